@@ -8,6 +8,7 @@ tools=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck disable=SC2034
 project=$(dirname "$tools")
 cache=$(realpath -m "${MEMTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/memtrace}")
+keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 # An ordinary user's PATH lacks modprobe, chroot and debootstrap.
 PATH=$PATH:/usr/sbin:/sbin
 
@@ -30,6 +31,14 @@ have() {
 	command -v "$1" >/dev/null
 }
 
+# need GROUP PROGRAM...
+need() {
+	local program
+	for program in "${@:2}"; do
+		have "$program" || die "$program is missing; run tools/setup $1"
+	done
+}
+
 as_root() {
 	if ((EUID == 0)); then "$@"; else sudo "$@"; fi
 }
@@ -44,6 +53,7 @@ quietly() {
 
 # cached ENTRY FILL [ARG...]: print the entry's directory. If it is missing, run
 # FILL in an empty directory and rename that, so an entry that exists is whole.
+# Never call it in a condition: there, bash ignores the failures inside FILL.
 cached() {
 	local entry=$cache/$1
 	shift
@@ -66,3 +76,50 @@ fill_entry() (
 	"$@"
 	mv -T "$entry.partial" "$entry"
 )
+
+# Print the address from which this machine's apt takes a suite.
+configured_mirror() {
+	# shellcheck disable=SC2016
+	apt-get indextargets --no-release-info --format '$(RELEASE) $(REPO_URI)' |
+		awk -v suites="^($1)\$" '$1 ~ suites && !seen++ { print $2 }'
+}
+
+# Print the address of a suite, which this machine need not be using.
+mirror() {
+	local main security
+	main=$(configured_mirror 'bookworm|trixie|(old)*stable')
+	[[ $main ]] || die "apt has no Debian source to take packages from"
+	if [[ $1 == *-security ]]; then
+		security=$(configured_mirror '[a-z]+-security')
+		echo "${security:-${main%/}-security}"
+	else
+		echo "$main"
+	fi
+}
+
+# Run apt-get or apt-cache on the state in ./apt, leaving the system's alone.
+private() {
+	"$1" -o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Etc::SourceParts=- \
+		-o Dir::State::Lists="$PWD/apt/lists" -o Dir::State::Status=/dev/null \
+		-o Dir::Cache="$PWD/apt" -o Acquire::Languages=none -o Acquire::Retries=3 "${@:2}"
+}
+
+use_suites() {
+	local suite address
+	mkdir -p apt/lists/partial
+	for suite; do
+		address=$(mirror "$suite")
+		echo "deb [arch=amd64 signed-by=$keyring] $address $suite main"
+	done >apt/sources.list
+	quietly private apt-get update --error-on=any
+}
+
+# Unpack packages into ./root.
+unpack() {
+	local deb
+	quietly private apt-get download "$@"
+	for deb in *.deb; do
+		dpkg -x "$deb" root
+	done
+	rm -r apt ./*.deb
+}
