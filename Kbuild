@@ -1,0 +1,22 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+obj-m := memtrace.o
+memtrace-y := $(addprefix kmod/, device.o session.o ring.o emit.o stacks.o objects.o targets.o \
+	tasks.o syscalls.o sampling.o probes.o calls.o threads.o holds.o)
+
+# Enterprise kernels backport, so ask the headers and never the version.
+# $(call have,FEATURE,WORD,HEADER) defines HAVE_FEATURE for kmod/compat.h.
+have = $(shell grep -qsw '$(2)' $(srctree)/include/$(3) && echo -DHAVE_$(1))
+
+memtrace-features := \
+	$(call have,UPROBE_NOSYNC,uprobe_unregister_nosync,linux/uprobes.h) \
+	$(call have,UPROBE_FILTER_CTX,uprobe_filter_ctx,linux/uprobes.h) \
+	$(call have,GET_KRETPROBE,get_kretprobe,linux/kprobes.h) \
+	$(call have,VM_FLAGS_CLEAR,vm_flags_clear,linux/mm.h) \
+	$(call have,MMAP_LOCK,mmap_read_trylock,linux/mmap_lock.h) \
+	$(call have,FILE_USER_PATH,file_user_path,linux/fs.h) \
+	$(call have,INODE_GET_MTIME,inode_get_mtime,linux/fs.h) \
+	$(call have,EXIT_GROUP_DEAD,group_dead,trace/events/sched.h)
+
+ccflags-y := -I$(src)/include $(memtrace-features) -Wall -Wframe-larger-than=1024 \
+	$(if $(MEMTRACE_WERROR),-Wextra -Wno-unused-parameter -Wno-sign-compare \
+	-Wno-missing-field-initializers -Wno-type-limits -Werror)

@@ -1,0 +1,164 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
+/*
+ * The interface of /dev/memtrace. Each open is one recording:
+ *
+ *	VERSION, SETUP, mmap, ATTACH..., START, (OPEN, PROBE, ROWS, RESUME)..., STOP
+ *
+ * with BEAT several times a second throughout. Unknown flags and non-zero
+ * reserved fields are refused. An ioctl's number includes its argument's size,
+ * so a structure never changes: a new need gets a new ioctl.
+ */
+#ifndef MEMTRACE_DEVICE_H
+#define MEMTRACE_DEVICE_H
+
+#include <linux/ioctl.h>
+#include <memtrace/unwind.h>
+
+#define MT_DEVICE "/dev/memtrace"
+#define MT_RELEASE "0.1.0"
+#define MT_INTERFACE_VERSION 1
+
+/* Limits of one recording. */
+#define MT_MIN_RING_BYTES (64U << 10)
+#define MT_MAX_RINGS_BYTES (1UL << 30) /* all CPUs together; and a quarter of RAM at most */
+#define MT_MAX_ROWS_BYTES (256UL << 20)
+#define MT_MAX_OBJECTS 16384
+#define MT_MAX_PROBES 8192
+#define MT_MAX_TASKS 65536
+#define MT_MAX_COPY_BYTES (16U << 10)
+#define MT_MIN_CPU_PERIOD 100000
+#define MT_MAX_RECORDINGS 16
+
+/*
+ * The file maps as:
+ *
+ *	0				one struct mt_ring_tail for each ring; writable
+ *	ring_offset + N * ring_stride	ring N, read-only: struct mt_ring_head, and
+ *					from MT_RING_DATA on, its records
+ *
+ * Positions count bytes and only grow. The record at position P starts at byte
+ * P % ring_bytes and never wraps: it runs on into slack after the ring's end.
+ *
+ *	writer				reader
+ *	writing = 1			now = BEAT
+ *	full barrier			full barrier
+ *	stamp and write the record	load-acquire writing
+ *	store-release head		load-acquire head
+ *	store-release writing = 0	read the records, store-release tail
+ *
+ * A reader that finds writing clear has every record of that ring up to now.
+ */
+#define MT_RING_DATA 4096
+#define MT_RING_SLACK (32U << 10)
+
+struct mt_ring_head {
+	__u64 head;
+	__u64 writing;
+};
+
+struct mt_ring_tail {
+	__u64 tail;
+	__u64 reserved[7];
+};
+
+struct mt_version {
+	__u32 newest, oldest; /* the versions of this interface that the module serves */
+};
+
+#define MT_SETUP_MACHINE (1U << 0) /* every process but the reader; none ever waits */
+#define MT_SETUP_HEAP (1U << 1)
+
+struct mt_setup {
+	__u32 flags;
+	__u32 ring_bytes; /* a power of two */
+	__u64 cpu_period; /* nanoseconds between samples; 0 for none */
+	__u64 fault_period; /* page faults between samples; 0 for none */
+	__u64 sample_bytes; /* mean bytes between recorded allocations; 0 for all */
+	/* Results. */
+	__u64 ring_offset, ring_stride;
+	__u32 nr_rings;
+	__u32 reserved;
+};
+
+#define MT_ATTACH_AT_EXEC (1U << 0) /* leave out the program that it is running now */
+
+/* Trace a process and its future children, and write its names and code to the rings. */
+struct mt_attach {
+	__s32 pid;
+	__u32 flags;
+};
+
+/* Why the last SETUP, ATTACH or START failed, where errno cannot say it. */
+struct mt_failure {
+	__s32 other_reader; /* with EBUSY: who is recording that heap */
+	char hook[60]; /* the kernel function, tracepoint or counter that was refused */
+};
+
+#define MT_BEAT_ALIVE (1U << 0) /* processes may go on waiting for this reader */
+
+struct mt_beat {
+	__u64 flags;
+	/* Results. */
+	__u64 now;
+	__u64 lost[MT_NR_LOSSES]; /* so far, with those that no MT_LOST has told of yet */
+};
+
+enum mt_probe_action {
+	MT_PROBE_ACQUIRE, /* the entry of a function that allocates or resizes */
+	MT_PROBE_RELEASE,
+	MT_PROBE_RETURN, /* a return instruction of a function with MT_PROBE_OWN_RETURNS */
+	MT_PROBE_EXIT, /* the entry of _exit: hold the process for a last look */
+	MT_NR_PROBE_ACTIONS,
+};
+
+#define MT_PROBE_OWN_RETURNS (1U << 0) /* use no return probe: the function may throw or yield */
+#define MT_PROBE_LEAF (1U << 1) /* it forwards to no other probed function */
+#define MT_PROBE_IN_PLACE (1U << 2) /* it never moves the block, and returns its new size */
+#define MT_PROBE_FLAGS 0x7
+
+#define MT_MAX_PROBE_ARG 6
+
+/* The *_arg fields number a function's arguments from 1; 0 means that there is none. */
+struct mt_probe {
+	__u64 file_offset; /* the stack pointer there must be at the return address */
+	__u32 fixed_size; /* of every block, without size_arg */
+	__u16 pool; /* 0 for malloc's heap */
+	__u8 action;
+	__u8 flags;
+	__u8 type; /* the record to write, MT_MALLOC to MT_REALLOC */
+	__u8 size_arg, count_arg;
+	__u8 block_arg; /* the block to release or resize */
+	__u8 result_arg; /* where the function stores the block, if it returns an error code */
+	__u8 reserved[3];
+};
+
+/* Probes of one file. All take effect at one instant, or none does. */
+struct mt_probes {
+	__u64 probes; /* address of the struct mt_probe array */
+	__u32 count;
+	__s32 fd;
+};
+
+/* An object's rows, in order of offset. Once given, the object holds up no process. */
+struct mt_rows {
+	__u64 rows; /* address of the struct mt_row array */
+	__u32 count;
+	__u32 object;
+};
+
+#define MT_IOC_TYPE 0xb9
+#define MT_IOC_VERSION _IOR(MT_IOC_TYPE, 0, struct mt_version)
+#define MT_IOC_SETUP _IOWR(MT_IOC_TYPE, 1, struct mt_setup)
+#define MT_IOC_ATTACH _IOW(MT_IOC_TYPE, 2, struct mt_attach)
+#define MT_IOC_START _IO(MT_IOC_TYPE, 3)
+#define MT_IOC_STOP _IO(MT_IOC_TYPE, 4)
+#define MT_IOC_FAILURE _IOR(MT_IOC_TYPE, 5, struct mt_failure)
+#define MT_IOC_BEAT _IOWR(MT_IOC_TYPE, 6, struct mt_beat)
+/* Returns a descriptor for the object that a code record names, even if it has been deleted. */
+#define MT_IOC_OPEN _IOW(MT_IOC_TYPE, 7, __u32)
+#define MT_IOC_PROBE _IOW(MT_IOC_TYPE, 8, struct mt_probes)
+#define MT_IOC_ROWS _IOW(MT_IOC_TYPE, 9, struct mt_rows)
+/* Let go of every process whose hold record is no later than this time. */
+#define MT_IOC_RESUME _IOW(MT_IOC_TYPE, 10, __u64)
+
+#endif

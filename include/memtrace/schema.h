@@ -1,0 +1,346 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
+/*
+ * The records of rings and trace files, and their encoder. docs/trace-format.md
+ * gives each field's meaning.
+ *
+ * Released traces depend on the number of each record and on the position of
+ * each field: add at the end, and never reorder.
+ */
+#ifndef MEMTRACE_SCHEMA_H
+#define MEMTRACE_SCHEMA_H
+
+#include <memtrace/fxt.h>
+
+#define MT_SCHEMA_VERSION 1
+#define MT_MAX_ARGS 10
+#define MT_MAX_TEXTS 3
+#define MT_MAX_FRAMES 256
+/* The most that a record takes apart from its texts. */
+#define MT_FIXED_BYTES (8UL * (5 + 2 * MT_MAX_ARGS + 2 * MT_MAX_TEXTS))
+
+enum mt_type {
+	MT_MALLOC = 1,
+	MT_CALLOC,
+	MT_ALIGNED,
+	MT_REALLOC,
+	MT_FREE,
+	MT_MMAP,
+	MT_MUNMAP,
+	MT_MREMAP,
+	MT_BRK,
+	MT_CPU,
+	MT_FAULT,
+	MT_FORK,
+	MT_EXEC,
+	MT_EXIT,
+	MT_ATTACH,
+	MT_NAME,
+	MT_CODE,
+	MT_LOST,
+	/* Only in rings. */
+	MT_RELEASING,
+	MT_UNMAPPING,
+	MT_RAW_STACK,
+	MT_STACK_COPY,
+	MT_HOLD,
+	/* Only in files. */
+	MT_TRACE,
+	MT_END,
+	MT_CHECKSUM,
+	MT_NOTICE,
+	MT_OBJECT,
+	MT_FUNCTION,
+	MT_LOCATION,
+	MT_STACK,
+	MT_TOTALS,
+	MT_POOL,
+	MT_RSS,
+	MT_RESIDENT,
+	MT_NR_TYPES,
+};
+
+enum mt_loss {
+	MT_LOSS_HEAP,
+	MT_LOSS_MAPPING,
+	MT_LOSS_SAMPLE,
+	MT_LOSS_OTHER, /* process and code records, and the first halves of calls */
+	MT_LOSS_HOLD, /* a process ran on before its probes were in place */
+	MT_NR_LOSSES,
+};
+
+enum mt_hold_reason { MT_HOLD_CODE, MT_HOLD_EXIT };
+
+/* Values of code.object that name no file. Files count on from MT_FIRST_OBJECT. */
+enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
+
+/* In a ring, a stack is a slot that an MT_RAW_STACK has filled, or else this: */
+#define MT_STACK_IN_COPY 1 /* the MT_STACK_COPY just before the record */
+#define MT_STACK_SLOTS 32768 /* for each ring; ring N has the ids from (N + 1) times this */
+
+/* Bits of trace.flags. */
+#define MT_TRACE_HEAP (1U << 0)
+#define MT_TRACE_MACHINE (1U << 1)
+#define MT_TRACE_IDLE_UNUSED (1U << 2) /* idle pages were neither read nor written */
+#define MT_TRACE_IDLE_UNWRITTEN (1U << 3)
+
+/* A record that has a stack has it first. */
+union mt_args {
+	__u64 word[MT_MAX_ARGS];
+	__u64 stack;
+	struct {
+		__u64 stack, address, size, old, pool, nested, caller;
+	} heap;
+	struct {
+		__u64 stack, address, size, old, old_size, prot, flags, fd, offset, error;
+	} map;
+	struct {
+		__u64 stack, address;
+	} sample;
+	struct {
+		__u64 parent, shares_memory;
+	} fork;
+	struct {
+		__u64 status, peak_rss, oom_killed;
+	} exit;
+	struct {
+		__u64 address, size, offset, object, image;
+	} code;
+	__u64 lost[MT_NR_LOSSES];
+	struct {
+		__u64 id, cut;
+	} frames;
+	struct {
+		__u64 ip, sp, bp, bx, interrupted;
+	} copy;
+	struct {
+		__u64 reason;
+	} hold;
+	struct {
+		__u64 schema, wall_time, flags, cpu_period, fault_period, sample_bytes, idle_time;
+	} trace;
+	struct {
+		__u64 sum;
+	} checksum;
+	struct {
+		__u64 incomplete;
+	} notice;
+	struct {
+		__u64 id, start, size, offset;
+	} object;
+	struct {
+		__u64 id, line;
+	} function;
+	struct {
+		__u64 id, object, address;
+	} location;
+	struct {
+		__u64 heap, mapped;
+	} totals;
+	struct {
+		__u64 id;
+	} pool;
+	struct {
+		__u64 anonymous, file, shared, swap;
+	} rss;
+	struct {
+		__u64 continued;
+	} resident;
+};
+
+/* Counted bytes, with no terminator and in no particular encoding. */
+struct mt_text {
+	const void *data;
+	size_t size;
+};
+
+struct mt_event {
+	enum mt_type type;
+	__u32 pid, tid;
+	__u64 time;
+	union mt_args arg;
+	struct mt_text text[MT_MAX_TEXTS];
+};
+
+/* Timeline viewers show instants and counters, and pass over blobs. */
+enum mt_form { MT_INSTANT, MT_COUNTER, MT_BLOB };
+
+struct mt_layout {
+	const char *name;
+	__u8 form;
+	__u8 nr_args, nr_texts;
+	__u16 always; /* a bit for each argument that is written even when zero */
+	__u16 pointers; /* a bit for each that is an address */
+	const char *args[MT_MAX_ARGS];
+	const char *texts[MT_MAX_TEXTS];
+};
+
+/* clang-format off */
+#define MT_COUNT(...) (sizeof((const char *[]){ __VA_ARGS__ }) / sizeof(const char *))
+#define MT_ARGS(...) .nr_args = MT_COUNT(__VA_ARGS__), .args = { __VA_ARGS__ }
+#define MT_TEXTS(...) .nr_texts = MT_COUNT(__VA_ARGS__), .texts = { __VA_ARGS__ }
+#define MT_HEAP_CALL(mask) .always = (mask), .pointers = 0x4a, \
+	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller")
+#define MT_MAP_CALL(mask) .always = (mask), .pointers = 0xa, \
+	MT_ARGS("stack", "address", "size", "old", "old_size", "prot", "flags", "fd", "offset", "error")
+
+static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
+	[MT_MALLOC]	= { .name = "malloc", MT_HEAP_CALL(0x6) },
+	[MT_CALLOC]	= { .name = "calloc", MT_HEAP_CALL(0x6) },
+	[MT_ALIGNED]	= { .name = "memalign", MT_HEAP_CALL(0x6) },
+	[MT_REALLOC]	= { .name = "realloc", MT_HEAP_CALL(0xe) },
+	[MT_FREE]	= { .name = "free", MT_HEAP_CALL(0x2) },
+	[MT_MMAP]	= { .name = "mmap", MT_MAP_CALL(0x66) },
+	[MT_MUNMAP]	= { .name = "munmap", MT_MAP_CALL(0x6) },
+	[MT_MREMAP]	= { .name = "mremap", MT_MAP_CALL(0x5e) },
+	[MT_BRK]	= { .name = "brk", MT_MAP_CALL(0xa) },
+	[MT_CPU]	= { .name = "cpu", MT_ARGS("stack") },
+	[MT_FAULT]	= { .name = "page_fault", .always = 0x2, .pointers = 0x2,
+			    MT_ARGS("stack", "address") },
+	[MT_FORK]	= { .name = "fork", .always = 0x1, MT_ARGS("parent", "shares_memory"),
+			    MT_TEXTS("name") },
+	[MT_EXEC]	= { .name = "exec", MT_TEXTS("name", "path") },
+	[MT_EXIT]	= { .name = "exit", .always = 0x1, MT_ARGS("status", "peak_rss", "oom_killed") },
+	[MT_ATTACH]	= { .name = "attach", .always = 0x1, MT_ARGS("parent"), MT_TEXTS("name") },
+	[MT_NAME]	= { .name = "thread_name", MT_TEXTS("name") },
+	[MT_CODE]	= { .name = "code", .form = MT_BLOB, .pointers = 0x1,
+			    MT_ARGS("address", "size", "offset", "object", "image") },
+	[MT_LOST]	= { .name = "lost", MT_ARGS("heap", "mapping", "samples", "other", "holds") },
+	[MT_RELEASING]	= { .name = "releasing", MT_HEAP_CALL(0x2) },
+	[MT_UNMAPPING]	= { .name = "unmapping", MT_MAP_CALL(0x6) },
+	[MT_RAW_STACK]	= { .name = "raw_stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
+			    MT_TEXTS("addresses") },
+	[MT_STACK_COPY]	= { .name = "stack_copy", .form = MT_BLOB,
+			    MT_ARGS("ip", "sp", "bp", "bx", "interrupted"),
+			    MT_TEXTS("addresses", "bytes") },
+	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason") },
+	[MT_TRACE]	= { .name = "trace", .always = 0x7,
+			    MT_ARGS("schema", "wall_time", "flags", "cpu_period", "fault_period",
+				    "sample_bytes", "idle_time"),
+			    MT_TEXTS("host", "kernel", "command") },
+	[MT_END]	= { .name = "end", .form = MT_BLOB },
+	[MT_CHECKSUM]	= { .name = "checksum", .form = MT_BLOB, .pointers = 0x1, MT_ARGS("sum") },
+	[MT_NOTICE]	= { .name = "notice", MT_ARGS("incomplete"), MT_TEXTS("text") },
+	[MT_OBJECT]	= { .name = "object", .form = MT_BLOB, .pointers = 0x2,
+			    MT_ARGS("id", "start", "size", "offset"), MT_TEXTS("path", "build_id") },
+	[MT_FUNCTION]	= { .name = "function", .form = MT_BLOB, MT_ARGS("id", "line"),
+			    MT_TEXTS("name", "symbol", "file") },
+	[MT_LOCATION]	= { .name = "location", .form = MT_BLOB, .pointers = 0x4,
+			    MT_ARGS("id", "object", "address"), MT_TEXTS("lines") },
+	[MT_STACK]	= { .name = "stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
+			    MT_TEXTS("locations") },
+	[MT_TOTALS]	= { .name = "memory", .form = MT_COUNTER, .always = 0x3,
+			    MT_ARGS("heap", "mapped") },
+	[MT_POOL]	= { .name = "pool", .form = MT_BLOB, MT_ARGS("id"), MT_TEXTS("name") },
+	[MT_RSS]	= { .name = "rss", .form = MT_COUNTER, .always = 0xf,
+			    MT_ARGS("anonymous", "file", "shared", "swap") },
+	[MT_RESIDENT]	= { .name = "resident", .form = MT_BLOB, MT_ARGS("continued"),
+			    MT_TEXTS("sites") },
+};
+/* clang-format on */
+
+/* Names have fixed places in FXT's string table, so that a ring needs no string records. */
+#define MT_CATEGORY_REF 1
+#define MT_REFS_PER_TYPE 16
+
+mt_inline unsigned int mt_name_ref(enum mt_type type)
+{
+	return type * MT_REFS_PER_TYPE;
+}
+
+mt_inline unsigned int mt_arg_ref(enum mt_type type, unsigned int position)
+{
+	return mt_name_ref(type) + 1 + position;
+}
+
+mt_inline unsigned int mt_text_ref(enum mt_type type, unsigned int position)
+{
+	return mt_arg_ref(type, MT_MAX_ARGS + position);
+}
+
+/* Both forms keep the time in the word after the header, which is all that a merge needs. */
+mt_inline __u64 mt_record_time(const __u64 *record)
+{
+	return record[1];
+}
+
+/* A blob holds the time, the ids, a word of four counts, the arguments and the texts. */
+mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enum mt_type type)
+{
+	const struct mt_layout *layout = &mt_layouts[type];
+	__u64 *out = record + 4;
+	unsigned int i;
+
+	record[1] = event->time;
+	record[2] = event->pid | (__u64)event->tid << 32;
+	record[3] = layout->nr_args;
+	for (i = 0; i < layout->nr_args; i++)
+		*out++ = event->arg.word[i];
+	for (i = 0; i < layout->nr_texts; i++) {
+		record[3] |= (__u64)event->text[i].size << (16 * (i + 1));
+		out = fxt_put_bytes(out, event->text[i].data, event->text[i].size);
+	}
+	record[0] = fxt_blob_header(FXT_BLOB_RAW, mt_name_ref(type), (out - record - 1) * 8);
+	return out;
+}
+
+mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, enum mt_type type,
+				 unsigned int thread)
+{
+	const struct mt_layout *layout = &mt_layouts[type];
+	unsigned int i, nr_args = layout->nr_texts;
+	__u64 *out = record + 1;
+
+	*out++ = event->time;
+	if (thread == FXT_INLINE_THREAD) {
+		*out++ = event->pid;
+		*out++ = event->tid;
+	}
+#pragma GCC unroll 10
+	for (i = 0; i < layout->nr_args; i++) {
+		if (!(layout->always >> i & 1) && !event->arg.word[i])
+			continue;
+		out = fxt_put_number(out,
+				     layout->pointers >> i & 1 ? FXT_ARG_POINTER : FXT_ARG_UINT64,
+				     mt_arg_ref(type, i), event->arg.word[i]);
+		nr_args++;
+	}
+	for (i = 0; i < layout->nr_texts; i++)
+		out = fxt_put_string(out, mt_text_ref(type, i), event->text[i].data,
+				     event->text[i].size);
+	if (layout->form == MT_COUNTER)
+		*out++ = 0;
+	record[0] = fxt_event_header(layout->form == MT_COUNTER ? FXT_COUNTER : FXT_INSTANT,
+				     out - record, nr_args, thread, MT_CATEGORY_REF,
+				     mt_name_ref(type));
+	return out;
+}
+
+/* An upper bound of what mt_encode() writes, which the caller keeps within FXT_MAX_BYTES. */
+mt_inline size_t mt_encoded_bound(const struct mt_event *event)
+{
+	size_t size = MT_FIXED_BYTES;
+	unsigned int i;
+
+	for (i = 0; i < mt_layouts[event->type].nr_texts; i++)
+		size += event->text[i].size;
+	return size;
+}
+
+/* Write @event at @record and return its end. @thread is an FXT thread reference. */
+static inline __u64 *mt_encode(__u64 *record, const struct mt_event *event, unsigned int thread)
+{
+	/* With a constant type, the compiler reduces the encoder to a few stores. */
+	if (event->type == MT_MALLOC)
+		return mt_encode_event(record, event, MT_MALLOC, thread);
+	if (event->type == MT_FREE)
+		return mt_encode_event(record, event, MT_FREE, thread);
+	if (event->type == MT_MMAP)
+		return mt_encode_event(record, event, MT_MMAP, thread);
+	if (event->type == MT_MUNMAP)
+		return mt_encode_event(record, event, MT_MUNMAP, thread);
+	if (mt_layouts[event->type].form == MT_BLOB)
+		return mt_encode_blob(record, event, event->type);
+	return mt_encode_event(record, event, event->type, thread);
+}
+
+#endif

@@ -1,0 +1,203 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
+/*
+ * The x86-64 stack walker, and the flat rows that it runs over. It trusts
+ * neither the rows nor the stack: it only reads through its callback, and
+ * takes at most MT_MAX_FRAMES steps.
+ */
+#ifndef MEMTRACE_UNWIND_H
+#define MEMTRACE_UNWIND_H
+
+#include <memtrace/schema.h>
+
+/* How to find a frame's end, the CFA. The return address is the word before it. */
+enum mt_rule_kind {
+	MT_RULE_GUESS, /* no unwind information: try the frame pointer */
+	MT_RULE_SP, /* sp + offset */
+	MT_RULE_BP, /* bp + offset */
+	MT_RULE_BX, /* bx + offset, in the loader's lazy binding */
+	MT_RULE_REALIGNED, /* the word at bp + offset; the caller's bp is at bp */
+	MT_RULE_PLT, /* sp + 8, or + 16 after the push that ends at byte @offset of 16 */
+	MT_RULE_SIGNAL, /* the registers are in a ucontext at sp */
+	MT_RULE_OUTERMOST,
+	MT_RULE_UNSUPPORTED,
+	/* Never in a row; a lookup may answer with these. */
+	MT_RULE_NOT_CODE,
+	MT_RULE_UNAVAILABLE, /* not here and now */
+};
+
+struct mt_rule {
+	__s32 offset;
+	__u8 kind;
+	__s8 bp, bx; /* where the caller's value is, in words from the CFA; 0 if in the register */
+	__u8 reserved;
+};
+
+/* A rule holds from its offset in the object's file up to the next row's. */
+struct mt_row {
+	__u32 file_offset;
+	struct mt_rule rule;
+};
+
+/* A saved register is read only if a rule needs it, and few do. */
+struct mt_register {
+	__u64 word;
+	bool saved; /* @word is the address of the value */
+};
+
+struct mt_cursor {
+	__u64 ip, sp;
+	struct mt_register bp, bx;
+	bool interrupted; /* @ip is the next instruction to run, not a return address */
+};
+
+enum mt_walk_end {
+	MT_WALK_ON,
+	MT_WALK_WHOLE,
+	MT_WALK_CUT,
+	MT_WALK_SUSPENDED, /* at a rule that is unavailable; the cursor can go on from there */
+};
+
+struct mt_walk_ops {
+	struct mt_rule (*find)(void *context, __u64 pc);
+	bool (*read)(void *context, __u64 address, __u64 *word);
+	/* The return address that a probe replaced in @slot, or else @word. */
+	__u64 (*unprobe)(void *context, __u64 slot, __u64 word);
+};
+
+/* Each address is within an instruction: a caller's is its return address less one. */
+struct mt_frames {
+	unsigned int count;
+	__u64 pc[MT_MAX_FRAMES];
+};
+
+static inline struct mt_rule mt_find_rule(const struct mt_row *rows, size_t count, __u64 offset)
+{
+	size_t low = 0, high = count;
+
+	while (low < high) {
+		size_t middle = low + (high - low) / 2;
+
+		if (rows[middle].file_offset <= offset)
+			low = middle + 1;
+		else
+			high = middle;
+	}
+	return low ? rows[low - 1].rule : (struct mt_rule){ .kind = MT_RULE_GUESS };
+}
+
+/* A return probe's trampoline starts a page, which spares asking about other addresses. */
+mt_inline bool mt_may_be_trampoline(__u64 address)
+{
+	return !(address & 0xfff);
+}
+
+mt_inline bool mt_load_register(const struct mt_walk_ops *ops, void *context,
+				struct mt_register *reg)
+{
+	if (reg->saved && !ops->read(context, reg->word, &reg->word))
+		return false;
+	reg->saved = false;
+	return true;
+}
+
+mt_inline struct mt_register mt_saved_at(__u64 address)
+{
+	return (struct mt_register){ .word = address, .saved = true };
+}
+
+mt_inline enum mt_walk_end mt_step_signal(const struct mt_walk_ops *ops, void *context,
+					  struct mt_cursor *at)
+{
+	enum { BP = 120, BX = 128, SP = 160, IP = 168 }; /* offsets in ucontext_t */
+	__u64 ucontext = at->sp;
+
+	at->bp = mt_saved_at(ucontext + BP);
+	at->bx = mt_saved_at(ucontext + BX);
+	at->interrupted = true;
+	if (!ops->read(context, ucontext + IP, &at->ip) ||
+	    !ops->read(context, ucontext + SP, &at->sp))
+		return MT_WALK_CUT;
+	return MT_WALK_ON;
+}
+
+/* Returns 0 if the rule gives no answer. */
+mt_inline __u64 mt_find_cfa(const struct mt_walk_ops *ops, void *context, struct mt_cursor *at,
+			    struct mt_rule rule)
+{
+	__u64 cfa;
+
+	if (mt_likely(rule.kind == MT_RULE_SP))
+		return at->sp + rule.offset;
+	if (rule.kind == MT_RULE_BP)
+		return mt_load_register(ops, context, &at->bp) ? at->bp.word + rule.offset : 0;
+	if (rule.kind == MT_RULE_BX)
+		return mt_load_register(ops, context, &at->bx) ? at->bx.word + rule.offset : 0;
+	if (rule.kind == MT_RULE_PLT)
+		return at->sp + ((__s32)(at->ip & 15) >= rule.offset ? 16 : 8);
+	if (rule.kind != MT_RULE_REALIGNED || !mt_load_register(ops, context, &at->bp) ||
+	    !ops->read(context, at->bp.word + rule.offset, &cfa))
+		return 0;
+	at->bp.saved = true;
+	return cfa;
+}
+
+/* Move the cursor to the caller's frame. */
+mt_inline enum mt_walk_end mt_step(const struct mt_walk_ops *ops, void *context,
+				   struct mt_cursor *at, struct mt_rule rule)
+{
+	__u64 cfa;
+
+	if (mt_unlikely(rule.kind != MT_RULE_SP)) {
+		if (rule.kind == MT_RULE_OUTERMOST)
+			return MT_WALK_WHOLE;
+		if (rule.kind == MT_RULE_SIGNAL)
+			return mt_step_signal(ops, context, at);
+		if (rule.kind == MT_RULE_GUESS) {
+			/* The ABI marks the outermost frame with a zero frame pointer. */
+			if (mt_load_register(ops, context, &at->bp) && !at->bp.word)
+				return MT_WALK_WHOLE;
+			rule = (struct mt_rule){ .kind = MT_RULE_BP, .offset = 16, .bp = -2 };
+		}
+	}
+	cfa = mt_find_cfa(ops, context, at, rule);
+	if (cfa <= at->sp || !ops->read(context, cfa - 8, &at->ip))
+		return MT_WALK_CUT;
+	if (rule.bp)
+		at->bp = mt_saved_at(cfa + 8LL * rule.bp);
+	if (rule.bx)
+		at->bx = mt_saved_at(cfa + 8LL * rule.bx);
+	at->sp = cfa;
+	at->interrupted = false;
+	if (mt_unlikely(mt_may_be_trampoline(at->ip))) {
+		if (!at->ip)
+			return MT_WALK_WHOLE;
+		at->ip = ops->unprobe(context, cfa - 8, at->ip);
+	}
+	return MT_WALK_ON;
+}
+
+/* Add to @frames, from the cursor outwards. */
+mt_inline enum mt_walk_end mt_walk(const struct mt_walk_ops *ops, void *context,
+				   struct mt_cursor *cursor, struct mt_frames *frames)
+{
+	enum mt_walk_end end = MT_WALK_ON;
+	unsigned int count = frames->count;
+	struct mt_cursor at = *cursor;
+
+	while (end == MT_WALK_ON) {
+		__u64 pc = at.ip - !at.interrupted;
+		struct mt_rule rule = ops->find(context, pc);
+
+		if (mt_unlikely(rule.kind >= MT_RULE_NOT_CODE || count == MT_MAX_FRAMES)) {
+			end = rule.kind == MT_RULE_UNAVAILABLE ? MT_WALK_SUSPENDED : MT_WALK_CUT;
+			break;
+		}
+		frames->pc[count++] = pc;
+		end = mt_step(ops, context, &at, rule);
+	}
+	frames->count = count;
+	*cursor = at;
+	return end;
+}
+
+#endif

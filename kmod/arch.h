@@ -1,0 +1,69 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What the module knows of x86-64. The stack walker's share is in memtrace/unwind.h. */
+#ifndef MEMTRACE_ARCH_H
+#define MEMTRACE_ARCH_H
+
+#include <linux/ptrace.h>
+#include <linux/sched/task_stack.h>
+#include <linux/uaccess.h>
+#include <memtrace/unwind.h>
+
+#define ARCH_SYSCALL(name) "__x64_sys_" name
+
+/* Arguments are numbered from 1. */
+static inline u64 arch_call_arg(const struct pt_regs *regs, unsigned int n)
+{
+	static const u8 offsets[] = {
+		offsetof(struct pt_regs, di), offsetof(struct pt_regs, si),
+		offsetof(struct pt_regs, dx), offsetof(struct pt_regs, cx),
+		offsetof(struct pt_regs, r8), offsetof(struct pt_regs, r9),
+	};
+
+	return *(const u64 *)((const u8 *)regs + offsets[n - 1]);
+}
+
+/* Of the system call that current is in. */
+static inline u64 arch_syscall_arg(unsigned int n)
+{
+	const struct pt_regs *regs = task_pt_regs(current);
+
+	return n == 4 ? regs->r10 : arch_call_arg(regs, n);
+}
+
+static inline struct mt_cursor arch_cursor(const struct pt_regs *regs)
+{
+	return (struct mt_cursor){
+		.ip = regs->ip, .sp = regs->sp, .bp.word = regs->bp, .bx.word = regs->bx
+	};
+}
+
+static inline bool arch_can_walk(struct pt_regs *regs)
+{
+	return user_64bit_mode(regs);
+}
+
+static inline bool arch_in_syscall(const struct pt_regs *regs)
+{
+	return (long)regs->orig_ax >= 0;
+}
+
+/* A breakpoint trap leaves ip this far past the byte that caused it. */
+#define ARCH_BREAKPOINT 0xcc
+#define ARCH_BREAKPOINT_SIZE 1
+
+/*
+ * Safe in any context but NMI, with page faults disabled. A CPU switches
+ * address spaces only with interrupts off, so an interrupt sees current's.
+ */
+static __always_inline bool arch_read_user(u64 address, u64 *word)
+{
+	return likely(address < TASK_SIZE_MAX - sizeof(*word)) &&
+	       likely(!__get_user(*word, (const u64 __user *)address));
+}
+
+static inline bool arch_copy_user(void *to, u64 address, size_t size)
+{
+	return !copy_from_user_nmi(to, (const void __user *)address, size);
+}
+
+#endif

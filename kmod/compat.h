@@ -1,0 +1,137 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Every difference between kernels. Kbuild sets the HAVE_* macros from the headers. */
+#ifndef MEMTRACE_COMPAT_H
+#define MEMTRACE_COMPAT_H
+
+#include <linux/fs.h>
+#include <linux/kprobes.h>
+#include <linux/mm.h>
+#include <linux/uprobes.h>
+
+#ifndef CONFIG_X86_64
+#error "memtrace supports only x86-64 kernels."
+#endif
+#ifndef HAVE_MMAP_LOCK
+#error "This kernel is too old for memtrace, which needs the interfaces of Linux 5.10 or later."
+#endif
+#ifdef CONFIG_PREEMPT_RT
+#error "memtrace does not support real-time kernels (CONFIG_PREEMPT_RT)."
+#endif
+#ifndef CONFIG_KRETPROBES
+#error "memtrace needs a kernel built with CONFIG_KPROBES and CONFIG_KRETPROBES."
+#endif
+#ifndef CONFIG_UPROBES
+#error "memtrace needs a kernel built with CONFIG_UPROBES, which CONFIG_UPROBE_EVENTS selects."
+#endif
+#ifndef CONFIG_PERF_EVENTS
+#error "memtrace needs a kernel built with CONFIG_PERF_EVENTS."
+#endif
+#ifndef CONFIG_TRACEPOINTS
+#error "memtrace needs a kernel built with CONFIG_TRACEPOINTS, which CONFIG_UPROBE_EVENTS selects."
+#endif
+
+/* 5.11 */
+#ifndef HAVE_GET_KRETPROBE
+static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instance)
+{
+	return instance->rp;
+}
+#endif
+
+/* 6.3 */
+#ifndef HAVE_VM_FLAGS_CLEAR
+static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
+{
+	vma->vm_flags |= flags;
+}
+
+static inline void vm_flags_clear(struct vm_area_struct *vma, unsigned long flags)
+{
+	vma->vm_flags &= ~flags;
+}
+#endif
+
+/* 6.7 */
+#ifndef HAVE_FILE_USER_PATH
+static inline const struct path *file_user_path(struct file *file)
+{
+	return &file->f_path;
+}
+#endif
+
+#ifndef HAVE_INODE_GET_MTIME
+static inline struct timespec64 inode_get_mtime(const struct inode *inode)
+{
+	return inode->i_mtime;
+}
+#endif
+
+/* 6.12: registering returns a handle, and unregistering leaves the waiting to one later call. */
+struct compat_uprobe {
+	struct uprobe_consumer consumer;
+	struct uprobe *handle;
+};
+
+#ifdef HAVE_UPROBE_NOSYNC
+static inline int compat_uprobe_register(struct compat_uprobe *probe, struct inode *inode,
+					 loff_t offset)
+{
+	probe->handle = uprobe_register(inode, offset, 0, &probe->consumer);
+	return PTR_ERR_OR_ZERO(probe->handle);
+}
+
+static inline void compat_uprobe_unregister(struct compat_uprobe *probe, struct inode *inode,
+					    loff_t offset)
+{
+	uprobe_unregister_nosync(probe->handle, &probe->consumer);
+}
+#else
+static inline int compat_uprobe_register(struct compat_uprobe *probe, struct inode *inode,
+					 loff_t offset)
+{
+	return uprobe_register(inode, offset, &probe->consumer);
+}
+
+static inline void compat_uprobe_unregister(struct compat_uprobe *probe, struct inode *inode,
+					    loff_t offset)
+{
+	uprobe_unregister(inode, offset, &probe->consumer);
+}
+
+static inline void uprobe_unregister_sync(void)
+{
+}
+#endif
+
+/* 6.12: the filter lost its middle parameter. */
+#ifdef HAVE_UPROBE_FILTER_CTX
+#define COMPAT_FILTER_PARAMS(consumer, mm) \
+	struct uprobe_consumer *consumer, enum uprobe_filter_ctx ctx, struct mm_struct *mm
+#else
+#define COMPAT_FILTER_PARAMS(consumer, mm) struct uprobe_consumer *consumer, struct mm_struct *mm
+#endif
+
+/*
+ * 6.13: handlers gained a last parameter, and a way to decline the return
+ * probe. In 6.12, REMOVE does that as long as the filter wants the probe.
+ */
+#ifdef UPROBE_HANDLER_IGNORE
+#define COMPAT_HANDLER_PARAMS(...) __VA_ARGS__, __u64 *cookie
+#define COMPAT_SKIP_RETURN UPROBE_HANDLER_IGNORE
+#else
+#define COMPAT_HANDLER_PARAMS(...) __VA_ARGS__
+#ifdef HAVE_UPROBE_NOSYNC
+#define COMPAT_SKIP_RETURN UPROBE_HANDLER_REMOVE
+#else
+#define COMPAT_SKIP_RETURN 0
+#endif
+#endif
+
+/* 6.16: sched_process_exit gained a last parameter. */
+#ifdef HAVE_EXIT_GROUP_DEAD
+#define COMPAT_EXIT_PARAMS(...) __VA_ARGS__, bool group_dead
+#else
+#define COMPAT_EXIT_PARAMS(...) __VA_ARGS__
+#endif
+
+#endif

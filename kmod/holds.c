@@ -1,0 +1,169 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Holding a process until the reader has probed the code that it just mapped,
+ * or has had a last look at it.
+ *
+ * New code is noticed where nothing may sleep, so the wait must be put off
+ * until the task heads back to user mode. task_work_add() does that, but few
+ * kernels export it. The last fput() of a file does the same with the file's
+ * release method, and pins the module meanwhile. So a session keeps some spare
+ * files, which no process ever sees, and drops one for each hold.
+ */
+#include "memtrace.h"
+
+#include <linux/anon_inodes.h>
+#include <linux/file.h>
+#include <linux/module.h>
+
+#define SPARE_HOLDS 128
+#define HOLD_RECHECK (HZ / 20)
+/* For a reader that beats but is stuck, perhaps on a file that the held process serves. */
+#define LONGEST_HOLD (120 * HZ)
+
+struct hold {
+	struct list_head node;
+	struct file *file;
+	struct mt_session *session; /* counted */
+	const struct task_struct *task; /* NULL while spare */
+	const struct mt_object *object;
+};
+
+static bool holds_processes(const struct mt_session *session)
+{
+	return session->setup.flags & MT_SETUP_HEAP && !mt_traces_machine(session);
+}
+
+static bool is_resumed(const struct mt_session *session, u64 time)
+{
+	return READ_ONCE(session->resumed_until) >= time || READ_ONCE(session->stopped);
+}
+
+static bool wait_for_resume(struct mt_session *session, u64 time)
+{
+	unsigned long deadline = jiffies + LONGEST_HOLD;
+
+	WRITE_ONCE(session->urgent, true);
+	wake_up_interruptible(&session->reader_wait);
+	while (!is_resumed(session, time) && mt_may_wait(session) && time_before(jiffies, deadline))
+		wait_event_killable_timeout(session->task_wait, is_resumed(session, time),
+					    HOLD_RECHECK);
+	return is_resumed(session, time) || fatal_signal_pending(current);
+}
+
+void mt_hold(struct mt_session *session, enum mt_hold_reason reason)
+{
+	struct mt_event event;
+
+	if (!holds_processes(session))
+		return;
+	mt_event_init(&event, MT_HOLD, session, current);
+	event.arg.hold.reason = reason;
+	if (mt_emit_waiting(session, &event, NULL, MT_LOSS_HOLD) &&
+	    !wait_for_resume(session, event.time))
+		mt_count_loss(session, MT_LOSS_HOLD);
+}
+
+void mt_holds_resume(struct mt_session *session, u64 time)
+{
+	WRITE_ONCE(session->resumed_until, time);
+	wake_up_all(&session->task_wait);
+	mt_holds_refill(session);
+}
+
+static int hold_release(struct inode *inode, struct file *file)
+{
+	struct hold *hold = file->private_data;
+
+	if (hold->task == current && !(current->flags & PF_EXITING)) {
+		mt_holds_refill(hold->session);
+		if (!READ_ONCE(hold->object->ready))
+			mt_hold(hold->session, MT_HOLD_CODE);
+	}
+	mt_session_put(hold->session);
+	kfree(hold);
+	return 0;
+}
+
+static const struct file_operations hold_fops = {
+	.owner = THIS_MODULE,
+	.release = hold_release,
+};
+
+static struct hold *take_spare(struct mt_session *session)
+{
+	struct hold *hold;
+
+	spin_lock(&session->tables_lock);
+	hold = list_first_entry_or_null(&session->spare_holds, struct hold, node);
+	if (hold) {
+		list_del(&hold->node);
+		session->nr_spare_holds--;
+	}
+	spin_unlock(&session->tables_lock);
+	return hold;
+}
+
+/* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
+void mt_hold_on_return(struct mt_session *session, struct mt_object *object)
+{
+	struct hold *hold;
+
+	if (!holds_processes(session) || READ_ONCE(object->ready))
+		return;
+	hold = take_spare(session);
+	if (!hold) {
+		mt_count_loss(session, MT_LOSS_HOLD);
+		return;
+	}
+	hold->task = current;
+	hold->object = object;
+	fput(hold->file);
+}
+
+static int add_spare(struct mt_session *session)
+{
+	struct hold *hold = kzalloc(sizeof(*hold), GFP_KERNEL);
+	struct file *file;
+	bool stopped;
+
+	if (!hold)
+		return -ENOMEM;
+	file = anon_inode_getfile("[memtrace hold]", &hold_fops, hold, O_RDONLY);
+	if (IS_ERR(file)) {
+		kfree(hold);
+		return PTR_ERR(file);
+	}
+	hold->file = file;
+	hold->session = session;
+	kref_get(&session->ref);
+
+	/* Under the lock, either this sees the stop or mt_holds_stop() sees the spare. */
+	spin_lock(&session->tables_lock);
+	stopped = READ_ONCE(session->stopped);
+	if (!stopped) {
+		list_add(&hold->node, &session->spare_holds);
+		session->nr_spare_holds++;
+	}
+	spin_unlock(&session->tables_lock);
+	if (stopped)
+		fput(file);
+	return 0;
+}
+
+int mt_holds_refill(struct mt_session *session)
+{
+	int err = 0;
+
+	while (!err && holds_processes(session) && !READ_ONCE(session->stopped) &&
+	       READ_ONCE(session->nr_spare_holds) < SPARE_HOLDS)
+		err = add_spare(session);
+	return err;
+}
+
+void mt_holds_stop(struct mt_session *session)
+{
+	struct hold *hold;
+
+	while ((hold = take_spare(session)))
+		fput(hold->file);
+}

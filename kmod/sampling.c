@@ -1,0 +1,159 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* CPU clock and page fault samples, from a perf counter of each kind on each CPU. */
+#include "memtrace.h"
+
+#include <linux/perf_event.h>
+
+/* A CPU that goes offline loses its counters for good. */
+#define HOTPLUG_CHECK (HZ / 4)
+
+static bool follows_breakpoint(u64 ip)
+{
+	u64 word = 0;
+
+	pagefault_disable();
+	arch_read_user(ip - ARCH_BREAKPOINT_SIZE, &word);
+	pagefault_enable();
+	/* The same byte pads the gaps between functions. */
+	return (u8)word == ARCH_BREAKPOINT && !IS_ALIGNED(ip, 16);
+}
+
+/* While the kernel handles a uprobe, the task's ip is not where its stack says. */
+static void correct_for_uprobe(struct mt_cursor *at)
+{
+	const struct uprobe_task *utask = current->utask;
+	u64 caller;
+
+	if (!utask)
+		return;
+	caller = mt_real_return_address(at->sp - sizeof(caller), 0);
+	if (utask->active_uprobe) {
+		at->ip += utask->vaddr - utask->xol_vaddr;
+	} else if (caller && offset_in_page(at->ip) <= ARCH_BREAKPOINT_SIZE) {
+		at->ip = caller;
+		at->interrupted = false;
+	} else if (follows_breakpoint(at->ip)) {
+		at->ip -= ARCH_BREAKPOINT_SIZE;
+	}
+}
+
+static void sample(struct mt_session *session, enum mt_type type, u64 address, bool in_kernel)
+{
+	struct pt_regs *regs = task_pt_regs(current);
+	struct mt_cursor cursor;
+	struct mt_event event;
+
+	if (!current->mm || !mt_traces(session, current))
+		return;
+	mt_event_init(&event, type, session, current);
+	event.arg.sample.address = address;
+	/* During an exec, the registers are the old program's and the memory the new one's. */
+	if (current->in_execve || !arch_can_walk(regs)) {
+		mt_emit(session, &event, NULL, MT_LOSS_SAMPLE);
+		return;
+	}
+	cursor = arch_cursor(regs);
+	cursor.interrupted = !in_kernel || !arch_in_syscall(regs);
+	if (cursor.interrupted && type == MT_CPU)
+		correct_for_uprobe(&cursor);
+	mt_emit(session, &event, &cursor, MT_LOSS_SAMPLE);
+}
+
+static void on_clock(struct perf_event *counter, struct perf_sample_data *data,
+		     struct pt_regs *regs)
+{
+	sample(counter->overflow_handler_context, MT_CPU, 0, !user_mode(regs));
+}
+
+static void on_fault(struct perf_event *counter, struct perf_sample_data *data,
+		     struct pt_regs *regs)
+{
+	/* The kernel's own faults can be at its own addresses. */
+	if (data->addr < TASK_SIZE_MAX)
+		sample(counter->overflow_handler_context, MT_FAULT, data->addr, !user_mode(regs));
+}
+
+static int create_counter(struct mt_session *session, unsigned int cpu, unsigned int kind)
+{
+	bool clock = kind == MT_CLOCK_COUNTER;
+	struct perf_event_attr attr = {
+		.type = PERF_TYPE_SOFTWARE,
+		.size = sizeof(attr),
+		.config = clock ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_PAGE_FAULTS,
+		.sample_period = clock ? session->setup.cpu_period : session->setup.fault_period,
+		.exclude_idle = clock,
+	};
+	struct perf_event *counter;
+
+	if (!attr.sample_period)
+		return 0;
+	counter = perf_event_create_kernel_counter(&attr, cpu, NULL, clock ? on_clock : on_fault,
+						   session);
+	if (IS_ERR(counter))
+		return PTR_ERR(counter);
+	session->cpus[cpu]->counters[kind] = counter;
+	return 0;
+}
+
+static void release_counter(struct perf_event **counter)
+{
+	if (*counter)
+		perf_event_release_kernel(*counter);
+	*counter = NULL;
+}
+
+static int renew_counters(struct mt_session *session)
+{
+	unsigned int cpu, kind;
+	int err;
+
+	for_each_online_cpu(cpu) {
+		for (kind = 0; kind < MT_NR_COUNTERS; kind++) {
+			struct perf_event **counter = &session->cpus[cpu]->counters[kind];
+
+			if (*counter && READ_ONCE((*counter)->attach_state) & PERF_ATTACH_CONTEXT)
+				continue;
+			release_counter(counter);
+			err = create_counter(session, cpu, kind);
+			/* The CPU may have gone since the loop saw it. */
+			if (err && err != -ENODEV)
+				return err;
+		}
+	}
+	return 0;
+}
+
+static void check_counters(struct work_struct *work)
+{
+	struct mt_session *session = container_of(work, struct mt_session, counter_work.work);
+
+	if (renew_counters(session))
+		mt_count_loss(session, MT_LOSS_SAMPLE);
+	schedule_delayed_work(&session->counter_work, HOTPLUG_CHECK);
+}
+
+void mt_sampling_init(struct mt_session *session)
+{
+	INIT_DELAYED_WORK(&session->counter_work, check_counters);
+}
+
+/* The counters belong to the work item from here until mt_sampling_stop(). */
+int mt_sampling_start(struct mt_session *session)
+{
+	int err = renew_counters(session);
+
+	if (err)
+		return mt_hook_failed(session, "perf counter", err);
+	schedule_delayed_work(&session->counter_work, HOTPLUG_CHECK);
+	return 0;
+}
+
+void mt_sampling_stop(struct mt_session *session)
+{
+	unsigned int cpu, kind;
+
+	cancel_delayed_work_sync(&session->counter_work);
+	for (cpu = 0; cpu < session->setup.nr_rings; cpu++)
+		for (kind = 0; kind < MT_NR_COUNTERS; kind++)
+			release_counter(&session->cpus[cpu]->counters[kind]);
+}

@@ -1,0 +1,189 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Walking current's user stack, and writing each distinct one to a ring once.
+ *
+ * Both per-CPU caches mix a salt into their keys, which is unique to the
+ * process and to the code that it has mapped. New code changes the salt, so
+ * nothing is ever flushed.
+ */
+#include "memtrace.h"
+
+#include <linux/hash.h>
+
+struct walk {
+	struct mt_session *session;
+	struct mt_stack_cache *cache;
+	u64 salt;
+};
+
+/* Address spaces that share a generation merely invalidate each other. */
+static u32 *generation_of(struct mt_session *session, const struct mm_struct *mm)
+{
+	return &session->generations[hash_ptr(mm, MT_GENERATION_BITS)];
+}
+
+void mt_stacks_invalidate(struct mt_session *session, const struct mm_struct *mm)
+{
+	WRITE_ONCE(*generation_of(session, mm), atomic_inc_return(&session->last_generation));
+}
+
+static u64 current_salt(struct mt_session *session)
+{
+	u64 generation = READ_ONCE(*generation_of(session, current->mm));
+
+	return mt_hash(0, generation << 32 | current->tgid);
+}
+
+static struct mt_rule rule_in_vma(struct mt_session *session, struct vm_area_struct *vma, u64 pc)
+{
+	struct mt_object *object;
+	u32 id;
+
+	if (!vma || pc < vma->vm_start || !(vma->vm_flags & VM_EXEC))
+		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
+	id = mt_object_id(session, vma, false);
+	if (id == MT_OBJECT_UPROBES)
+		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
+	object = mt_object_by_id(session, id);
+	if (!object)
+		return (struct mt_rule){ .kind = MT_RULE_GUESS };
+	if (!smp_load_acquire(&object->ready))
+		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
+	return mt_find_rule(object->rows, object->nr_rows,
+			    pc - vma->vm_start + (vma->vm_pgoff << PAGE_SHIFT));
+}
+
+/* No caller holds a scheduler lock, so the wake-up that unlocking may do is safe. */
+static noinline struct mt_rule look_up_rule(struct mt_session *session, u64 pc)
+{
+	struct mt_rule rule = { .kind = MT_RULE_UNAVAILABLE };
+	struct mm_struct *mm = current->mm;
+
+	if (mmap_read_trylock(mm)) {
+		rule = rule_in_vma(session, find_vma(mm, pc), pc);
+		mmap_read_unlock(mm);
+	}
+	return rule;
+}
+
+static __always_inline struct mt_rule find_rule(void *context, u64 pc)
+{
+	struct walk *walk = context;
+	u64 key = pc ^ walk->salt;
+	typeof(&walk->cache->rules[0]) entry = &walk->cache->rules[hash_64(key, MT_RULE_CACHE_BITS)];
+	struct mt_rule rule;
+
+	if (likely(entry->key == key))
+		return entry->rule;
+	rule = look_up_rule(walk->session, pc);
+	if (rule.kind < MT_RULE_NOT_CODE) {
+		entry->key = key;
+		entry->rule = rule;
+	}
+	return rule;
+}
+
+static __always_inline bool read_word(void *context, u64 address, u64 *word)
+{
+	return arch_read_user(address, word);
+}
+
+static __always_inline u64 unprobe(void *context, u64 slot, u64 word)
+{
+	return mt_real_return_address(slot, word);
+}
+
+static const struct mt_walk_ops walk_ops = {
+	.find = find_rule,
+	.read = read_word,
+	.unprobe = unprobe,
+};
+
+static struct mt_text frames_text(const struct mt_frames *frames)
+{
+	return (struct mt_text){ frames->pc, frames->count * sizeof(frames->pc[0]) };
+}
+
+/* Page by page, because the stack's end is not known. */
+static size_t copy_stack(u64 *copy, u64 sp)
+{
+	size_t size = 0, chunk, i;
+
+	while (size < MT_MAX_COPY_BYTES) {
+		chunk = min_t(size_t, PAGE_SIZE - offset_in_page(sp + size),
+			      MT_MAX_COPY_BYTES - size);
+		if (!arch_copy_user((void *)copy + size, sp + size, chunk))
+			break;
+		size += chunk;
+	}
+	for (i = 0; i < size / sizeof(*copy); i++)
+		if (copy[i] && mt_may_be_trampoline(copy[i]))
+			copy[i] = mt_real_return_address(sp + i * sizeof(*copy), copy[i]);
+	return size;
+}
+
+/* Leave the rest of the walk to the reader. */
+static noinline bool write_copy(struct mt_cpu *cpu, struct mt_cursor *at,
+				const struct mt_event *owner)
+{
+	struct mt_event event = { .type = MT_STACK_COPY, .pid = owner->pid, .tid = owner->tid };
+
+	if (!mt_ring_is_roomy(&cpu->ring) || !mt_load_register(&walk_ops, NULL, &at->bp) ||
+	    !mt_load_register(&walk_ops, NULL, &at->bx))
+		return false;
+	event.arg.copy.ip = at->ip;
+	event.arg.copy.sp = at->sp;
+	event.arg.copy.bp = at->bp.word;
+	event.arg.copy.bx = at->bx.word;
+	event.arg.copy.interrupted = at->interrupted;
+	event.text[0] = frames_text(&cpu->stacks.frames);
+	event.text[1].data = cpu->stacks.copy;
+	event.text[1].size = copy_stack(cpu->stacks.copy, at->sp);
+	return mt_ring_write(&cpu->ring, &event);
+}
+
+static noinline bool write_frames(struct mt_cpu *cpu, u64 id, bool cut,
+				  const struct mt_event *owner)
+{
+	struct mt_event event = { .type = MT_RAW_STACK, .pid = owner->pid, .tid = owner->tid };
+
+	event.arg.frames.id = id;
+	event.arg.frames.cut = cut;
+	event.text[0] = frames_text(&cpu->stacks.frames);
+	return mt_ring_write(&cpu->ring, &event);
+}
+
+static u64 name_frames(struct mt_cpu *cpu, u64 salt, bool cut, const struct mt_event *owner)
+{
+	const struct mt_frames *frames = &cpu->stacks.frames;
+	u64 id, hash = mt_hash(salt, cut);
+	unsigned int i, slot;
+
+	for (i = 0; i < frames->count; i++)
+		hash = mt_hash(hash, frames->pc[i]);
+	slot = hash % MT_STACK_SLOTS;
+	id = (cpu->number + 1ULL) * MT_STACK_SLOTS + slot;
+	if (unlikely(cpu->stacks.hashes[slot] != hash)) {
+		if (!write_frames(cpu, id, cut, owner))
+			return 0;
+		cpu->stacks.hashes[slot] = hash;
+	}
+	return id;
+}
+
+/* Returns the id for @owner, which must be this ring's next record. Interrupts must be off. */
+u64 mt_stack_write(struct mt_session *session, struct mt_cpu *cpu, struct mt_cursor *cursor,
+		   const struct mt_event *owner)
+{
+	struct walk walk = { session, &cpu->stacks, current_salt(session) };
+	enum mt_walk_end end;
+	bool copied;
+
+	cpu->stacks.frames.count = 0;
+	pagefault_disable();
+	end = mt_walk(&walk_ops, &walk, cursor, &cpu->stacks.frames);
+	copied = end == MT_WALK_SUSPENDED && write_copy(cpu, cursor, owner);
+	pagefault_enable();
+
+	return copied ? MT_STACK_IN_COPY : name_frames(cpu, walk.salt, end != MT_WALK_WHOLE, owner);
+}
