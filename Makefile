@@ -1,0 +1,62 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+KDIR ?= /lib/modules/$(shell uname -r)/build
+CFLAGS ?= -O2 -g
+MAKEFLAGS += --no-print-directory
+
+packages := libdw libelf libzstd zlib
+warnings := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
+base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(CPPFLAGS)
+libraries = $(shell pkg-config --libs $(packages)) -liberty -lZydis -lm -pthread
+
+reader_sources := $(wildcard user/*/*.c)
+# Everything but main(), for tests to link.
+library_sources := $(filter-out user/cli/main.c,$(reader_sources))
+
+quiet = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$@';)
+
+.PHONY: all reader module demo clean
+.DELETE_ON_ERROR:
+
+all: reader module
+
+reader: build/fxtread
+
+build/fxtread: $(reader_sources:%.c=build/release/%.o)
+	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto $(LDFLAGS) -o $@ $^ $(libraries)
+
+# Events pass through several files each, so link-time inlining pays.
+build/release/%.o: %.c | build/libraries-found
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(base_flags) $(CFLAGS) -flto -MMD -c -o $@ $<
+
+build/libraries-found:
+	@mkdir -p build
+	@pkg-config --exists $(packages) 2>/dev/null && \
+		echo '#include <Zydis/Zydis.h>' | $(CC) -E - >/dev/null 2>&1 || \
+		{ echo "The reader's libraries are missing: run tools/setup build." >&2; exit 1; }
+	@touch $@
+
+# Kbuild writes beside its sources, so it is given links to them.
+ifneq ($(wildcard $(KDIR)/Makefile),)
+module:
+	@[ "$$(cat build/module/kdir 2>/dev/null)" = '$(abspath $(KDIR))' ] || rm -rf build/module
+	@mkdir -p build/module && echo '$(abspath $(KDIR))' >build/module/kdir
+	@cp -rsf $(addprefix $(CURDIR)/,Kbuild kmod include) build/module
+	@$(MAKE) -C $(KDIR) M=$(CURDIR)/build/module modules
+	@cp build/module/memtrace.ko .
+else
+module:
+	@echo "No kernel headers in $(KDIR), so no module: install linux-headers-$$(uname -r), or set KDIR." >&2
+	@[ '$(origin KDIR)' = file ]
+endif
+
+demo:
+	@tools/setup demo
+	@$(MAKE) -j"$$(nproc)" reader
+	@tools/demo
+
+clean:
+	rm -rf build memtrace.ko
+
+-include tests/unit/unit.mk tests/fuzz/fuzz.mk tests/tests.mk
+-include $(wildcard build/*/user/*/*.d)

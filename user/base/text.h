@@ -1,0 +1,48 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Text for people and for JSON, from bytes that may be anything. */
+#ifndef BASE_TEXT_H
+#define BASE_TEXT_H
+
+#include "base/util.h"
+
+#include <memtrace/schema.h>
+#include <stdio.h>
+
+static inline struct mt_text text_of(const char *string)
+{
+	return (struct mt_text){ string, string ? strlen(string) : 0 };
+}
+
+static inline bool starts_with(const char *string, const char *prefix)
+{
+	return !strncmp(string, prefix, strlen(prefix));
+}
+
+const char *base_name(const char *path);
+
+/* Each of these returns a string to free. */
+char *text_dup(struct mt_text text);
+/* Valid UTF-8 with no control characters: offending bytes become \xNN. */
+char *printable(struct mt_text text);
+char *hex_string(struct mt_text bytes);
+
+/* With its quotes. Invalid bytes become the text \xNN, and it is safe within a <script>. */
+void print_json_string(FILE *out, struct mt_text text);
+
+bool is_styled_terminal(int fd);
+
+/* A value, so that several can be arguments of one printf(). */
+struct short_text {
+	char text[32];
+};
+
+struct short_text size_text(s64 bytes); /* 1.50 MiB */
+struct short_text count_text(u64 count); /* 1,234,567 */
+struct short_text duration_text(u64 nanoseconds); /* 2.5 s */
+
+/* These say nothing when they fail. */
+bool parse_count(const char *text, u64 *count);
+bool parse_size(const char *text, u64 *bytes); /* 4096, 5M, 1.5GiB: always powers of 1024 */
+bool parse_duration(const char *text, u64 *nanoseconds); /* 2.5, 100ms, 90s, 10m, 1h, 2d */
+
+#endif

@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/util.h"
+#include "base/text.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <time.h>
+#include <unistd.h>
+
+void *must(void *allocated)
+{
+	if (!allocated) {
+		fputs("fxtread: out of memory\n", stderr);
+		exit(1);
+	}
+	return allocated;
+}
+
+void *zalloc(size_t size)
+{
+	return must(calloc(1, size ?: 1));
+}
+
+static char *format_list(const char *format, va_list args)
+{
+	char *text;
+
+	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
+}
+
+char *format(const char *format, ...)
+{
+	va_list args;
+	char *text;
+
+	va_start(args, format);
+	text = format_list(format, args);
+	va_end(args);
+	return text;
+}
+
+void say(const char *format, ...)
+{
+	autofree char *message = NULL, *safe = NULL;
+	va_list args;
+
+	va_start(args, format);
+	message = format_list(format, args);
+	va_end(args);
+	safe = printable(text_of(message));
+	/* On a terminal, there may be a status line to erase. */
+	fprintf(stderr, "%sfxtread: %s\n", is_styled_terminal(STDERR_FILENO) ? "\033[K" : "", safe);
+}
+
+u64 monotonic_time(void)
+{
+	struct timespec now;
+
+	clock_gettime(CLOCK_MONOTONIC, &now);
+	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size)
+{
+	*capacity = count + count / 2 + 4;
+	return must(reallocarray(items, *capacity, item_size));
+}

@@ -1,0 +1,104 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What every file of the reader uses.
+ *
+ * A function that fails says why on standard error, once, and returns -1 or
+ * NULL. Running out of memory ends the program.
+ */
+#ifndef BASE_UTIL_H
+#define BASE_UTIL_H
+
+#include <memtrace/types.h>
+#include <stdint.h>
+#include <stdlib.h>
+
+typedef __u8 u8;
+typedef __u16 u16;
+typedef __u32 u32;
+typedef __u64 u64;
+typedef __s32 s32;
+typedef __s64 s64;
+
+#define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
+#define container_of(pointer, type, member) ((type *)((char *)(pointer)-offsetof(type, member)))
+#define likely mt_likely
+#define unlikely mt_unlikely
+#define printf_like(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
+#define autofree __attribute__((cleanup(free_indirect)))
+
+#define PAGE_BYTES 4096ULL
+#define MILLISECOND 1000000ULL
+#define SECOND 1000000000ULL
+
+static inline u64 min(u64 a, u64 b)
+{
+	return a < b ? a : b;
+}
+
+static inline u64 max(u64 a, u64 b)
+{
+	return a > b ? a : b;
+}
+
+/* For qsort(). */
+static inline int compare(u64 a, u64 b)
+{
+	return (a > b) - (a < b);
+}
+
+static inline u64 page_round_up(u64 bytes)
+{
+	return (bytes + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+}
+
+static inline void free_indirect(void *pointer)
+{
+	free(*(void **)pointer);
+}
+
+/* Control characters in the message are escaped, so arguments may come from anywhere. */
+void say(const char *format, ...) printf_like(1);
+#define fail(...) (say(__VA_ARGS__), -1)
+
+void *must(void *allocated) __attribute__((returns_nonnull));
+void *zalloc(size_t size) __attribute__((returns_nonnull));
+char *format(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
+
+u64 monotonic_time(void);
+
+/* A growing array. Adding to it moves its items. */
+#define VEC(type)                       \
+	struct {                        \
+		type *at;               \
+		size_t count, capacity; \
+	}
+
+void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
+
+/* Append @n zeroed items, and give the first. */
+#define vec_extend(vec, n)                                                           \
+	({                                                                           \
+		__auto_type vec_ = (vec);                                            \
+		size_t old_ = vec_->count, size_ = sizeof(__typeof__(*vec_->at));    \
+		vec_->count += (n);                                                  \
+		if (vec_->count >= vec_->capacity)                                   \
+			vec_->at = vec_grow(vec_->at, &vec_->capacity, vec_->count, size_); \
+		(__typeof__(vec_->at))memset(vec_->at + old_, 0, (vec_->count - old_) * size_); \
+	})
+#define vec_add(vec) vec_extend(vec, 1)
+#define vec_push(vec, ...) (*vec_add(vec) = (__VA_ARGS__))
+/* The item at @index, after adding zeroed ones up to it if need be. */
+#define vec_reach(vec, index)                                         \
+	({                                                            \
+		size_t index_ = (index);                              \
+		if (index_ >= (vec)->count)                           \
+			vec_extend(vec, index_ + 1 - (vec)->count);   \
+		&(vec)->at[index_];                                   \
+	})
+#define vec_for_each(item, vec)                                                         \
+	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
+#define vec_sort(vec, compare)                                                          \
+	((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), compare) : (void)0)
+#define vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
+
+#endif

@@ -1,0 +1,38 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Bytes to a file or to standard output, compressed if its name or its format asks. */
+#ifndef FORMATS_OUTPUT_H
+#define FORMATS_OUTPUT_H
+
+#include "base/util.h"
+
+#include <stdatomic.h>
+#include <stdio.h>
+
+enum output_flags {
+	OUTPUT_BINARY = 1 << 0, /* refuse a terminal */
+	OUTPUT_GZIP = 1 << 1,
+	OUTPUT_ZSTD = 1 << 2, /* a name that ends in .zst sets this too */
+	/* Write in place from the start. Otherwise the file appears, whole, at the close. */
+	OUTPUT_LIVE = 1 << 3,
+};
+
+struct output {
+	const char *name;
+	u64 bytes; /* written so far, after compression */
+	_Atomic u64 writing_since; /* 0 unless a write is under way; for other threads */
+	bool failed; /* it has been reported, and later writes do nothing */
+	struct output_target *target;
+};
+
+/* A @path of NULL or "-" is standard output. New files are private to the user behind sudo. */
+int output_check(const char *path, unsigned int flags);
+int output_open(struct output *output, const char *path, unsigned int flags);
+int output_write(struct output *output, const void *data, size_t size);
+/* Make everything so far readable. */
+int output_flush(struct output *output);
+/* A stream for text, which output_close() closes. */
+FILE *output_stream(struct output *output);
+/* Unless @keep, and unless it is live, what was written is discarded. */
+int output_close(struct output *output, bool keep);
+
+#endif

@@ -1,0 +1,32 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* memtrace's own files: events to FXT and back. */
+#ifndef FORMATS_TRACE_H
+#define FORMATS_TRACE_H
+
+#include "formats/decode.h"
+#include "formats/input.h"
+#include "formats/output.h"
+
+/* Send a whole file to @sink. A file that is cut short ends with a notice; damage fails. */
+int trace_read(struct input *input, struct sink *sink);
+
+#define TRACE_BUFFER_WORDS (16 << 10)
+
+struct trace_writer {
+	struct sink sink;
+	struct output *output;
+	u64 events;
+	u64 time;
+	struct checksum sum;
+	struct fxt_thread threads[FXT_NR_THREADS];
+	u64 *next;
+	u64 buffer[TRACE_BUFFER_WORDS + 2 * FXT_MAX_WORDS];
+};
+
+/* The writer adds the checksums and the end record itself. */
+struct trace_writer *trace_writer_create(struct output *output);
+int trace_writer_flush(struct trace_writer *writer);
+/* Without this, the file reads as cut short. */
+int trace_writer_finish(struct trace_writer *writer, u64 time);
+
+#endif

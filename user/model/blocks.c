@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/blocks.h"
+
+#include <sys/mman.h>
+
+#define RELEASE_SLOTS (64 << 10)
+
+/* Give back the pages of slots that have been moved, so that both tables are never whole. */
+static void release_slots(struct block *slots)
+{
+	size_t skipped = -(uintptr_t)slots % PAGE_BYTES;
+
+	madvise((char *)slots + skipped, RELEASE_SLOTS * sizeof(*slots) - PAGE_BYTES, MADV_DONTNEED);
+}
+
+void blocks_grow(struct blocks *blocks)
+{
+	struct blocks old = *blocks;
+	size_t i;
+
+	blocks->capacity = max(old.capacity + old.capacity / 2, 64);
+	/* While the table is small, short runs matter more than its size. */
+	if (blocks->capacity < RELEASE_SLOTS)
+		blocks->capacity *= 2;
+	blocks->slots = zalloc(blocks->capacity * sizeof(*blocks->slots));
+	for (i = 0; i < old.capacity; i++) {
+		if (old.slots[i].address)
+			*blocks_slot(blocks, old.slots[i].address) = old.slots[i];
+		if ((i + 1) % RELEASE_SLOTS == 0)
+			release_slots(&old.slots[i + 1 - RELEASE_SLOTS]);
+	}
+	free(old.slots);
+}
+
+static size_t distance(const struct blocks *blocks, size_t from, size_t to)
+{
+	return to >= from ? to - from : to + blocks->capacity - from;
+}
+
+/* Close the hole with any later block of the run that would no longer be found. */
+void blocks_remove(struct blocks *blocks, struct block *block)
+{
+	size_t hole = block - blocks->slots, i = hole;
+
+	for (;;) {
+		i = i + 1 == blocks->capacity ? 0 : i + 1;
+		if (!blocks->slots[i].address)
+			break;
+		if (distance(blocks, blocks_home(blocks, blocks->slots[i].address), i) >=
+		    distance(blocks, hole, i)) {
+			blocks->slots[hole] = blocks->slots[i];
+			hole = i;
+		}
+	}
+	blocks->slots[hole].address = 0;
+	blocks->count--;
+}
+
+void blocks_free(struct blocks *blocks)
+{
+	free(blocks->slots);
+	*blocks = (struct blocks){};
+}

@@ -1,0 +1,39 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Between the files of the model. */
+#ifndef MODEL_INTERNAL_H
+#define MODEL_INTERNAL_H
+
+#include "model/model.h"
+
+/* processes.c */
+struct process *process_begin(struct model *model, const struct mt_event *event);
+void processes_apply(struct model *model, const struct mt_event *event);
+void processes_free(struct model *model);
+
+/* A process whose beginning was not seen begins with its first event. */
+static inline struct process *process_of(struct model *model, const struct mt_event *event)
+{
+	return model_process(model, event->pid) ?: process_begin(model, event);
+}
+
+/* model.c */
+u32 site_lookup(struct model *model, struct site_key key);
+
+static inline u32 site_index(struct model *model, struct site_key key)
+{
+	u32 recent = model->recent_sites.at[key.stack];
+
+	if (likely(recent && !memcmp(&model->sites.at[recent - 1].key, &key, sizeof(key))))
+		return recent - 1;
+	return site_lookup(model, key);
+}
+
+/* heap.c */
+void heap_apply(struct model *model, const struct mt_event *event);
+void heap_end(struct model *model, struct process *space);
+void heap_set_resident(struct model *model, const struct mt_event *event);
+
+/* mappings.c */
+void mappings_apply(struct model *model, const struct mt_event *event);
+
+#endif

@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The beginnings and ends of processes and of their address spaces. */
+#include "model/internal.h"
+
+static void free_space(struct process *space)
+{
+	blocks_free(&space->blocks);
+	map_for_each(pool, &space->pools) {
+		blocks_free(pool->pointer);
+		free(pool->pointer);
+	}
+	map_free(&space->pools);
+	ranges_free(&space->mappings);
+}
+
+/* Its sites keep what was live at this moment. */
+static void end_process(struct model *model, struct process *process, enum process_state state,
+			u64 time)
+{
+	struct process *space = process->space;
+
+	process->state = state;
+	process->ended = time;
+	map_remove(&model->running, process->pid);
+	model->recent = NULL;
+	if (--space->users)
+		return;
+	heap_end(model, space);
+	model->mapped -= space->mapped;
+	free_space(space);
+}
+
+struct process *process_begin(struct model *model, const struct mt_event *event)
+{
+	struct process *process = zalloc(sizeof(*process));
+	struct process *previous = model_process(model, event->pid);
+
+	if (previous) {
+		process->parent = previous->parent;
+		/* If it is not an exec, the pid's last owner had an exit that was lost. */
+		end_process(model, previous,
+			    event->type == MT_EXEC ? PROCESS_REPLACED : PROCESS_EXITED, event->time);
+	}
+	process->index = model->processes.count;
+	process->pid = event->pid;
+	process->name = must(strdup(""));
+	process->started = event->time;
+	process->has_older_blocks = event->type != MT_EXEC;
+	process->space = process;
+	process->users = 1;
+	vec_push(&model->processes, process);
+	map_set_pointer(&model->running, process->pid, process);
+	return process;
+}
+
+static void name_thread(struct process *process, const struct mt_event *event)
+{
+	if (event->tid == event->pid) {
+		free(process->name);
+		process->name = printable(event->text[0]);
+		return;
+	}
+	free(map_get_pointer(&process->thread_names, event->tid));
+	map_set_pointer(&process->thread_names, event->tid, printable(event->text[0]));
+}
+
+const char *thread_name(const struct process *process, u32 tid)
+{
+	return map_get_pointer(&process->thread_names, tid) ?: process->name;
+}
+
+static struct process *fork_process(struct model *model, const struct mt_event *event)
+{
+	struct process *child = process_begin(model, event);
+	struct process *parent = model_process(model, event->arg.fork.parent);
+
+	if (event->arg.fork.shares_memory && parent && parent != child) {
+		child->users = 0;
+		child->space = parent->space;
+		child->space->users++;
+	}
+	return child;
+}
+
+static void exit_process(struct model *model, struct process *process, const struct mt_event *event)
+{
+	process->status = event->arg.exit.status;
+	process->oom_killed = event->arg.exit.oom_killed;
+	/* The kernel's figure spans every program that the process has run. */
+	if (process->space == process)
+		process->peak_rss = max(process->peak_rss, event->arg.exit.peak_rss);
+	end_process(model, process, PROCESS_EXITED, event->time);
+}
+
+static void set_rss(struct process *process, const struct mt_event *event)
+{
+	struct rss *rss = &process->rss;
+
+	rss->anonymous = event->arg.rss.anonymous;
+	rss->file = event->arg.rss.file;
+	rss->shared = event->arg.rss.shared;
+	rss->swap = event->arg.rss.swap;
+	process->peak_rss = max(process->peak_rss, rss->anonymous + rss->file + rss->shared);
+}
+
+void processes_apply(struct model *model, const struct mt_event *event)
+{
+	struct process *process = model_process(model, event->pid);
+
+	switch (event->type) {
+	case MT_FORK:
+	case MT_ATTACH:
+		process = event->type == MT_FORK ? fork_process(model, event) :
+						   process_of(model, event);
+		process->parent = event->arg.fork.parent;
+		name_thread(process, event);
+		break;
+	case MT_EXEC:
+		process = process_begin(model, event);
+		process->path = printable(event->text[1]);
+		name_thread(process, event);
+		break;
+	case MT_NAME:
+		name_thread(process_of(model, event), event);
+		break;
+	case MT_EXIT:
+		if (process)
+			exit_process(model, process, event);
+		break;
+	case MT_RSS:
+		if (process)
+			set_rss(process, event);
+		break;
+	default:
+		break;
+	}
+}
+
+void processes_free(struct model *model)
+{
+	vec_for_each(entry, &model->processes) {
+		struct process *process = *entry;
+
+		free_space(process);
+		map_for_each(name, &process->thread_names)
+			free(name->pointer);
+		map_free(&process->thread_names);
+		vec_free(&process->sites);
+		free(process->name);
+		free(process->path);
+		free(process);
+	}
+	vec_free(&model->processes);
+	map_free(&model->running);
+}
