@@ -7,7 +7,8 @@ shopt -s inherit_errexit
 tools=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
 # shellcheck disable=SC2034
 project=$(dirname "$tools")
-cache=$(realpath -m "${MEMTRACE_CACHE:-${XDG_CACHE_HOME:-$HOME/.cache}/memtrace}")
+cache=${MEMTRACE_CACHE:-${XDG_CACHE_HOME:-~/.cache}/memtrace}
+cache=$(realpath -m "$cache")
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 # An ordinary user's PATH lacks modprobe, chroot and debootstrap.
 PATH=$PATH:/usr/sbin:/sbin
