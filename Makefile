@@ -3,10 +3,10 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
 
-packages := libdw libelf libzstd zlib
+packages := libdw libelf libzstd zlib capstone
 warnings := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
 base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(CPPFLAGS)
-libraries = $(shell pkg-config --libs $(packages)) -liberty -lZydis -lm -pthread
+libraries = $(shell pkg-config --libs $(packages)) -liberty -lm -pthread
 
 reader_sources := $(wildcard user/*/*.c)
 # Everything but main(), for tests to link.
@@ -32,7 +32,7 @@ build/release/%.o: %.c | build/libraries-found
 build/libraries-found:
 	@mkdir -p build
 	@pkg-config --exists $(packages) 2>/dev/null && \
-		echo '#include <Zydis/Zydis.h>' | $(CC) -E - >/dev/null 2>&1 || \
+		echo '#include <libiberty/demangle.h>' | $(CC) -E - >/dev/null 2>&1 || \
 		{ echo "The reader's libraries are missing: run tools/setup build." >&2; exit 1; }
 	@touch $@
 

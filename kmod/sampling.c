@@ -43,7 +43,7 @@ static void sample(struct mt_session *session, enum mt_type type, u64 address, b
 	struct mt_cursor cursor;
 	struct mt_event event;
 
-	if (!current->mm || !mt_traces(session, current))
+	if (!current->mm || current->flags & PF_EXITING || !mt_traces(session, current))
 		return;
 	mt_event_init(&event, type, session, current);
 	event.arg.sample.address = address;

@@ -99,6 +99,21 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
 #define vec_sort(vec, compare)                                                          \
 	((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), compare) : (void)0)
+/* The last item whose @member is at most @value, or NULL, where the items are in that order. */
+#define vec_floor(vec, member, value) \
+	({ \
+		size_t low_ = 0, high_ = (vec)->count; \
+		while (low_ < high_) { \
+			size_t middle_ = low_ + (high_ - low_) / 2; \
+			if ((vec)->at[middle_].member <= (value)) \
+				low_ = middle_ + 1; \
+			else \
+				high_ = middle_; \
+		} \
+		low_ ? &(vec)->at[low_ - 1] : NULL; \
+	})
 #define vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
+
+typedef VEC(u32) pid_list;
 
 #endif

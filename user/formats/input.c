@@ -53,7 +53,7 @@ static ssize_t read_file(struct input *input, void *to, size_t size)
 			return fail("cannot read %s: %s", input->name, strerror(errno));
 		if (got || !input->follow || lseek(source->fd, 0, SEEK_CUR) < 0)
 			break;
-		fflush(stdout);
+		fflush(NULL);
 		usleep(FOLLOW_MICROSECONDS);
 	}
 	source->file_offset += got;

@@ -1,0 +1,361 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "capture/capture.h"
+#include "capture/attach.h"
+#include "formats/decode.h"
+
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/utsname.h>
+#include <time.h>
+
+#define RSS_INTERVAL (80 * MILLISECOND)
+#define MACHINE_RSS_INTERVAL SECOND
+/* How far the model may be behind the processes for a look at them to mean anything. */
+#define MAX_LAG (250 * MILLISECOND)
+/* How long a command that got the reader's signal is still recorded. */
+#define SIGNAL_GRACE (3 * SECOND)
+
+static volatile sig_atomic_t stop_signal;
+static struct drain *running_drain;
+
+static void on_signal(int number)
+{
+	if (number != SIGCHLD)
+		stop_signal = number;
+	if (running_drain)
+		drain_kick(running_drain);
+}
+
+static void catch_signals(void)
+{
+	struct sigaction action = { .sa_handler = on_signal };
+
+	sigaction(SIGINT, &action, NULL);
+	sigaction(SIGTERM, &action, NULL);
+	if (signal(SIGHUP, SIG_IGN) != SIG_IGN)
+		sigaction(SIGHUP, &action, NULL);
+	action.sa_flags = SA_RESTART | SA_NOCLDSTOP;
+	sigaction(SIGCHLD, &action, NULL);
+	signal(SIGPIPE, SIG_IGN);
+	signal(SIGXFSZ, SIG_IGN);
+}
+
+static bool traces_machine(const struct capture_options *options)
+{
+	return !options->command && !options->pids.count;
+}
+
+static void put_to_all(struct capture *capture, const struct mt_event *event)
+{
+	sink_put(&capture->model->sink, event);
+	if (likely(capture->next) && unlikely(sink_put(capture->next, event))) {
+		capture->failed = true;
+		capture->next = NULL;
+	}
+}
+
+static int put_settled(struct sink *sink, const struct mt_event *event)
+{
+	struct capture *capture = container_of(sink, struct capture, settled);
+	const struct process *process;
+
+	if (unlikely(event->type == MT_EXIT || event->type == MT_EXEC)) {
+		process = model_process(capture->model, event->pid);
+		if (process)
+			watcher_forget(&capture->watcher, process);
+	}
+	put_to_all(capture, event);
+	if (likely(has_stack(event->type))) {
+		capture->events++;
+		watcher_changed(&capture->watcher, model_process(capture->model, event->pid));
+	}
+	return 0;
+}
+
+/* Who frees matters only if the free is wrong, and so the trace keeps it only then. */
+static void resolve_free(struct capture *capture, struct mt_event *event)
+{
+	if (unlikely(!model_knows_block(capture->model, event)) && !capture->options->sample_bytes &&
+	    !model_process(capture->model, event->pid)->space->has_older_blocks)
+		event->arg.stack = stacks_of_caller(&capture->stacks, event->pid, event->arg.heap.caller);
+	event->arg.heap.caller = 0;
+}
+
+static void release_hold(struct capture *capture, const struct mt_event *event)
+{
+	struct process *process = model_process(capture->model, event->pid);
+
+	if (event->arg.hold.reason == MT_HOLD_EXIT && process)
+		watcher_look(&capture->watcher, process);
+	ioctl(capture->device.fd, MT_IOC_RESUME, &event->time);
+}
+
+static void take_event(struct capture *capture, struct mt_event *event)
+{
+	event->time = capture->now = max(capture->now, event->time);
+	if (event->type == MT_FREE) {
+		resolve_free(capture, event);
+	} else if (likely(has_stack(event->type))) {
+		event->arg.stack = stacks_resolve(&capture->stacks, event);
+	} else if (event->type == MT_RAW_STACK || event->type == MT_STACK_COPY) {
+		stacks_define(&capture->stacks, event);
+		return;
+	} else if (event->type == MT_HOLD) {
+		release_hold(capture, event);
+		return;
+	} else if (event->type == MT_CODE || event->type == MT_FORK || event->type == MT_EXIT) {
+		code_maps_update(&capture->stacks.maps, event);
+	}
+	settle(&capture->settler, event);
+}
+
+/* What the rings had no room to tell, and what the kernel counts for itself. */
+static void put_untold_losses(struct capture *capture, const u64 *lost)
+{
+	struct mt_event event = { .type = MT_LOST, .time = capture->now };
+	u64 any = 0;
+	int i;
+
+	for (i = 0; i < MT_NR_LOSSES; i++) {
+		event.arg.lost[i] = lost[i] - min(lost[i], capture->model->recording.lost[i]);
+		any |= event.arg.lost[i];
+	}
+	if (any)
+		put_to_all(capture, &event);
+}
+
+/* Returns the time up to which all is handled, or 0 if that is not known. */
+static u64 take_batch(struct capture *capture, bool *last)
+{
+	struct batch *batch = drain_next(&capture->drain);
+	const u64 *record, *end = batch->words + batch->count;
+	u64 until = batch->until;
+	struct mt_event event;
+
+	for (record = batch->words; record < end; record += fxt_words(*record))
+		if (likely(decode_record(record, NULL, &event) == DECODED_EVENT))
+			take_event(capture, &event);
+	capture->now = max(capture->now, until);
+	*last = batch->last;
+	if (*last)
+		put_untold_losses(capture, batch->lost);
+	drain_release(&capture->drain, batch);
+	return until;
+}
+
+/* The module's clock, which a time namespace does not shift. */
+static u64 module_time(const struct capture *capture)
+{
+	struct mt_beat beat = { .flags = MT_BEAT_ALIVE };
+
+	ioctl(capture->device.fd, MT_IOC_BEAT, &beat);
+	return beat.now;
+}
+
+static void connect_stages(struct capture *capture)
+{
+	struct capture_options *options = capture->options;
+	struct code_objects *objects = &capture->stacks.maps.objects;
+	bool machine = traces_machine(options);
+
+	capture->settled.put = put_settled;
+	capture->settler = (struct settler){ &capture->settled, &capture->now };
+	capture->wishes = (struct probe_wishes){ &options->pools, options->heap && return_probes_meet_seccomp(), !machine };
+	objects->device = capture->device.fd;
+	objects->definer = (struct definer){ &capture->settled, &capture->now, options->search };
+	objects->wishes = options->heap ? &capture->wishes : NULL;
+	objects->traces_machine = machine;
+	capture->watcher.model = capture->model;
+	capture->watcher.sink = &capture->settled;
+	capture->watcher.now = &capture->now;
+	capture->watcher.rss_interval = machine ? MACHINE_RSS_INTERVAL : RSS_INTERVAL;
+}
+
+/* Each object that is traced stays open. */
+static void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
+}
+
+static int attach_targets(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	int result;
+
+	if (!options->command)
+		return options->pids.count ? attach_processes(&capture->device, &options->pids) :
+					     attach_machine(&capture->device);
+	result = device_attach(&capture->device, capture->launch.pid, MT_ATTACH_AT_EXEC);
+	return result > 0 ? fail("%s was killed before it could start", options->command[0]) : result;
+}
+
+int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model)
+{
+	*capture = (struct capture){ .options = options, .model = model };
+	if (options->command &&
+	    launch_prepare(&capture->launch, options->command, options->user, options->stdout_is_taken))
+		return -1;
+	if (device_open(&capture->device, options->device) ||
+	    page_tools_open(&capture->watcher.tools, options->idle_time))
+		return -1;
+	connect_stages(capture);
+	raise_file_limit();
+	catch_signals();
+
+	capture->device.setup = (struct mt_setup){
+		.flags = (traces_machine(options) ? MT_SETUP_MACHINE : 0) | (options->heap ? MT_SETUP_HEAP : 0),
+		.ring_bytes = options->ring_bytes,
+		.cpu_period = options->cpu_period,
+		.fault_period = options->fault_period,
+		.sample_bytes = options->sample_bytes,
+	};
+	capture->drain.device = capture->device.fd;
+	capture->drain.output_blocked_since = options->output_blocked_since;
+	if (device_setup(&capture->device, &capture->drain.set))
+		return -1;
+	capture->now = module_time(capture);
+	if (drain_start(&capture->drain))
+		return -1;
+	running_drain = &capture->drain;
+	return attach_targets(capture) ?: device_start(&capture->device);
+}
+
+static u64 trace_flags(const struct capture *capture)
+{
+	enum idle_method idle = capture->watcher.tools.idle_method;
+
+	return (capture->options->heap ? MT_TRACE_HEAP : 0) |
+	       (traces_machine(capture->options) ? MT_TRACE_MACHINE : 0) |
+	       (idle == IDLE_BITMAP ? MT_TRACE_IDLE_UNUSED : 0) |
+	       (idle == IDLE_SOFT_DIRTY ? MT_TRACE_IDLE_UNWRITTEN : 0);
+}
+
+static void put_header(struct capture *capture)
+{
+	struct mt_event event = { .type = MT_TRACE, .time = capture->now };
+	const struct capture_options *options = capture->options;
+	struct utsname system;
+	struct timespec wall;
+
+	uname(&system);
+	clock_gettime(CLOCK_REALTIME, &wall);
+	event.arg.trace.schema = MT_SCHEMA_VERSION;
+	event.arg.trace.wall_time = wall.tv_sec * SECOND + wall.tv_nsec - (capture->started - capture->now);
+	event.arg.trace.flags = trace_flags(capture);
+	event.arg.trace.cpu_period = options->cpu_period;
+	event.arg.trace.fault_period = options->fault_period;
+	event.arg.trace.sample_bytes = options->sample_bytes;
+	event.arg.trace.idle_time = options->idle_time;
+	event.text[0] = text_of(system.nodename);
+	event.text[1] = text_of(system.release);
+	event.text[2] = clipped(options->command_line);
+	put_to_all(capture, &event);
+
+	event = (struct mt_event){ .type = MT_POOL, .time = capture->now };
+	vec_for_each(name, &options->pools.names) {
+		event.arg.pool.id++;
+		event.text[0] = clipped(*name);
+		put_to_all(capture, &event);
+	}
+}
+
+int capture_start(struct capture *capture, struct sink *next)
+{
+	capture->next = next;
+	capture->started = module_time(capture);
+	put_header(capture);
+	if (capture->options->command && launch_go(&capture->launch))
+		return -1;
+	drain_kick(&capture->drain);
+	return 0;
+}
+
+/* An exit record can be lost, so also believe /proc, once the rings confirm that no child is left. */
+static bool targets_are_gone(struct capture *capture, u64 until)
+{
+	if (traces_machine(capture->options) || !launch_reap(&capture->launch, false))
+		return false;
+	if (capture->model->processes.count && !capture->model->running.count)
+		return true;
+	if (!capture->watcher.saw_none_alive)
+		capture->none_alive_at = 0;
+	else if (!capture->none_alive_at)
+		capture->none_alive_at = module_time(capture);
+	return capture->none_alive_at && until > capture->none_alive_at + SECOND;
+}
+
+static void follow_signal(struct capture *capture)
+{
+	int number = stop_signal;
+
+	stop_signal = 0;
+	capture->deadline = 1;
+	if (capture->signalled || !capture->launch.pid)
+		return;
+	capture->signalled = true;
+	launch_forward(&capture->launch, number);
+	/* A signal that went to the reader and to its group may have come twice. */
+	stop_signal = 0;
+	capture->deadline = monotonic_time() + SIGNAL_GRACE;
+}
+
+bool capture_step(struct capture *capture)
+{
+	bool last;
+	u64 until = take_batch(capture, &last);
+
+	if (stop_signal)
+		follow_signal(capture);
+	if (!capture->is_recording && until >= capture->started) {
+		capture->is_recording = true;
+		if (capture->options->duration && !capture->deadline)
+			capture->deadline = monotonic_time() + capture->options->duration;
+	}
+	if (until > SECOND) {
+		settle_until(&capture->settler, until - SECOND);
+		if (capture->drain.queued < 2 || monotonic_time() < until + MAX_LAG)
+			watcher_tick(&capture->watcher);
+		if (capture->is_recording && targets_are_gone(capture, until))
+			return false;
+	}
+	return !capture->failed && (!capture->deadline || monotonic_time() < capture->deadline);
+}
+
+static void put_missing_pools(struct capture *capture)
+{
+	vec_for_each(function, &capture->options->pools.functions) {
+		autofree char *text = format("no traced program has a function %s; it must have a symbol and not be inlined",
+					     function->name);
+
+		if (!function->found)
+			put_notice(&capture->settled, capture->now, true, text);
+	}
+}
+
+int capture_stop(struct capture *capture)
+{
+	bool last = false;
+
+	ioctl(capture->device.fd, MT_IOC_STOP);
+	drain_finish(&capture->drain);
+	while (!last)
+		take_batch(capture, &last);
+	settle_until(&capture->settler, UINT64_MAX);
+	watcher_look(&capture->watcher, NULL);
+	put_missing_pools(capture);
+	return -capture->failed;
+}
+
+int capture_status(struct capture *capture, bool failed)
+{
+	struct launch *launch = &capture->launch;
+
+	if (!launch_reap(launch, failed && !capture->signalled))
+		say("%s is still running, as process %d", launch->name, launch->pid);
+	return failed ? 1 : launch->status;
+}

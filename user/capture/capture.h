@@ -1,0 +1,68 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The live source of events:
+ *
+ *	rings - drain thread - stacks - settler - model - the caller's sink
+ *						    '- watcher
+ *
+ * A capture is the last thing that the reader does, so it frees nothing.
+ */
+#ifndef CAPTURE_CAPTURE_H
+#define CAPTURE_CAPTURE_H
+
+#include "capture/device.h"
+#include "capture/drain.h"
+#include "capture/launch.h"
+#include "capture/procfs.h"
+#include "capture/settle.h"
+#include "capture/stacks.h"
+#include "capture/watcher.h"
+
+struct capture_options {
+	const char *device;
+	/* With neither, the whole machine. */
+	char **command;
+	pid_list pids;
+	const char *user;
+	bool stdout_is_taken;
+	bool heap;
+	u64 duration; /* 0 for no limit */
+	u64 ring_bytes, cpu_period, fault_period, sample_bytes, idle_time;
+	struct pools pools;
+	struct debug_search *search;
+	const char *command_line;
+	const _Atomic u64 *output_blocked_since;
+};
+
+struct capture {
+	struct capture_options *options;
+	struct model *model;
+	u64 now; /* the time of the latest event */
+	u64 events;
+	bool is_recording; /* the probes that can be in place by now are */
+
+	struct sink settled, *next;
+	bool failed; /* the next sink has */
+	struct device device;
+	struct drain drain;
+	struct launch launch;
+	struct probe_wishes wishes;
+	struct stack_resolver stacks;
+	struct settler settler;
+	struct watcher watcher;
+	u64 started, deadline;
+	u64 none_alive_at;
+	bool signalled;
+};
+
+/* Do all that can fail for the user's reasons, but write nothing and run nothing yet. */
+int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model);
+/* @next, which may be NULL, gets every event that the model gets. */
+int capture_start(struct capture *capture, struct sink *next);
+/* Handle what has happened, waiting a tenth of a second at most. Returns false at the end. */
+bool capture_step(struct capture *capture);
+int capture_stop(struct capture *capture);
+/* The reader's exit status: the command's own, if it has ended or is worth waiting for. */
+int capture_status(struct capture *capture, bool failed);
+
+#endif

@@ -1,0 +1,34 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Which code each process has where, and so what its addresses mean. */
+#ifndef CAPTURE_CODE_H
+#define CAPTURE_CODE_H
+
+#include "capture/jit.h"
+#include "capture/objects.h"
+
+/* A range stays until other code replaces it: an address in unmapped code never comes up. */
+struct code_map {
+	u32 pid;
+	u64 image;
+	struct ranges ranges; /* owned by the module's object ids; the bias gives file offsets */
+	struct map locations; /* by address */
+	struct jit_map jit;
+};
+
+struct code_maps {
+	struct code_objects objects;
+	struct map processes; /* struct code_map * by pid */
+	struct intern generated; /* address and name */
+	VEC(u32) generated_ids;
+	VEC(bool) is_wrapper; /* by location: operator new, or a system call's stub */
+};
+
+struct code_map *code_map_of(struct code_maps *maps, u32 pid);
+/* Follow a code, fork or exit record. A code record gets the trace's id for its object. */
+void code_maps_update(struct code_maps *maps, struct mt_event *event);
+
+/* Returns 0 if @pc is in no code. */
+u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc);
+struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64 pc);
+
+#endif

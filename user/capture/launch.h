@@ -1,0 +1,27 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Running the user's command, and passing signals on to it. */
+#ifndef CAPTURE_LAUNCH_H
+#define CAPTURE_LAUNCH_H
+
+#include "base/util.h"
+
+#include <signal.h>
+
+struct launch {
+	const char *name;
+	pid_t pid; /* 0 once it has been waited for */
+	int channel;
+	int status; /* as a shell would report it */
+	pid_t witness;
+};
+
+/* Fork, and keep the child waiting. Call this first: the child inherits the reader's state. */
+int launch_prepare(struct launch *launch, char **command, const char *user, bool stdout_is_taken);
+/* Let the child exec. */
+int launch_go(struct launch *launch);
+/* Send the command a signal that the reader got, unless it got that too. Call it once. */
+void launch_forward(struct launch *launch, int signal_number);
+/* Returns true once the command has ended. A signal ends a @wait. */
+bool launch_reap(struct launch *launch, bool wait);
+
+#endif

@@ -1,0 +1,166 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Here and in the other stages of a capture, a sink's result is not looked at:
+ * the recorder's sink remembers its own failure.
+ */
+#include "capture/objects.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+#define DELETED " (deleted)"
+
+/* Frees @text. In a whole-machine trace, one program's gap does not make the rest wrong. */
+static void notice(struct code_objects *objects, bool is_gap, char *text)
+{
+	put_notice(objects->definer.sink, *objects->definer.now, is_gap && !objects->traces_machine, text);
+	free(text);
+}
+
+static char *path_of_fd(int fd)
+{
+	autofree char *link = format("/proc/self/fd/%d", fd);
+	char path[PATH_MAX];
+	ssize_t size = readlink(link, path, sizeof(path));
+	size_t mark = strlen(DELETED);
+
+	if (size < 0)
+		return format("[unknown]");
+	if ((size_t)size > mark && !memcmp(path + size - mark, DELETED, mark))
+		size -= (ssize_t)mark;
+	return must(strndup(path, size));
+}
+
+static struct binary *open_binary(struct code_objects *objects, u32 module_id, u32 pid)
+{
+	autofree char *path = NULL, *root = format("/proc/%u/root", pid);
+	struct elf_file file = {};
+	struct binary *binary;
+	int fd;
+
+	if (module_id == MT_OBJECT_VDSO)
+		return binary_create_vdso();
+	if (module_id < MT_FIRST_OBJECT)
+		return binary_create("[anonymous]", file);
+	fd = ioctl(objects->device, MT_IOC_OPEN, &module_id);
+	if (fd < 0) {
+		notice(objects, objects->wishes,
+		       format("a file that process %u runs cannot be read (%s), so it has no names or probes",
+			      pid, strerror(errno)));
+		return binary_create("[unknown]", file);
+	}
+	path = path_of_fd(fd);
+	elf_file_from_fd(&file, fd);
+	binary = binary_create(path, file);
+	debug_find(objects->definer.search, binary, root);
+	return binary;
+}
+
+static void define_object(struct code_objects *objects, struct code_object *object)
+{
+	struct mt_event event = { .type = MT_OBJECT, .time = *objects->definer.now };
+	const struct binary *binary = object->binary;
+
+	object->id = ++objects->nr_defined;
+	event.arg.object.id = object->id;
+	if (binary->code.count) {
+		const struct segment *last = &binary->code.at[binary->code.count - 1];
+
+		event.arg.object.start = binary->code.at->address;
+		event.arg.object.size = last->address + last->size - binary->code.at->address;
+		event.arg.object.offset = binary->code.at->offset;
+	} else {
+		event.arg.object.size = 1ULL << 47;
+	}
+	event.text[0] = clipped(binary->path);
+	event.text[1] = binary->file.build_id;
+	sink_put(objects->definer.sink, &event);
+}
+
+static void tell_gaps(struct code_objects *objects, const struct binary *binary,
+		      const struct probe_plan *plan)
+{
+	if (elf_file_section(&binary->file, ".go.buildinfo"))
+		notice(objects, false,
+		       format("%s is a Go program: Go's own heap shows only as mappings", binary->path));
+	else if (binary->is_static_program && binary->is_x86_64 && !plan->has_malloc)
+		notice(objects, true,
+		       format("%s is static and has no symbols for malloc, so its heap is not traced; record with --symbols DIR",
+			      binary->path));
+	vec_for_each(name, &plan->unprobed)
+		notice(objects, true,
+		       format("calls of %s in %s are not traced: its returns cannot be found", *name,
+			      binary->path));
+}
+
+static void place_probes(struct code_objects *objects, struct code_object *object)
+{
+	struct binary *binary = object->binary;
+	struct probe_plan plan = {};
+	struct mt_probes request;
+
+	plan_probes(&plan, binary, &object->table, objects->wishes);
+	tell_gaps(objects, binary, &plan);
+	request = (struct mt_probes){ (uintptr_t)plan.probes.at, plan.probes.count, binary->file.fd };
+	if (request.count && ioctl(objects->device, MT_IOC_PROBE, &request) && errno != ESHUTDOWN)
+		notice(objects, true,
+		       format("the allocator in %s is not traced: the kernel refused its probes (%s)",
+			      binary->path, strerror(errno)));
+	probe_plan_free(&plan);
+}
+
+/* If the module has no room for the rows, it goes on copying stacks. */
+static void give_rows(struct code_objects *objects, const struct code_object *object)
+{
+	struct mt_rows request = { (uintptr_t)object->table.rows.at, object->table.rows.count,
+				   object->module_id };
+
+	ioctl(objects->device, MT_IOC_ROWS, &request);
+}
+
+const struct unwind_table *code_object_table(struct code_objects *objects,
+					     struct code_object *object)
+{
+	if (object->has_table)
+		return &object->table;
+	object->has_table = true;
+	unwind_table_compile(&object->table, object->binary);
+	/* The rows come last, because they tell the module that no process need wait. */
+	if (objects->wishes)
+		place_probes(objects, object);
+	give_rows(objects, object);
+	return &object->table;
+}
+
+struct code_object *code_object_get(struct code_objects *objects, u32 module_id, u32 pid)
+{
+	struct code_object **slot = vec_reach(&objects->by_module_id, module_id), *object = *slot;
+
+	if (object)
+		return object;
+	*slot = object = zalloc(sizeof(*object));
+	object->module_id = module_id;
+	object->binary = open_binary(objects, module_id, pid);
+	define_object(objects, object);
+	if (object->binary->file.elf && !object->binary->is_x86_64 && object->binary->is_program)
+		notice(objects, objects->wishes,
+		       format("%s is a 32-bit program: its heap, mappings and stacks are not traced",
+			      object->binary->path));
+	if (objects->wishes)
+		code_object_table(objects, object);
+	return object;
+}
+
+u32 code_object_location(struct code_objects *objects, struct code_object *object, u64 address)
+{
+	u32 id = map_get(&object->locations, address);
+
+	if (!id) {
+		id = ++objects->nr_locations;
+		map_set(&object->locations, address, id);
+		define_location_in(&objects->definer, id, object->id, address, object->binary);
+	}
+	return id;
+}

@@ -1,0 +1,162 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "capture/watcher.h"
+#include "capture/procfs.h"
+
+#include <math.h>
+
+#define TOTALS_INTERVAL (10 * MILLISECOND)
+#define SCAN_INTERVAL SECOND
+/* Readings are spaced so that they take at most one part in this of the time. */
+#define DUTY 20
+#define SITES_PER_RECORD 1024
+
+static struct mt_event event_about(const struct watcher *watcher, const struct process *process,
+				   enum mt_type type)
+{
+	return (struct mt_event){ .type = type, .pid = process->pid, .tid = process->pid, .time = *watcher->now };
+}
+
+void watcher_put_totals(struct watcher *watcher, const struct process *process)
+{
+	struct watched *watched = vec_reach(&watcher->watched, process->index);
+	struct mt_event event = event_about(watcher, process, MT_TOTALS);
+
+	if (watched->heap == process->heap && watched->mapped == process->mapped)
+		return;
+	watched->heap = event.arg.totals.heap = process->heap;
+	watched->mapped = event.arg.totals.mapped = process->mapped;
+	watched->totals_due = event.time + TOTALS_INTERVAL;
+	sink_put(watcher->sink, &event);
+}
+
+void watcher_forget(struct watcher *watcher, const struct process *process)
+{
+	watcher_put_totals(watcher, process);
+	page_history_free(&watcher->watched.at[process->index].history);
+}
+
+/* Returns a thread that has the process's memory, or 0. */
+static u32 put_rss(struct watcher *watcher, const struct process *process)
+{
+	struct mt_event event = event_about(watcher, process, MT_RSS);
+	u32 tid;
+	autofree char *status = live_status(process->pid, &tid);
+
+	if (!status)
+		return 0;
+	event.arg.rss.anonymous = text_field(status, "RssAnon") << 10;
+	event.arg.rss.file = text_field(status, "RssFile") << 10;
+	event.arg.rss.shared = text_field(status, "RssShmem") << 10;
+	event.arg.rss.swap = text_field(status, "VmSwap") << 10;
+	if (process->space == process && memcmp(&event.arg.rss, &process->rss, sizeof(process->rss)) != 0)
+		sink_put(watcher->sink, &event);
+	return tid;
+}
+
+typedef VEC(struct resident_site) resident_list;
+
+static void add_up_blocks(const struct model *model, const struct process *process,
+			  struct page_scan *scan, resident_list *sites)
+{
+	struct map positions = {};
+
+	blocks_for_each(block, &process->blocks) {
+		struct page_usage usage = page_scan_range(scan, block->address, block->size);
+		const struct site_key *key = &model->sites.at[block->site].key;
+		double weight = sample_weight(&model->recording, block->size);
+		struct resident_site *site;
+
+		if (!usage.resident)
+			continue;
+		if (!map_get(&positions, block->site)) {
+			vec_push(sites, (struct resident_site){ key->tid, key->stack });
+			map_set(&positions, block->site, sites->count);
+		}
+		site = &sites->at[map_get(&positions, block->site) - 1];
+		site->touched += llround(weight * (double)usage.resident);
+		site->idle += llround(weight * (double)usage.idle);
+	}
+	map_free(&positions);
+}
+
+static bool is_news(const struct model *model, const struct process *process,
+		    const resident_list *sites)
+{
+	u64 old = 0, new = 0;
+
+	vec_for_each(index, &process->sites) {
+		const struct site *site = &model->sites.at[*index];
+
+		if (site->touched)
+			old += mt_hash(mt_hash((u64)site->key.tid << 32 | site->key.stack, site->touched), site->idle);
+	}
+	vec_for_each(site, sites)
+		new += mt_hash(mt_hash((u64)site->tid << 32 | site->stack, site->touched), site->idle);
+	return old != new || !process->was_scanned;
+}
+
+static void put_sites(struct watcher *watcher, const struct process *process,
+		      const resident_list *sites)
+{
+	struct mt_event event = event_about(watcher, process, MT_RESIDENT);
+	size_t count, done = 0;
+
+	do {
+		count = min(sites->count - done, SITES_PER_RECORD);
+		event.arg.resident.continued = done > 0;
+		event.text[0] = (struct mt_text){ count ? sites->at + done : NULL, count * sizeof(*sites->at) };
+		sink_put(watcher->sink, &event);
+		done += count;
+	} while (done < sites->count);
+}
+
+static void look_at(struct watcher *watcher, const struct process *process, bool scan_pages)
+{
+	u32 tid = put_rss(watcher, process);
+	resident_list sites = {};
+	struct page_scan scan;
+
+	watcher_put_totals(watcher, process);
+	watcher->saw_none_alive &= !tid;
+	if (!tid || !scan_pages || process->space != process ||
+	    !(watcher->model->recording.flags & MT_TRACE_HEAP) ||
+	    !page_scan_begin(&scan, &watcher->tools, &watcher->watched.at[process->index].history, tid))
+		return;
+	add_up_blocks(watcher->model, process, &scan, &sites);
+	page_scan_end(&scan);
+	if (!scan.failed && is_news(watcher->model, process, &sites))
+		put_sites(watcher, process, &sites);
+	vec_free(&sites);
+}
+
+static void look_at_all(struct watcher *watcher, bool scan_pages)
+{
+	watcher->saw_none_alive = true;
+	map_for_each(entry, &watcher->model->running)
+		look_at(watcher, entry->pointer, scan_pages);
+}
+
+void watcher_look(struct watcher *watcher, struct process *process)
+{
+	if (process)
+		look_at(watcher, process, true);
+	else
+		look_at_all(watcher, true);
+}
+
+void watcher_tick(struct watcher *watcher)
+{
+	u64 took, start = monotonic_time(), interval = SCAN_INTERVAL;
+	bool scan_pages = start >= watcher->scan_due;
+
+	if (start < watcher->rss_due && !scan_pages)
+		return;
+	look_at_all(watcher, scan_pages);
+	took = monotonic_time() - start;
+	if (watcher->tools.idle_time)
+		interval = min(interval, watcher->tools.idle_time / 4);
+	if (scan_pages)
+		watcher->scan_due = start + max(interval, DUTY * took);
+	else
+		watcher->rss_due = start + max(watcher->rss_interval, DUTY * took);
+}

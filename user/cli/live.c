@@ -1,0 +1,72 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/live.h"
+#include "cli/load.h"
+
+#include <memtrace/sample.h>
+
+#define DEFAULT_FREQUENCY 99
+#define DEFAULT_FAULT_PERIOD 64
+
+static u64 given_or(u64 value, u64 otherwise)
+{
+	return value == UNSET ? otherwise : value;
+}
+
+static int check_combination(const struct options *options, bool heap)
+{
+	const char *needs_heap = options->sample_bytes != UNSET ? "--sample-bytes" :
+				 options->idle != UNSET		? "--idle" :
+				 options->allocators.count	? "--allocator" :
+								  NULL;
+
+	if (options->heap && options->no_heap)
+		return fail("--heap and --no-heap contradict each other; give one");
+	if (options->command && options->pids.count)
+		return fail("give either -p or a command, not both");
+	if (options->user && !options->command)
+		return fail("--user is for a command that fxtread runs; give one after \"--\"");
+	if (needs_heap && !heap)
+		return fail("%s is about the heap, which is not being recorded; give a target or --heap", needs_heap);
+	return 0;
+}
+
+static int set_rates(struct capture_options *capture, const struct options *options)
+{
+	u64 frequency = given_or(options->frequency, DEFAULT_FREQUENCY);
+	u64 ring = given_or(options->ring_size, 0);
+
+	if (frequency > SECOND / MT_MIN_CPU_PERIOD)
+		return fail("--frequency may be %llu at most", SECOND / MT_MIN_CPU_PERIOD);
+	if (options->ring_size != UNSET && (ring < MT_MIN_RING_BYTES || ring > MT_MAX_RINGS_BYTES))
+		return fail("--ring-size must be from 64K to 1G");
+	capture->sample_bytes = given_or(options->sample_bytes, 0);
+	if (capture->sample_bytes > MT_MAX_SAMPLE_BYTES)
+		return fail("--sample-bytes may be 4G at most");
+	if (capture->sample_bytes == 1)
+		capture->sample_bytes = 0;
+	capture->ring_bytes = ring ? 2ULL << (63 - __builtin_clzll(ring - 1)) : 0;
+	capture->cpu_period = frequency ? SECOND / frequency : 0;
+	capture->fault_period = given_or(options->fault_period, DEFAULT_FAULT_PERIOD);
+	capture->duration = given_or(options->duration, 0);
+	capture->idle_time = given_or(options->idle, 0);
+	return 0;
+}
+
+int capture_from_options(struct capture_options *capture, const struct options *options)
+{
+	static struct debug_search search;
+
+	capture->device = options->device ?: MT_DEVICE;
+	capture->command = options->command;
+	capture->command_line = options->command_line;
+	capture->user = options->user;
+	capture->heap = options->heap || (!options->no_heap && (options->command || options->pids.count));
+	capture->search = &search;
+	if (check_combination(options, capture->heap) || set_rates(capture, options) ||
+	    parse_pids(options, &capture->pids))
+		return EXIT_USAGE;
+	vec_for_each(text, &options->allocators)
+		if (pools_parse(&capture->pools, *text))
+			return EXIT_USAGE;
+	return search_from_options(&search, options) ? EXIT_FAILED : EXIT_DONE;
+}

@@ -1,0 +1,98 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/export.h"
+#include "cli/live.h"
+#include "model/measures.h"
+
+#include <unistd.h>
+
+#define FLUSH_INTERVAL (900 * MILLISECOND)
+
+static u64 lost_events(const struct model *model)
+{
+	u64 lost = 0;
+	int i;
+
+	for (i = 0; i < MT_NR_LOSSES; i++)
+		lost += model->recording.lost[i];
+	return lost;
+}
+
+static char *progress(const struct capture *capture, const struct export *export)
+{
+	const struct model *model = capture->model;
+
+	return format("%s events in %s, %s lost, %s written", count_text(capture->events).text,
+		      duration_text(model->recording.ended - model->recording.started).text,
+		      count_text(lost_events(model)).text, size_text((s64)export->output.bytes).text);
+}
+
+/* The cursor is left at its start, so that the command's own output replaces it. */
+static void show_status(const struct capture *capture, const struct export *export)
+{
+	autofree char *text = progress(capture, export);
+	bool heap = capture->options->heap;
+
+	if (is_styled_terminal(STDERR_FILENO))
+		fprintf(stderr, "\033[K%s, %s %s\r", text, heap ? "heap" : "mapped",
+			size_text((s64)(heap ? capture->model->heap : capture->model->mapped)).text);
+}
+
+static void say_summary(const struct capture *capture, const struct export *export,
+			const char *path)
+{
+	autofree char *text = progress(capture, export);
+
+	say("%s", text);
+	say_caveats(capture->model);
+	if (is_trace_format(export->format))
+		say("next: fxtread convert %s --to pprof -o out.pb.gz", path ?: "TRACE");
+}
+
+static void record(struct capture *capture, struct export *export)
+{
+	bool announced = capture->options->command;
+	u64 flush_due = 0;
+
+	while (capture_step(capture)) {
+		if (capture->is_recording && !announced) {
+			say("recording; Ctrl-C stops");
+			announced = true;
+		}
+		if (monotonic_time() < flush_due)
+			continue;
+		if (export_flush(export))
+			break;
+		if (flush_due)
+			show_status(capture, export);
+		flush_due = monotonic_time() + FLUSH_INTERVAL;
+	}
+}
+
+int run_record(struct options *options)
+{
+	static struct capture_options wanted;
+	static struct capture capture;
+	static struct export export;
+	int status = capture_from_options(&wanted, options);
+	bool started;
+
+	if (status)
+		return status;
+	export.format = find_format(options->format ?: "fxt");
+	if (!export.format || export_check(&export, options->output))
+		return EXIT_USAGE;
+	export.model = model_create();
+	wanted.stdout_is_taken = !options->output || !strcmp(options->output, "-");
+	wanted.output_blocked_since = &export.output.writing_since;
+	if (capture_prepare(&capture, &wanted, export.model) ||
+	    export_open(&export, options->output, true))
+		return EXIT_FAILED;
+
+	started = !capture_start(&capture, export.sink);
+	if (started)
+		record(&capture, &export);
+	status = export_close(&export, !capture_stop(&capture) && started);
+	if (!status)
+		say_summary(&capture, &export, wanted.stdout_is_taken ? NULL : options->output);
+	return capture_status(&capture, status);
+}

@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finding a binary's separate debug file. One that does not match is never used. */
+#ifndef SYMBOLS_DEBUG_FILES_H
+#define SYMBOLS_DEBUG_FILES_H
+
+#include "base/map.h"
+#include "symbols/binary.h"
+
+struct debug_candidate {
+	char *path;
+	int worth;
+};
+
+struct debug_search {
+	VEC(char *) directories; /* searched whole, by build id */
+	bool use_debuginfod;
+	/* What the directories hold; filled at first need. */
+	bool indexed;
+	struct intern build_ids;
+	VEC(struct debug_candidate) candidates;
+};
+
+bool debug_find_by_id(struct debug_search *search, struct mt_text build_id, struct elf_file *found);
+/* Set binary->debug. @root is "" or where the binary's own file system can be seen. */
+void debug_find(struct debug_search *search, struct binary *binary, const char *root);
+void debug_search_free(struct debug_search *search);
+
+#endif

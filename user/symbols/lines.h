@@ -1,0 +1,22 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* From an address to its functions, files and lines, by DWARF or else by symbol. */
+#ifndef SYMBOLS_LINES_H
+#define SYMBOLS_LINES_H
+
+#include "symbols/debug_files.h"
+
+/* The strings belong to the binary, and any of them may be NULL. */
+struct source_frame {
+	const char *symbol; /* mangled, if it is C++ or Rust */
+	bool is_text; /* @symbol is not from a symbol table, and is to be shown as it is */
+	const char *directory, *file;
+	u32 line, first_line;
+	u64 entry; /* the function's address, where nothing else tells it from its namesakes */
+};
+
+/* Fills in @frames, innermost first, and returns how many. That is 0 for unknown code. */
+size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
+		     struct source_frame *frames, size_t capacity);
+void dwarf_index_free(struct dwarf_index *index);
+
+#endif

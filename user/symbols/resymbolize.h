@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A stage that names a trace's locations anew, from debug files found by build id. */
+#ifndef SYMBOLS_RESYMBOLIZE_H
+#define SYMBOLS_RESYMBOLIZE_H
+
+#include "symbols/definer.h"
+
+struct recorded_function {
+	char *name, *file;
+	u32 line;
+};
+
+struct resymbolizer {
+	struct sink sink;
+	struct definer definer;
+	u64 now;
+	VEC(struct binary *) binaries; /* by object; NULL where nothing was found */
+	VEC(struct recorded_function) functions;
+	size_t renamed; /* locations */
+};
+
+void resymbolizer_init(struct resymbolizer *stage, struct debug_search *search, struct sink *next);
+void resymbolizer_free(struct resymbolizer *stage);
+
+#endif
