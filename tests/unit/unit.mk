@@ -1,0 +1,20 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# Every C file in this folder is linked in, and its tests register themselves.
+
+# The folders of user/ that the unit tests and the fuzz targets link.
+tested_folders := base formats model views
+tested_sources := $(filter $(tested_folders:%=user/%/%),$(library_sources))
+
+sanitizer_flags := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
+	-fno-sanitize-recover=all
+unit_objects := $(patsubst %.c,build/unit/%.o,$(tested_sources) $(wildcard tests/unit/*.c))
+
+build/unit/unit: $(unit_objects)
+	$(call quiet,LD) $(CC) $(sanitizer_flags) $(LDFLAGS) -o $@ $^ \
+		$$(pkg-config --libs check) $(libraries)
+
+build/unit/%.o: %.c | build/libraries-found
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(base_flags) $(sanitizer_flags) -MMD -c -o $@ $<
+
+-include $(unit_objects:.o=.d)
