@@ -186,6 +186,9 @@ static int take_record(struct reader *reader, const struct fxt_record *record)
 		return 0;
 	}
 	if (unlikely(!reader->in_provider)) {
+		if (reader->has_provider && !reader->started)
+			return fxt_damaged(reader->input, record->offset,
+					   "the trace record is missing");
 		reader->has_foreign = true;
 		return 0;
 	}
