@@ -1,0 +1,73 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The parsers of numbers, and the escaping of names. */
+#include "fuzz.h"
+
+#include <locale.h>
+
+/* The C library is the judge of UTF-8. */
+static void check_safe(const char *text, size_t size)
+{
+	for (size_t i = 0; i < size; i++)
+		assert((u8)text[i] >= ' ' && text[i] != 0x7f);
+	assert(mbstowcs(NULL, text, 0) != (size_t)-1);
+}
+
+static void check_printable(struct mt_text bytes)
+{
+	autofree char *once = printable(bytes), *twice = printable(text_of(once));
+
+	check_safe(once, strlen(once));
+	assert(!strcmp(once, twice));
+}
+
+static void check_json(struct mt_text bytes)
+{
+	autofree char *json = NULL;
+	size_t at, size;
+	FILE *out = must(open_memstream(&json, &size));
+
+	print_json_string(out, bytes);
+	fclose(out);
+	check_safe(json, size);
+	assert(json[0] == '"' && !strchr(json, '<'));
+	/* The first quote that is not escaped must be the last byte. */
+	for (at = 1; at < size && json[at] != '"'; at++)
+		if (json[at] == '\\')
+			assert(strchr("\"\\u", json[++at]));
+	assert(at == size - 1);
+}
+
+/* What is printed has three figures, and parses again to about the same. */
+static void check_close(bool (*parse)(const char *, u64 *), struct short_text printed, u64 value)
+{
+	u64 again;
+
+	assert(parse(printed.text, &again));
+	assert(max(again, value) - min(again, value) <= value / 100);
+}
+
+static void check_numbers(const char *text)
+{
+	u64 value;
+
+	if (parse_count(text, &value))
+		assert(strspn(text, "0123456789") == strlen(text) && *count_text(value).text);
+	/* Larger ones print in a unit that cannot be typed, or stop at 999. */
+	if (parse_size(text, &value) && value < 1000ULL << 50)
+		check_close(parse_size, size_text((s64)value), value);
+	if (parse_duration(text, &value) && value < SECOND * 86400 * 999)
+		check_close(parse_duration, duration_text(value), value);
+}
+
+int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
+{
+	struct mt_text bytes = { data, size };
+	autofree char *string = text_dup(bytes);
+
+	if (MB_CUR_MAX == 1)
+		must(setlocale(LC_CTYPE, "C.UTF-8"));
+	check_printable(bytes);
+	check_json(bytes);
+	check_numbers(string);
+	return 0;
+}
