@@ -111,6 +111,7 @@ static void on_exec(void *session, struct task_struct *task, pid_t old_pid,
 		return;
 	mt_target_set_mm(session, task);
 	mt_event_init(&event, MT_EXEC, session, task);
+	event.arg.exec.peak_rss = (u64)task->signal->maxrss << PAGE_SHIFT;
 	event.text[0] = name_text(task->comm);
 	event.text[1] = (struct mt_text){ bprm->filename, strnlen(bprm->filename, MAX_PATH_BYTES) };
 	mt_emit(session, &event, NULL, MT_LOSS_OTHER);

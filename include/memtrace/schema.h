@@ -100,6 +100,9 @@ union mt_args {
 		__u64 parent, shares_memory;
 	} fork;
 	struct {
+		__u64 peak_rss;
+	} exec;
+	struct {
 		__u64 status, peak_rss, oom_killed;
 	} exit;
 	struct {
@@ -198,7 +201,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_ARGS("stack", "address") },
 	[MT_FORK]	= { .name = "fork", .always = 0x1, MT_ARGS("parent", "shares_memory"),
 			    MT_TEXTS("name") },
-	[MT_EXEC]	= { .name = "exec", MT_TEXTS("name", "path") },
+	[MT_EXEC]	= { .name = "exec", MT_ARGS("peak_rss"), MT_TEXTS("name", "path") },
 	[MT_EXIT]	= { .name = "exit", .always = 0x1, MT_ARGS("status", "peak_rss", "oom_killed") },
 	[MT_ATTACH]	= { .name = "attach", .always = 0x1, MT_ARGS("parent"), MT_TEXTS("name") },
 	[MT_NAME]	= { .name = "thread_name", MT_TEXTS("name") },

@@ -72,13 +72,23 @@ static int put_settled(struct sink *sink, const struct mt_event *event)
 	return 0;
 }
 
-/* Who frees matters only if the free is wrong, and so the trace keeps it only then. */
-static void resolve_free(struct capture *capture, struct mt_event *event)
+/*
+ * Who frees matters only if the free is wrong, and so the trace keeps it only
+ * then. Returns false for a free that is none of the program's business.
+ */
+static bool resolve_free(struct capture *capture, struct mt_event *event)
 {
-	if (unlikely(!model_knows_block(capture->model, event)) && !capture->options->sample_bytes &&
-	    !model_process(capture->model, event->pid)->space->has_older_blocks)
-		event->arg.stack = stacks_of_caller(&capture->stacks, event->pid, event->arg.heap.caller);
+	u64 caller = event->arg.heap.caller;
+
 	event->arg.heap.caller = 0;
+	if (likely(model_knows_block(capture->model, event)) || settle_holds(&capture->settler, event))
+		return true;
+	if (capture->options->sample_bytes ||
+	    code_is_allocator(&capture->stacks.maps, event->pid, caller))
+		return false;
+	if (!model_process(capture->model, event->pid)->space->has_older_blocks)
+		event->arg.stack = stacks_of_caller(&capture->stacks, event->pid, caller);
+	return true;
 }
 
 static void release_hold(struct capture *capture, const struct mt_event *event)
@@ -94,8 +104,12 @@ static void take_event(struct capture *capture, struct mt_event *event)
 {
 	event->time = capture->now = max(capture->now, event->time);
 	if (event->type == MT_FREE) {
-		resolve_free(capture, event);
+		if (!resolve_free(capture, event))
+			return;
 	} else if (likely(has_stack(event->type))) {
+		/* A sample from within the exec that launches the command. */
+		if (unlikely(!capture->model->processes.count))
+			return;
 		event->arg.stack = stacks_resolve(&capture->stacks, event);
 	} else if (event->type == MT_RAW_STACK || event->type == MT_STACK_COPY) {
 		stacks_define(&capture->stacks, event);
@@ -264,15 +278,14 @@ static void put_header(struct capture *capture)
 	}
 }
 
-int capture_start(struct capture *capture, struct sink *next)
+void capture_start(struct capture *capture, struct sink *next)
 {
 	capture->next = next;
 	capture->started = module_time(capture);
 	put_header(capture);
-	if (capture->options->command && launch_go(&capture->launch))
-		return -1;
+	if (capture->options->command)
+		launch_go(&capture->launch);
 	drain_kick(&capture->drain);
-	return 0;
 }
 
 /* An exit record can be lost, so also believe /proc, once the rings confirm that no child is left. */
@@ -280,7 +293,8 @@ static bool targets_are_gone(struct capture *capture, u64 until)
 {
 	if (traces_machine(capture->options) || !launch_reap(&capture->launch, false))
 		return false;
-	if (capture->model->processes.count && !capture->model->running.count)
+	if (capture->launch.never_ran ||
+	    (capture->model->processes.count && !capture->model->running.count))
 		return true;
 	if (!capture->watcher.saw_none_alive)
 		capture->none_alive_at = 0;
@@ -348,7 +362,8 @@ int capture_stop(struct capture *capture)
 	settle_until(&capture->settler, UINT64_MAX);
 	watcher_look(&capture->watcher, NULL);
 	put_missing_pools(capture);
-	return -capture->failed;
+	put_to_all(capture, &(struct mt_event){ .type = MT_END, .time = capture->now });
+	return -(capture->failed || capture->launch.never_ran);
 }
 
 int capture_status(struct capture *capture, bool failed)

@@ -58,7 +58,7 @@ struct capture {
 /* Do all that can fail for the user's reasons, but write nothing and run nothing yet. */
 int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model);
 /* @next, which may be NULL, gets every event that the model gets. */
-int capture_start(struct capture *capture, struct sink *next);
+void capture_start(struct capture *capture, struct sink *next);
 /* Handle what has happened, waiting a tenth of a second at most. Returns false at the end. */
 bool capture_step(struct capture *capture);
 int capture_stop(struct capture *capture);

@@ -136,3 +136,17 @@ struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64
 	table = code_object_table(&maps->objects, code_object_get(&maps->objects, range->owner, map->pid));
 	return mt_find_rule(table->rows.at, table->rows.count, pc + range->bias);
 }
+
+bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc)
+{
+	const struct range *range = ranges_find(&code_map_of(maps, pid)->ranges, pc, pc + 1);
+	struct code_object *object = range ? code_object_get(&maps->objects, range->owner, pid) : NULL;
+	const struct symbol *symbol;
+
+	if (!object || !object->has_malloc)
+		return false;
+	if (!object->binary->is_program)
+		return true;
+	symbol = binary_symbol_at(object->binary, binary_address(object->binary, pc + range->bias));
+	return symbol && (strstr(symbol->name, "arena_thread_freeres") || strstr(symbol->name, "tcache_thread"));
+}

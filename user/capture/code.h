@@ -31,4 +31,7 @@ void code_maps_update(struct code_maps *maps, struct mt_event *event);
 u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc);
 struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64 pc);
 
+/* Whether @pc is an allocator's own. glibc calls free() on its caches when a thread ends. */
+bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc);
+
 #endif

@@ -119,17 +119,9 @@ int launch_prepare(struct launch *launch, char **command, const char *user_name,
 	return 0;
 }
 
-/* The exec closes the channel, and is held for the reader only after that. */
-int launch_go(struct launch *launch)
+void launch_go(struct launch *launch)
 {
-	int error = 0;
-
-	if (send(launch->channel, "", 1, MSG_NOSIGNAL) == 1)
-		TEMP_FAILURE_RETRY(read(launch->channel, &error, sizeof(error)));
-	close(launch->channel);
-	return error ? fail("cannot run %s: %s%s", launch->name, strerror(error),
-			    error == ENOENT ? "; its interpreter or loader is missing" : "") :
-		       0;
+	send(launch->channel, "", 1, MSG_NOSIGNAL);
 }
 
 static bool group_got(const struct launch *launch, int signal_number)
@@ -149,12 +141,25 @@ void launch_forward(struct launch *launch, int signal_number)
 		kill(launch->pid, signal_number);
 }
 
+/* Not asked at the start: the exec is held for the reader before it closes the channel. */
+static bool exec_failed(const struct launch *launch)
+{
+	int error;
+
+	if (recv(launch->channel, &error, sizeof(error), MSG_DONTWAIT) != sizeof(error))
+		return false;
+	say("cannot run %s: %s; %s", launch->name, strerror(error),
+	    error == ENOENT ? "install its interpreter or loader" : "check that it runs by itself");
+	return true;
+}
+
 bool launch_reap(struct launch *launch, bool wait)
 {
 	int status;
 
 	if (launch->pid && waitpid(launch->pid, &status, wait ? 0 : WNOHANG) == launch->pid) {
 		launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		launch->never_ran = exec_failed(launch);
 		launch->pid = 0;
 	}
 	return !launch->pid;

@@ -12,13 +12,14 @@ struct launch {
 	pid_t pid; /* 0 once it has been waited for */
 	int channel;
 	int status; /* as a shell would report it */
+	bool never_ran; /* and that has been reported */
 	pid_t witness;
 };
 
 /* Fork, and keep the child waiting. Call this first: the child inherits the reader's state. */
 int launch_prepare(struct launch *launch, char **command, const char *user, bool stdout_is_taken);
 /* Let the child exec. */
-int launch_go(struct launch *launch);
+void launch_go(struct launch *launch);
 /* Send the command a signal that the reader got, unless it got that too. Call it once. */
 void launch_forward(struct launch *launch, int signal_number);
 /* Returns true once the command has ended. A signal ends a @wait. */

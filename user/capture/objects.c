@@ -102,6 +102,7 @@ static void place_probes(struct code_objects *objects, struct code_object *objec
 	struct mt_probes request;
 
 	plan_probes(&plan, binary, &object->table, objects->wishes);
+	object->has_malloc = plan.has_malloc;
 	tell_gaps(objects, binary, &plan);
 	request = (struct mt_probes){ (uintptr_t)plan.probes.at, plan.probes.count, binary->file.fd };
 	if (request.count && ioctl(objects->device, MT_IOC_PROBE, &request) && errno != ESHUTDOWN)

@@ -11,7 +11,7 @@ struct code_object {
 	u32 id; /* in the trace */
 	struct binary *binary;
 	struct unwind_table table;
-	bool has_table;
+	bool has_table, has_malloc;
 	struct map locations; /* location ids by address */
 };
 

@@ -186,3 +186,12 @@ void settle_until(struct settler *settler, u64 time)
 		}
 	}
 }
+
+bool settle_holds(const struct settler *settler, const struct mt_event *event)
+{
+	vec_for_each(open, &settler->open)
+		if (is_allocation(open->event.type) && same_heap(&open->event, event) &&
+		    open->event.arg.heap.address == event->arg.heap.address)
+			return true;
+	return false;
+}

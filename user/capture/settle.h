@@ -38,4 +38,7 @@ static inline void settle(struct settler *settler, struct mt_event *event)
 /* Send on the inner allocations from before @time, whose outer calls will not return. */
 void settle_until(struct settler *settler, u64 time);
 
+/* Whether the block that @event frees is an inner allocation that is being held back. */
+bool settle_holds(const struct settler *settler, const struct mt_event *event);
+
 #endif

@@ -22,7 +22,7 @@ static char *progress(const struct capture *capture, const struct export *export
 	const struct model *model = capture->model;
 
 	return format("%s events in %s, %s lost, %s written", count_text(capture->events).text,
-		      duration_text(model->recording.ended - model->recording.started).text,
+		      duration_text(capture->now - model->recording.started).text,
 		      count_text(lost_events(model)).text, size_text((s64)export->output.bytes).text);
 }
 
@@ -74,7 +74,6 @@ int run_record(struct options *options)
 	static struct capture capture;
 	static struct export export;
 	int status = capture_from_options(&wanted, options);
-	bool started;
 
 	if (status)
 		return status;
@@ -88,10 +87,9 @@ int run_record(struct options *options)
 	    export_open(&export, options->output, true))
 		return EXIT_FAILED;
 
-	started = !capture_start(&capture, export.sink);
-	if (started)
-		record(&capture, &export);
-	status = export_close(&export, !capture_stop(&capture) && started);
+	capture_start(&capture, export.sink);
+	record(&capture, &export);
+	status = export_close(&export, !capture_stop(&capture));
 	if (!status)
 		say_summary(&capture, &export, wanted.stdout_is_taken ? NULL : options->output);
 	return capture_status(&capture, status);

@@ -29,7 +29,7 @@ struct process {
 	bool oom_killed;
 	bool has_older_blocks; /* it was forked, or was running before the recording */
 	struct rss rss;
-	u64 peak_rss;
+	u64 peak_rss, earlier_peak_rss;
 
 	/*
 	 * The owner of the address space, which is the process itself unless it

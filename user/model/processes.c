@@ -82,13 +82,18 @@ static struct process *fork_process(struct model *model, const struct mt_event *
 	return child;
 }
 
+/* The kernel's figure spans the process's whole life, so it counts only if this program set it. */
+static void take_peak_rss(struct process *process, u64 peak)
+{
+	if (process && process->space == process && peak > process->earlier_peak_rss)
+		process->peak_rss = max(process->peak_rss, peak);
+}
+
 static void exit_process(struct model *model, struct process *process, const struct mt_event *event)
 {
 	process->status = event->arg.exit.status;
 	process->oom_killed = event->arg.exit.oom_killed;
-	/* The kernel's figure spans every program that the process has run. */
-	if (process->space == process)
-		process->peak_rss = max(process->peak_rss, event->arg.exit.peak_rss);
+	take_peak_rss(process, event->arg.exit.peak_rss);
 	end_process(model, process, PROCESS_EXITED, event->time);
 }
 
@@ -113,10 +118,13 @@ void processes_apply(struct model *model, const struct mt_event *event)
 		process = event->type == MT_FORK ? fork_process(model, event) :
 						   process_of(model, event);
 		process->parent = event->arg.fork.parent;
+		process->earlier_peak_rss = event->type == MT_ATTACH ? UINT64_MAX : 0;
 		name_thread(process, event);
 		break;
 	case MT_EXEC:
+		take_peak_rss(process, event->arg.exec.peak_rss);
 		process = process_begin(model, event);
+		process->earlier_peak_rss = event->arg.exec.peak_rss;
 		process->path = printable(event->text[1]);
 		name_thread(process, event);
 		break;

@@ -1,0 +1,44 @@
+# shellcheck shell=bash
+# What every test's script starts with.
+
+set -Eeuo pipefail
+trap 'echo "failed: $BASH_COMMAND" >&2' ERR
+
+skip() {
+	echo "$1"
+	exit 77
+}
+
+# The debug kernel is slow, so its tests ask for less.
+scaled() {
+	echo $(($1 / ${MEMTRACE_SHRINK:-1} + 1))
+}
+
+record() {
+	fxtread record -o trace.fxt "$@"
+}
+
+# expect_status STATUS COMMAND...
+expect_status() {
+	local status=0
+	"${@:2}" || status=$?
+	[[ $status == "$1" ]] || { echo "${*:2} exited $status, not $1" >&2 && return 1; }
+}
+
+# Wait until a command succeeds. The test's own time limit ends this.
+await() {
+	until "$@" 2>/dev/null; do sleep 0.05; done
+}
+
+# start_reader NAME OPTION...: record to NAME.fxt in the background, and set $reader.
+start_reader() {
+	rm -f "$1.err"
+	fxtread record -o "$1.fxt" "${@:2}" 2>"$1.err" &
+	reader=$!
+	await grep -q 'recording;\|cannot' "$1.err"
+}
+
+stop_reader() {
+	kill -TERM "${1:-$reader}"
+	wait "${1:-$reader}"
+}
