@@ -99,8 +99,9 @@ static int allocate_buffers(struct mt_session *session)
 		return -ENOMEM;
 	for (cpu = 0; cpu < nr_cpu_ids; cpu++) {
 		session->cpus[cpu] = kvzalloc(sizeof(struct mt_cpu), GFP_KERNEL);
-		if (!session->cpus[cpu] || mt_ring_init(&session->cpus[cpu]->ring,
-							setup->ring_bytes, &session->tails[cpu].tail))
+		if (!session->cpus[cpu] ||
+		    mt_ring_init(&session->cpus[cpu]->ring, setup->ring_bytes,
+				 &session->tails[cpu].tail))
 			return -ENOMEM;
 		session->cpus[cpu]->number = cpu;
 	}

@@ -70,7 +70,8 @@ static __always_inline struct mt_rule find_rule(void *context, u64 pc)
 {
 	struct walk *walk = context;
 	u64 key = pc ^ walk->salt;
-	typeof(&walk->cache->rules[0]) entry = &walk->cache->rules[hash_64(key, MT_RULE_CACHE_BITS)];
+	typeof(&walk->cache->rules[0]) entry =
+		&walk->cache->rules[hash_64(key, MT_RULE_CACHE_BITS)];
 	struct mt_rule rule;
 
 	if (likely(entry->key == key))

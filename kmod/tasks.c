@@ -128,8 +128,9 @@ static void on_exit(COMPAT_EXIT_PARAMS(void *session, struct task_struct *task))
 		return;
 	if (mt_traces(session, task)) {
 		mt_event_init(&event, MT_EXIT, session, task);
-		event.arg.exit.status = signal->flags & SIGNAL_GROUP_EXIT ? signal->group_exit_code :
-									    task->exit_code;
+		event.arg.exit.status = signal->flags & SIGNAL_GROUP_EXIT ?
+						signal->group_exit_code :
+						task->exit_code;
 		event.arg.exit.peak_rss = (u64)signal->maxrss << PAGE_SHIFT;
 		event.arg.exit.oom_killed = !!signal->oom_mm;
 		mt_emit(session, &event, NULL, MT_LOSS_OTHER);

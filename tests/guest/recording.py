@@ -136,7 +136,7 @@ def whole_machine(run):
     stop_reader
 """)
 def whole_machine_heap(run):
-    check_ledger(run, notes=["before the recording"])
+    check_ledger(run, notes=["before the recording", "busybox is static"])
 
 
 @guest("""

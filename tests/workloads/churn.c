@@ -39,7 +39,9 @@ static void *run(void *unused)
 		if (i % 64)
 			continue;
 		if (!pairs)
-			CHECK(!munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096));
+			CHECK(!munmap(
+				mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
+				4096));
 		stall = milliseconds() - last;
 		last += stall;
 		if (stall > longest_stall)

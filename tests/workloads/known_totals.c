@@ -14,16 +14,16 @@
 static volatile size_t too_much = SIZE_MAX / 2;
 
 /* Allocates and frees @count blocks, but for every tenth. */
-#define DEFINE_SITE(name, count, size, call) \
-	static SITE void name(void)          \
-	{                                    \
-		for (int i = 0; i < (count); i++) { \
+#define DEFINE_SITE(name, count, size, call)           \
+	static SITE void name(void)                    \
+	{                                              \
+		for (int i = 0; i < (count); i++) {    \
 			void *block = GOT(call, size); \
-			if (i % 10) {        \
-				free(block); \
-				GAVE(size);  \
-			}                    \
-		}                            \
+			if (i % 10) {                  \
+				free(block);           \
+				GAVE(size);            \
+			}                              \
+		}                                      \
 	}
 
 DEFINE_SITE(site_malloc, 100, 100L + i, malloc(100 + i))
@@ -132,7 +132,8 @@ static SITE void site_peak(void)
 	GAVE(64 << 20);
 }
 
-#define MAP(at, size, flags) mmap(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (flags), -1, 0)
+#define MAP(at, size, flags) \
+	mmap(at, size, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | (flags), -1, 0)
 #define MAPPED(size) (book(__func__, MMAP_SPACE, size), book(__func__, MAPPED_SPACE, size))
 #define UNMAPPED(function, size) book(function, MAPPED_SPACE, -(size))
 

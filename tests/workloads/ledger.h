@@ -19,15 +19,24 @@
 #define SITE __attribute__((noipa))
 #endif
 
-#define CHECK(condition)                                                           \
-	do {                                                                       \
-		if (!(condition)) {                                                \
+#define CHECK(condition)                                                                   \
+	do {                                                                               \
+		if (!(condition)) {                                                        \
 			dprintf(2, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-			_exit(99);                                                 \
-		}                                                                  \
+			_exit(99);                                                         \
+		}                                                                          \
 	} while (0)
 
-enum { ALLOC_OBJECTS, ALLOC_SPACE, INUSE_OBJECTS, INUSE_SPACE, PEAK_SPACE, MMAP_SPACE, MAPPED_SPACE, NR_COLUMNS };
+enum {
+	ALLOC_OBJECTS,
+	ALLOC_SPACE,
+	INUSE_OBJECTS,
+	INUSE_SPACE,
+	PEAK_SPACE,
+	MMAP_SPACE,
+	MAPPED_SPACE,
+	NR_COLUMNS
+};
 
 static struct account {
 	const char *function;
@@ -93,8 +102,9 @@ static inline void expect(const char *function, const char *type, long value)
 
 static inline void print_ledger(void)
 {
-	static const char *const types[] = { "alloc_objects", "alloc_space", "inuse_objects", "inuse_space",
-					     "peak_space", "mmap_space", "mapped_space" };
+	static const char *const types[] = { "alloc_objects", "alloc_space", "inuse_objects",
+					     "inuse_space",   "peak_space",  "mmap_space",
+					     "mapped_space" };
 
 	for (struct account *account = ledger; account->function; account++)
 		for (int i = 0; i < NR_COLUMNS; i++)

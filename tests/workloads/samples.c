@@ -22,7 +22,8 @@ static SITE void touch_pages(volatile char *area)
 
 int main(void)
 {
-	char *area = mmap(NULL, PAGES * 4096L, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	char *area = mmap(NULL, PAGES * 4096L, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
+			  -1, 0);
 	long start = clock();
 
 	CHECK(area != MAP_FAILED);

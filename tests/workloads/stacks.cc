@@ -6,14 +6,15 @@
 #include <csignal>
 #include <vector>
 
-namespace shop {
+namespace shop
+{
 template <typename T> struct Basket {
 	SITE void *fill(int count)
 	{
 		return use(new T[count]);
 	}
 };
-}
+} // namespace shop
 
 static SITE void site_deep(int depth, long size)
 {

@@ -50,8 +50,8 @@ static inline void map_set_pointer(struct map *map, u64 key, const void *pointer
 }
 
 /* The map must not change meanwhile. */
-#define map_for_each(entry, map)                                      \
-	for (struct map_entry *entry = (map)->slots;                  \
+#define map_for_each(entry, map)                                       \
+	for (struct map_entry *entry = (map)->slots;                   \
 	     entry && entry < (map)->slots + (map)->capacity; entry++) \
 		if (entry->value)
 

@@ -76,41 +76,42 @@ u64 monotonic_time(void);
 void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 
 /* Append @n zeroed items, and give the first. */
-#define vec_extend(vec, n)                                                           \
-	({                                                                           \
-		__auto_type vec_ = (vec);                                            \
-		size_t old_ = vec_->count, size_ = sizeof(__typeof__(*vec_->at));    \
-		vec_->count += (n);                                                  \
-		if (vec_->count >= vec_->capacity)                                   \
-			vec_->at = vec_grow(vec_->at, &vec_->capacity, vec_->count, size_); \
+#define vec_extend(vec, n)                                                                      \
+	({                                                                                      \
+		__auto_type vec_ = (vec);                                                       \
+		size_t old_ = vec_->count, size_ = sizeof(__typeof__(*vec_->at));               \
+		vec_->count += (n);                                                             \
+		if (vec_->count >= vec_->capacity)                                              \
+			vec_->at = vec_grow(vec_->at, &vec_->capacity, vec_->count, size_);     \
 		(__typeof__(vec_->at))memset(vec_->at + old_, 0, (vec_->count - old_) * size_); \
 	})
 #define vec_add(vec) vec_extend(vec, 1)
 #define vec_push(vec, ...) (*vec_add(vec) = (__VA_ARGS__))
 /* The item at @index, after adding zeroed ones up to it if need be. */
-#define vec_reach(vec, index)                                         \
-	({                                                            \
-		size_t index_ = (index);                              \
-		if (index_ >= (vec)->count)                           \
-			vec_extend(vec, index_ + 1 - (vec)->count);   \
-		&(vec)->at[index_];                                   \
+#define vec_reach(vec, index)                                       \
+	({                                                          \
+		size_t index_ = (index);                            \
+		if (index_ >= (vec)->count)                         \
+			vec_extend(vec, index_ + 1 - (vec)->count); \
+		&(vec)->at[index_];                                 \
 	})
-#define vec_for_each(item, vec)                                                         \
+#define vec_for_each(item, vec) \
 	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
-#define vec_sort(vec, compare)                                                          \
-	((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), compare) : (void)0)
+#define vec_sort(vec, compare)                                                                    \
+	((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), compare) : \
+			(void)0)
 /* The last item whose @member is at most @value, or NULL, where the items are in that order. */
-#define vec_floor(vec, member, value) \
-	({ \
-		size_t low_ = 0, high_ = (vec)->count; \
-		while (low_ < high_) { \
+#define vec_floor(vec, member, value)                               \
+	({                                                          \
+		size_t low_ = 0, high_ = (vec)->count;              \
+		while (low_ < high_) {                              \
 			size_t middle_ = low_ + (high_ - low_) / 2; \
-			if ((vec)->at[middle_].member <= (value)) \
-				low_ = middle_ + 1; \
-			else \
-				high_ = middle_; \
-		} \
-		low_ ? &(vec)->at[low_ - 1] : NULL; \
+			if ((vec)->at[middle_].member <= (value))   \
+				low_ = middle_ + 1;                 \
+			else                                        \
+				high_ = middle_;                    \
+		}                                                   \
+		low_ ? &(vec)->at[low_ - 1] : NULL;                 \
 	})
 #define vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
 

@@ -40,13 +40,17 @@ static int attach_named(struct device *device, u32 id, struct map *attached)
 	int result;
 
 	if (!pid)
-		return fail("cannot attach to process %u: there is no such process; look its pid up with ps or pgrep", id);
+		return fail(
+			"cannot attach to process %u: there is no such process; look its pid up with ps or pgrep",
+			id);
 	if (map_get(attached, pid))
 		return 0;
 	map_set(attached, pid, 1);
 	result = device_attach(device, pid, 0);
 	if (result > 0 && !map_get(attached, status_field(pid, "PPid")))
-		return fail("cannot attach to process %u: it has exited, or is a kernel thread; look for another with ps", id);
+		return fail(
+			"cannot attach to process %u: it has exited, or is a kernel thread; look for another with ps",
+			id);
 	return result < 0 ? -1 : 0;
 }
 

@@ -81,7 +81,8 @@ static bool resolve_free(struct capture *capture, struct mt_event *event)
 	u64 caller = event->arg.heap.caller;
 
 	event->arg.heap.caller = 0;
-	if (likely(model_knows_block(capture->model, event)) || settle_holds(&capture->settler, event))
+	if (likely(model_knows_block(capture->model, event)) ||
+	    settle_holds(&capture->settler, event))
 		return true;
 	if (capture->options->sample_bytes ||
 	    code_is_allocator(&capture->stacks.maps, event->pid, caller))
@@ -174,7 +175,9 @@ static void connect_stages(struct capture *capture)
 
 	capture->settled.put = put_settled;
 	capture->settler = (struct settler){ &capture->settled, &capture->now };
-	capture->wishes = (struct probe_wishes){ &options->pools, options->heap && return_probes_meet_seccomp(), !machine };
+	capture->wishes = (struct probe_wishes){ &options->pools,
+						 options->heap && return_probes_meet_seccomp(),
+						 !machine };
 	objects->device = capture->device.fd;
 	objects->definer = (struct definer){ &capture->settled, &capture->now, options->search };
 	objects->wishes = options->heap ? &capture->wishes : NULL;
@@ -205,14 +208,15 @@ static int attach_targets(struct capture *capture)
 		return options->pids.count ? attach_processes(&capture->device, &options->pids) :
 					     attach_machine(&capture->device);
 	result = device_attach(&capture->device, capture->launch.pid, MT_ATTACH_AT_EXEC);
-	return result > 0 ? fail("%s was killed before it could start", options->command[0]) : result;
+	return result > 0 ? fail("%s was killed before it could start", options->command[0]) :
+			    result;
 }
 
 int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model)
 {
 	*capture = (struct capture){ .options = options, .model = model };
-	if (options->command &&
-	    launch_prepare(&capture->launch, options->command, options->user, options->stdout_is_taken))
+	if (options->command && launch_prepare(&capture->launch, options->command, options->user,
+					       options->stdout_is_taken))
 		return -1;
 	if (device_open(&capture->device, options->device) ||
 	    page_tools_open(&capture->watcher.tools, options->idle_time))
@@ -222,7 +226,8 @@ int capture_prepare(struct capture *capture, struct capture_options *options, st
 	catch_signals();
 
 	capture->device.setup = (struct mt_setup){
-		.flags = (traces_machine(options) ? MT_SETUP_MACHINE : 0) | (options->heap ? MT_SETUP_HEAP : 0),
+		.flags = (traces_machine(options) ? MT_SETUP_MACHINE : 0) |
+			 (options->heap ? MT_SETUP_HEAP : 0),
 		.ring_bytes = options->ring_bytes,
 		.cpu_period = options->cpu_period,
 		.fault_period = options->fault_period,
@@ -259,7 +264,8 @@ static void put_header(struct capture *capture)
 	uname(&system);
 	clock_gettime(CLOCK_REALTIME, &wall);
 	event.arg.trace.schema = MT_SCHEMA_VERSION;
-	event.arg.trace.wall_time = wall.tv_sec * SECOND + wall.tv_nsec - (capture->started - capture->now);
+	event.arg.trace.wall_time = wall.tv_sec * SECOND + wall.tv_nsec -
+				    (capture->started - capture->now);
 	event.arg.trace.flags = trace_flags(capture);
 	event.arg.trace.cpu_period = options->cpu_period;
 	event.arg.trace.fault_period = options->fault_period;
@@ -343,8 +349,9 @@ bool capture_step(struct capture *capture)
 static void put_missing_pools(struct capture *capture)
 {
 	vec_for_each(function, &capture->options->pools.functions) {
-		autofree char *text = format("no traced program has a function %s; it must have a symbol and not be inlined",
-					     function->name);
+		autofree char *text = format(
+			"no traced program has a function %s; it must have a symbol and not be inlined",
+			function->name);
 
 		if (!function->found)
 			put_notice(&capture->settled, capture->now, true, text);

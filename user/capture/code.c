@@ -63,7 +63,8 @@ void code_maps_update(struct code_maps *maps, struct mt_event *event)
 static u32 generated_location(struct code_maps *maps, struct code_map *map,
 			      struct code_object *object, u64 pc)
 {
-	struct source_frame frame = { .symbol = jit_name(&map->jit, map->pid, pc), .is_text = true };
+	struct source_frame frame = { .symbol = jit_name(&map->jit, map->pid, pc),
+				      .is_text = true };
 	autofree char *key = NULL;
 	u32 *id;
 
@@ -80,7 +81,8 @@ static u32 generated_location(struct code_maps *maps, struct code_map *map,
 
 static bool is_wrapper(const struct symbol *symbol)
 {
-	static const char *const stubs[] = { "mmap", "mmap64", "munmap", "mremap", "brk", "sbrk", "syscall" };
+	static const char *const stubs[] = { "mmap", "mmap64", "munmap", "mremap",
+					     "brk",  "sbrk",   "syscall" };
 	struct mt_probe probe;
 	enum family family;
 	size_t i;
@@ -108,7 +110,8 @@ static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)
 	address = binary_address(object->binary, pc + range->bias);
 	id = code_object_location(&maps->objects, object, address);
 	if (id >= maps->is_wrapper.count)
-		*vec_reach(&maps->is_wrapper, id) = is_wrapper(binary_symbol_at(object->binary, address));
+		*vec_reach(&maps->is_wrapper, id) =
+			is_wrapper(binary_symbol_at(object->binary, address));
 	return id;
 }
 
@@ -133,14 +136,16 @@ struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64
 		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
 	if (range->owner == MT_OBJECT_NONE)
 		return (struct mt_rule){ .kind = MT_RULE_GUESS };
-	table = code_object_table(&maps->objects, code_object_get(&maps->objects, range->owner, map->pid));
+	table = code_object_table(&maps->objects,
+				  code_object_get(&maps->objects, range->owner, map->pid));
 	return mt_find_rule(table->rows.at, table->rows.count, pc + range->bias);
 }
 
 bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc)
 {
 	const struct range *range = ranges_find(&code_map_of(maps, pid)->ranges, pc, pc + 1);
-	struct code_object *object = range ? code_object_get(&maps->objects, range->owner, pid) : NULL;
+	struct code_object *object = range ? code_object_get(&maps->objects, range->owner, pid) :
+					     NULL;
 	const struct symbol *symbol;
 
 	if (!object || !object->has_malloc)
@@ -148,5 +153,6 @@ bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc)
 	if (!object->binary->is_program)
 		return true;
 	symbol = binary_symbol_at(object->binary, binary_address(object->binary, pc + range->bias));
-	return symbol && (strstr(symbol->name, "arena_thread_freeres") || strstr(symbol->name, "tcache_thread"));
+	return symbol && (strstr(symbol->name, "arena_thread_freeres") ||
+			  strstr(symbol->name, "tcache_thread"));
 }

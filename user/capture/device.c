@@ -22,12 +22,15 @@
 static int open_failed(const char *path)
 {
 	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
-		return fail("cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\"",
-			    path);
+		return fail(
+			"cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\"",
+			path);
 	if (errno == EACCES || errno == EPERM)
-		return fail("cannot open %s: %s; %s", path, strerror(errno),
-			    geteuid() ? "it needs root, so run fxtread with sudo" :
-					"it needs CAP_SYS_ADMIN outside any container, and no confidentiality lockdown");
+		return fail(
+			"cannot open %s: %s; %s", path, strerror(errno),
+			geteuid() ?
+				"it needs root, so run fxtread with sudo" :
+				"it needs CAP_SYS_ADMIN outside any container, and no confidentiality lockdown");
 	return fail("cannot open %s: %s", path, strerror(errno));
 }
 
@@ -41,9 +44,10 @@ int device_open(struct device *device, const char *path)
 	if (ioctl(device->fd, MT_IOC_VERSION, &version))
 		return fail("%s is not memtrace's device: %s", path, strerror(errno));
 	if (version.oldest > MT_INTERFACE_VERSION || version.newest < MT_INTERFACE_VERSION)
-		return fail("the module serves interface versions %u to %u and this fxtread needs %d; upgrade %s",
-			    version.oldest, version.newest, MT_INTERFACE_VERSION,
-			    version.oldest > MT_INTERFACE_VERSION ? "fxtread" : "the module");
+		return fail(
+			"the module serves interface versions %u to %u and this fxtread needs %d; upgrade %s",
+			version.oldest, version.newest, MT_INTERFACE_VERSION,
+			version.oldest > MT_INTERFACE_VERSION ? "fxtread" : "the module");
 	return 0;
 }
 
@@ -57,14 +61,16 @@ static int request_failed(struct device *device, const char *action)
 		return fail("cannot %s: the kernel refused to hook %.*s: %s", action,
 			    (int)sizeof(failure.hook), failure.hook, strerror(error));
 	if (error == EBUSY)
-		return fail("cannot %s: the fxtread with pid %d is already recording that heap; stop it, or add --no-heap",
-			    action, failure.other_reader);
+		return fail(
+			"cannot %s: the fxtread with pid %d is already recording that heap; stop it, or add --no-heap",
+			action, failure.other_reader);
 	if (error == E2BIG)
-		return fail("cannot %s: all CPUs' rings together may take 1 GiB and a quarter of memory; lower --ring-size",
-			    action);
+		return fail(
+			"cannot %s: all CPUs' rings together may take 1 GiB and a quarter of memory; lower --ring-size",
+			action);
 	if (error == EUSERS)
-		return fail("cannot %s: %d recordings are running, which is the limit; stop one", action,
-			    MT_MAX_RECORDINGS);
+		return fail("cannot %s: %d recordings are running, which is the limit; stop one",
+			    action, MT_MAX_RECORDINGS);
 	return fail("cannot %s: %s", action, strerror(error));
 }
 
@@ -130,7 +136,8 @@ static void try_filtered_call(void)
 	};
 
 	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ ARRAY_SIZE(rules), rules });
+	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
+	      &(struct sock_fprog){ ARRAY_SIZE(rules), rules });
 	_exit(syscall(SYSCALL_URETPROBE) && errno == EDOM);
 }
 

@@ -38,7 +38,8 @@ static void add_line(struct jit_map *map, char *line)
 	line += strspn(line, " \t");
 	if (start + size <= start || !strcspn(line, "\r\n"))
 		return;
-	ranges_set(&map->ranges, (struct range){ start, start + size, map->names.count }, NULL, NULL);
+	ranges_set(&map->ranges, (struct range){ start, start + size, map->names.count }, NULL,
+		   NULL);
 	vec_push(&map->names, must(strndup(line, strcspn(line, "\r\n"))));
 }
 

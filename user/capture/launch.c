@@ -31,14 +31,17 @@ static int check_command(const char *name)
 	char *directory, *rest = path;
 
 	if (strchr(name, '/'))
-		return is_runnable(name) ? 0 : fail("cannot run %s: %s; check its path and mode", name, strerror(errno));
+		return is_runnable(name) ? 0 :
+					   fail("cannot run %s: %s; check its path and mode", name,
+						strerror(errno));
 	while ((directory = strsep(&rest, ":"))) {
 		autofree char *candidate = format("%s/%s", *directory ? directory : ".", name);
 
 		if (is_runnable(candidate))
 			return 0;
 	}
-	return fail("cannot run %s: command not found; give its path, since sudo has its own PATH", name);
+	return fail("cannot run %s: command not found; give its path, since sudo has its own PATH",
+		    name);
 }
 
 static struct passwd *find_user(const char *name)
@@ -49,7 +52,8 @@ static struct passwd *find_user(const char *name)
 	if (!user && parse_count(name, &id) && id < UINT32_MAX)
 		user = getpwuid(id);
 	if (!user)
-		say("cannot run as %s: there is no such user; give a name or number from /etc/passwd", name);
+		say("cannot run as %s: there is no such user; give a name or number from /etc/passwd",
+		    name);
 	return user;
 }
 
@@ -96,7 +100,8 @@ static pid_t start_witness(void)
 	_exit(0);
 }
 
-int launch_prepare(struct launch *launch, char **command, const char *user_name, bool stdout_is_taken)
+int launch_prepare(struct launch *launch, char **command, const char *user_name,
+		   bool stdout_is_taken)
 {
 	struct passwd *user = user_name ? find_user(user_name) : NULL;
 	int ends[2];

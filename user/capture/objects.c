@@ -15,7 +15,8 @@
 /* Frees @text. In a whole-machine trace, one program's gap does not make the rest wrong. */
 static void notice(struct code_objects *objects, bool is_gap, char *text)
 {
-	put_notice(objects->definer.sink, *objects->definer.now, is_gap && !objects->traces_machine, text);
+	put_notice(objects->definer.sink, *objects->definer.now, is_gap && !objects->traces_machine,
+		   text);
 	free(text);
 }
 
@@ -84,15 +85,16 @@ static void tell_gaps(struct code_objects *objects, const struct binary *binary,
 {
 	if (elf_file_section(&binary->file, ".go.buildinfo"))
 		notice(objects, false,
-		       format("%s is a Go program: Go's own heap shows only as mappings", binary->path));
+		       format("%s is a Go program: Go's own heap shows only as mappings",
+			      binary->path));
 	else if (binary->is_static_program && binary->is_x86_64 && !plan->has_malloc)
 		notice(objects, true,
 		       format("%s is static and has no symbols for malloc, so its heap is not traced; record with --symbols DIR",
 			      binary->path));
 	vec_for_each(name, &plan->unprobed)
 		notice(objects, true,
-		       format("calls of %s in %s are not traced: its returns cannot be found", *name,
-			      binary->path));
+		       format("calls of %s in %s are not traced: its returns cannot be found",
+			      *name, binary->path));
 }
 
 static void place_probes(struct code_objects *objects, struct code_object *object)
@@ -104,7 +106,8 @@ static void place_probes(struct code_objects *objects, struct code_object *objec
 	plan_probes(&plan, binary, &object->table, objects->wishes);
 	object->has_malloc = plan.has_malloc;
 	tell_gaps(objects, binary, &plan);
-	request = (struct mt_probes){ (uintptr_t)plan.probes.at, plan.probes.count, binary->file.fd };
+	request =
+		(struct mt_probes){ (uintptr_t)plan.probes.at, plan.probes.count, binary->file.fd };
 	if (request.count && ioctl(objects->device, MT_IOC_PROBE, &request) && errno != ESHUTDOWN)
 		notice(objects, true,
 		       format("the allocator in %s is not traced: the kernel refused its probes (%s)",

@@ -26,7 +26,8 @@ static u64 own_entry(const volatile void *address)
 	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
 	u64 entry;
 
-	if (pread(fd, &entry, sizeof(entry), (off_t)((uintptr_t)address / PAGE_BYTES * sizeof(entry))) <= 0)
+	if (pread(fd, &entry, sizeof(entry),
+		  (off_t)((uintptr_t)address / PAGE_BYTES * sizeof(entry))) <= 0)
 		entry = 0;
 	close(fd);
 	return entry;
@@ -34,7 +35,8 @@ static u64 own_entry(const volatile void *address)
 
 int page_tools_open(struct page_tools *tools, u64 idle_time)
 {
-	volatile u8 *page = mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	volatile u8 *page =
+		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 	bool has_soft_dirty;
 
 	must(page == MAP_FAILED ? NULL : tools);
@@ -50,7 +52,8 @@ int page_tools_open(struct page_tools *tools, u64 idle_time)
 	tools->idle_bitmap = open("/sys/kernel/mm/page_idle/bitmap", O_RDWR | O_CLOEXEC);
 	tools->idle_method = tools->idle_bitmap >= 0 ? IDLE_BITMAP : IDLE_SOFT_DIRTY;
 	if (tools->idle_bitmap < 0 && !has_soft_dirty)
-		return fail("cannot find idle pages: this kernel has neither CONFIG_IDLE_PAGE_TRACKING nor CONFIG_MEM_SOFT_DIRTY; leave out --idle");
+		return fail(
+			"cannot find idle pages: this kernel has neither CONFIG_IDLE_PAGE_TRACKING nor CONFIG_MEM_SOFT_DIRTY; leave out --idle");
 	return 0;
 }
 
@@ -122,7 +125,8 @@ static struct chunk *read_chunk(struct page_scan *scan, u64 index)
 	if (pread(scan->pagemap, entries, sizeof(entries), (off_t)(index * sizeof(entries))) <= 0)
 		scan->failed = true;
 	for (i = 0; i < CHUNK_PAGES; i++) {
-		chunk->states[i] = is_resident(scan->tools, entries[i]) ? PAGE_RESIDENT : PAGE_ABSENT;
+		chunk->states[i] = is_resident(scan->tools, entries[i]) ? PAGE_RESIDENT :
+									  PAGE_ABSENT;
 		if (ages && chunk->states[i])
 			chunk->states[i] = age_page(scan, entries, i, &chunk->used_at[i]);
 		else if (ages)
@@ -161,7 +165,9 @@ static int open_proc(u32 tid, const char *name, int flags)
 bool page_scan_begin(struct page_scan *scan, const struct page_tools *tools,
 		     struct page_history *history, u32 tid)
 {
-	*scan = (struct page_scan){ .tools = tools, .history = history, .tid = tid, .now = monotonic_time() };
+	*scan = (struct page_scan){
+		.tools = tools, .history = history, .tid = tid, .now = monotonic_time()
+	};
 	scan->pagemap = open_proc(tid, "pagemap", O_RDONLY);
 	return scan->pagemap >= 0;
 }

@@ -61,7 +61,8 @@ static struct ring *find_oldest(const struct ring_set *set, u64 *until)
 }
 
 /* Take records that lie end to end, with one copy. */
-static size_t take_run(struct ring_set *set, struct ring *ring, u64 until, u64 *out, size_t capacity)
+static size_t take_run(struct ring_set *set, struct ring *ring, u64 until, u64 *out,
+		       size_t capacity)
 {
 	size_t before_wrap = (ring->size - (ring->position & (ring->size - 1))) / sizeof(u64);
 	size_t words, taken = 0, available = (ring->limit - ring->position) / sizeof(u64);
@@ -70,7 +71,8 @@ static size_t take_run(struct ring_set *set, struct ring *ring, u64 until, u64 *
 
 	do {
 		words = fxt_words(run[taken]);
-		if (unlikely(words < 2 || words > available - taken || available > ring->size / sizeof(u64))) {
+		if (unlikely(words < 2 || words > available - taken ||
+			     available > ring->size / sizeof(u64))) {
 			ring->position = ring->limit;
 			set->corrupt++;
 			return 0;

@@ -33,7 +33,8 @@ static void send_release(struct settler *settler, struct unsettled *release)
 static void send_allocation(struct settler *settler, struct mt_event *event)
 {
 	vec_for_each(open, &settler->open)
-		if (open->event.type == MT_RELEASING && !open->sent && same_heap(&open->event, event) &&
+		if (open->event.type == MT_RELEASING && !open->sent &&
+		    same_heap(&open->event, event) &&
 		    open->event.arg.heap.address == event->arg.heap.address)
 			send_release(settler, open);
 	event->arg.heap.nested = 0;
@@ -106,17 +107,20 @@ static void release_overlapped(struct settler *settler, const struct mt_event *e
 	vec_for_each(open, &settler->open) {
 		const __typeof__(event->arg.map) *range = &open->event.arg.map;
 
-		if (open->event.type == MT_UNMAPPING && !open->sent && open->event.pid == event->pid &&
-		    range->address < end && start < range->address + range->size)
+		if (open->event.type == MT_UNMAPPING && !open->sent &&
+		    open->event.pid == event->pid && range->address < end &&
+		    start < range->address + range->size)
 			send_release(settler, open);
 	}
 }
 
 static void settle_mapping(struct settler *settler, struct mt_event *event)
 {
-	if (event->type == MT_MUNMAP && close_release(settler, event, MT_UNMAPPING, event->arg.map.address))
+	if (event->type == MT_MUNMAP &&
+	    close_release(settler, event, MT_UNMAPPING, event->arg.map.address))
 		return;
-	if (event->type == MT_MREMAP && close_release(settler, event, MT_UNMAPPING, event->arg.map.old))
+	if (event->type == MT_MREMAP &&
+	    close_release(settler, event, MT_UNMAPPING, event->arg.map.old))
 		event->arg.map.old_size = 0;
 	if (event->type != MT_MUNMAP && !event->arg.map.error)
 		release_overlapped(settler, event);

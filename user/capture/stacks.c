@@ -19,23 +19,27 @@ static bool read_word(void *context, u64 address, u64 *word)
 {
 	const struct copy *copy = context;
 
-	if (copy->bytes.size < sizeof(*word) || address - copy->start > copy->bytes.size - sizeof(*word))
+	if (copy->bytes.size < sizeof(*word) ||
+	    address - copy->start > copy->bytes.size - sizeof(*word))
 		return false;
 	memcpy(word, (const u8 *)copy->bytes.data + (address - copy->start), sizeof(*word));
 	return true;
 }
 
 /* The module has put the real return addresses into the copy. */
-static u64 keep_word(void *context __attribute__((unused)), u64 slot __attribute__((unused)), u64 word)
+static u64 keep_word(void *context __attribute__((unused)), u64 slot __attribute__((unused)),
+		     u64 word)
 {
 	return word;
 }
 
 /* Returns whether the stack is cut. */
-static bool walk_copy(struct code_maps *maps, const struct mt_event *event, struct mt_frames *frames)
+static bool walk_copy(struct code_maps *maps, const struct mt_event *event,
+		      struct mt_frames *frames)
 {
 	static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
-	struct copy copy = { maps, code_map_of(maps, event->pid), event->arg.copy.sp, event->text[1] };
+	struct copy copy = { maps, code_map_of(maps, event->pid), event->arg.copy.sp,
+			     event->text[1] };
 	struct mt_cursor cursor = {
 		.ip = event->arg.copy.ip,
 		.sp = event->arg.copy.sp,
@@ -55,7 +59,8 @@ static u32 remember(struct stack_resolver *resolver, const u32 *key, size_t coun
 	return known;
 }
 
-static u32 locate(struct stack_resolver *resolver, u32 pid, const struct mt_frames *frames, bool cut)
+static u32 locate(struct stack_resolver *resolver, u32 pid, const struct mt_frames *frames,
+		  bool cut)
 {
 	struct code_map *map = code_map_of(&resolver->maps, pid);
 	u32 i, key[1 + MT_MAX_FRAMES];

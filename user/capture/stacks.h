@@ -26,7 +26,8 @@ u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim)
 
 static inline u32 stacks_resolve(struct stack_resolver *resolver, const struct mt_event *event)
 {
-	u32 known = event->arg.stack < resolver->slots.count ? resolver->slots.at[event->arg.stack] : 0;
+	u32 known =
+		event->arg.stack < resolver->slots.count ? resolver->slots.at[event->arg.stack] : 0;
 	bool trim = event->type != MT_CPU && event->type != MT_FAULT;
 
 	if (!known)

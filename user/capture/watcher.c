@@ -13,7 +13,9 @@
 static struct mt_event event_about(const struct watcher *watcher, const struct process *process,
 				   enum mt_type type)
 {
-	return (struct mt_event){ .type = type, .pid = process->pid, .tid = process->pid, .time = *watcher->now };
+	return (struct mt_event){
+		.type = type, .pid = process->pid, .tid = process->pid, .time = *watcher->now
+	};
 }
 
 void watcher_put_totals(struct watcher *watcher, const struct process *process)
@@ -48,7 +50,8 @@ static u32 put_rss(struct watcher *watcher, const struct process *process)
 	event.arg.rss.file = text_field(status, "RssFile") << 10;
 	event.arg.rss.shared = text_field(status, "RssShmem") << 10;
 	event.arg.rss.swap = text_field(status, "VmSwap") << 10;
-	if (process->space == process && memcmp(&event.arg.rss, &process->rss, sizeof(process->rss)) != 0)
+	if (process->space == process &&
+	    memcmp(&event.arg.rss, &process->rss, sizeof(process->rss)) != 0)
 		sink_put(watcher->sink, &event);
 	return tid;
 }
@@ -88,10 +91,13 @@ static bool is_news(const struct model *model, const struct process *process,
 		const struct site *site = &model->sites.at[*index];
 
 		if (site->touched)
-			old += mt_hash(mt_hash((u64)site->key.tid << 32 | site->key.stack, site->touched), site->idle);
+			old += mt_hash(
+				mt_hash((u64)site->key.tid << 32 | site->key.stack, site->touched),
+				site->idle);
 	}
 	vec_for_each(site, sites)
-		new += mt_hash(mt_hash((u64)site->tid << 32 | site->stack, site->touched), site->idle);
+		new += mt_hash(mt_hash((u64)site->tid << 32 | site->stack, site->touched),
+			       site->idle);
 	return old != new || !process->was_scanned;
 }
 
@@ -104,7 +110,8 @@ static void put_sites(struct watcher *watcher, const struct process *process,
 	do {
 		count = min(sites->count - done, SITES_PER_RECORD);
 		event.arg.resident.continued = done > 0;
-		event.text[0] = (struct mt_text){ count ? sites->at + done : NULL, count * sizeof(*sites->at) };
+		event.text[0] = (struct mt_text){ count ? sites->at + done : NULL,
+						  count * sizeof(*sites->at) };
 		sink_put(watcher->sink, &event);
 		done += count;
 	} while (done < sites->count);
@@ -120,7 +127,8 @@ static void look_at(struct watcher *watcher, const struct process *process, bool
 	watcher->saw_none_alive &= !tid;
 	if (!tid || !scan_pages || process->space != process ||
 	    !(watcher->model->recording.flags & MT_TRACE_HEAP) ||
-	    !page_scan_begin(&scan, &watcher->tools, &watcher->watched.at[process->index].history, tid))
+	    !page_scan_begin(&scan, &watcher->tools, &watcher->watched.at[process->index].history,
+			     tid))
 		return;
 	add_up_blocks(watcher->model, process, &scan, &sites);
 	page_scan_end(&scan);

@@ -11,8 +11,9 @@ static int check_not_input(const struct options *options)
 {
 	struct stat input, output;
 
-	if (options->output && !stat(options->operands.at[0], &input) && !stat(options->output, &output) &&
-	    S_ISREG(input.st_mode) && input.st_dev == output.st_dev && input.st_ino == output.st_ino)
+	if (options->output && !stat(options->operands.at[0], &input) &&
+	    !stat(options->output, &output) && S_ISREG(input.st_mode) &&
+	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
 		return fail("%s is the trace itself; give -o another name", options->output);
 	return 0;
 }
@@ -48,7 +49,8 @@ int run_dump(struct options *options)
 	if (input_open(&input, options->operands.at[0]))
 		return EXIT_FAILED;
 	input.follow = options->follow;
-	if (!output_open(&output, options->output, options->follow && options->output ? OUTPUT_LIVE : 0)) {
+	if (!output_open(&output, options->output,
+			 options->follow && options->output ? OUTPUT_LIVE : 0)) {
 		result = dump_fxt(&input, output_stream(&output), options->json);
 		result = output_close(&output, !result);
 	}

@@ -6,7 +6,8 @@
 #include "formats/output.h"
 #include "model/model.h"
 
-struct export {
+struct export
+{
 	const struct export_format *format;
 	struct model *model; /* fed before @sink */
 	struct output output;

@@ -26,7 +26,9 @@ static int check_combination(const struct options *options, bool heap)
 	if (options->user && !options->command)
 		return fail("--user is for a command that fxtread runs; give one after \"--\"");
 	if (needs_heap && !heap)
-		return fail("%s is about the heap, which is not being recorded; give a target or --heap", needs_heap);
+		return fail(
+			"%s is about the heap, which is not being recorded; give a target or --heap",
+			needs_heap);
 	return 0;
 }
 
@@ -60,7 +62,8 @@ int capture_from_options(struct capture_options *capture, const struct options *
 	capture->command = options->command;
 	capture->command_line = options->command_line;
 	capture->user = options->user;
-	capture->heap = options->heap || (!options->no_heap && (options->command || options->pids.count));
+	capture->heap = options->heap ||
+			(!options->no_heap && (options->command || options->pids.count));
 	capture->search = &search;
 	if (check_combination(options, capture->heap) || set_rates(capture, options) ||
 	    parse_pids(options, &capture->pids))

@@ -17,7 +17,8 @@ int search_from_options(struct debug_search *search, const struct options *optio
 		return fail("--debuginfod has no server to ask; set " DEBUGINFOD_VARIABLE);
 	vec_for_each(directory, &options->symbols) {
 		if (access(*directory, R_OK))
-			return fail("cannot search %s for symbols: %s", *directory, strerror(errno));
+			return fail("cannot search %s for symbols: %s", *directory,
+				    strerror(errno));
 		vec_push(&search->directories, *directory);
 	}
 	return 0;

@@ -71,7 +71,8 @@ int main(int argc, char **argv)
 		       MT_SCHEMA_VERSION, MT_INTERFACE_VERSION);
 		return EXIT_DONE;
 	}
-	asks_help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help");
+	asks_help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") ||
+		    !strcmp(argv[1], "help");
 	if (asks_help && argc == 2) {
 		print_overview(stdout);
 		return EXIT_DONE;

@@ -51,7 +51,7 @@ static const struct option_spec {
 };
 /* clang-format on */
 
-#define for_each_spec(spec, command)                                                     \
+#define for_each_spec(spec, command)                                                           \
 	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) \
 		if (spec->commands & IN(command))
 
@@ -75,7 +75,9 @@ static size_t edit_distance(const char *a, const char *b)
 void suggest(struct suggestion *suggestion, const char *candidate)
 {
 	const char *word = suggestion->word;
-	size_t distance = strlen(word) > 1 && starts_with(candidate, word) ? 1 : edit_distance(word, candidate);
+	size_t distance = strlen(word) > 1 && starts_with(candidate, word) ?
+				  1 :
+				  edit_distance(word, candidate);
 
 	if (distance <= 2 && (!suggestion->best || distance < suggestion->distance)) {
 		suggestion->best = candidate;
@@ -98,7 +100,8 @@ static const struct option_spec *find_spec(enum command_id command, char *word, 
 		suggest(&suggestion, spec->name);
 	}
 	if (suggestion.best && strlen(name) > 1)
-		say("%s has no option %s; did you mean --%s?", commands[command].name, word, suggestion.best);
+		say("%s has no option %s; did you mean --%s?", commands[command].name, word,
+		    suggestion.best);
 	else
 		say("%s has no option %s; its --help lists them", commands[command].name, word);
 	return NULL;
@@ -121,9 +124,11 @@ static int store(struct options *options, const struct option_spec *spec, char *
 	else if (spec->kind == COUNT && (!parse_count(value, field) || *(u64 *)field > INT64_MAX))
 		return fail("--%s takes a whole number, not '%s'", spec->name, value);
 	else if (spec->kind == SIZE && !parse_size(value, field))
-		return fail("--%s takes a size such as 4096, 512K or 1.5GiB, not '%s'", spec->name, value);
+		return fail("--%s takes a size such as 4096, 512K or 1.5GiB, not '%s'", spec->name,
+			    value);
 	else if (spec->kind == DURATION && (!parse_duration(value, field) || !*(u64 *)field))
-		return fail("--%s takes a time above zero such as 10, 0.5, 90s or 2h, not '%s'", spec->name, value);
+		return fail("--%s takes a time above zero such as 10, 0.5, 90s or 2h, not '%s'",
+			    spec->name, value);
 	return 0;
 }
 
@@ -139,7 +144,8 @@ static char **parse_option(struct options *options, enum command_id command, cha
 		value = *++word;
 	if (store(options, spec, value))
 		return NULL;
-	while (spec->kind == PIDS && !commands[command].nr_operands && word[1] && isdigit((u8)*word[1]))
+	while (spec->kind == PIDS && !commands[command].nr_operands && word[1] &&
+	       isdigit((u8)*word[1]))
 		store(options, spec, *++word);
 	return word;
 }
@@ -149,7 +155,8 @@ static int check_operands(const struct options *options, const struct command *c
 	if (options->command && !*options->command)
 		return fail("no command follows \"--\"");
 	if (options->operands.count < command->nr_operands)
-		return fail("%s needs a trace: fxtread %s %s", command->name, command->name, command->operands);
+		return fail("%s needs a trace: fxtread %s %s", command->name, command->name,
+			    command->operands);
 	if (options->operands.count > command->nr_operands)
 		return fail("%s does not expect '%s'; %s", command->name,
 			    options->operands.at[command->nr_operands],
@@ -167,7 +174,8 @@ int parse_options(struct options *options, enum command_id command, char **words
 			*(u64 *)((char *)options + spec->offset) = UNSET;
 	for (; words && *words && !options->command; words += !!words) {
 		if (only_operands || **words != '-' || !strcmp(*words, "-")) {
-			if (commands[command].takes_command && starts_with(*words, "/dev/") && !options->device)
+			if (commands[command].takes_command && starts_with(*words, "/dev/") &&
+			    !options->device)
 				options->device = *words;
 			else
 				vec_push(&options->operands, *words);
@@ -194,7 +202,9 @@ int parse_pids(const struct options *options, pid_list *pids)
 		/* As "$(pgrep ...)" gives them, too. */
 		while ((word = strsep(&rest, ", \n"))) {
 			if (!parse_count(word, &pid) || !pid || pid > INT32_MAX)
-				return fail("--pid takes process ids, not '%s'; find them with pgrep", *list);
+				return fail(
+					"--pid takes process ids, not '%s'; find them with pgrep",
+					*list);
 			vec_push(pids, pid);
 		}
 	}
@@ -205,7 +215,8 @@ void print_options(enum command_id command)
 {
 	for_each_spec(spec, command) {
 		autofree char *letter = spec->letter ? format("-%c,", spec->letter) : format(" ");
-		autofree char *usage = format("%-3s --%s %s", letter, spec->name, spec->value ?: "");
+		autofree char *usage =
+			format("%-3s --%s %s", letter, spec->name, spec->value ?: "");
 
 		printf("  %-26s %s\n", usage, spec->help);
 	}

@@ -23,7 +23,8 @@ static char *progress(const struct capture *capture, const struct export *export
 
 	return format("%s events in %s, %s lost, %s written", count_text(capture->events).text,
 		      duration_text(capture->now - model->recording.started).text,
-		      count_text(lost_events(model)).text, size_text((s64)export->output.bytes).text);
+		      count_text(lost_events(model)).text,
+		      size_text((s64) export->output.bytes).text);
 }
 
 /* The cursor is left at its start, so that the command's own output replaces it. */
@@ -34,7 +35,8 @@ static void show_status(const struct capture *capture, const struct export *expo
 
 	if (is_styled_terminal(STDERR_FILENO))
 		fprintf(stderr, "\033[K%s, %s %s\r", text, heap ? "heap" : "mapped",
-			size_text((s64)(heap ? capture->model->heap : capture->model->mapped)).text);
+			size_text((s64)(heap ? capture->model->heap : capture->model->mapped))
+				.text);
 }
 
 static void say_summary(const struct capture *capture, const struct export *export,

@@ -25,9 +25,10 @@ int fxt_expect(struct input *input)
 
 int fxt_damaged(const struct input *input, u64 offset, const char *problem)
 {
-	return fail("%s is damaged at offset %llu: %s; to use what comes before, run: %s %s | head -c %llu | fxtread COMMAND -",
-		    input->name, offset, problem, input->compressed ? "zstdcat" : "cat",
-		    input->name, offset);
+	return fail(
+		"%s is damaged at offset %llu: %s; to use what comes before, run: %s %s | head -c %llu | fxtread COMMAND -",
+		input->name, offset, problem, input->compressed ? "zstdcat" : "cat", input->name,
+		offset);
 }
 
 /* A size that runs past the end looks like a cut, but a cut trace has no end record. */

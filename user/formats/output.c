@@ -220,7 +220,8 @@ int output_close(struct output *output, bool keep)
 		output_flush(output);
 	if (close(target->fd) && !output->failed)
 		write_failed(output, "write");
-	if (target->temporary && keep && !output->failed && rename(target->temporary, target->final))
+	if (target->temporary && keep && !output->failed &&
+	    rename(target->temporary, target->final))
 		write_failed(output, "create");
 	if (target->temporary && (!keep || output->failed))
 		unlink(target->temporary);

@@ -146,8 +146,9 @@ static int take_event(struct reader *reader, const struct fxt_record *record,
 		if (event->type == MT_CHECKSUM)
 			return verify_sum(reader, event);
 		if (event->type == MT_TRACE && event->arg.trace.schema > MT_SCHEMA_VERSION)
-			return fail("%s has schema version %llu and this fxtread reads up to %d; upgrade fxtread",
-				    reader->input->name, event->arg.trace.schema, MT_SCHEMA_VERSION);
+			return fail(
+				"%s has schema version %llu and this fxtread reads up to %d; upgrade fxtread",
+				reader->input->name, event->arg.trace.schema, MT_SCHEMA_VERSION);
 		if (event->type == MT_END && (reader->sum.low || reader->sum.high))
 			return fxt_damaged(reader->input, reader->summed_from,
 					   "the last checksum is missing");
@@ -196,14 +197,16 @@ static int take_record(struct reader *reader, const struct fxt_record *record)
 	case DECODED_EVENT:
 		return take_event(reader, record, &event);
 	case DECODED_DAMAGED:
-		return fxt_damaged(reader->input, record->offset, "a record's fields do not fit it");
+		return fxt_damaged(reader->input, record->offset,
+				   "a record's fields do not fit it");
 	case DECODED_NEWER:
 		reader->newer++;
 		break;
 	case DECODED_FOREIGN:
 		if (fxt_type(*words) != FXT_THREAD || record->count < 3)
 			return 0;
-		reader->threads[fxt_bits(*words, 16, 23)] = (struct fxt_thread){ words[1], words[2] };
+		reader->threads[fxt_bits(*words, 16, 23)] =
+			(struct fxt_thread){ words[1], words[2] };
 	}
 	checksum_add(&reader->sum, words, words + record->count);
 	return 0;
@@ -215,8 +218,9 @@ static int conclude(struct reader *reader, enum fxt_next next, u64 offset)
 	autofree char *newer = NULL, *cut = NULL;
 
 	if (!reader->started && reader->has_foreign)
-		return fail("%s is another tool's FXT trace and holds no memory events; \"fxtread dump\" shows its records",
-			    reader->input->name);
+		return fail(
+			"%s is another tool's FXT trace and holds no memory events; \"fxtread dump\" shows its records",
+			reader->input->name);
 	if (!reader->started && sink_put(reader->sink, &start))
 		return -1;
 	newer = format("%llu records of kinds that this fxtread does not know were skipped",

@@ -55,7 +55,8 @@ static void put_kernel_object(struct trace_writer *writer, enum fxt_object_type 
 	record[1] = thread ? event->tid : event->pid;
 	writer->next = fxt_put_bytes(record + 2, name.data, name.size);
 	if (thread)
-		writer->next = fxt_put_number(writer->next, FXT_ARG_KOID, PROCESS_ARG_REF, event->pid);
+		writer->next =
+			fxt_put_number(writer->next, FXT_ARG_KOID, PROCESS_ARG_REF, event->pid);
 	record[0] = fxt_header(FXT_KERNEL_OBJECT, writer->next - record) | type << 16 |
 		    (name.size ? FXT_INLINE_STRING | name.size : 0) << 24 | (u64)thread << 40;
 }

@@ -10,7 +10,8 @@ static void release_slots(struct block *slots)
 {
 	size_t skipped = -(uintptr_t)slots % PAGE_BYTES;
 
-	madvise((char *)slots + skipped, RELEASE_SLOTS * sizeof(*slots) - PAGE_BYTES, MADV_DONTNEED);
+	madvise((char *)slots + skipped, RELEASE_SLOTS * sizeof(*slots) - PAGE_BYTES,
+		MADV_DONTNEED);
 }
 
 void blocks_grow(struct blocks *blocks)

@@ -64,8 +64,8 @@ static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool 
 void blocks_remove(struct blocks *blocks, struct block *block);
 void blocks_free(struct blocks *blocks);
 
-#define blocks_for_each(block, blocks)                                      \
-	for (const struct block *block = (blocks)->slots;                   \
+#define blocks_for_each(block, blocks)                                       \
+	for (const struct block *block = (blocks)->slots;                    \
 	     block && block < (blocks)->slots + (blocks)->capacity; block++) \
 		if (block->address)
 

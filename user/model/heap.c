@@ -125,7 +125,8 @@ static void acquire(struct model *model, struct process *space, const struct mt_
 {
 	struct site_key key = { space->index, event->tid, event->arg.stack, event->arg.heap.pool };
 	bool found;
-	struct block *block = blocks_add(blocks_of(space, key.pool), event->arg.heap.address, &found);
+	struct block *block =
+		blocks_add(blocks_of(space, key.pool), event->arg.heap.address, &found);
 
 	if (unlikely(found)) {
 		/* A pool may be emptied in one go; malloc's heap may not. */
@@ -154,7 +155,8 @@ bool model_knows_block(struct model *model, const struct mt_event *free_event)
 {
 	struct process *space = process_of(model, free_event)->space;
 
-	return blocks_find(blocks_of(space, free_event->arg.heap.pool), free_event->arg.heap.address);
+	return blocks_find(blocks_of(space, free_event->arg.heap.pool),
+			   free_event->arg.heap.address);
 }
 
 void heap_end(struct model *model, struct process *space)
@@ -179,8 +181,8 @@ void heap_set_resident(struct model *model, const struct mt_event *event)
 		}
 	}
 	for (; count; count--, entry++) {
-		u32 index = site_index(model,
-				       (struct site_key){ space->index, entry->tid, entry->stack, 0 });
+		u32 index = site_index(
+			model, (struct site_key){ space->index, entry->tid, entry->stack, 0 });
 
 		model->sites.at[index].touched = entry->touched;
 		model->sites.at[index].idle = entry->idle;

@@ -71,8 +71,8 @@ static void list_losses(const struct model *model, caveat_list *caveats)
 
 	for (i = 0; i < MT_NR_LOSSES; i++)
 		if (model->recording.lost[i] && what[i])
-			vec_push(caveats, format("incomplete: %llu %s", model->recording.lost[i],
-						 what[i]));
+			vec_push(caveats,
+				 format("incomplete: %llu %s", model->recording.lost[i], what[i]));
 	vec_for_each(notice, &model->recording.notices)
 		if (notice->incomplete)
 			vec_push(caveats, format("incomplete: %s", notice->text));
@@ -110,14 +110,17 @@ caveat_list list_caveats(const struct model *model)
 		vec_push(&caveats, format("%llu CPU and page fault samples were lost",
 					  recording->lost[MT_LOSS_SAMPLE]));
 	if (recording->sample_bytes)
-		vec_push(&caveats, format("heap figures are estimates, from one sample in %llu bytes",
-					  recording->sample_bytes));
+		vec_push(&caveats,
+			 format("heap figures are estimates, from one sample in %llu bytes",
+				recording->sample_bytes));
 	if (recording->flags & MT_TRACE_IDLE_UNWRITTEN)
-		vec_push(&caveats,
-			 format("idle means \"not written\": this kernel does not track reads of pages"));
+		vec_push(
+			&caveats,
+			format("idle means \"not written\": this kernel does not track reads of pages"));
 	if (recording->started && !(recording->flags & MT_TRACE_HEAP))
-		vec_push(&caveats,
-			 format("the heap was not recorded; for malloc, record with -- CMD, -p PID or --heap"));
+		vec_push(
+			&caveats,
+			format("the heap was not recorded; for malloc, record with -- CMD, -p PID or --heap"));
 	return caveats;
 }
 

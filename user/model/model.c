@@ -7,7 +7,8 @@ u32 site_lookup(struct model *model, struct site_key key)
 	u32 index = intern(&model->site_keys, &key, sizeof(key), &added) - 1;
 
 	if (added) {
-		vec_push(&model->sites, (struct site){ .key = key, .peak_epoch = model->peak_epoch });
+		vec_push(&model->sites,
+			 (struct site){ .key = key, .peak_epoch = model->peak_epoch });
 		vec_push(&model->processes.at[key.process]->sites, index);
 	}
 	model->recent_sites.at[key.stack] = index + 1;

@@ -39,7 +39,8 @@ struct process *process_begin(struct model *model, const struct mt_event *event)
 		process->parent = previous->parent;
 		/* If it is not an exec, the pid's last owner had an exit that was lost. */
 		end_process(model, previous,
-			    event->type == MT_EXEC ? PROCESS_REPLACED : PROCESS_EXITED, event->time);
+			    event->type == MT_EXEC ? PROCESS_REPLACED : PROCESS_EXITED,
+			    event->time);
 	}
 	process->index = model->processes.count;
 	process->pid = event->pid;

@@ -61,14 +61,16 @@ static void find_known(struct planner *planner)
 
 		if (!known_signature(symbol->name, &entry.family, &entry.probe))
 			continue;
-		has_malloc[entry.family] |= is_named(&entry, "malloc") || is_named(&entry, "mallocx");
+		has_malloc[entry.family] |= is_named(&entry, "malloc") ||
+					    is_named(&entry, "mallocx");
 		has_free[entry.family] |= is_named(&entry, "free") || is_named(&entry, "dallocx");
 		vec_push(&found, entry);
 	}
 	vec_for_each(entry, &found) {
 		if (!has_malloc[entry->family] || !has_free[entry->family])
 			continue;
-		planner->is_known_allocator |= entry->family > FAMILY_LIBC || is_named(entry, "mallocx");
+		planner->is_known_allocator |= entry->family > FAMILY_LIBC ||
+					       is_named(entry, "mallocx");
 		planner->is_libc |= entry->family == FAMILY_LIBC;
 		planner->plan->has_malloc = true;
 		add_entry(planner, entry);

@@ -29,7 +29,8 @@ static void prepare_libelf(void)
 		return;
 	prepared = true;
 	elf_version(EV_CURRENT);
-	sigaction(SIGBUS, &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
+	sigaction(SIGBUS,
+		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
 		  NULL);
 }
 
@@ -156,14 +157,14 @@ struct binary *binary_create(const char *path, struct elf_file file)
 
 struct binary *binary_create_vdso(void)
 {
-	/* NOLINTNEXTLINE(performance-no-int-to-ptr) */
 	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
 	struct elf_file file = {};
 
 	prepare_libelf();
 	if (header)
 		adopt(&file,
-		      elf_memory((char *)header, header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)),
+		      elf_memory((char *)header,
+				 header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)),
 		      -1);
 	return binary_create("[vdso]", file);
 }
@@ -248,12 +249,12 @@ static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return compare(a->address, b->address) ?:
-	       compare(!!a->size, !!b->size) ?:
-	       compare(a->global, b->global) ?:
-	       compare(strspn(b->name, "_"), strspn(a->name, "_")) ?:
-	       compare(strlen(b->name), strlen(a->name)) ?:
-	       strcmp(b->name, a->name);
+	return compare(a->address, b->address)				   ?:
+		       compare(!!a->size, !!b->size)			   ?:
+		       compare(a->global, b->global)			   ?:
+		       compare(strspn(b->name, "_"), strspn(a->name, "_")) ?:
+		       compare(strlen(b->name), strlen(a->name))	   ?:
+									     strcmp(b->name, a->name);
 }
 
 void binary_read_symbols(struct binary *binary)

@@ -179,7 +179,8 @@ void unwind_table_compile(struct unwind_table *table, const struct binary *binar
 		compiler.bias = offset - program->start;
 		done = program->end + compiler.bias;
 		if (function->is_signal_frame)
-			add_row(&compiler, program->start, (struct mt_rule){ .kind = MT_RULE_SIGNAL });
+			add_row(&compiler, program->start,
+				(struct mt_rule){ .kind = MT_RULE_SIGNAL });
 		else
 			cfi_run(program, add_row, &compiler);
 		add_row(&compiler, program->end, (struct mt_rule){ .kind = MT_RULE_GUESS });

@@ -82,7 +82,9 @@ static enum mt_rule_kind cfa_kind(u64 reg)
 {
 	if (reg == REGISTER_SP)
 		return MT_RULE_SP;
-	return reg == REGISTER_BP ? MT_RULE_BP : reg == REGISTER_BX ? MT_RULE_BX : MT_RULE_UNSUPPORTED;
+	return reg == REGISTER_BP ? MT_RULE_BP :
+	       reg == REGISTER_BX ? MT_RULE_BX :
+				    MT_RULE_UNSUPPORTED;
 }
 
 /* Compilers and linkers write two expressions: for a realigned stack, and for the PLT. */

@@ -35,15 +35,17 @@ static bool try_id_tree(struct elf_file *file, const char *root, struct mt_text 
 {
 	autofree char *hex = hex_string(id);
 
-	return id.size &&
-	       try_path(file, format("%s" SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", root, hex, hex + 2),
-			id);
+	return id.size && try_path(file,
+				   format("%s" SYSTEM_DIRECTORY "/.build-id/%.2s/%s.debug", root,
+					  hex, hex + 2),
+				   id);
 }
 
 /* A directory may hold the stripped binary beside its debug file. */
 static int worth_of(const struct elf_file *file)
 {
-	return 1 + 2 * !!elf_file_section(file, ".debug_info") + !!elf_file_section(file, ".symtab");
+	return 1 + 2 * !!elf_file_section(file, ".debug_info") +
+	       !!elf_file_section(file, ".symtab");
 }
 
 static void index_file(struct debug_search *search, const char *path)
@@ -64,8 +66,8 @@ static void index_file(struct debug_search *search, const char *path)
 
 static void index_directory(struct debug_search *search, char *directory)
 {
-	FTS *walk = fts_open((char *[]){ directory, NULL }, FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR,
-			     NULL);
+	FTS *walk = fts_open((char *[]){ directory, NULL },
+			     FTS_COMFOLLOW | FTS_PHYSICAL | FTS_NOCHDIR, NULL);
 	FTSENT *entry;
 
 	while ((entry = fts_read(must(walk))))
@@ -82,7 +84,8 @@ static bool try_directories(struct debug_search *search, struct mt_text id, stru
 		vec_for_each(directory, &search->directories)
 			index_directory(search, *directory);
 	search->indexed = true;
-	path = vec_reach(&search->candidates, intern(&search->build_ids, id.data, id.size, NULL))->path;
+	path = vec_reach(&search->candidates, intern(&search->build_ids, id.data, id.size, NULL))
+		       ->path;
 	return path && try_path(file, must(strdup(path)), id);
 }
 
@@ -127,7 +130,9 @@ static bool has_checksum(const struct elf_file *file, u32 checksum)
 
 static bool try_debug_link(struct binary *binary, const char *root)
 {
-	static const char *const places[][2] = { { "", "" }, { "", ".debug/" }, { SYSTEM_DIRECTORY, "" } };
+	static const char *const places[][2] = { { "", "" },
+						 { "", ".debug/" },
+						 { SYSTEM_DIRECTORY, "" } };
 	int directory = (int)(base_name(binary->path) - binary->path);
 	struct mt_text id = binary->file.build_id;
 	struct elf_file *file = &binary->debug;
@@ -140,8 +145,8 @@ static bool try_debug_link(struct binary *binary, const char *root)
 					     binary->path, places[i][1], base_name(name));
 
 		if (elf_file_open(file, path) &&
-		    keep_if(file, worth_of(file) > 1 &&
-					  (id.size ? has_id(file, id) : has_checksum(file, checksum))))
+		    keep_if(file, worth_of(file) > 1 && (id.size ? has_id(file, id) :
+								   has_checksum(file, checksum))))
 			return true;
 	}
 	return false;
@@ -151,7 +156,8 @@ void debug_find(struct debug_search *search, struct binary *binary, const char *
 {
 	if (!binary->file.elf || elf_file_section(&binary->file, ".debug_info") ||
 	    debug_find_by_id(search, binary->file.build_id, &binary->debug) ||
-	    try_id_tree(&binary->debug, root, binary->file.build_id) || try_debug_link(binary, root))
+	    try_id_tree(&binary->debug, root, binary->file.build_id) ||
+	    try_debug_link(binary, root))
 		return;
 	try_debug_link(binary, "");
 }

@@ -74,7 +74,8 @@ int define_location_in(struct definer *definer, u32 id, u32 object, u64 address,
 {
 	autofree char *unknown = format("%s+%#llx", base_name(binary->path), address);
 	struct source_frame frames[MAX_INLINE_DEPTH];
-	size_t i, count = binary_frames(binary, definer->search, address, frames, ARRAY_SIZE(frames));
+	size_t i,
+		count = binary_frames(binary, definer->search, address, frames, ARRAY_SIZE(frames));
 
 	for (i = 0; i < max(count, 1); i++) {
 		frames[i].is_text = !frames[i].symbol;

@@ -13,11 +13,14 @@ struct decoder {
 	uint64_t address;
 };
 
-static void decoder_open(struct decoder *decoder, const struct binary *binary, u64 address, u64 size)
+static void decoder_open(struct decoder *decoder, const struct binary *binary, u64 address,
+			 u64 size)
 {
 	struct mt_text code = binary_code(binary, address);
 
-	*decoder = (struct decoder){ .code = code.data, .size = min(code.size, size), .address = address };
+	*decoder = (struct decoder){ .code = code.data,
+				     .size = min(code.size, size),
+				     .address = address };
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
 		must(NULL);
 	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
@@ -98,13 +101,14 @@ static bool changes_only_flags(const struct decoder *decoder)
 {
 	unsigned int id = decoder->instruction->id;
 
-	return id == X86_INS_ENDBR64 || id == X86_INS_NOP || id == X86_INS_TEST || id == X86_INS_CMP;
+	return id == X86_INS_ENDBR64 || id == X86_INS_NOP || id == X86_INS_TEST ||
+	       id == X86_INS_CMP;
 }
 
 static bool writes_one_of(const struct decoder *decoder, const x86_reg *registers)
 {
-	static const unsigned int plain[] = { X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX, X86_INS_LEA,
-					      X86_INS_XOR, X86_INS_AND };
+	static const unsigned int plain[] = { X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX,
+					      X86_INS_LEA, X86_INS_XOR,	   X86_INS_AND };
 	const cs_x86_op *target = first_operand(decoder);
 	size_t i;
 
@@ -119,8 +123,9 @@ static bool writes_one_of(const struct decoder *decoder, const x86_reg *register
 
 static bool keeps_arguments(const struct decoder *decoder)
 {
-	static const x86_reg scratch[] = { X86_REG_RAX, X86_REG_EAX,  X86_REG_R10, X86_REG_R10D,
-					   X86_REG_R11, X86_REG_R11D, 0 };
+	static const x86_reg scratch[] = {
+		X86_REG_RAX, X86_REG_EAX, X86_REG_R10, X86_REG_R10D, X86_REG_R11, X86_REG_R11D, 0
+	};
 
 	return changes_only_flags(decoder) || writes_one_of(decoder, scratch);
 }
@@ -151,7 +156,8 @@ void summarize_function(struct binary *binary, const struct unwind_table *table,
 	struct extent extent = extent_at(binary, table, address);
 	struct decoder decoder;
 
-	*summary = (struct function_summary){ .start = extent.start, .first_inner_target = UINT64_MAX };
+	*summary = (struct function_summary){ .start = extent.start,
+					      .first_inner_target = UINT64_MAX };
 	decoder_open(&decoder, binary, extent.start, extent.end - extent.start);
 	while (decode(&decoder)) {
 		if (is_in(&decoder, CS_GRP_RET))
@@ -212,12 +218,14 @@ void find_long_jumps(const struct binary *binary, u64 start, u64 end,
 		for (i = 0; i < ARRAY_SIZE(opcodes) && code.size > 6; i++) {
 			last = (const u8 *)code.data + code.size - 5 - i;
 			for (at = code.data; (at = memchr(at, opcodes[i], last + 1 - at)); at++) {
-				u64 target = segment->address + (at - (const u8 *)code.data) + 5 + i;
+				u64 target = segment->address + (at - (const u8 *)code.data) + 5 +
+					     i;
 				s32 distance;
 
 				memcpy(&distance, at + 1 + i, sizeof(distance));
 				target += distance;
-				if (target >= start && target <= end && (!i || (at[1] & 0xf0) == 0x80))
+				if (target >= start && target <= end &&
+				    (!i || (at[1] & 0xf0) == 0x80))
 					found(context, target);
 			}
 		}

@@ -98,7 +98,8 @@ static bool may_hold_functions(int tag)
 {
 	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
 	       tag == DW_TAG_lexical_block || tag == DW_TAG_structure_type ||
-	       tag == DW_TAG_class_type || tag == DW_TAG_union_type || tag == DW_TAG_enumeration_type;
+	       tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
+	       tag == DW_TAG_enumeration_type;
 }
 
 static void add_functions(span_list *spans, Dwarf_Die *parent, unsigned int depth)
@@ -145,8 +146,10 @@ static bool enter_inlined(Dwarf_Die *scope, u64 address, unsigned int depth)
 		int tag = dwarf_tag(&die);
 
 		inner = die;
-		if (tag == DW_TAG_inlined_subroutine ? dwarf_haspc(&die, address) > 0 :
-		    tag == DW_TAG_lexical_block && enter_inlined(&inner, address, depth + 1)) {
+		if (tag == DW_TAG_inlined_subroutine ?
+			    dwarf_haspc(&die, address) > 0 :
+			    tag == DW_TAG_lexical_block &&
+				    enter_inlined(&inner, address, depth + 1)) {
 			*scope = inner;
 			return true;
 		}

@@ -39,8 +39,10 @@ static int put_location(struct resymbolizer *stage, const struct mt_event *event
 	for (i = 0; i < count; i++) {
 		const struct recorded_function *function = &stage->functions.at[lines[i].function];
 
-		frames[i] = (struct source_frame){ .symbol = function->name, .is_text = true,
-						   .file = function->file, .line = lines[i].line,
+		frames[i] = (struct source_frame){ .symbol = function->name,
+						   .is_text = true,
+						   .file = function->file,
+						   .line = lines[i].line,
 						   .first_line = function->line,
 						   .entry = lines[i].function };
 	}

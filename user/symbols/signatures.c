@@ -135,7 +135,8 @@ static const char *operator_shape(const char *symbol)
 
 bool known_signature(const char *symbol, enum family *family, struct mt_probe *probe)
 {
-	static const char *const prefixes[NR_FAMILIES] = { "", "__libc_", "je_", "_rjem_", "tc_", "mi_" };
+	static const char *const prefixes[NR_FAMILIES] = { "",	     "__libc_", "je_",
+							   "_rjem_", "tc_",	"mi_" };
 	const char *shape;
 	bool on_heap;
 
@@ -143,7 +144,8 @@ bool known_signature(const char *symbol, enum family *family, struct mt_probe *p
 		;
 	symbol += strlen(prefixes[*family]);
 	/* mi_heap_new() makes a heap, not a block. */
-	on_heap = *family == FAMILY_MI && starts_with(symbol, "heap_") && !starts_with(symbol, "heap_new");
+	on_heap = *family == FAMILY_MI && starts_with(symbol, "heap_") &&
+		  !starts_with(symbol, "heap_new");
 	symbol += on_heap ? strlen("heap_") : 0;
 
 	shape = shape_in(signatures, ARRAY_SIZE(signatures), symbol);
@@ -190,8 +192,10 @@ static const char *parse_arguments(char *list, struct mt_probe *probe)
 
 static const char *parse_function(struct pools *pools, char *text)
 {
-	struct mt_probe probe = { .action = MT_PROBE_ACQUIRE, .type = MT_MALLOC,
-				  .flags = MT_PROBE_OWN_RETURNS, .pool = pools->names.count + 1 };
+	struct mt_probe probe = { .action = MT_PROBE_ACQUIRE,
+				  .type = MT_MALLOC,
+				  .flags = MT_PROBE_OWN_RETURNS,
+				  .pool = pools->names.count + 1 };
 	char *name = trim(strsep(&text, "(")), *arguments = strsep(&text, ")");
 	const char *problem;
 	u64 size = 0;
@@ -202,7 +206,8 @@ static const char *parse_function(struct pools *pools, char *text)
 	if (problem)
 		return problem;
 	text = trim(text);
-	if (*text && (*text != '=' || !parse_size(trim(text + 1), &size) || !size || size > UINT32_MAX))
+	if (*text &&
+	    (*text != '=' || !parse_size(trim(text + 1), &size) || !size || size > UINT32_MAX))
 		return "only \"= SIZE\" may follow a function";
 	probe.fixed_size = size;
 	finish_probe(&probe);
@@ -226,8 +231,9 @@ int pools_parse(struct pools *pools, const char *text)
 		if (*trim(function))
 			problem = parse_function(pools, function);
 	if (problem || first == pools->functions.count)
-		return fail("cannot read --allocator '%s': %s; an example is 'pool_get(_, size); pool_put(_, ptr)'",
-			    text, problem ?: "it names no function");
+		return fail(
+			"cannot read --allocator '%s': %s; an example is 'pool_get(_, size); pool_put(_, ptr)'",
+			text, problem ?: "it names no function");
 	vec_push(&pools->names, must(strdup(named ? trim(copy) : pools->functions.at[first].name)));
 	return 0;
 }

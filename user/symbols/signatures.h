@@ -8,7 +8,15 @@
 #include <memtrace/device.h>
 
 /* Prefixes count only in a binary that has both malloc and free under them. */
-enum family { FAMILY_PLAIN, FAMILY_LIBC, FAMILY_JE, FAMILY_RJEM, FAMILY_TC, FAMILY_MI, NR_FAMILIES };
+enum family {
+	FAMILY_PLAIN,
+	FAMILY_LIBC,
+	FAMILY_JE,
+	FAMILY_RJEM,
+	FAMILY_TC,
+	FAMILY_MI,
+	NR_FAMILIES
+};
 
 /* Fills in all but the probe's offset. */
 bool known_signature(const char *symbol, enum family *family, struct mt_probe *probe);
