@@ -42,3 +42,11 @@ stop_reader() {
 	kill -TERM "${1:-$reader}"
 	wait "${1:-$reader}"
 }
+
+# limited_cgroup NAME MEMORY: set $cgroup to a new one.
+limited_cgroup() {
+	echo +memory >/sys/fs/cgroup/cgroup.subtree_control
+	cgroup=/sys/fs/cgroup/$1.$$
+	mkdir "$cgroup"
+	echo "$2" >"$cgroup/memory.max"
+}

@@ -128,4 +128,21 @@ static inline void meet(const char *reached, const char *answer)
 		usleep(10000);
 }
 
+struct mode {
+	const char *name;
+	void (*run)(void);
+};
+
+/* Run the mode that the first argument names, and print the ledger. */
+static inline int run_mode(const struct mode *mode, int argc, char **argv)
+{
+	CHECK(argc >= 2);
+	while (mode->name && strcmp(mode->name, argv[1]) != 0)
+		mode++;
+	CHECK(mode->name);
+	mode->run();
+	print_ledger();
+	return 0;
+}
+
 #endif

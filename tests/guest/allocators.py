@@ -1,0 +1,72 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Every allocator, and the calls that trip tracers up."""
+
+from harness.cases import contains, equal, guest
+from harness.readers import check_ledger, profile
+
+
+@guest('record -- "known_totals-$EACH" >expected',
+       each=["static", "static-pie", "musl", "musl-static", "jemalloc", "jemalloc-static", "tcmalloc", "mimalloc"])
+def known_totals(run):
+    check_ledger(run)
+
+
+@guest("""
+    case $EACH in
+    glibc) record -- operators none ;;
+    jemalloc) record -- env LD_PRELOAD=libjemalloc.so.2 operators jemalloc ;;
+    tcmalloc) record -- env LD_PRELOAD=libtcmalloc_minimal.so.4 operators tcmalloc ;;
+    mimalloc) record -- env LD_PRELOAD=libmimalloc.so.2 operators mimalloc ;;
+    static) record -- operators-static tcmalloc ;;
+    dlopen) record -- operators mimalloc libmimalloc.so.2 ;;
+    esac >expected
+""", each=["glibc", "jemalloc", "tcmalloc", "mimalloc", "static", "dlopen"])
+def operators(run):
+    check_ledger(run)
+
+
+@guest("""
+    cp "$(command -v known_totals-static)" program
+    objcopy --only-keep-debug program program.debug
+    strip program
+    fxtread record -o stripped.fxt -- ./program >/dev/null
+    objcopy --add-gnu-debuglink program.debug program
+    record -- ./program >expected
+    rm program program.debug
+""")
+def symbols_only_in_a_debug_file(run):
+    check_ledger(run)
+    [caveat] = profile(run, "stripped.fxt").comments
+    contains(caveat, "incomplete", "static and has no symbols for malloc", "--symbols")
+
+
+@guest("record -- boxes >/dev/null")
+def rust(run):
+    found = profile(run)
+    equal(found.under("boxes::shop::stock", "inuse_space"), 10000)
+    equal(found.comments, [])
+
+
+@guest("record -- cgo >expected")
+def go_with_cgo(run):
+    check_ledger(run, notes=["Go's own heap"])
+
+
+@guest('record -- control_flow "$EACH" >expected',
+       each=["longjmp", "signal", "low_stack", "high_stack", "coroutines", "yielding_malloc"])
+def control_flow(run):
+    check_ledger(run)
+
+
+@guest('record -- heaps "$EACH" >expected', each=["reallocs", "seccomp"])
+def hard_heaps(run):
+    check_ledger(run)
+
+
+@guest("""
+    record --allocator 'items: pool_get(_, size); pool_put(_, ptr)' -- heaps pool >expected
+    fxtread record -o misnamed.fxt --allocator 'pool_take(size)' -- heaps pool >/dev/null
+""")
+def a_pool(run):
+    equal([sample.labels["type"] for sample in check_ledger(run).having("pool_alloc_space")], ["items"])
+    contains(profile(run, "misnamed.fxt").comments[0], "incomplete", "pool_take")

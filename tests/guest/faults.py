@@ -1,0 +1,204 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Faults that the machine and the target must survive. The runner checks the kernel's log and rmmod."""
+
+import re
+
+from harness.cases import contains, equal, guest
+from harness.readers import check_ledger, expectations, profile, records
+
+
+def longest_stall(run):
+    return int(re.search(r"longest stall (\d+)", run.text("expected"))[1])
+
+
+def check_unharmed(run):
+    assert expectations(run)["site_churn", "alloc_objects"] > 0
+
+
+@guest("""
+    churn 2 0 >expected &
+    target=$!
+    for delay in 0 0.05 0.1 0.2 0.3 0.4 0.5 0.6 0.8 1 1.5; do
+        fxtread record -o trace.fxt -p $target 2>/dev/null &
+        sleep $delay
+        kill -KILL $!
+        wait $! || true
+    done
+    fxtread record -o other.fxt -- sh -c 'touch started; churn 1 100 >/dev/null; touch survived' &
+    await test -e started
+    kill -KILL $!
+    await test -e survived
+    touch stop
+    wait $target
+""")
+def reader_killed(run):
+    check_unharmed(run)
+
+
+@guest("""
+    MEET=1 churn 2 0 >expected &
+    target=$!
+    start_reader trace -p $target --ring-size 64K -F 0 --fault-period 0
+    kill -STOP "$reader"
+    touch go
+    sleep "${MEMTRACE_PAUSE:-5}"
+    kill -CONT "$reader"
+    sleep 1
+    touch stop
+    wait $target "$reader"
+""")
+def reader_stopped(run):
+    found = profile(run)
+    lost = sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
+    seen = found.flat("alloc_objects")["site_churn"] + len(records(run, name="free"))
+    others = found.total("alloc_objects") - found.flat("alloc_objects")["site_churn"]
+    assert lost and not found.is_complete()
+    # Starting a thread allocates too, and that may be among the lost.
+    assert 0 <= seen + lost + others - 2 * expectations(run)["site_churn", "alloc_objects"] <= 3
+    assert longest_stall(run) < (4000 if run.kernel == "debug" else 2000)
+    contains(run.text("trace.err"), "incomplete")
+
+
+@guest("""
+    MEET=1 churn 1 "$(scaled 50000)" >expected &
+    target=$!
+    start_reader trace -p $target --ring-size 64K
+    kill -STOP "$reader"
+    touch go
+    wait $target
+    kill -CONT "$reader"
+    wait "$reader"
+""")
+def seen_and_lost_add_up(run):
+    lost = sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
+    seen = len(records(run, name="malloc")) + len(records(run, name="free"))
+    # Its last dprintf() makes one more pair.
+    equal(seen + lost, 2 * expectations(run)["site_churn", "alloc_objects"] + 2)
+    assert lost and not profile(run).is_complete()
+    contains(run.fxtread("convert", "trace.fxt", "--to", "fxt", "-o", "copy.fxt").stderr, "incomplete")
+
+
+@guest('record --ring-size 64K -F 0 -- churn 4 "$(scaled 10000)" >expected')
+def a_tiny_ring_loses_nothing(run):
+    check_ledger(run, notes=["samples were lost"])
+
+
+@guest("""
+    if [[ $EACH == oom ]]; then
+        limited_cgroup victim 64M
+        expect_status 137 record -- sh -c "echo 0 >$cgroup/cgroup.procs; exec storms grow" >counts
+    else
+        record -- storms grow >counts &
+        await grep -qx 40 counts
+        pkill -KILL -x storms
+        expect_status 137 wait $!
+    fi
+""", each=["kill", "oom"])
+def target_killed(run):
+    found, count = profile(run), int(run.text("counts").split()[-1])
+    assert found.flat("peak_space")["site_grow"] in (count << 20, count - 1 << 20) and count >= 40
+    assert found.is_complete()
+    equal(records(run, name="exit")[-1]["args"].get("oom_killed", 0), run.each == "oom")
+
+
+@guest("""
+    churn 3 0 >expected &
+    for _ in $(seq "$(scaled "${MEMTRACE_ROUNDS:-10}")"); do record -p $! -d 0.02 --ring-size 256K 2>messages; done
+    touch stop
+    wait $!
+""")
+def attach_and_detach(run):
+    check_unharmed(run)
+    assert profile(run).is_complete()
+
+
+@guest("""
+    for round in $(seq "$(scaled "${MEMTRACE_ROUNDS:-10}")"); do
+        rmmod memtrace
+        insmod "$MEMTRACE_KO"
+        ((round % 10 != 1)) || record -- churn 1 10 >expected
+    done
+""")
+def insmod_and_rmmod(run):
+    check_ledger(run)
+
+
+@guest("""
+    churn 2 0 >expected &
+    target=$!
+    start_reader trace -p $target
+    for state in 0 1 0 1 0 1; do echo $state >/sys/devices/system/cpu/cpu1/online; sleep 0.3; done
+    stop_reader
+    echo 0 >/sys/devices/system/cpu/cpu1/online
+    touch stop
+    wait $target
+    fxtread record -o late.fxt -- sh -c 'echo 1 >/sys/devices/system/cpu/cpu1/online; taskset 2 samples' >/dev/null
+""")
+def cpus_go_and_come(run):
+    check_unharmed(run)
+    assert profile(run).is_complete()
+    assert profile(run, "late.fxt").under("busy_loop", "samples") > 20
+
+
+@guest('record -- sh -c "known_totals; churn 4 $(scaled 5000)" >expected', boot="preempt=full")
+def full_preemption(run):
+    check_ledger(run, notes=["or a fork"])
+
+
+@guest('record -- storms "$EACH" >expected', each=["forks", "mmaps", "garbage"])
+def storm(run):
+    check_ledger(run, notes=["samples were lost"])
+
+
+@guest("""
+    MEET=1 churn 1 300 >expected &
+    target=$!
+    start_reader trace -p $target
+    start_reader machine
+    machine=$reader
+    start_reader light -p $target --no-heap
+    expect_status 1 fxtread record -o rival.fxt -p $target 2>rival
+    expect_status 1 fxtread record -o rival.fxt --heap 2>machine-rival
+    pgrep -f 'record -o trace.fxt' >first
+    fxtread record -o other.fxt -- known_totals >other
+    touch go
+    wait $target
+    stop_reader "$machine"
+    wait
+""")
+def recordings_are_independent(run):
+    equal(check_ledger(run, notes=["before the recording"]).flat("alloc_objects")["site_malloc"], 0)
+    equal(check_ledger(run, profile(run, "other.fxt"), "other").flat("alloc_objects")["site_churn"], 0)
+    equal(profile(run, "light.fxt").total("alloc_objects"), 0)
+    machine = profile(run, "machine.fxt")
+    equal(machine.flat("mmap_space")["site_mremap"], expectations(run, "other")["site_mremap", "mmap_space"])
+    assert machine.under("site_peak", "mmap_space")
+    for name in "rival", "machine-rival":
+        contains(run.text(name), f"pid {run.number('first')} is already recording")
+
+
+@guest('faulty_reader "$EACH" >output', each=["ioctls", "tails", "rows", "mappings", "unprivileged", "contents"])
+def faulty_reader(run):
+    equal(run.text("output"), "unharmed\n")
+
+
+@guest("""
+    [[ -d /sys/kernel/debug/failslab ]] || skip "only the debug kernel can inject faults"
+    echo N >/sys/kernel/debug/failslab/ignore-gfp-wait
+    echo 0 >/sys/kernel/debug/failslab/verbose
+    if [[ $EACH == reader ]]; then faulty_reader reader; else record -- faulty_reader target; fi >output
+""", each=["reader", "target"])
+def allocations_fail_in_turn(run):
+    equal(run.text("output"), "unharmed\n")
+    assert run.each == "reader" or not profile(run).is_complete()
+
+
+@guest("""
+    SUDO_UID=1234 SUDO_GID=1234 record --user nobody -- sh -c 'id -u; ls -l /proc/$$/fd' >inside
+    SUDO_UID=1234 SUDO_GID=1234 fxtread /dev/memtrace -d 0.1 >redirected.fxt
+    stat -c '%a %u' trace.fxt redirected.fxt >modes
+""")
+def privacy(run):
+    equal(run.text("modes"), "600 1234\n600 1234\n")
+    equal(run.text("inside").split()[0], "65534")
+    assert not re.search("memtrace|trace.fxt|socket", run.text("inside"))

@@ -1,0 +1,183 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Process trees, the code that they run, and what they keep resident."""
+
+from harness.cases import contains, equal, guest, near
+from harness.readers import check_ledger, line_of, profile, records, valgrind_allocations
+
+MIB = 1 << 20
+
+
+@guest('record -- families "$EACH" >expected',
+       each=["vfork", "spawn", "daemon", "thread_execs", "main_exits_first", "reuse_pid"])
+def family(run):
+    assert check_ledger(run).flat("alloc_objects")["site_leaf"]
+
+
+@guest("record -- families fork >expected")
+def a_child_frees_an_inherited_block(run):
+    equal(check_ledger(run, notes=["1 frees were of blocks from before"]).flat("inuse_space")["site_parent"], 1000)
+
+
+@guest("LEAF=families-static record -- families spawn >expected")
+def a_static_child(run):
+    equal(check_ledger(run).flat("alloc_space", process="families-static")["site_leaf"], 321)
+
+
+@guest("SAME_ADDRESS=1 record -- heaps plugins >expected")
+def a_library_takes_anothers_address(run):
+    found = check_ledger(run)
+    for sample in found.having("alloc_space"):
+        assert "plugin" not in sample.functions[0] or sample.functions[1] == "plugins", sample
+
+
+@guest("""
+    cp "$(command -v families)" program
+    ./program later >expected &
+    await test -e ready
+    rm program
+    [[ $EACH == deleted ]] || cp /bin/true program
+    start_reader trace -p $!
+    touch go
+    wait
+""", each=["deleted", "replaced"])
+def a_binary_goes_while_running(run):
+    check_ledger(run)
+
+
+@guest("""
+    cp "$(command -v families-static)" program
+    record -- sh -c "./program leaf; cp $(command -v known_totals-static) program; ./program" >both
+    grep -v peak_space both >expected
+""")
+def a_binary_is_rewritten_in_place(run):
+    check_ledger(run, notes=["or a fork"])
+
+
+@guest("""
+    mkdir -p lower/{lib,lib64} upper work root
+    cp -L /lib/ld-musl-x86_64.so.1 lower/lib
+    cp "$(command -v known_totals-musl)" lower/program
+    record -- unshare -pmf sh -c \\
+        'mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root && exec chroot root /program' \\
+        >expected
+""")
+def a_container(run):
+    check_ledger(run, notes=["or a fork"])
+
+
+@guest(r"""
+    name=$'odd "name\n\xff\e[31m'
+    cp "$(command -v families)" "$name"
+    record -- "./$name" leaf >expected
+    rm "$name"
+""")
+def an_odd_path(run):
+    [sample] = [sample for sample in check_ledger(run).samples if sample.values["alloc_space"] == 321]
+    contains(sample.frames[0].mapping, r'odd "name\x0a\xff\x1b[31m')
+    contains(records(run, name="exec")[0]["args"]["path"], 'odd "name\n\\xff')
+    assert "\x1b" not in run.fxtread("dump", "trace.fxt").stdout
+
+
+@guest("record -- heaps jit >expected")
+def generated_code(run):
+    [sample] = [sample for sample in check_ledger(run).samples if sample.values["alloc_space"] == 123]
+    equal(sample.functions[:3], ["site_from_jit", "JS:*hot loop.js:1", "run_jit"])
+    equal(sample.functions[-1], "_start")
+
+
+@guest("record -F 499 -- heaps vdso")
+def the_vdso(run):
+    inside = [sample for sample in profile(run).having("samples") if sample.frames[0].mapping == "[vdso]"]
+    assert inside
+    for sample in inside:
+        equal(sample.functions[-1], "_start")
+
+
+@guest("""
+    families-32 leaf >/dev/null || skip "this kernel runs no 32-bit programs"
+    record -- families-32 leaf >expected
+""")
+def a_32_bit_program(run):
+    contains(profile(run).comments[0], "incomplete", "32-bit")
+    contains(run.text("expected"), "site_leaf")
+
+
+@guest("""
+    strip -o families "$(command -v families)"
+    record -- ./families leaf >expected
+    mkdir right wrong
+    objcopy --only-keep-debug "$(command -v families)" right/families.debug
+    objcopy --only-keep-debug "$(command -v heaps)" wrong/families.debug
+    convert() { fxtread convert trace.fxt --to fxt -o "$1.fxt" "${@:2}"; }
+    convert right --symbols right
+    convert wrong --symbols wrong
+
+    /run/vm/busybox ip link set lo up
+    debuginfod -d :memory: -p 8002 -F right &>server.log &
+    export DEBUGINFOD_URLS=http://127.0.0.1:8002 DEBUGINFOD_CACHE_PATH=$PWD/cache
+    is_served() { DEBUGINFOD_CACHE_PATH=$(mktemp -d) debuginfod-find debuginfo ./families; }
+    await is_served
+    convert unasked
+    convert served --debuginfod
+""")
+def symbols_from_elsewhere(run):
+    for name in "wrong", "unasked":
+        equal(profile(run, f"{name}.fxt").flat("alloc_space")["site_leaf"], 0, name)
+    for name in "right", "served":
+        found = check_ledger(run, profile(run, f"{name}.fxt"))
+        equal(found.having("alloc_space")[0].frames[0].line, line_of("families.c", "malloc(321)"))
+
+
+@guest("record -- heaps sparse >expected")
+def touched_bytes(run):
+    assert 10 * MIB <= check_ledger(run).flat("touched_space")["site_sparse"] <= 14 * MIB
+
+
+@guest("record --idle 2 -- heaps idle >expected")
+def idle_bytes(run):
+    found = check_ledger(run, notes=["not written"])
+    equal(any("not written" in text for text in found.comments), run.kernel != "debug")
+    near(found.flat("idle_space")["site_cold"], 6 * MIB, 0.01)
+    assert found.flat("idle_space")["site_hot"] <= 4096
+    near(found.flat("touched_space")["site_hot"], 8 * MIB, 0.01)
+    last = records(run, name="rss")[-1]["args"]
+    near(last["anonymous"], 14 * MIB, 0.08)
+    near(last["shared"], 4 * MIB, 0.08)
+    assert last["file"] > 0
+
+
+@guest(r"""
+    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+    echo 'template <int N> int f() { return N * f<N - 1>(); } template <> int f<0>() { return 1; }
+          int g() { return f<5>(); }' >a.cc
+    echo 'int g(); int main() { return g() != 120; }' >b.cc
+    printf 'program: a.o b.o\n\tgcc -o $@ $^\n' >Makefile
+    make -j2 >plain
+    mv program untraced && rm ./*.o
+    fxtread record -o trace.fxt.zst -- make -j2 >traced
+    cmp program untraced && cmp plain traced && ./program
+""")
+def a_parallel_build(run):
+    found = profile(run, "trace.fxt.zst")
+    assert found.is_complete()
+    for name, count in ("make", 1), ("cc1plus", 2), ("as", 2), ("ld", 1):
+        assert len({sample.labels["pid"] for sample in found.having("alloc_space", process=name)}) >= count, name
+
+
+@guest("""
+    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+    echo '#include <cstdlib>' >source.cc
+    if [[ $EACH == python ]]; then
+        echo /usr/bin/python3 -S -B -c 'x=[str(i)for(i)in(range(30000))]'
+    else
+        echo "$(g++ -print-prog-name=cc1plus)" -quiet -imultiarch x86_64-linux-gnu source.cc -o /dev/null
+    fi >words
+    read -ra words <words
+    env -i PYTHONMALLOC=malloc PYTHONHASHSEED=0 "$(command -v fxtread)" record -o trace.fxt.zst -- "${words[@]}"
+""", each=["python", "cc1plus"])
+def agrees_with_valgrind(run):
+    wanted = valgrind_allocations(run, *run.text("words").split(),
+                                  env={"PYTHONMALLOC": "malloc", "PYTHONHASHSEED": "0"})
+    found = profile(run, "trace.fxt.zst")
+    near(found.total("alloc_objects"), wanted, 0.01, "allocations")
+    equal(found.comments, [])

@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* usage: families MODE: the ways in which processes come and go. */
+#include "ledger.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <spawn.h>
+#include <sys/wait.h>
+
+static char *self_as_leaf[] = { "/proc/self/exe", "leaf", NULL };
+
+static SITE void site_leaf(void)
+{
+	GOT(malloc(321), 321);
+}
+
+/* Any stop or continuation, as a debugger's hold would cause, fails this. */
+static void reap(pid_t child)
+{
+	int status;
+
+	CHECK(waitpid(child, &status, WUNTRACED | WCONTINUED) == child && !status);
+}
+
+static void leaf_and_exit(void)
+{
+	memset(ledger, 0, sizeof(ledger));
+	site_leaf();
+	print_ledger();
+	_exit(0);
+}
+
+static SITE void site_parent(void)
+{
+	void *block = GOT(malloc(1000), 1000);
+	pid_t child = fork();
+
+	if (!child) {
+		free(block);
+		leaf_and_exit();
+	}
+	reap(child);
+}
+
+/* NOLINTBEGIN(clang-analyzer-unix.Vfork) */
+static SITE void site_vfork(void)
+{
+	static void *block;
+	pid_t child = vfork();
+
+	if (!child) {
+		block = GOT(malloc(50), 50);
+		execv(self_as_leaf[0], self_as_leaf);
+		_exit(1);
+	}
+	reap(child);
+	free(block);
+	GAVE(50);
+}
+/* NOLINTEND(clang-analyzer-unix.Vfork) */
+
+static void spawn(void)
+{
+	pid_t child;
+
+	CHECK(!posix_spawnp(&child, getenv("LEAF") ?: self_as_leaf[0], NULL, NULL, self_as_leaf, environ));
+	reap(child);
+}
+
+static void become_daemon(void)
+{
+	CHECK(!daemon(1, 1));
+	usleep(500000);
+	site_leaf();
+}
+
+static void *exec_leaf(void *unused)
+{
+	execv(self_as_leaf[0], self_as_leaf);
+	return unused;
+}
+
+static void thread_execs(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, exec_leaf, NULL));
+	pause();
+}
+
+static void *outlive_main(void *main_thread)
+{
+	pthread_join((pthread_t)main_thread, NULL);
+	usleep(300000);
+	leaf_and_exit();
+	return NULL;
+}
+
+static void main_exits_first(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, NULL, outlive_main, (void *)pthread_self()));
+	pthread_exit(NULL);
+}
+
+static void reuse_pid(void)
+{
+	int last_pid = open("/proc/sys/kernel/ns_last_pid", O_WRONLY);
+	pid_t child, first = 0;
+
+	for (int i = 0; i < 3; i++) {
+		child = fork();
+		if (!child)
+			leaf_and_exit();
+		reap(child);
+		first = first ?: child;
+		CHECK(child == first && dprintf(last_pid, "%d", first - 1) > 0);
+		lseek(last_pid, 0, SEEK_SET);
+	}
+}
+
+static void later(void)
+{
+	meet("ready", "go");
+	site_leaf();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{ "leaf", site_leaf },
+		{ "fork", site_parent },
+		{ "vfork", site_vfork },
+		{ "spawn", spawn },
+		{ "daemon", become_daemon },
+		{ "thread_execs", thread_execs },
+		{ "main_exits_first", main_exits_first },
+		{ "reuse_pid", reuse_pid },
+		{ "later", later },
+		{},
+	};
+
+	return run_mode(modes, argc, argv);
+}

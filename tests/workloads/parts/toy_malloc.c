@@ -1,0 +1,39 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* An allocator that runs the program's code in mid-call. It never reuses memory. */
+#include <stdlib.h>
+#include <string.h>
+
+void (*toy_hook)(void);
+
+static char arena[64 << 20] __attribute__((aligned(16)));
+static size_t used;
+
+static void *take(size_t size)
+{
+	return arena + __atomic_fetch_add(&used, (size + 31) & ~15UL, __ATOMIC_RELAXED);
+}
+
+void *malloc(size_t size)
+{
+	void (*hook)(void) = toy_hook;
+
+	toy_hook = NULL;
+	if (hook)
+		hook();
+	return take(size);
+}
+
+void *calloc(size_t count, size_t size)
+{
+	return take(count * size);
+}
+
+void *realloc(void *block, size_t size)
+{
+	return block ? memmove(take(size), block, size) : take(size);
+}
+
+void free(void *block)
+{
+	__asm__ volatile("" : "+r"(block) : : "memory");
+}

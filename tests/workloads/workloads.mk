@@ -1,0 +1,66 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# The programs that the tests trace. Each source in this folder is one; parts/ has the rest.
+
+from := tests/workloads
+to := build/workloads
+workload_headers := $(wildcard $(from)/*.h include/memtrace/*.h)
+workloads := $(addprefix $(to)/,$(basename $(notdir $(wildcard $(from)/*.c $(from)/*.cc))))
+
+# As distributions build: optimized, and without frame pointers.
+workload_flags := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread -Iinclude \
+	-Wall -Wextra -Werror -Wno-missing-field-initializers
+beside := -L$(to) -Wl,-rpath,'$$ORIGIN'
+compiler = $(if $(filter %.cc,$<),$(CXX) -std=c++17,$(CC))
+
+define build_workload
+@mkdir -p $(@D)
+$(call quiet,CC) $(compiler) $(workload_flags) -o $@ $< $(extra)
+endef
+
+$(to)/%: $(from)/%.c $(workload_headers)
+	$(build_workload)
+
+$(to)/%: $(from)/%.cc $(workload_headers)
+	$(build_workload)
+
+# $(call variant,NAME,SOURCE,FLAGS)
+define variant
+workloads += $(to)/$(1)
+$(to)/$(1): private extra = $(3)
+$(to)/$(1): $(from)/$(2) $(workload_headers)
+	$$(build_workload)
+endef
+
+$(eval $(call variant,known_totals-static,known_totals.c,-static))
+$(eval $(call variant,known_totals-static-pie,known_totals.c,-static-pie))
+$(eval $(call variant,known_totals-musl,known_totals.c,-DNO_PVALLOC))
+$(eval $(call variant,known_totals-musl-static,known_totals.c,-DNO_PVALLOC -static))
+$(eval $(call variant,known_totals-jemalloc,known_totals.c,-DNO_PVALLOC -ljemalloc))
+$(eval $(call variant,known_totals-jemalloc-static,known_totals.c,-DNO_PVALLOC -l:libjemalloc_pic.a -lm))
+$(eval $(call variant,known_totals-tcmalloc,known_totals.c,-ltcmalloc_minimal))
+$(eval $(call variant,known_totals-mimalloc,known_totals.c,-lmimalloc))
+$(eval $(call variant,operators-static,operators.cc,-static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
+$(eval $(call variant,families-static,families.c,-static))
+$(eval $(call variant,families-32,families.c,-m32))
+$(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
+$(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection))
+$(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
+$(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
+
+$(to)/known_totals-musl $(to)/known_totals-musl-static: compiler = musl-gcc
+$(to)/namesake: $(to)/namesake-second.o
+$(to)/namesake: private extra = $@-second.o
+$(to)/control_flow: $(to)/libtoy_malloc.so
+$(to)/control_flow: private extra = $(beside) -ltoy_malloc
+$(to)/heaps: private extra = $(beside)
+$(to)/faulty_reader: user/formats/decode.c
+$(to)/faulty_reader: private extra = -Iuser user/formats/decode.c
+
+workloads += $(to)/boxes $(to)/cgo
+
+$(to)/boxes: $(from)/parts/boxes.rs
+	@mkdir -p $(@D)
+	$(call quiet,RUSTC) MAKEFLAGS= rustc -O -g -D warnings -o $@ $<
+
+$(to)/cgo: $(from)/parts/cgo.go
+	$(call quiet,GO) GOCACHE=$(CURDIR)/build/go-cache go build -o $@ $<
