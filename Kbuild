@@ -11,6 +11,7 @@ memtrace-features := \
 	$(call have,UPROBE_NOSYNC,uprobe_unregister_nosync,linux/uprobes.h) \
 	$(call have,UPROBE_FILTER_CTX,uprobe_filter_ctx,linux/uprobes.h) \
 	$(call have,GET_KRETPROBE,get_kretprobe,linux/kprobes.h) \
+	$(call have,KPROBE_FAULT_HANDLER,kprobe_fault_handler_t,linux/kprobes.h) \
 	$(call have,VM_FLAGS_CLEAR,vm_flags_clear,linux/mm.h) \
 	$(call have,MMAP_LOCK,mmap_read_trylock,linux/mmap_lock.h) \
 	$(call have,FILE_USER_PATH,file_user_path,linux/fs.h) \

@@ -60,6 +60,7 @@ static void rescue_calls_below(struct mt_session *session, struct mt_thread *thr
 		if (call->sp >= sp || !has_return_probe(&call->probe))
 			continue;
 		if (read_slot(call->sp, &word) && is_trampoline(call, word) &&
+		    mt_is_trampoline(word) &&
 		    !put_user(call->return_address, (u64 __user *)call->sp) &&
 		    (on_sig_stack(sp) || sp - call->sp > SZ_64K))
 			mt_count_loss(session, MT_LOSS_HEAP);
@@ -148,9 +149,12 @@ static struct mt_call *next_call(struct mt_session *session, struct mt_thread *t
 	return &thread->calls[thread->nr_calls];
 }
 
-/* Returns whether the call's return is of interest. */
+/*
+ * Returns whether the call's return is of interest. Unless the caller @may_skip
+ * the return probe, even a call that is not recorded must be known to the rescue.
+ */
 bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
-		     const struct mt_probe *probe, struct pt_regs *regs)
+		     const struct mt_probe *probe, struct pt_regs *regs, bool may_skip)
 {
 	u64 word, sp = user_stack_pointer(regs), mean = session->setup.sample_bytes;
 	struct mt_call *call, *outer = NULL;
@@ -163,12 +167,13 @@ bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
 			rescue_calls_below(session, thread, sp);
 		outer = enclosing_call(thread, probe, sp, word);
 		/* The two return as one. */
-		if (outer && outer->sp == sp)
+		if (outer && outer->sp == sp) {
+			if (has_return_probe(probe))
+				outer->probe.flags &= ~MT_PROBE_OWN_RETURNS;
 			return true;
-		/* The outer call has had this block's chance of being sampled. */
-		if (outer && mean)
-			return false;
-		inherits_old = outer && outer->old == optional_arg(regs, probe->block_arg, 0);
+		}
+		inherits_old = outer &&
+			       (mean || outer->old == optional_arg(regs, probe->block_arg, 0));
 		if (mt_may_be_trampoline(word))
 			word = mt_real_return_address(sp, word);
 	}
@@ -183,8 +188,9 @@ bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
 		.result_at = optional_arg(regs, probe->result_arg, 0),
 		.nested = outer,
 	};
-	call->unsampled = mean && !mt_sampler_takes(&thread->sampler, call->size, mean);
-	if (call->unsampled && probe->flags & MT_PROBE_LEAF && !call->old)
+	/* An outer call has had this block's chance of being sampled. */
+	call->unsampled = mean && (outer || !mt_sampler_takes(&thread->sampler, call->size, mean));
+	if (call->unsampled && may_skip && (outer || probe->flags & MT_PROBE_LEAF) && !call->old)
 		return false;
 	if (call->old && !take_block(session, probe->pool, call->old))
 		call->old = 0;
@@ -275,21 +281,32 @@ static bool is_forwarded(const struct mt_thread *thread, const struct mt_probe *
 	       word == thread->last_release.return_address;
 }
 
+/* A realloc that frees its old block, from any depth, says so in its own record. */
+static bool is_part_of_resize(struct mt_thread *thread, u16 pool, u64 address)
+{
+	struct mt_call *call;
+
+	for (call = thread->calls; call < thread->calls + thread->nr_calls; call++) {
+		if (call->old == address && call->probe.pool == pool) {
+			call->old_released = true;
+			return true;
+		}
+	}
+	return false;
+}
+
 void mt_call_release(struct mt_session *session, struct mt_thread *thread,
 		     const struct mt_probe *probe, struct pt_regs *regs)
 {
 	u64 address = arch_call_arg(regs, probe->block_arg), sp = user_stack_pointer(regs);
 	struct mt_event event;
-	struct mt_call *outer;
 	u64 word;
 
 	if (!address || !read_slot(sp, &word) || is_forwarded(thread, probe, address, sp))
 		return;
-	outer = unlikely(thread->nr_calls) ? enclosing_call(thread, probe, sp, word) : NULL;
-	if (outer && outer->old == address) {
-		outer->old_released = true;
+	if (unlikely(thread->nr_calls) && enclosing_call(thread, probe, sp, word) &&
+	    is_part_of_resize(thread, probe->pool, address))
 		return;
-	}
 	if (!take_block(session, probe->pool, address))
 		return;
 

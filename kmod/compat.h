@@ -6,6 +6,7 @@
 #include <linux/fs.h>
 #include <linux/kprobes.h>
 #include <linux/mm.h>
+#include <linux/sched.h>
 #include <linux/uprobes.h>
 
 #ifndef CONFIG_X86_64
@@ -37,6 +38,31 @@ static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instanc
 	return instance->rp;
 }
 #endif
+
+/* Before 5.14, a page fault within a handler, as at the end of a stack, counts as a miss. */
+static inline unsigned long compat_kprobe_misses(const struct kprobe *probe)
+{
+#ifdef HAVE_KPROBE_FAULT_HANDLER
+	return 0;
+#else
+	return READ_ONCE(probe->nmissed);
+#endif
+}
+
+/* Whether fork is still setting up @mm's process. Only kernels with memory cgroups can tell. */
+static inline bool compat_mm_is_unborn(const struct mm_struct *mm)
+{
+	bool unborn = false;
+#ifdef CONFIG_MEMCG
+	struct task_struct *owner;
+
+	rcu_read_lock();
+	owner = rcu_dereference(mm->owner);
+	unborn = owner && !READ_ONCE(owner->se.sum_exec_runtime);
+	rcu_read_unlock();
+#endif
+	return unborn;
+}
 
 /* 6.3 */
 #ifndef HAVE_VM_FLAGS_CLEAR

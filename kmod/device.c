@@ -18,6 +18,7 @@ union request {
 	struct mt_beat beat;
 	struct mt_probes probes;
 	struct mt_rows rows;
+	struct mt_forget forget;
 	u32 object;
 	u64 time;
 };
@@ -82,6 +83,8 @@ static long run_locked(struct mt_session *session, unsigned int command, union r
 		return mt_probes_add(session, &request->probes);
 	case MT_IOC_ROWS:
 		return mt_object_set_rows(session, &request->rows);
+	case MT_IOC_FORGET:
+		return mt_object_forget(session, &request->forget);
 	}
 	return -ENOTTY;
 }

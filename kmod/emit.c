@@ -122,24 +122,38 @@ bool mt_may_wait(const struct mt_session *session)
 	       time_before(jiffies, READ_ONCE(session->last_beat) + READER_PATIENCE);
 }
 
+static bool should_wait(const struct mt_session *session, const struct mt_ring *ring)
+{
+	return !mt_ring_is_roomy(ring) && mt_may_wait(session) && !READ_ONCE(session->unprobing) &&
+	       READ_ONCE(ring->stuck_tail) != READ_ONCE(*ring->tail) + 1;
+}
+
+/* Called, and returns, with interrupts off; perhaps on another CPU. */
+static noinline void wait_for_room(struct mt_session *session)
+{
+	unsigned long deadline = jiffies + MT_LONGEST_WAIT;
+	struct mt_ring *ring;
+
+	while (should_wait(session, ring = &session->cpus[smp_processor_id()]->ring)) {
+		if (time_after(jiffies, deadline))
+			WRITE_ONCE(ring->stuck_tail, READ_ONCE(*ring->tail) + 1);
+		local_irq_enable();
+		wake_up_interruptible(&session->reader_wait);
+		wait_event_killable_timeout(session->task_wait, !should_wait(session, ring),
+					    ROOM_RECHECK);
+		local_irq_disable();
+	}
+}
+
 /* As mt_emit(), but first wait for room, for as long as the reader is alive. */
 bool mt_emit_waiting(struct mt_session *session, struct mt_event *event, struct mt_cursor *stack,
 		     enum mt_loss loss)
 {
-	struct mt_ring *ring;
 	bool written;
 
-	for (;;) {
-		local_irq_disable();
-		ring = &session->cpus[smp_processor_id()]->ring;
-		if (likely(mt_ring_is_roomy(ring)) || !mt_may_wait(session))
-			break;
-		local_irq_enable();
-		wake_up_interruptible(&session->reader_wait);
-		wait_event_killable_timeout(session->task_wait,
-					    mt_ring_is_roomy(ring) || READ_ONCE(session->stopped),
-					    ROOM_RECHECK);
-	}
+	local_irq_disable();
+	if (unlikely(!mt_ring_is_roomy(&session->cpus[smp_processor_id()]->ring)))
+		wait_for_room(session);
 	written = emit_here(session, event, stack, loss);
 	local_irq_enable();
 	return written;

@@ -17,15 +17,13 @@
 
 #define SPARE_HOLDS 128
 #define HOLD_RECHECK (HZ / 20)
-/* For a reader that beats but is stuck, perhaps on a file that the held process serves. */
-#define LONGEST_HOLD (120 * HZ)
 
 struct hold {
 	struct list_head node;
 	struct file *file;
 	struct mt_session *session; /* counted */
 	const struct task_struct *task; /* NULL while spare */
-	const struct mt_object *object;
+	u32 object;
 };
 
 static bool holds_processes(const struct mt_session *session)
@@ -33,21 +31,35 @@ static bool holds_processes(const struct mt_session *session)
 	return session->setup.flags & MT_SETUP_HEAP && !mt_traces_machine(session);
 }
 
-static bool is_resumed(const struct mt_session *session, u64 time)
+static bool is_resumed(const struct mt_session *session, const struct mt_event *hold)
 {
-	return READ_ONCE(session->resumed_until) >= time || READ_ONCE(session->stopped);
+	return READ_ONCE(session->resumed_until) >= hold->time || READ_ONCE(session->stopped) ||
+	       (hold->arg.hold.reason == MT_HOLD_EXIT && READ_ONCE(session->unprobing));
 }
 
-static bool wait_for_resume(struct mt_session *session, u64 time)
+static bool wait_for_resume(struct mt_session *session, const struct mt_event *hold)
 {
-	unsigned long deadline = jiffies + LONGEST_HOLD;
+	unsigned long deadline = jiffies + MT_LONGEST_WAIT;
 
 	WRITE_ONCE(session->urgent, true);
 	wake_up_interruptible(&session->reader_wait);
-	while (!is_resumed(session, time) && mt_may_wait(session) && time_before(jiffies, deadline))
-		wait_event_killable_timeout(session->task_wait, is_resumed(session, time),
-					    HOLD_RECHECK);
-	return is_resumed(session, time) || fatal_signal_pending(current);
+	while (mt_may_wait(session) && time_before(jiffies, deadline))
+		if (wait_event_killable_timeout(session->task_wait, is_resumed(session, hold),
+						HOLD_RECHECK))
+			return true;
+	return is_resumed(session, hold) || fatal_signal_pending(current);
+}
+
+static bool awaits_reader(struct mt_session *session, u32 id)
+{
+	struct mt_object *object;
+	bool awaits;
+
+	rcu_read_lock();
+	object = mt_object_by_id(session, id);
+	awaits = object && !READ_ONCE(object->ready);
+	rcu_read_unlock();
+	return awaits;
 }
 
 void mt_hold(struct mt_session *session, enum mt_hold_reason reason)
@@ -59,7 +71,7 @@ void mt_hold(struct mt_session *session, enum mt_hold_reason reason)
 	mt_event_init(&event, MT_HOLD, session, current);
 	event.arg.hold.reason = reason;
 	if (mt_emit_waiting(session, &event, NULL, MT_LOSS_HOLD) &&
-	    !wait_for_resume(session, event.time))
+	    !wait_for_resume(session, &event))
 		mt_count_loss(session, MT_LOSS_HOLD);
 }
 
@@ -76,7 +88,7 @@ static int hold_release(struct inode *inode, struct file *file)
 
 	if (hold->task == current && !(current->flags & PF_EXITING)) {
 		mt_holds_refill(hold->session);
-		if (!READ_ONCE(hold->object->ready))
+		if (awaits_reader(hold->session, hold->object))
 			mt_hold(hold->session, MT_HOLD_CODE);
 	}
 	mt_session_put(hold->session);
@@ -104,11 +116,11 @@ static struct hold *take_spare(struct mt_session *session)
 }
 
 /* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
-void mt_hold_on_return(struct mt_session *session, struct mt_object *object)
+void mt_hold_on_return(struct mt_session *session, u32 object)
 {
 	struct hold *hold;
 
-	if (!holds_processes(session) || READ_ONCE(object->ready))
+	if (!holds_processes(session) || !awaits_reader(session, object))
 		return;
 	hold = take_spare(session);
 	if (!hold) {

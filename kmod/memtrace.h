@@ -34,6 +34,7 @@ struct mt_ring {
 	const u64 *tail; /* the reader's: any value is possible */
 	u64 head;
 	u64 last_time;
+	u64 stuck_tail; /* one more than the tail at which a writer gave up waiting */
 	u32 size;
 	bool reader_woken;
 };
@@ -70,6 +71,7 @@ struct mt_object {
 	struct inode *inode;
 	struct timespec64 mtime;
 	loff_t size;
+	u64 last_mapped; /* under the tables lock */
 	u32 id;
 	u32 nr_rows;
 	struct mt_row *rows;
@@ -97,6 +99,7 @@ struct mt_session {
 	struct mt_ring_tail *tails;
 	struct mt_sampled_set *sampled;
 	struct pid *reader;
+	const struct mm_struct *reader_mm; /* only compared */
 	struct pid_namespace *pid_ns;
 	bool ready;
 	bool stopped;
@@ -119,10 +122,11 @@ struct mt_session {
 	unsigned long last_beat;
 	u64 resumed_until;
 	bool urgent;
+	bool unprobing; /* the reader is waiting for uprobe handlers, so they must not wait for it */
 
 	/* Guards changes to what follows, never from an interrupt. Lookups use RCU. */
 	spinlock_t tables_lock;
-	unsigned int nr_targets, nr_threads, nr_objects, nr_spare_holds;
+	unsigned int nr_targets, nr_threads, nr_spare_holds;
 	struct list_head spare_holds;
 	DECLARE_HASHTABLE(targets, 10);
 	DECLARE_HASHTABLE(threads, 10);
@@ -177,6 +181,9 @@ static inline bool mt_ring_is_roomy(const struct mt_ring *ring)
 	return mt_ring_room(ring) >= ring->size / 4 + MT_EVENT_ROOM + MT_MAX_COPY_BYTES;
 }
 
+/* For a reader that beats but is stuck, perhaps on a file that the waiting process serves. */
+#define MT_LONGEST_WAIT (120 * HZ)
+
 /* emit.c */
 void mt_event_init(struct mt_event *event, enum mt_type type, const struct mt_session *session,
 		   struct task_struct *task);
@@ -194,12 +201,14 @@ u64 mt_stack_write(struct mt_session *session, struct mt_cpu *cpu, struct mt_cur
 void mt_stacks_invalidate(struct mt_session *session, const struct mm_struct *mm);
 
 /* objects.c */
+bool mt_is_trampoline(u64 address);
 u32 mt_object_id(struct mt_session *session, struct vm_area_struct *vma, bool create);
 struct mt_object *mt_object_by_id(struct mt_session *session, u32 id);
 struct mt_object *mt_object_by_inode(struct mt_session *session, const struct inode *inode);
 bool mt_object_is_current(const struct mt_object *object);
 int mt_object_open(struct mt_session *session, u32 id);
 int mt_object_set_rows(struct mt_session *session, const struct mt_rows *request);
+int mt_object_forget(struct mt_session *session, const struct mt_forget *request);
 int mt_objects_init(struct mt_session *session);
 void mt_objects_free(struct mt_session *session);
 
@@ -234,6 +243,7 @@ void mt_sampling_stop(struct mt_session *session);
 
 /* probes.c */
 int mt_probes_add(struct mt_session *session, const struct mt_probes *request);
+void mt_probes_forget(struct mt_session *session, const struct mt_object *object);
 void mt_probes_stop(struct mt_session *session);
 
 /* An allocator call that has yet to return. */
@@ -271,7 +281,7 @@ u64 mt_real_return_address(u64 slot, u64 word);
 
 /* calls.c */
 bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
-		     const struct mt_probe *probe, struct pt_regs *regs);
+		     const struct mt_probe *probe, struct pt_regs *regs, bool may_skip);
 void mt_call_return(struct mt_session *session, struct mt_thread *thread, struct pt_regs *regs,
 		    bool returned);
 void mt_call_release(struct mt_session *session, struct mt_thread *thread,
@@ -279,7 +289,7 @@ void mt_call_release(struct mt_session *session, struct mt_thread *thread,
 
 /* holds.c */
 void mt_hold(struct mt_session *session, enum mt_hold_reason reason);
-void mt_hold_on_return(struct mt_session *session, struct mt_object *object);
+void mt_hold_on_return(struct mt_session *session, u32 object);
 void mt_holds_resume(struct mt_session *session, u64 time);
 int mt_holds_refill(struct mt_session *session);
 void mt_holds_stop(struct mt_session *session);

@@ -2,14 +2,16 @@
 /*
  * The files that traced processes run code from, with their unwind rows.
  *
- * An object lives as long as its session. It keeps a path, through which the
- * reader can open a file that is deleted or in a container, and not the open
- * file, which would keep that file's locks and write access alive.
+ * An object lives until the reader forgets it, and then for an RCU grace period.
+ * It keeps a path, through which the reader can open a file that is deleted or
+ * in a container, and not the open file, which would keep that file's locks and
+ * write access alive.
  */
 #include "memtrace.h"
 
 #include <linux/cred.h>
 #include <linux/file.h>
+#include <linux/timekeeping.h>
 
 struct mt_object *mt_object_by_id(struct mt_session *session, u32 id)
 {
@@ -43,8 +45,11 @@ bool mt_object_is_current(const struct mt_object *object)
 static struct mt_object *add_object(struct mt_session *session, struct file *file)
 {
 	struct mt_object *object;
+	u32 id = MT_FIRST_OBJECT;
 
-	if (session->nr_objects == MT_MAX_OBJECTS)
+	while (id < MT_MAX_OBJECTS && session->objects_by_id[id])
+		id++;
+	if (id == MT_MAX_OBJECTS)
 		return NULL;
 	object = kzalloc(sizeof(*object), GFP_ATOMIC | __GFP_NOWARN);
 	if (!object)
@@ -55,24 +60,29 @@ static struct mt_object *add_object(struct mt_session *session, struct file *fil
 	ihold(object->inode);
 	object->mtime = inode_get_mtime(object->inode);
 	object->size = i_size_read(object->inode);
-	object->id = session->nr_objects++;
+	object->id = id;
 	smp_store_release(&session->objects_by_id[object->id], object);
 	hash_add_rcu(session->objects, &object->node, (unsigned long)object->inode);
 	return object;
 }
 
-static struct mt_object *find_or_add(struct mt_session *session, struct file *file)
+static u32 find_or_add(struct mt_session *session, struct file *file)
 {
 	struct mt_object *object;
+	u32 id = MT_OBJECT_NONE;
 
 	spin_lock(&session->tables_lock);
 	object = mt_object_by_inode(session, file_inode(file));
 	if (!object || !mt_object_is_current(object))
 		object = add_object(session, file);
+	if (object) {
+		object->last_mapped = ktime_get_mono_fast_ns();
+		id = object->id;
+	}
 	spin_unlock(&session->tables_lock);
 	if (!object)
 		mt_count_loss(session, MT_LOSS_OTHER);
-	return object;
+	return id;
 }
 
 static u32 special_id(struct vm_area_struct *vma)
@@ -85,7 +95,21 @@ static u32 special_id(struct vm_area_struct *vma)
 	return name && !strcmp(name, "[uprobes]") ? MT_OBJECT_UPROBES : MT_OBJECT_NONE;
 }
 
-/* The caller holds the mmap lock, and must not ask to @create from an interrupt. */
+/* Whether return probes send current to @address. May sleep. */
+bool mt_is_trampoline(u64 address)
+{
+	struct vm_area_struct *vma;
+	bool found;
+
+	if (mmap_read_lock_killable(current->mm))
+		return false;
+	vma = find_vma(current->mm, address);
+	found = vma && vma->vm_start == address && special_id(vma) == MT_OBJECT_UPROBES;
+	mmap_read_unlock(current->mm);
+	return found;
+}
+
+/* Under the mmap lock. To @create, not in an interrupt; otherwise, with interrupts off. */
 u32 mt_object_id(struct mt_session *session, struct vm_area_struct *vma, bool create)
 {
 	struct file *file = vma->vm_file;
@@ -96,8 +120,9 @@ u32 mt_object_id(struct mt_session *session, struct vm_area_struct *vma, bool cr
 	/* Shared, writable code is a JIT's. */
 	if (vma->vm_flags & VM_SHARED || !S_ISREG(file_inode(file)->i_mode))
 		return MT_OBJECT_NONE;
-	object = create ? find_or_add(session, file) :
-			  mt_object_by_inode(session, file_inode(file));
+	if (create)
+		return find_or_add(session, file);
+	object = mt_object_by_inode(session, file_inode(file));
 	return object ? object->id : MT_OBJECT_NONE;
 }
 
@@ -172,9 +197,44 @@ int mt_object_set_rows(struct mt_session *session, const struct mt_rows *request
 	return 0;
 }
 
+static void free_object(struct mt_object *object)
+{
+	if (object->inode) {
+		iput(object->inode);
+		path_put(&object->path);
+	}
+	kvfree(object->rows);
+	kfree(object);
+}
+
+int mt_object_forget(struct mt_session *session, const struct mt_forget *request)
+{
+	struct mt_object *object = mt_object_by_id(session, request->object);
+	bool unused;
+
+	if (request->reserved)
+		return -EINVAL;
+	if (!object || !object->inode)
+		return -ENOENT;
+	spin_lock(&session->tables_lock);
+	unused = object->last_mapped < request->time;
+	if (unused) {
+		hash_del_rcu(&object->node);
+		WRITE_ONCE(session->objects_by_id[object->id], NULL);
+	}
+	spin_unlock(&session->tables_lock);
+	if (!unused)
+		return -EBUSY;
+
+	mt_probes_forget(session, object);
+	session->rows_bytes -= object->nr_rows * sizeof(struct mt_row);
+	synchronize_rcu_expedited();
+	free_object(object);
+	return 0;
+}
+
 int mt_objects_init(struct mt_session *session)
 {
-	session->nr_objects = MT_FIRST_OBJECT;
 	session->objects_by_id[MT_OBJECT_VDSO] = kzalloc(sizeof(struct mt_object), GFP_KERNEL);
 	return session->objects_by_id[MT_OBJECT_VDSO] ? 0 : -ENOMEM;
 }
@@ -183,16 +243,7 @@ void mt_objects_free(struct mt_session *session)
 {
 	unsigned int id;
 
-	for (id = 0; id < session->nr_objects; id++) {
-		struct mt_object *object = session->objects_by_id[id];
-
-		if (!object)
-			continue;
-		if (object->inode) {
-			iput(object->inode);
-			path_put(&object->path);
-		}
-		kvfree(object->rows);
-		kfree(object);
-	}
+	for (id = 0; id < MT_MAX_OBJECTS; id++)
+		if (session->objects_by_id[id])
+			free_object(session->objects_by_id[id]);
 }

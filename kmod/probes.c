@@ -14,7 +14,7 @@ struct batch {
 	struct list_head node;
 	struct mt_session *session;
 	struct mt_object *object; /* keeps the inode and its mount alive */
-	unsigned int nr_registered;
+	unsigned int count, nr_registered;
 	bool live; /* with only some probes in place, a block's release could go unseen */
 	struct probe probes[];
 };
@@ -29,15 +29,26 @@ static bool is_live(const struct batch *batch)
 	return READ_ONCE(batch->live) && !READ_ONCE(batch->session->stopped);
 }
 
-static int dispatch(struct mt_session *session, struct mt_thread *thread,
-		    const struct mt_probe *spec, struct pt_regs *regs)
+static int on_acquire(struct mt_thread *thread, const struct probe *probe, struct pt_regs *regs)
 {
+	const struct batch *batch = probe->batch;
+	/* Where skipping is spelt REMOVE, it would be taken at its word if the filter agreed. */
+	bool may_skip = COMPAT_SKIP_RETURN && batch->session->sampled &&
+			probe->uprobe.consumer.ret_handler && mt_object_is_current(batch->object);
+
+	if (!mt_call_acquire(batch->session, thread, &probe->spec, regs, may_skip) && may_skip)
+		return COMPAT_SKIP_RETURN;
+	return 0;
+}
+
+static int dispatch(struct mt_thread *thread, const struct probe *probe, struct pt_regs *regs)
+{
+	struct mt_session *session = probe->batch->session;
+	const struct mt_probe *spec = &probe->spec;
+
 	switch (spec->action) {
 	case MT_PROBE_ACQUIRE:
-		if (!mt_call_acquire(session, thread, spec, regs) &&
-		    !(spec->flags & MT_PROBE_OWN_RETURNS))
-			return COMPAT_SKIP_RETURN;
-		break;
+		return on_acquire(thread, probe, regs);
 	case MT_PROBE_RELEASE:
 		mt_call_release(session, thread, spec, regs);
 		break;
@@ -58,7 +69,7 @@ static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct
 	struct mt_thread *thread;
 
 	if (!is_live(probe->batch))
-		return 0;
+		return COMPAT_SKIP_RETURN;
 	thread = mt_thread_find(session);
 	if (unlikely(!thread)) {
 		/* The breakpoint is someone else's, or was inherited. */
@@ -70,7 +81,7 @@ static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct
 		mt_count_loss(session, MT_LOSS_HEAP);
 		return 0;
 	}
-	return dispatch(session, thread, &probe->spec, regs);
+	return dispatch(thread, probe, regs);
 }
 
 static int on_return(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, unsigned long function,
@@ -89,7 +100,11 @@ static bool wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
 	struct batch *batch = probe_of(consumer)->batch;
 
 	/* In a file that has been rewritten, it could land inside an instruction. */
-	return mt_object_is_current(batch->object) && mt_traces_mm(batch->session, mm);
+	if (!mt_object_is_current(batch->object))
+		return false;
+	/* A child that has copied only some of the breakpoints is not yet a target. */
+	return mt_traces_mm(batch->session, mm) ||
+	       (!READ_ONCE(batch->live) && compat_mm_is_unborn(mm));
 }
 
 static bool is_valid(const struct mt_probe *spec)
@@ -105,13 +120,11 @@ static bool is_valid(const struct mt_probe *spec)
 	return spec->action != MT_PROBE_RELEASE || spec->block_arg;
 }
 
-static int register_next(struct batch *batch, const struct mt_probe __user *specs)
+static int fill_probe(struct batch *batch, struct probe *probe, const struct mt_probe __user *from)
 {
-	struct probe *probe = &batch->probes[batch->nr_registered];
 	struct mt_probe *spec = &probe->spec;
-	int err;
 
-	if (copy_from_user(spec, &specs[batch->nr_registered], sizeof(*spec)))
+	if (copy_from_user(spec, from, sizeof(*spec)))
 		return -EFAULT;
 	if (!is_valid(spec) || spec->file_offset >= batch->object->size)
 		return -EINVAL;
@@ -120,24 +133,29 @@ static int register_next(struct batch *batch, const struct mt_probe __user *spec
 	probe->uprobe.consumer.filter = wants_breakpoint;
 	if (spec->action == MT_PROBE_ACQUIRE && !(spec->flags & MT_PROBE_OWN_RETURNS))
 		probe->uprobe.consumer.ret_handler = on_return;
-	err = compat_uprobe_register(&probe->uprobe, batch->object->inode, spec->file_offset);
-	if (err)
-		return err;
-	batch->nr_registered++;
-	batch->session->nr_probes++;
 	return 0;
 }
 
-/* Remove the batches on a list. */
-static void remove_batches(struct list_head *batches)
+static long register_batch(void *context)
 {
-	struct batch *batch, *next;
+	struct batch *batch = context;
 
-	if (list_empty(batches))
-		return;
-	list_for_each_entry(batch, batches, node) {
-		WRITE_ONCE(batch->live, false);
-		batch->session->nr_probes -= batch->nr_registered;
+	for (; batch->nr_registered < batch->count; batch->nr_registered++) {
+		struct probe *probe = &batch->probes[batch->nr_registered];
+		int err = compat_uprobe_register(&probe->uprobe, batch->object->inode,
+						 probe->spec.file_offset);
+
+		if (err)
+			return err;
+	}
+	return 0;
+}
+
+static long unregister_batches(void *batches)
+{
+	struct batch *batch;
+
+	list_for_each_entry(batch, (struct list_head *)batches, node) {
 		while (batch->nr_registered) {
 			struct probe *probe = &batch->probes[--batch->nr_registered];
 
@@ -146,21 +164,64 @@ static void remove_batches(struct list_head *batches)
 		}
 	}
 	uprobe_unregister_sync();
+	return 0;
+}
+
+struct errand {
+	struct work_struct work;
+	long (*run)(void *context);
+	void *context;
+	long result;
+};
+
+static void run_errand(struct work_struct *work)
+{
+	struct errand *errand = container_of(work, struct errand, work);
+
+	errand->result = errand->run(errand->context);
+}
+
+/* A task that is being killed cannot write to other processes, and would leave breakpoints. */
+static long run_unkillably(long (*run)(void *context), void *context)
+{
+	struct errand errand = { .run = run, .context = context };
+
+	INIT_WORK_ONSTACK(&errand.work, run_errand);
+	queue_work(system_long_wq, &errand.work);
+	flush_work(&errand.work);
+	destroy_work_on_stack(&errand.work);
+	return errand.result;
+}
+
+static void remove_batches(struct mt_session *session, struct list_head *batches)
+{
+	struct batch *batch, *next;
+
+	if (list_empty(batches))
+		return;
+	list_for_each_entry(batch, batches, node) {
+		WRITE_ONCE(batch->live, false);
+		session->nr_probes -= batch->count;
+	}
+	WRITE_ONCE(session->unprobing, true);
+	wake_up_all(&session->task_wait);
+	run_unkillably(unregister_batches, batches);
+	WRITE_ONCE(session->unprobing, false);
 	list_for_each_entry_safe(batch, next, batches, node)
 		kvfree(batch);
 	INIT_LIST_HEAD(batches);
 }
 
-/* The kernel keeps one copy of a probed instruction for each inode and offset. */
-static void remove_older_versions(struct mt_session *session, const struct mt_object *object)
+/* Remove the probes of @object itself, or else those of the other versions of its file. */
+static void remove_versions(struct mt_session *session, const struct mt_object *object, bool itself)
 {
 	struct batch *batch, *next;
-	LIST_HEAD(older);
+	LIST_HEAD(chosen);
 
 	list_for_each_entry_safe(batch, next, &session->batches, node)
-		if (batch->object != object && batch->object->inode == object->inode)
-			list_move(&batch->node, &older);
-	remove_batches(&older);
+		if (batch->object->inode == object->inode && (batch->object == object) == itself)
+			list_move(&batch->node, &chosen);
+	remove_batches(session, &chosen);
 }
 
 static struct mt_object *object_of_fd(struct mt_session *session, int fd)
@@ -178,8 +239,10 @@ static struct mt_object *object_of_fd(struct mt_session *session, int fd)
 int mt_probes_add(struct mt_session *session, const struct mt_probes *request)
 {
 	struct mt_object *object = object_of_fd(session, request->fd);
+	const struct mt_probe __user *specs = u64_to_user_ptr(request->probes);
 	struct batch *batch;
 	LIST_HEAD(added);
+	unsigned int i;
 	int err = 0;
 
 	if (!(session->setup.flags & MT_SETUP_HEAP))
@@ -193,13 +256,18 @@ int mt_probes_add(struct mt_session *session, const struct mt_probes *request)
 		return -ENOMEM;
 	batch->session = session;
 	batch->object = object;
+	batch->count = request->count;
+	session->nr_probes += batch->count;
 	list_add(&batch->node, &added);
 
-	remove_older_versions(session, object);
-	while (!err && batch->nr_registered < request->count)
-		err = register_next(batch, u64_to_user_ptr(request->probes));
+	/* The kernel keeps one copy of a probed instruction for each inode and offset. */
+	remove_versions(session, object, false);
+	for (i = 0; !err && i < batch->count; i++)
+		err = fill_probe(batch, &batch->probes[i], &specs[i]);
+	if (!err)
+		err = run_unkillably(register_batch, batch);
 	if (err) {
-		remove_batches(&added);
+		remove_batches(session, &added);
 		return err;
 	}
 	list_splice(&added, &session->batches);
@@ -207,7 +275,12 @@ int mt_probes_add(struct mt_session *session, const struct mt_probes *request)
 	return 0;
 }
 
+void mt_probes_forget(struct mt_session *session, const struct mt_object *object)
+{
+	remove_versions(session, object, true);
+}
+
 void mt_probes_stop(struct mt_session *session)
 {
-	remove_batches(&session->batches);
+	remove_batches(session, &session->batches);
 }

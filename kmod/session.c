@@ -31,6 +31,7 @@ struct mt_session *mt_session_create(void)
 	init_irq_work(&session->wake_work, wake_reader);
 	mt_sampling_init(session);
 	session->reader = get_task_pid(current, PIDTYPE_TGID);
+	session->reader_mm = current->mm;
 	/* The pid keeps its namespace alive. */
 	session->pid_ns = ns_of_pid(session->reader);
 	return session;

@@ -41,7 +41,7 @@ void mt_kretprobes_stop(struct mt_session *session)
 
 u64 mt_kretprobe_misses(const struct mt_kretprobe *kretprobe)
 {
-	return READ_ONCE(kretprobe->probe.nmissed) + READ_ONCE(kretprobe->probe.kp.nmissed);
+	return READ_ONCE(kretprobe->probe.nmissed) + compat_kprobe_misses(&kretprobe->probe.kp);
 }
 
 /* For entry handlers: the call's private data, or NULL if current is not traced. */

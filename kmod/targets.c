@@ -65,7 +65,7 @@ bool mt_traces_mm(struct mt_session *session, const struct mm_struct *mm)
 	if (mm == current->mm && mt_traces(session, current))
 		return true;
 	if (mt_traces_machine(session))
-		return mm != current->mm;
+		return mm != current->mm && mm != session->reader_mm;
 
 	rcu_read_lock();
 	hash_for_each_rcu(session->targets, bucket, target, node) {

@@ -51,14 +51,12 @@ static int on_map_return(struct kretprobe_instance *instance, struct pt_regs *re
 {
 	struct mt_kretprobe_call *call = (void *)instance->data;
 	struct mt_session *session = call->session;
-	struct mt_object *object;
 	struct mt_event event;
 
 	mt_target_set_mm(session, current);
 	describe_code(session, current, (void *)call->saved, &event);
-	object = mt_object_by_id(session, event.arg.code.object);
-	if (mt_emit(session, &event, NULL, MT_LOSS_OTHER) && object)
-		mt_hold_on_return(session, object);
+	if (mt_emit(session, &event, NULL, MT_LOSS_OTHER))
+		mt_hold_on_return(session, event.arg.code.object);
 	/* After the record, so that stacks which are written anew come after it too. */
 	mt_stacks_invalidate(session, current->mm);
 	return 0;
@@ -132,7 +130,7 @@ static void on_exit(COMPAT_EXIT_PARAMS(void *session, struct task_struct *task))
 						signal->group_exit_code :
 						task->exit_code;
 		event.arg.exit.peak_rss = (u64)signal->maxrss << PAGE_SHIFT;
-		event.arg.exit.oom_killed = !!signal->oom_mm;
+		event.arg.exit.oom_killed = signal->oom_mm && event.arg.exit.status == SIGKILL;
 		mt_emit(session, &event, NULL, MT_LOSS_OTHER);
 	}
 	if (mt_has_target(session, task_tgid(task)))

@@ -146,6 +146,13 @@ struct mt_rows {
 	__u32 object;
 };
 
+/* Refused with EBUSY if it has been mapped since @time. Its id may then name another file. */
+struct mt_forget {
+	__u64 time;
+	__u32 object;
+	__u32 reserved;
+};
+
 #define MT_IOC_TYPE 0xb9
 #define MT_IOC_VERSION _IOR(MT_IOC_TYPE, 0, struct mt_version)
 #define MT_IOC_SETUP _IOWR(MT_IOC_TYPE, 1, struct mt_setup)
@@ -160,5 +167,7 @@ struct mt_rows {
 #define MT_IOC_ROWS _IOW(MT_IOC_TYPE, 9, struct mt_rows)
 /* Let go of every process whose hold record is no later than this time. */
 #define MT_IOC_RESUME _IOW(MT_IOC_TYPE, 10, __u64)
+/* Drop an object that no process maps, with its probes, so that it pins no file or mount. */
+#define MT_IOC_FORGET _IOW(MT_IOC_TYPE, 11, struct mt_forget)
 
 #endif

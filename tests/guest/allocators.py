@@ -2,7 +2,7 @@
 """Every allocator, and the calls that trip tracers up."""
 
 from harness.cases import contains, equal, guest
-from harness.readers import check_ledger, profile
+from harness.readers import check_ledger, expectations, profile, records
 
 
 @guest('record -- "known_totals-$EACH" >expected',
@@ -16,7 +16,7 @@ def known_totals(run):
     glibc) record -- operators none ;;
     jemalloc) record -- env LD_PRELOAD=libjemalloc.so.2 operators jemalloc ;;
     tcmalloc) record -- env LD_PRELOAD=libtcmalloc_minimal.so.4 operators tcmalloc ;;
-    mimalloc) record -- env LD_PRELOAD=libmimalloc.so.2 operators mimalloc ;;
+    mimalloc) record -- env THROW_FROM_HANDLER=1 LD_PRELOAD=libmimalloc.so.2 operators mimalloc ;;
     static) record -- operators-static tcmalloc ;;
     dlopen) record -- operators mimalloc libmimalloc.so.2 ;;
     esac >expected
@@ -53,9 +53,19 @@ def go_with_cgo(run):
 
 
 @guest('record -- control_flow "$EACH" >expected',
-       each=["longjmp", "signal", "low_stack", "high_stack", "coroutines", "yielding_malloc"])
+       each=["longjmp", "signal", "low_stack", "coroutines"])
 def control_flow(run):
     check_ledger(run)
+
+
+@guest('record -- control_flow "$EACH" >expected', each=["high_stack", "yielding_malloc"])
+def malloc_on_a_higher_stack_from_within_malloc(run):
+    """The kernel drops the first call's return probe, which would kill the program. The call is counted as lost."""
+    found = profile(run)
+    lost = sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
+    equal(found.total("alloc_objects") + lost,
+          sum(value for (_, kind), value in expectations(run).items() if kind == "alloc_objects"))
+    equal(found.is_complete(), not lost)
 
 
 @guest('record -- heaps "$EACH" >expected', each=["reallocs", "seccomp"])

@@ -202,3 +202,41 @@ def privacy(run):
     equal(run.text("modes"), "600 1234\n600 1234\n")
     equal(run.text("inside").split()[0], "65534")
     assert not re.search("memtrace|trace.fxt|socket", run.text("inside"))
+
+
+@guest("""
+    churn 2 0 >expected &
+    target=$!
+    for delay in 0 0.002 0.005 0.01 0.02 0.05 0.1; do
+        start_reader trace -p $target
+        kill -TERM "$reader"
+        sleep $delay
+        kill -KILL "$reader" || true
+        wait "$reader" || true
+        read -r range _ _ _ _ libc < <(grep 'r-xp.*libc' /proc/$target/maps)
+        start=$((16#${range%-*} / 4096)) pages=$((16#${range#*-} / 4096 - 16#${range%-*} / 4096))
+        offset=$((16#$(awk '/r-xp.*libc/ { print $3 }' /proc/$target/maps) / 4096))
+        dd if=/proc/$target/mem bs=4096 skip=$start count=$pages of=running status=none
+        dd if="$libc" bs=4096 skip=$offset count=$pages status=none | cmp - running
+    done
+    rm running
+    touch stop
+    wait $target
+""")
+def a_reader_killed_while_stopping_leaves_no_breakpoints(run):
+    check_unharmed(run)
+
+
+@guest("""
+    start_reader trace --heap
+    mkdir disk
+    for _ in 1 2; do
+        mount -t tmpfs tmpfs disk
+        cp "$(command -v families)" disk
+        disk/families leaf
+        await umount disk
+    done >expected
+    stop_reader
+""")
+def a_mount_is_not_kept_busy(run):
+    check_ledger(run, notes=["before the recording", "busybox is static"])

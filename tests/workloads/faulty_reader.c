@@ -81,8 +81,13 @@ static void *map(size_t size, int protection, int flags, u64 offset)
 static u64 noise(void)
 {
 	static u64 readable[512];
-	u64 kinds[] = { 0, 1, random() % 64, 1ULL << random() % 64, -(u64)(random() % 64),
-			random() << 33 ^ random(), (uintptr_t)readable };
+	u64 kinds[] = { 0,
+			1,
+			random() % 64,
+			1ULL << random() % 64,
+			-(u64)(random() % 64),
+			random() << 33 ^ random(),
+			(uintptr_t)readable };
 
 	return kinds[random() % ARRAY_SIZE(kinds)];
 }
@@ -90,15 +95,17 @@ static u64 noise(void)
 static void ioctls(void)
 {
 	static const unsigned long commands[] = {
-		MT_IOC_VERSION, MT_IOC_SETUP, MT_IOC_START, MT_IOC_FAILURE, MT_IOC_BEAT,
-		MT_IOC_OPEN,	MT_IOC_PROBE, MT_IOC_ROWS,  MT_IOC_RESUME,  MT_IOC_STOP,
+		MT_IOC_VERSION, MT_IOC_SETUP,  MT_IOC_START, MT_IOC_FAILURE,
+		MT_IOC_BEAT,	MT_IOC_OPEN,   MT_IOC_PROBE, MT_IOC_ROWS,
+		MT_IOC_RESUME,	MT_IOC_FORGET, MT_IOC_STOP,
 	};
 	u64 argument[2048];
 
 	for (int round = 0; round < 6; round++) {
 		CHECK(round % 2 ? (device = open(MT_DEVICE, O_RDWR)) >= 0 : !begin());
 		for (int i = 0; i < scaled(5000); i++) {
-			unsigned long command = commands[random() % (ARRAY_SIZE(commands) - (i < 4000))];
+			unsigned long command =
+				commands[random() % (ARRAY_SIZE(commands) - (i < 4000))];
 
 			for (int word = 0; word < 16; word++)
 				argument[word] = noise();
@@ -140,8 +147,9 @@ static void rows(void)
 	REFUSED(ioctl(device, MT_IOC_ROWS, &(struct mt_rows){ 8, 1, ~0U }), ENOENT);
 	for (; request.object < 16; request.object++) {
 		for (u32 i = 0; i < request.count; i++)
-			table[i] = (struct mt_row){ 32 * i, { (s32)noise(), random() % MT_RULE_NOT_CODE,
-							      (__s8)random(), (__s8)random(), 0 } };
+			table[i] = (struct mt_row){ 32 * i,
+						    { (s32)noise(), random() % MT_RULE_NOT_CODE,
+						      (__s8)random(), (__s8)random(), 0 } };
 		accepted += !ioctl(device, MT_IOC_ROWS, &request);
 	}
 	CHECK(accepted >= 3);
@@ -162,7 +170,8 @@ static void mappings(void)
 	REFUSED(map(size, PROT_READ, MAP_PRIVATE, setup.ring_offset), EINVAL);
 	REFUSED(map(size + 4096, PROT_READ, MAP_SHARED, setup.ring_offset), EINVAL);
 	REFUSED(map(size, PROT_READ, MAP_SHARED, setup.ring_offset + 4096), EINVAL);
-	REFUSED(map(size, PROT_READ, MAP_SHARED, setup.ring_offset + size * setup.nr_rings), EINVAL);
+	REFUSED(map(size, PROT_READ, MAP_SHARED, setup.ring_offset + size * setup.nr_rings),
+		EINVAL);
 	REFUSED(map(setup.ring_offset + 4096, PROT_READ, MAP_SHARED, 0), EINVAL);
 	CHECK(map(size, PROT_READ | PROT_EXEC, MAP_SHARED, setup.ring_offset) == MAP_FAILED);
 	ring = map(size, PROT_READ, MAP_SHARED, setup.ring_offset);
@@ -239,7 +248,9 @@ static void failing_reader(void)
 
 	for (n = 1; failed; n += n < 70 ? 1 : n / 8) {
 		fail_nth(n);
-		refusals += begin() || ioctl(device, MT_IOC_ROWS, &(struct mt_rows){ (uintptr_t)&(struct mt_row){}, 1, MT_OBJECT_VDSO });
+		refusals += begin() || ioctl(device, MT_IOC_ROWS,
+					     &(struct mt_rows){ (uintptr_t) & (struct mt_row){}, 1,
+								MT_OBJECT_VDSO });
 		failed = fail_nth(0);
 		close(device);
 	}

@@ -25,12 +25,18 @@ static SITE void site_new(void)
 	GOT(operator new(1000), 1000);
 }
 
-/* mimalloc's C build cannot throw, and aborts instead, unless a handler throws for it. */
+/* mimalloc's C build aborts, unless a handler throws for it, and looks for one by this name. */
+#ifndef STATIC
+std::new_handler std::get_new_handler() noexcept
+{
+	return getenv("THROW_FROM_HANDLER") ? +[] { throw std::bad_alloc(); } : nullptr;
+}
+#endif
+
 static SITE void site_bad_alloc(void)
 {
 	int caught = 0;
 
-	std::set_new_handler([] { throw std::bad_alloc(); });
 	for (int i = 0; i < 20; i++) {
 		try {
 			use(i % 2 ? operator new(too_much) : operator new[](too_much));
@@ -69,11 +75,13 @@ static SITE void site_own(void *in, const char *family)
 		call(in, "dallocx", call(in, "mallocx", 64L, 6), 0);
 		call(in, "mallocx", 77L, 0);
 	} else if (!strcmp(family, "tcmalloc")) {
-		call(in, "tc_free_sized", call(in, "tc_realloc", call(in, "tc_malloc", 100L), 5000L), 5000L);
+		call(in, "tc_free_sized",
+		     call(in, "tc_realloc", call(in, "tc_malloc", 100L), 5000L), 5000L);
 		call(in, "tc_delete", call(in, "tc_new", 64L));
 		call(in, "tc_memalign", 64L, 77L);
 	} else if (!strcmp(family, "mimalloc")) {
-		call(in, "mi_free_size", call(in, "mi_realloc", call(in, "mi_zalloc", 100L), 5000L), 5000L);
+		call(in, "mi_free_size", call(in, "mi_realloc", call(in, "mi_zalloc", 100L), 5000L),
+		     5000L);
 		call(in, "mi_free", call(in, "mi_heap_malloc", call(in, "mi_heap_new"), 64L));
 		call(in, "mi_malloc_aligned", 77L, 64L);
 	} else {

@@ -39,7 +39,7 @@ $(eval $(call variant,known_totals-jemalloc,known_totals.c,-DNO_PVALLOC -ljemall
 $(eval $(call variant,known_totals-jemalloc-static,known_totals.c,-DNO_PVALLOC -l:libjemalloc_pic.a -lm))
 $(eval $(call variant,known_totals-tcmalloc,known_totals.c,-ltcmalloc_minimal))
 $(eval $(call variant,known_totals-mimalloc,known_totals.c,-lmimalloc))
-$(eval $(call variant,operators-static,operators.cc,-static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
+$(eval $(call variant,operators-static,operators.cc,-DSTATIC -static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
 $(eval $(call variant,families-static,families.c,-static))
 $(eval $(call variant,families-32,families.c,-m32))
 $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
@@ -52,6 +52,7 @@ $(to)/namesake: $(to)/namesake-second.o
 $(to)/namesake: private extra = $@-second.o
 $(to)/control_flow: $(to)/libtoy_malloc.so
 $(to)/control_flow: private extra = $(beside) -ltoy_malloc
+$(to)/operators: private extra = -rdynamic
 $(to)/heaps: private extra = $(beside)
 $(to)/faulty_reader: user/formats/decode.c
 $(to)/faulty_reader: private extra = -Iuser user/formats/decode.c

@@ -10,6 +10,7 @@
 
 #define RSS_INTERVAL (80 * MILLISECOND)
 #define MACHINE_RSS_INTERVAL SECOND
+#define SWEEP_INTERVAL SECOND
 /* How far the model may be behind the processes for a look at them to mean anything. */
 #define MAX_LAG (250 * MILLISECOND)
 /* How long a command that got the reader's signal is still recorded. */
@@ -340,6 +341,10 @@ bool capture_step(struct capture *capture)
 		settle_until(&capture->settler, until - SECOND);
 		if (capture->drain.queued < 2 || monotonic_time() < until + MAX_LAG)
 			watcher_tick(&capture->watcher);
+		if (until > capture->swept_at + SWEEP_INTERVAL) {
+			code_maps_sweep(&capture->stacks.maps, until - SECOND);
+			capture->swept_at = until;
+		}
 		if (capture->is_recording && targets_are_gone(capture, until))
 			return false;
 	}

@@ -51,7 +51,7 @@ struct capture {
 	struct settler settler;
 	struct watcher watcher;
 	u64 started, deadline;
-	u64 none_alive_at;
+	u64 none_alive_at, swept_at;
 	bool signalled;
 };
 

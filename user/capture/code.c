@@ -59,6 +59,19 @@ void code_maps_update(struct code_maps *maps, struct mt_event *event)
 	}
 }
 
+static void mark_in_use(void *objects, const struct range *range)
+{
+	vec_reach(&((struct code_objects *)objects)->slots, range->owner)->in_use = true;
+}
+
+void code_maps_sweep(struct code_maps *maps, u64 unmapped_since)
+{
+	map_for_each(entry, &maps->processes)
+		ranges_walk(&((struct code_map *)entry->pointer)->ranges, mark_in_use,
+			    &maps->objects);
+	code_objects_sweep(&maps->objects, unmapped_since);
+}
+
 /* Runtimes reuse addresses, so a location of generated code is an address with a name. */
 static u32 generated_location(struct code_maps *maps, struct code_map *map,
 			      struct code_object *object, u64 pc)
@@ -136,8 +149,7 @@ struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64
 		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
 	if (range->owner == MT_OBJECT_NONE)
 		return (struct mt_rule){ .kind = MT_RULE_GUESS };
-	table = code_object_table(&maps->objects,
-				  code_object_get(&maps->objects, range->owner, map->pid));
+	table = code_object_table(&maps->objects, range->owner, map->pid);
 	return mt_find_rule(table->rows.at, table->rows.count, pc + range->bias);
 }
 

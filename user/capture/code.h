@@ -26,6 +26,8 @@ struct code_maps {
 struct code_map *code_map_of(struct code_maps *maps, u32 pid);
 /* Follow a code, fork or exit record. A code record gets the trace's id for its object. */
 void code_maps_update(struct code_maps *maps, struct mt_event *event);
+/* All code records from before @unmapped_since must have been followed. */
+void code_maps_sweep(struct code_maps *maps, u64 unmapped_since);
 
 /* Returns 0 if @pc is in no code. */
 u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc);

@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #define DELETED " (deleted)"
@@ -36,9 +37,8 @@ static char *path_of_fd(int fd)
 
 static struct binary *open_binary(struct code_objects *objects, u32 module_id, u32 pid)
 {
-	autofree char *path = NULL, *root = format("/proc/%u/root", pid);
+	autofree char *path = NULL;
 	struct elf_file file = {};
-	struct binary *binary;
 	int fd;
 
 	if (module_id == MT_OBJECT_VDSO)
@@ -54,9 +54,7 @@ static struct binary *open_binary(struct code_objects *objects, u32 module_id, u
 	}
 	path = path_of_fd(fd);
 	elf_file_from_fd(&file, fd);
-	binary = binary_create(path, file);
-	debug_find(objects->definer.search, binary, root);
-	return binary;
+	return binary_create(path, file);
 }
 
 static void define_object(struct code_objects *objects, struct code_object *object)
@@ -64,7 +62,6 @@ static void define_object(struct code_objects *objects, struct code_object *obje
 	struct mt_event event = { .type = MT_OBJECT, .time = *objects->definer.now };
 	const struct binary *binary = object->binary;
 
-	object->id = ++objects->nr_defined;
 	event.arg.object.id = object->id;
 	if (binary->code.count) {
 		const struct segment *last = &binary->code.at[binary->code.count - 1];
@@ -115,46 +112,117 @@ static void place_probes(struct code_objects *objects, struct code_object *objec
 	probe_plan_free(&plan);
 }
 
-/* If the module has no room for the rows, it goes on copying stacks. */
-static void give_rows(struct code_objects *objects, const struct code_object *object)
+const struct unwind_table *code_object_table(struct code_objects *objects, u32 slot, u32 pid)
 {
-	struct mt_rows request = { (uintptr_t)object->table.rows.at, object->table.rows.count,
-				   object->module_id };
+	struct code_object *object = code_object_get(objects, slot, pid);
+	struct mt_rows request = { .object = slot };
 
-	ioctl(objects->device, MT_IOC_ROWS, &request);
-}
-
-const struct unwind_table *code_object_table(struct code_objects *objects,
-					     struct code_object *object)
-{
-	if (object->has_table)
+	if (objects->slots.at[slot].has_rows)
 		return &object->table;
+	objects->slots.at[slot].has_rows = true;
+	if (!object->has_table)
+		unwind_table_compile(&object->table, object->binary);
 	object->has_table = true;
-	unwind_table_compile(&object->table, object->binary);
 	/* The rows come last, because they tell the module that no process need wait. */
 	if (objects->wishes)
 		place_probes(objects, object);
-	give_rows(objects, object);
+	request.rows = (uintptr_t)object->table.rows.at;
+	request.count = object->table.rows.count;
+	/* If the module has no room for them, it goes on copying stacks. */
+	ioctl(objects->device, MT_IOC_ROWS, &request);
 	return &object->table;
 }
 
-struct code_object *code_object_get(struct code_objects *objects, u32 module_id, u32 pid)
+static struct stat status_of(const struct binary *binary)
 {
-	struct code_object **slot = vec_reach(&objects->by_module_id, module_id), *object = *slot;
+	struct stat status = {};
+
+	if (binary->file.elf)
+		fstat(binary->file.fd, &status);
+	return status;
+}
+
+static struct code_object *identify(struct code_objects *objects, struct binary *binary, u32 pid)
+{
+	struct stat status = status_of(binary);
+	autofree char *root = format("/proc/%u/root", pid);
+	autofree char *key = format("%lx %lx %lx %lx.%lx %s", status.st_dev, status.st_ino,
+				    status.st_size, status.st_mtim.tv_sec, status.st_mtim.tv_nsec,
+				    binary->path);
+	bool added;
+	u32 id = intern(&objects->identities, key, strlen(key), &added);
+	struct code_object *object, **entry = vec_reach(&objects->by_identity, id);
+
+	object = *entry = *entry ?: zalloc(sizeof(*object));
+	if (object->users++) {
+		binary_free(binary);
+		return object;
+	}
+	object->id = id;
+	object->binary = binary;
+	if (status.st_ino)
+		debug_find(objects->definer.search, binary, root);
+	if (added)
+		define_object(objects, object);
+	return object;
+}
+
+struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 pid)
+{
+	struct code_object *object = vec_reach(&objects->slots, slot)->object;
+	const struct binary *binary;
 
 	if (object)
 		return object;
-	*slot = object = zalloc(sizeof(*object));
-	object->module_id = module_id;
-	object->binary = open_binary(objects, module_id, pid);
-	define_object(objects, object);
-	if (object->binary->file.elf && !object->binary->is_x86_64 && object->binary->is_program)
+	object = identify(objects, open_binary(objects, slot, pid), pid);
+	objects->slots.at[slot].object = object;
+	binary = object->binary;
+	if (binary->file.elf && !binary->is_x86_64 && binary->is_program)
 		notice(objects, objects->wishes,
 		       format("%s is a 32-bit program: its heap, mappings and stacks are not traced",
-			      object->binary->path));
+			      binary->path));
 	if (objects->wishes)
-		code_object_table(objects, object);
+		code_object_table(objects, slot, pid);
 	return object;
+}
+
+static void release_slot(struct code_slot *slot)
+{
+	struct code_object *object = slot->object;
+
+	*slot = (struct code_slot){};
+	if (--object->users)
+		return;
+	binary_free(object->binary);
+	object->binary = NULL;
+	unwind_table_free(&object->table);
+	object->has_table = false;
+}
+
+/* Programs of the root file system come back often, and it is never unmounted. */
+static bool is_worth_keeping(const struct code_object *object, const struct stat *root)
+{
+	struct stat status = status_of(object->binary), named;
+
+	return status.st_nlink && status.st_dev == root->st_dev &&
+	       !stat(object->binary->path, &named) && named.st_ino == status.st_ino &&
+	       named.st_dev == status.st_dev;
+}
+
+void code_objects_sweep(struct code_objects *objects, u64 unmapped_since)
+{
+	struct mt_forget request = { unmapped_since, MT_FIRST_OBJECT };
+	struct stat root = {};
+
+	stat("/", &root);
+	for (; request.object < objects->slots.count; request.object++) {
+		struct code_slot *slot = &objects->slots.at[request.object];
+
+		if (slot->object && !slot->in_use && !is_worth_keeping(slot->object, &root) &&
+		    !ioctl(objects->device, MT_IOC_FORGET, &request))
+			release_slot(slot);
+		slot->in_use = false;
+	}
 }
 
 u32 code_object_location(struct code_objects *objects, struct code_object *object, u64 address)

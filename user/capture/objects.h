@@ -6,29 +6,40 @@
 #include "symbols/allocators.h"
 #include "symbols/definer.h"
 
+/* One version of one file. It outlives its binary, so that a file keeps its ids. */
 struct code_object {
-	u32 module_id;
 	u32 id; /* in the trace */
+	u32 users; /* slots; without one, the binary is closed */
 	struct binary *binary;
 	struct unwind_table table;
 	bool has_table, has_malloc;
 	struct map locations; /* location ids by address */
 };
 
+/* What an id in a ring's code record stands for. */
+struct code_slot {
+	struct code_object *object;
+	bool has_rows;
+	bool in_use; /* the caller's mark for code_objects_sweep() */
+};
+
 struct code_objects {
 	int device;
 	struct definer definer;
-	const struct probe_wishes *wishes; /* NULL unless the heap is recorded */
+	const struct probe_wishes *wishes; /* NULL unless the heap is probed */
 	bool traces_machine;
-	VEC(struct code_object *) by_module_id;
-	u32 nr_defined, nr_locations;
+	VEC(struct code_slot) slots;
+	struct intern identities;
+	VEC(struct code_object *) by_identity;
+	u32 nr_locations;
 };
 
 /* @pid is a process that has mapped it. */
-struct code_object *code_object_get(struct code_objects *objects, u32 module_id, u32 pid);
-/* Compiles the rows at the first call, and gives them to the module. */
-const struct unwind_table *code_object_table(struct code_objects *objects,
-					     struct code_object *object);
+struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 pid);
+/* Compiles the rows at the first call, and gives them to whoever walks the stacks. */
+const struct unwind_table *code_object_table(struct code_objects *objects, u32 slot, u32 pid);
 u32 code_object_location(struct code_objects *objects, struct code_object *object, u64 address);
+/* Let go of the unmarked files that would keep a mount busy or a deleted file's space in use. */
+void code_objects_sweep(struct code_objects *objects, u64 unmapped_since);
 
 #endif

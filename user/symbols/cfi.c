@@ -2,9 +2,13 @@
 #include "symbols/cfi.h"
 #include "base/map.h"
 #include "symbols/cfi_program.h"
+#include "symbols/prologues.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+
+/* Bounds the time that a process is held. */
+#define MAX_DERIVED 20000
 
 struct section {
 	Elf_Data *data;
@@ -143,6 +147,8 @@ static int compare_functions(const void *a, const void *b)
 struct compiler {
 	struct unwind_table *table;
 	u64 bias; /* from addresses to file offsets */
+	u64 done; /* an offset */
+	size_t next_symbol, nr_derived;
 };
 
 /* A row replaces one at the same place, and is left out if it says nothing new. */
@@ -158,34 +164,68 @@ static void add_row(void *context, u64 address, struct mt_rule rule)
 		vec_push(rows, (struct mt_row){ offset, rule });
 }
 
-void unwind_table_compile(struct unwind_table *table, const struct binary *binary)
+static bool begin_function(struct compiler *compiler, const struct binary *binary, u64 start,
+			   u64 end)
+{
+	u64 offset;
+
+	if (!binary_offset(binary, start, &offset) || offset < compiler->done ||
+	    offset > UINT32_MAX || end - start > UINT32_MAX - offset)
+		return false;
+	compiler->bias = offset - start;
+	compiler->done = end + compiler->bias;
+	vec_push(&compiler->table->functions, (struct extent){ start, end });
+	return true;
+}
+
+/* For the functions before @limit that have a symbol but no frame information, as musl's. */
+static void add_undescribed(struct compiler *compiler, const struct binary *binary, u64 limit)
+{
+	for (; compiler->next_symbol < binary->symbols.count; compiler->next_symbol++) {
+		const struct symbol *symbol = &binary->symbols.at[compiler->next_symbol];
+		u64 end = symbol->address + symbol->size;
+
+		if (symbol->address >= limit)
+			break;
+		if (!symbol->size || end > limit || compiler->nr_derived == MAX_DERIVED ||
+		    strstr(symbol->name, ".cold") ||
+		    !begin_function(compiler, binary, symbol->address, end))
+			continue;
+		compiler->nr_derived++;
+		derive_rules(binary, symbol->address, end, add_row, compiler);
+		add_row(compiler, end, (struct mt_rule){ .kind = MT_RULE_GUESS });
+	}
+}
+
+void unwind_table_compile(struct unwind_table *table, struct binary *binary)
 {
 	struct compiler compiler = { table, 0 };
 	function_list functions = {};
-	u64 offset, done = 0;
 
 	if (!binary->is_x86_64)
 		return;
 	add_section(&functions, &binary->file, ".eh_frame");
 	add_section(&functions, binary->debug.elf ? &binary->debug : &binary->file, ".debug_frame");
 	vec_sort(&functions, compare_functions);
+	/* Go always keeps a frame pointer. */
+	if (elf_file_section(&binary->file, ".go.buildinfo"))
+		compiler.nr_derived = MAX_DERIVED;
+	binary_read_symbols(binary);
 
 	vec_for_each(function, &functions) {
 		const struct cfi_program *program = &function->program;
 
-		if (!binary_offset(binary, program->start, &offset) || offset < done ||
-		    offset > UINT32_MAX || program->end - program->start > UINT32_MAX - offset)
+		add_undescribed(&compiler, binary, program->start);
+		if (!begin_function(&compiler, binary, program->start, program->end))
 			continue;
-		compiler.bias = offset - program->start;
-		done = program->end + compiler.bias;
 		if (function->is_signal_frame)
 			add_row(&compiler, program->start,
 				(struct mt_rule){ .kind = MT_RULE_SIGNAL });
 		else
 			cfi_run(program, add_row, &compiler);
 		add_row(&compiler, program->end, (struct mt_rule){ .kind = MT_RULE_GUESS });
-		vec_push(&table->functions, (struct extent){ program->start, program->end });
 	}
+	add_undescribed(&compiler, binary, UINT64_MAX);
 	vec_free(&functions);
 }
 

@@ -17,7 +17,7 @@ struct unwind_table {
 	VEC(struct extent) functions; /* in order; known even where there are no symbols */
 };
 
-void unwind_table_compile(struct unwind_table *table, const struct binary *binary);
+void unwind_table_compile(struct unwind_table *table, struct binary *binary);
 void unwind_table_free(struct unwind_table *table);
 
 #endif
