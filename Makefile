@@ -58,5 +58,5 @@ demo:
 clean:
 	rm -rf build memtrace.ko
 
--include tests/unit/unit.mk tests/fuzz/fuzz.mk tests/tests.mk
+-include tests/unit/unit.mk tests/fuzz/fuzz.mk tests/tests.mk tools/bench/bench.mk
 -include $(wildcard build/*/user/*/*.d)

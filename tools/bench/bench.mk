@@ -1,0 +1,31 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# make bench [BENCH='guest files']: see tools/bench/run --help.
+
+.PHONY: bench bench-programs
+
+bench:
+	@tools/setup demo bench
+	@$(MAKE) -j"$$(nproc)" bench-programs
+	@tools/bench/run $(BENCH)
+
+bench-programs: reader $(addprefix build/bench/,pairs synthetic threads floor.ko)
+
+# With frame pointers, without which the eBPF tracers would have no stacks to pay for.
+build/bench/pairs: tools/bench/pairs.c
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(base_flags) -O2 -g -fno-omit-frame-pointer -o $@ $<
+
+build/bench/threads: tools/bench/threads.cc
+	@mkdir -p $(@D)
+	$(call quiet,CXX) $(CXX) -Wall -Wextra -Werror -O2 -g -pthread -o $@ $<
+
+build/bench/synthetic: build/release/tools/bench/synthetic.o $(library_sources:%.c=build/release/%.o)
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto -o $@ $^ $(libraries)
+
+build/bench/floor.ko: $(wildcard tools/bench/floor/*) Kbuild kmod/compat.h
+	@mkdir -p $(@D)/floor
+	@cp tools/bench/floor/* kmod/compat.h $(@D)/floor
+	@cp Kbuild $(@D)/floor/Kbuild.memtrace
+	$(call quiet,KBUILD) MAKEFLAGS= make -s -C "$$(tools/kernel headers 6.1)" M=$(CURDIR)/$(@D)/floor
+	@cp $(@D)/floor/floor.ko $@
