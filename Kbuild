@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 obj-m := memtrace.o
 memtrace-y := $(addprefix kmod/, device.o session.o ring.o emit.o stacks.o objects.o targets.o \
-	tasks.o syscalls.o sampling.o probes.o calls.o threads.o holds.o)
+	tasks.o syscalls.o sampling.o probes.o calls.o threads.o holds.o annotations.o oom.o)
 
 # Enterprise kernels backport, so ask the headers and never the version.
 # $(call have,FEATURE,WORD,HEADER) defines HAVE_FEATURE for kmod/compat.h.

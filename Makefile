@@ -3,7 +3,8 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
 
-packages := libdw libelf libzstd zlib capstone
+packages := libdw libelf libzstd zlib capstone json-c ncursesw \
+	$(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
 warnings := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
 base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(CPPFLAGS)
 libraries = $(shell pkg-config --libs $(packages)) -liberty -lm -pthread
@@ -54,6 +55,9 @@ demo:
 	@tools/setup demo
 	@$(MAKE) -j"$$(nproc)" reader
 	@tools/demo
+
+# The assembler embeds these, which the compiler does not note.
+$(foreach kind,release unit fuzz,build/$(kind)/user/views/report_page.o): $(wildcard user/views/page/*)
 
 clean:
 	rm -rf build memtrace.ko

@@ -10,6 +10,9 @@
 
 #include <linux/overflow.h>
 #include <linux/sizes.h>
+#include <linux/timekeeping.h>
+
+#define TIMING_PERIOD 32
 
 static bool read_slot(u64 slot, u64 *word)
 {
@@ -196,6 +199,8 @@ bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
 		call->old = 0;
 	if (call->old)
 		announce_release(session, call);
+	if (!call->unsampled && (mean || ++thread->nr_recorded % TIMING_PERIOD == 0))
+		call->began = ktime_get_mono_fast_ns();
 	barrier();
 	WRITE_ONCE(thread->nr_calls, thread->nr_calls + 1);
 	return true;
@@ -242,6 +247,15 @@ static void finish_call(struct mt_session *session, const struct mt_call *call,
 			failed || call->nested ? MT_LOSS_OTHER : MT_LOSS_HEAP);
 }
 
+/* A quick call takes one trap from entry to return. The average leans to the quick ones. */
+static void time_trap(struct mt_session *session, u64 began)
+{
+	u64 *average = &session->cpus[raw_smp_processor_id()]->trap_time;
+	u64 took = ktime_get_mono_fast_ns() - began, old = READ_ONCE(*average) ?: took;
+
+	WRITE_ONCE(*average, took < old ? (old + took) / 2 : old + min(took - old, old) / 32);
+}
+
 /* At a return probe, when the function has @returned, or else at a return instruction. */
 void mt_call_return(struct mt_session *session, struct mt_thread *thread, struct pt_regs *regs,
 		    bool returned)
@@ -255,6 +269,8 @@ void mt_call_return(struct mt_session *session, struct mt_thread *thread, struct
 
 		if (call->sp != slot)
 			continue;
+		if (unlikely(call->began))
+			time_trap(session, call->began);
 		if (returned)
 			finish_call(session, call, regs, instruction_pointer(regs));
 		else if (is_pending(call))

@@ -3,8 +3,10 @@
 #ifndef MEMTRACE_COMPAT_H
 #define MEMTRACE_COMPAT_H
 
+#include <linux/cgroup.h>
 #include <linux/fs.h>
 #include <linux/kprobes.h>
+#include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/uprobes.h>
@@ -62,6 +64,27 @@ static inline bool compat_mm_is_unborn(const struct mm_struct *mm)
 	rcu_read_unlock();
 #endif
 	return unborn;
+}
+
+/* Leaves @path alone in a kernel without cgroups. */
+static inline void compat_current_cgroup_path(char *path, size_t size)
+{
+#ifdef CONFIG_CGROUPS
+	rcu_read_lock();
+	cgroup_path(task_dfl_cgroup(current), path, size);
+	rcu_read_unlock();
+#endif
+}
+
+/* Returns the cgroup's limit in bytes. */
+static inline u64 compat_describe_memcg(struct mem_cgroup *memcg, char *path, size_t size)
+{
+#ifdef CONFIG_MEMCG
+	cgroup_path(memcg->css.cgroup, path, size);
+	return (u64)READ_ONCE(memcg->memory.max) << PAGE_SHIFT;
+#else
+	return 0;
+#endif
 }
 
 /* 6.3 */

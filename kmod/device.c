@@ -19,6 +19,8 @@ union request {
 	struct mt_probes probes;
 	struct mt_rows rows;
 	struct mt_forget forget;
+	struct mt_cgroup cgroup;
+	struct mt_costs costs;
 	u32 object;
 	u64 time;
 };
@@ -85,6 +87,14 @@ static long run_locked(struct mt_session *session, unsigned int command, union r
 		return mt_object_set_rows(session, &request->rows);
 	case MT_IOC_FORGET:
 		return mt_object_forget(session, &request->forget);
+	case MT_IOC_CGROUP:
+		return mt_targets_set_cgroup(session, &request->cgroup);
+	case MT_IOC_COSTS:
+		mt_probes_costs(session, &request->costs);
+		return 0;
+	case MT_IOC_UNPROBE:
+		mt_probes_stop(session);
+		return 0;
 	}
 	return -ENOTTY;
 }

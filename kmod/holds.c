@@ -28,7 +28,7 @@ struct hold {
 
 static bool holds_processes(const struct mt_session *session)
 {
-	return session->setup.flags & MT_SETUP_HEAP && !mt_traces_machine(session);
+	return mt_traces_heap(session) && !mt_traces_machine(session);
 }
 
 static bool is_resumed(const struct mt_session *session, const struct mt_event *hold)

@@ -60,6 +60,7 @@ struct mt_cpu {
 	bool has_untold_losses;
 	u64 lost[MT_NR_LOSSES];
 	u64 told[MT_NR_LOSSES];
+	u64 traps, trap_time; /* estimates, so a handler that migrates may race for these two */
 	struct mt_stack_cache stacks;
 	struct perf_event *counters[MT_NR_COUNTERS]; /* these belong to sampling.c */
 };
@@ -85,10 +86,10 @@ struct mt_kretprobe {
 
 struct mt_kretprobe_call {
 	struct mt_session *session;
-	unsigned long saved;
+	unsigned long saved[2];
 };
 
-enum { MT_NR_SYSCALLS = 4, MT_CODE_KRETPROBE = MT_NR_SYSCALLS, MT_NR_KRETPROBES };
+enum { MT_NR_SYSCALLS = 4, MT_CODE_KRETPROBE = MT_NR_SYSCALLS, MT_OOM_KRETPROBE, MT_NR_KRETPROBES };
 
 #define MT_GENERATION_BITS 10
 
@@ -103,6 +104,9 @@ struct mt_session {
 	struct pid_namespace *pid_ns;
 	bool ready;
 	bool stopped;
+	bool unprobed; /* for good */
+	struct mt_cgroup cgroup;
+	size_t cgroup_length; /* publishes the path */
 
 	/* Held by every ioctl but BEAT and RESUME, which must get through while others wait. */
 	struct mutex lock;
@@ -151,6 +155,11 @@ int mt_hook_failed(struct mt_session *session, const char *hook, int err);
 static inline bool mt_traces_machine(const struct mt_session *session)
 {
 	return session->setup.flags & MT_SETUP_MACHINE;
+}
+
+static inline bool mt_traces_heap(const struct mt_session *session)
+{
+	return session->setup.flags & MT_SETUP_HEAP && !READ_ONCE(session->unprobed);
 }
 
 /* ring.c */
@@ -218,6 +227,8 @@ bool mt_traces_mm(struct mt_session *session, const struct mm_struct *mm);
 bool mt_has_target(struct mt_session *session, const struct pid *pid);
 int mt_target_add(struct mt_session *session, struct pid *pid, const struct mm_struct *mm,
 		  gfp_t gfp);
+int mt_targets_set_cgroup(struct mt_session *session, const struct mt_cgroup *cgroup);
+void mt_target_adopt(struct mt_session *session);
 void mt_target_set_mm(struct mt_session *session, struct task_struct *task);
 void mt_target_remove(struct mt_session *session, struct pid *pid);
 void mt_targets_free(struct mt_session *session);
@@ -233,8 +244,12 @@ int mt_kretprobe_register(struct mt_session *session, struct mt_kretprobe *kretp
 			  kretprobe_handler_t on_return, int max_active);
 void mt_kretprobes_stop(struct mt_session *session);
 u64 mt_kretprobe_misses(const struct mt_kretprobe *kretprobe);
+struct mt_kretprobe_call *mt_kretprobe_call(struct kretprobe_instance *instance);
 struct mt_kretprobe_call *mt_kretprobe_enter(struct kretprobe_instance *instance);
 int mt_syscalls_start(struct mt_session *session);
+
+/* oom.c */
+void mt_oom_start(struct mt_session *session);
 
 /* sampling.c */
 void mt_sampling_init(struct mt_session *session);
@@ -243,6 +258,8 @@ void mt_sampling_stop(struct mt_session *session);
 
 /* probes.c */
 int mt_probes_add(struct mt_session *session, const struct mt_probes *request);
+int mt_probes_spread(struct mt_session *session);
+void mt_probes_costs(struct mt_session *session, struct mt_costs *costs);
 void mt_probes_forget(struct mt_session *session, const struct mt_object *object);
 void mt_probes_stop(struct mt_session *session);
 
@@ -251,6 +268,7 @@ struct mt_call {
 	struct mt_probe probe;
 	u64 sp, return_address;
 	u64 size, old, result_at;
+	u64 began; /* 0 unless this call is being timed */
 	bool nested; /* within another call to the same pool */
 	bool old_released;
 	bool unsampled;
@@ -268,7 +286,7 @@ struct mt_thread {
 		u64 address, sp, return_address, file_offset;
 		u16 pool;
 	} last_release;
-	unsigned int nr_calls;
+	unsigned int nr_calls, nr_recorded;
 	struct mt_call calls[MT_MAX_CALLS];
 };
 
@@ -286,6 +304,9 @@ void mt_call_return(struct mt_session *session, struct mt_thread *thread, struct
 		    bool returned);
 void mt_call_release(struct mt_session *session, struct mt_thread *thread,
 		     const struct mt_probe *probe, struct pt_regs *regs);
+
+/* annotations.c */
+void mt_annotate(struct mt_session *session, enum mt_type type, struct pt_regs *regs);
 
 /* holds.c */
 void mt_hold(struct mt_session *session, enum mt_hold_reason reason);

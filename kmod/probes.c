@@ -8,6 +8,7 @@ struct probe {
 	struct compat_uprobe uprobe;
 	struct batch *batch;
 	struct mt_probe spec;
+	struct compat_uprobe twin; /* for spread_probe() */
 };
 
 struct batch {
@@ -27,6 +28,13 @@ static struct probe *probe_of(struct uprobe_consumer *consumer)
 static bool is_live(const struct batch *batch)
 {
 	return READ_ONCE(batch->live) && !READ_ONCE(batch->session->stopped);
+}
+
+static void count_trap(struct mt_session *session)
+{
+	u64 *traps = &session->cpus[raw_smp_processor_id()]->traps;
+
+	WRITE_ONCE(*traps, READ_ONCE(*traps) + 1);
 }
 
 static int on_acquire(struct mt_thread *thread, const struct probe *probe, struct pt_regs *regs)
@@ -55,6 +63,9 @@ static int dispatch(struct mt_thread *thread, const struct probe *probe, struct 
 	case MT_PROBE_RETURN:
 		mt_call_return(session, thread, regs, false);
 		break;
+	case MT_PROBE_ANNOTATION:
+		mt_annotate(session, spec->type, regs);
+		break;
 	case MT_PROBE_EXIT:
 		mt_hold(session, MT_HOLD_EXIT);
 		break;
@@ -81,6 +92,7 @@ static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct
 		mt_count_loss(session, MT_LOSS_HEAP);
 		return 0;
 	}
+	count_trap(session);
 	return dispatch(thread, probe, regs);
 }
 
@@ -90,8 +102,10 @@ static int on_return(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, uns
 	struct batch *batch = probe_of(consumer)->batch;
 	struct mt_thread *thread = is_live(batch) ? mt_thread_find(batch->session) : NULL;
 
-	if (thread)
-		mt_call_return(batch->session, thread, regs, true);
+	if (!thread)
+		return 0;
+	count_trap(batch->session);
+	mt_call_return(batch->session, thread, regs, true);
 	return 0;
 }
 
@@ -117,6 +131,8 @@ static bool is_valid(const struct mt_probe *spec)
 		return false;
 	if (spec->action == MT_PROBE_ACQUIRE)
 		return spec->type >= MT_MALLOC && spec->type <= MT_REALLOC;
+	if (spec->action == MT_PROBE_ANNOTATION)
+		return spec->type >= MT_ITEM_ALLOC && spec->type <= MT_COUNTED;
 	return spec->action != MT_PROBE_RELEASE || spec->block_arg;
 }
 
@@ -193,6 +209,17 @@ static long run_unkillably(long (*run)(void *context), void *context)
 	return errand.result;
 }
 
+static long run_unprobing(struct mt_session *session, long (*run)(void *context), void *context)
+{
+	long result;
+
+	WRITE_ONCE(session->unprobing, true);
+	wake_up_all(&session->task_wait);
+	result = run_unkillably(run, context);
+	WRITE_ONCE(session->unprobing, false);
+	return result;
+}
+
 static void remove_batches(struct mt_session *session, struct list_head *batches)
 {
 	struct batch *batch, *next;
@@ -203,10 +230,7 @@ static void remove_batches(struct mt_session *session, struct list_head *batches
 		WRITE_ONCE(batch->live, false);
 		session->nr_probes -= batch->count;
 	}
-	WRITE_ONCE(session->unprobing, true);
-	wake_up_all(&session->task_wait);
-	run_unkillably(unregister_batches, batches);
-	WRITE_ONCE(session->unprobing, false);
+	run_unprobing(session, unregister_batches, batches);
 	list_for_each_entry_safe(batch, next, batches, node)
 		kvfree(batch);
 	INIT_LIST_HEAD(batches);
@@ -245,7 +269,7 @@ int mt_probes_add(struct mt_session *session, const struct mt_probes *request)
 	unsigned int i;
 	int err = 0;
 
-	if (!(session->setup.flags & MT_SETUP_HEAP))
+	if (!mt_traces_heap(session))
 		return -EINVAL;
 	if (IS_ERR(object))
 		return PTR_ERR(object);
@@ -275,6 +299,77 @@ int mt_probes_add(struct mt_session *session, const struct mt_probes *request)
 	return 0;
 }
 
+static int on_twin_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer,
+					     struct pt_regs *regs))
+{
+	return 0;
+}
+
+static bool twin_wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
+{
+	struct batch *batch = container_of(consumer, struct probe, twin.consumer)->batch;
+
+	return mt_object_is_current(batch->object) && mt_traces_mm(batch->session, mm);
+}
+
+/* Only registering sets breakpoints in code that is mapped already, and they outlast the twin. */
+static int spread_probe(struct probe *probe)
+{
+	struct inode *inode = probe->batch->object->inode;
+	int err;
+
+	probe->twin.consumer =
+		(struct uprobe_consumer){ .handler = on_twin_hit, .filter = twin_wants_breakpoint };
+	err = compat_uprobe_register(&probe->twin, inode, probe->spec.file_offset);
+	if (!err)
+		compat_uprobe_unregister(&probe->twin, inode, probe->spec.file_offset);
+	return err;
+}
+
+/* What gives blocks back comes first, so that none is seen taken and then missed being freed. */
+static unsigned int spreading_round(const struct mt_probe *spec)
+{
+	if (spec->action == MT_PROBE_ACQUIRE)
+		return spec->block_arg ? 1 : 2;
+	return spec->type == MT_ITEM_ALLOC ? 2 : 0;
+}
+
+static long spread_batches(void *batches)
+{
+	unsigned int round, i;
+	struct batch *batch;
+	int err = 0;
+
+	for (round = 0; round < 3; round++)
+		list_for_each_entry(batch, (struct list_head *)batches, node)
+			for (i = 0; !err && i < batch->count; i++)
+				if (spreading_round(&batch->probes[i].spec) == round)
+					err = spread_probe(&batch->probes[i]);
+	uprobe_unregister_sync();
+	return err;
+}
+
+/* Extend the probes to a process that has just been attached to. */
+int mt_probes_spread(struct mt_session *session)
+{
+	return list_empty(&session->batches) ?
+		       0 :
+		       run_unprobing(session, spread_batches, &session->batches);
+}
+
+void mt_probes_costs(struct mt_session *session, struct mt_costs *costs)
+{
+	u64 time;
+	unsigned int cpu;
+
+	*costs = (struct mt_costs){};
+	for (cpu = 0; cpu < session->setup.nr_rings; cpu++) {
+		costs->traps += READ_ONCE(session->cpus[cpu]->traps);
+		time = READ_ONCE(session->cpus[cpu]->trap_time);
+		costs->trap_time = min_not_zero(costs->trap_time, time);
+	}
+}
+
 void mt_probes_forget(struct mt_session *session, const struct mt_object *object)
 {
 	remove_versions(session, object, true);
@@ -282,5 +377,6 @@ void mt_probes_forget(struct mt_session *session, const struct mt_object *object
 
 void mt_probes_stop(struct mt_session *session)
 {
+	WRITE_ONCE(session->unprobed, true);
 	remove_batches(session, &session->batches);
 }

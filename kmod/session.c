@@ -116,7 +116,7 @@ static int allocate_buffers(struct mt_session *session)
 
 static bool records_heap(const struct mt_session *session)
 {
-	return session->setup.flags & MT_SETUP_HEAP && !READ_ONCE(session->stopped);
+	return mt_traces_heap(session) && !READ_ONCE(session->stopped);
 }
 
 /* Refuse to record the heap of @pid, or of all if it is NULL, if another session does. */
@@ -196,7 +196,7 @@ int mt_session_attach(struct mt_session *session, const struct mt_attach *attach
 		mutex_unlock(&sessions_lock);
 	}
 	put_pid(pid);
-	return err;
+	return err ?: mt_probes_spread(session);
 }
 
 int mt_session_start(struct mt_session *session)
@@ -206,6 +206,7 @@ int mt_session_start(struct mt_session *session)
 	if (session->started)
 		return -EALREADY;
 	session->started = true;
+	mt_oom_start(session);
 	err = mt_syscalls_start(session);
 	if (!err)
 		err = mt_sampling_start(session);

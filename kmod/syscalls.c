@@ -44,17 +44,24 @@ u64 mt_kretprobe_misses(const struct mt_kretprobe *kretprobe)
 	return READ_ONCE(kretprobe->probe.nmissed) + compat_kprobe_misses(&kretprobe->probe.kp);
 }
 
-/* For entry handlers: the call's private data, or NULL if current is not traced. */
-struct mt_kretprobe_call *mt_kretprobe_enter(struct kretprobe_instance *instance)
+/* For entry handlers: the call's private data, or NULL if unregistering has begun. */
+struct mt_kretprobe_call *mt_kretprobe_call(struct kretprobe_instance *instance)
 {
 	struct kretprobe *probe = get_kretprobe(instance);
 	struct mt_kretprobe_call *call = (void *)instance->data;
 
-	/* Unregistering has begun. */
 	if (!probe)
 		return NULL;
 	call->session = container_of(probe, struct mt_kretprobe, probe)->session;
-	return mt_traces(call->session, current) ? call : NULL;
+	return call;
+}
+
+/* The same, or NULL if current is not traced. */
+struct mt_kretprobe_call *mt_kretprobe_enter(struct kretprobe_instance *instance)
+{
+	struct mt_kretprobe_call *call = mt_kretprobe_call(instance);
+
+	return call && mt_traces(call->session, current) ? call : NULL;
 }
 
 static int on_mmap_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
@@ -82,7 +89,7 @@ static int on_brk_entry(struct kretprobe_instance *instance, struct pt_regs *reg
 	struct mt_kretprobe_call *call = mt_kretprobe_enter(instance);
 
 	if (call)
-		call->saved = READ_ONCE(current->mm->brk);
+		call->saved[0] = READ_ONCE(current->mm->brk);
 	return !call;
 }
 
@@ -154,7 +161,7 @@ static int on_brk_return(struct kretprobe_instance *instance, struct pt_regs *re
 	struct mt_kretprobe_call *call = begin_record(instance, regs, MT_BRK, &event);
 	u64 wanted = arch_syscall_arg(1);
 
-	event.arg.map.old = wanted ? call->saved : event.arg.map.address;
+	event.arg.map.old = wanted ? call->saved[0] : event.arg.map.address;
 	if (wanted && wanted != event.arg.map.address)
 		event.arg.map.error = ENOMEM;
 	return end_record(call, &event);

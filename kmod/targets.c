@@ -108,6 +108,42 @@ int mt_target_add(struct mt_session *session, struct pid *pid, const struct mm_s
 	return err;
 }
 
+int mt_targets_set_cgroup(struct mt_session *session, const struct mt_cgroup *cgroup)
+{
+	size_t length = strnlen(cgroup->path, sizeof(cgroup->path));
+
+	if (cgroup->path[0] != '/' || length > sizeof(cgroup->path) - 2 || session->cgroup_length ||
+	    mt_traces_machine(session))
+		return -EINVAL;
+	session->cgroup = *cgroup;
+	smp_store_release(&session->cgroup_length, length);
+	return 0;
+}
+
+/* By path, because a service's cgroup is made anew at each start. */
+static noinline bool is_in_cgroup(const char *wanted, size_t length)
+{
+	char path[MT_CGROUP_PATH_BYTES] = "";
+
+	compat_current_cgroup_path(path, sizeof(path));
+	return !strncmp(path, wanted, length) &&
+	       (length == 1 || !path[length] || path[length] == '/');
+}
+
+/* Trace current if it is in the session's cgroup. */
+void mt_target_adopt(struct mt_session *session)
+{
+	size_t length = smp_load_acquire(&session->cgroup_length);
+	int err;
+
+	if (!length || !is_visible_bystander(session, current) ||
+	    !is_in_cgroup(session->cgroup.path, length))
+		return;
+	err = mt_target_add(session, task_tgid(current), current->mm, GFP_ATOMIC);
+	if (err && err != -EEXIST)
+		mt_count_loss(session, MT_LOSS_OTHER);
+}
+
 void mt_target_set_mm(struct mt_session *session, struct task_struct *task)
 {
 	struct target *target;

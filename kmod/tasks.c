@@ -43,7 +43,7 @@ static int on_map_entry(struct kretprobe_instance *instance, struct pt_regs *reg
 		return 1;
 	call = mt_kretprobe_enter(instance);
 	if (call)
-		call->saved = (unsigned long)vma;
+		call->saved[0] = (unsigned long)vma;
 	return !call;
 }
 
@@ -54,7 +54,7 @@ static int on_map_return(struct kretprobe_instance *instance, struct pt_regs *re
 	struct mt_event event;
 
 	mt_target_set_mm(session, current);
-	describe_code(session, current, (void *)call->saved, &event);
+	describe_code(session, current, (void *)call->saved[0], &event);
 	if (mt_emit(session, &event, NULL, MT_LOSS_OTHER))
 		mt_hold_on_return(session, event.arg.code.object);
 	/* After the record, so that stacks which are written anew come after it too. */
@@ -66,6 +66,9 @@ static void on_rename(void *session, struct task_struct *task, const char *name)
 {
 	struct mt_event event;
 
+	/* An exec renames its task when the old program has gone, and before it maps the new. */
+	if (task == current && task->in_execve)
+		mt_target_adopt(session);
 	if (task->in_execve || !mt_traces(session, task))
 		return;
 	mt_event_init(&event, MT_NAME, session, task);

@@ -108,6 +108,7 @@ enum mt_probe_action {
 	MT_PROBE_RELEASE,
 	MT_PROBE_RETURN, /* a return instruction of a function with MT_PROBE_OWN_RETURNS */
 	MT_PROBE_EXIT, /* the entry of _exit: hold the process for a last look */
+	MT_PROBE_ANNOTATION, /* a nop of annotate.h, at any depth of the stack */
 	MT_NR_PROBE_ACTIONS,
 };
 
@@ -125,7 +126,7 @@ struct mt_probe {
 	__u16 pool; /* 0 for malloc's heap */
 	__u8 action;
 	__u8 flags;
-	__u8 type; /* the record to write, MT_MALLOC to MT_REALLOC */
+	__u8 type; /* the record to write, MT_MALLOC to MT_REALLOC, or an annotation */
 	__u8 size_arg, count_arg;
 	__u8 block_arg; /* the block to release or resize */
 	__u8 result_arg; /* where the function stores the block, if it returns an error code */
@@ -153,6 +154,19 @@ struct mt_forget {
 	__u32 reserved;
 };
 
+#define MT_CGROUP_PATH_BYTES 256
+
+/* From the root of the unified hierarchy, as in "/system.slice/cron.service". It need not exist. */
+struct mt_cgroup {
+	char path[MT_CGROUP_PATH_BYTES];
+};
+
+/* What the heap probes have cost the processes. */
+struct mt_costs {
+	__u64 traps; /* so far */
+	__u64 trap_time; /* of one, lately; 0 until it has been measured */
+};
+
 #define MT_IOC_TYPE 0xb9
 #define MT_IOC_VERSION _IOR(MT_IOC_TYPE, 0, struct mt_version)
 #define MT_IOC_SETUP _IOWR(MT_IOC_TYPE, 1, struct mt_setup)
@@ -169,5 +183,10 @@ struct mt_forget {
 #define MT_IOC_RESUME _IOW(MT_IOC_TYPE, 10, __u64)
 /* Drop an object that no process maps, with its probes, so that it pins no file or mount. */
 #define MT_IOC_FORGET _IOW(MT_IOC_TYPE, 11, struct mt_forget)
+/* Trace each process that execs in this cgroup or below it. Its other members need an ATTACH. */
+#define MT_IOC_CGROUP _IOW(MT_IOC_TYPE, 12, struct mt_cgroup)
+#define MT_IOC_COSTS _IOR(MT_IOC_TYPE, 13, struct mt_costs)
+/* Remove every uprobe, and carry on without the heap. */
+#define MT_IOC_UNPROBE _IO(MT_IOC_TYPE, 14)
 
 #endif

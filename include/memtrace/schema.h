@@ -15,6 +15,7 @@
 #define MT_MAX_ARGS 10
 #define MT_MAX_TEXTS 3
 #define MT_MAX_FRAMES 256
+#define MT_MAX_NAME_BYTES 127 /* of an annotation */
 /* The most that a record takes apart from its texts. */
 #define MT_FIXED_BYTES (8UL * (5 + 2 * MT_MAX_ARGS + 2 * MT_MAX_TEXTS))
 
@@ -30,6 +31,11 @@ enum mt_type {
 	MT_BRK,
 	MT_CPU,
 	MT_FAULT,
+	/* In the order of annotate.h's kinds. */
+	MT_ITEM_ALLOC,
+	MT_ITEM_RELEASE,
+	MT_ARENA_RESET,
+	MT_COUNTED,
 	MT_FORK,
 	MT_EXEC,
 	MT_EXIT,
@@ -37,6 +43,7 @@ enum mt_type {
 	MT_NAME,
 	MT_CODE,
 	MT_LOST,
+	MT_OOM,
 	/* Only in rings. */
 	MT_RELEASING,
 	MT_UNMAPPING,
@@ -56,6 +63,14 @@ enum mt_type {
 	MT_POOL,
 	MT_RSS,
 	MT_RESIDENT,
+	MT_BREAKDOWN,
+	MT_IDENTITY,
+	MT_GROUP,
+	/* Only in checkpoints. */
+	MT_SAVED_TOTALS,
+	MT_SAVED_POOL,
+	MT_SAVED_SITES,
+	MT_SAVED_PROCESS,
 	MT_NR_TYPES,
 };
 
@@ -83,12 +98,29 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_IDLE_UNUSED (1U << 2) /* idle pages were neither read nor written */
 #define MT_TRACE_IDLE_UNWRITTEN (1U << 3)
 
+/* Of a process's resident bytes. */
+enum mt_part {
+	MT_PART_HEAP,
+	MT_PART_RETAINED,
+	MT_PART_MAPPINGS,
+	MT_PART_STACKS,
+	MT_PART_FILE,
+	MT_PART_SHARED,
+	MT_PART_OLDER,
+	MT_PART_OTHER,
+	MT_PART_TRIMMABLE, /* of the retained part, and so not added to the others */
+	MT_NR_PARTS,
+};
+
+/* An exit.status, where nothing saw the process end. */
+#define MT_STATUS_UNKNOWN 0xffffffffU
+
 /* A record that has a stack has it first. */
 union mt_args {
 	__u64 word[MT_MAX_ARGS];
 	__u64 stack;
 	struct {
-		__u64 stack, address, size, old, pool, nested, caller;
+		__u64 stack, address, size, old, pool, nested, caller, age;
 	} heap;
 	struct {
 		__u64 stack, address, size, old, old_size, prot, flags, fd, offset, error;
@@ -96,6 +128,9 @@ union mt_args {
 	struct {
 		__u64 stack, address;
 	} sample;
+	struct {
+		__u64 stack, address, size, count, pool;
+	} item;
 	struct {
 		__u64 parent, shares_memory;
 	} fork;
@@ -148,6 +183,29 @@ union mt_args {
 	struct {
 		__u64 continued;
 	} resident;
+	__u64 parts[MT_NR_PARTS];
+	struct {
+		__u64 limit, rss;
+	} oom;
+	struct {
+		__u64 uid;
+	} identity;
+	struct mt_group {
+		__u64 used, limit, anonymous, file, shared, slab, swap;
+	} group;
+	struct {
+		__u64 peak_heap, peak_time, unknown_frees, missed_frees, has_blocks;
+	} saved_totals;
+	struct {
+		__u64 id, item_size, counter, is_counter;
+	} saved_pool;
+	struct {
+		__u64 words_each;
+	} saved_sites;
+	struct {
+		__u64 started, ended, state, status, flags, peak_rss, earlier_peak_rss, peak_heap,
+			older_frees, count;
+	} saved_process;
 };
 
 /* Counted bytes, with no terminator and in no particular encoding. */
@@ -182,9 +240,11 @@ struct mt_layout {
 #define MT_ARGS(...) .nr_args = MT_COUNT(__VA_ARGS__), .args = { __VA_ARGS__ }
 #define MT_TEXTS(...) .nr_texts = MT_COUNT(__VA_ARGS__), .texts = { __VA_ARGS__ }
 #define MT_HEAP_CALL(mask) .always = (mask), .pointers = 0x4a, \
-	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller")
+	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller", "age")
 #define MT_MAP_CALL(mask) .always = (mask), .pointers = 0xa, \
 	MT_ARGS("stack", "address", "size", "old", "old_size", "prot", "flags", "fd", "offset", "error")
+#define MT_ANNOTATION(mask) .always = (mask), .pointers = 0x2, \
+	MT_ARGS("stack", "address", "size", "count", "pool"), MT_TEXTS("name")
 
 static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_MALLOC]	= { .name = "malloc", MT_HEAP_CALL(0x6) },
@@ -199,6 +259,10 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_CPU]	= { .name = "cpu", MT_ARGS("stack") },
 	[MT_FAULT]	= { .name = "page_fault", .always = 0x2, .pointers = 0x2,
 			    MT_ARGS("stack", "address") },
+	[MT_ITEM_ALLOC]	= { .name = "item_alloc", MT_ANNOTATION(0xe) },
+	[MT_ITEM_RELEASE] = { .name = "item_release", MT_ANNOTATION(0xe) },
+	[MT_ARENA_RESET] = { .name = "arena_reset", MT_ANNOTATION(0x6) },
+	[MT_COUNTED]	= { .name = "count", MT_ANNOTATION(0x8) },
 	[MT_FORK]	= { .name = "fork", .always = 0x1, MT_ARGS("parent", "shares_memory"),
 			    MT_TEXTS("name") },
 	[MT_EXEC]	= { .name = "exec", MT_ARGS("peak_rss"), MT_TEXTS("name", "path") },
@@ -208,6 +272,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_CODE]	= { .name = "code", .form = MT_BLOB, .pointers = 0x1,
 			    MT_ARGS("address", "size", "offset", "object", "image") },
 	[MT_LOST]	= { .name = "lost", MT_ARGS("heap", "mapping", "samples", "other", "holds") },
+	[MT_OOM]	= { .name = "oom_kill", .always = 0x2, MT_ARGS("limit", "rss"),
+			    MT_TEXTS("name", "cgroup") },
 	[MT_RELEASING]	= { .name = "releasing", MT_HEAP_CALL(0x2) },
 	[MT_UNMAPPING]	= { .name = "unmapping", MT_MAP_CALL(0x6) },
 	[MT_RAW_STACK]	= { .name = "raw_stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
@@ -238,6 +304,25 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_ARGS("anonymous", "file", "shared", "swap") },
 	[MT_RESIDENT]	= { .name = "resident", .form = MT_BLOB, MT_ARGS("continued"),
 			    MT_TEXTS("sites") },
+	[MT_BREAKDOWN]	= { .name = "breakdown", .form = MT_BLOB,
+			    MT_ARGS("heap", "retained", "mappings", "stacks", "file", "shared",
+				    "older", "other", "trimmable") },
+	[MT_IDENTITY]	= { .name = "identity", .form = MT_BLOB, MT_ARGS("uid"),
+			    MT_TEXTS("user", "cgroup") },
+	[MT_GROUP]	= { .name = "group", .form = MT_BLOB,
+			    MT_ARGS("used", "limit", "anonymous", "file", "shared", "slab", "swap"),
+			    MT_TEXTS("cgroup") },
+	[MT_SAVED_TOTALS] = { .name = "saved_totals", .form = MT_BLOB,
+			    MT_ARGS("peak_heap", "peak_time", "unknown_frees", "missed_frees",
+				    "has_blocks"), MT_TEXTS("histograms") },
+	[MT_SAVED_POOL]	= { .name = "saved_pool", .form = MT_BLOB,
+			    MT_ARGS("id", "item_size", "counter", "is_counter") },
+	[MT_SAVED_SITES] = { .name = "saved_sites", .form = MT_BLOB, MT_ARGS("words_each"),
+			    MT_TEXTS("sites") },
+	[MT_SAVED_PROCESS] = { .name = "saved_process", .form = MT_BLOB,
+			    MT_ARGS("started", "ended", "state", "status", "flags", "peak_rss",
+				    "earlier_peak_rss", "peak_heap", "older_frees", "count"),
+			    MT_TEXTS("path") },
 };
 /* clang-format on */
 

@@ -16,7 +16,7 @@ def known_totals(run):
     glibc) record -- operators none ;;
     jemalloc) record -- env LD_PRELOAD=libjemalloc.so.2 operators jemalloc ;;
     tcmalloc) record -- env LD_PRELOAD=libtcmalloc_minimal.so.4 operators tcmalloc ;;
-    mimalloc) record -- env THROW_FROM_HANDLER=1 LD_PRELOAD=libmimalloc.so.2 operators mimalloc ;;
+    mimalloc) record -- env LD_PRELOAD=libmimalloc.so.2 operators mimalloc ;;
     static) record -- operators-static tcmalloc ;;
     dlopen) record -- operators mimalloc libmimalloc.so.2 ;;
     esac >expected

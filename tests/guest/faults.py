@@ -103,7 +103,7 @@ def target_killed(run):
 
 @guest("""
     churn 3 0 >expected &
-    for _ in $(seq "$(scaled "${MEMTRACE_ROUNDS:-10}")"); do record -p $! -d 0.02 --ring-size 256K 2>messages; done
+    for _ in $(seq "$(scaled "${MEMTRACE_ROUNDS:-10}")"); do record -p $! -d 0.02 2>messages; done
     touch stop
     wait $!
 """)

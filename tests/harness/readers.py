@@ -137,3 +137,11 @@ def valgrind_allocations(run, *command, **options):
 def line_of(source, marker):
     lines = (ROOT / "tests/workloads" / source).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if marker in line)
+
+
+def report(run, trace="trace.fxt", *options):
+    return json.loads(run.fxtread("report", trace, "--json", *options).stdout)
+
+
+def top_function(entry):
+    return entry["stack"][0]["function"]

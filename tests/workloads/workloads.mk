@@ -3,6 +3,7 @@
 
 from := tests/workloads
 to := build/workloads
+comma := ,
 workload_headers := $(wildcard $(from)/*.h include/memtrace/*.h)
 workloads := $(addprefix $(to)/,$(basename $(notdir $(wildcard $(from)/*.c $(from)/*.cc))))
 
@@ -39,7 +40,9 @@ $(eval $(call variant,known_totals-jemalloc,known_totals.c,-DNO_PVALLOC -ljemall
 $(eval $(call variant,known_totals-jemalloc-static,known_totals.c,-DNO_PVALLOC -l:libjemalloc_pic.a -lm))
 $(eval $(call variant,known_totals-tcmalloc,known_totals.c,-ltcmalloc_minimal))
 $(eval $(call variant,known_totals-mimalloc,known_totals.c,-lmimalloc))
-$(eval $(call variant,operators-static,operators.cc,-DSTATIC -static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
+$(eval $(call variant,operators-static,operators.cc,-static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
+$(eval $(call variant,arena-c++,arena.c,-masm=intel -no-pie -ffunction-sections -Wl$(comma)--gc-sections))
+$(eval $(call variant,server-rebuilt,server.c,-O0))
 $(eval $(call variant,families-static,families.c,-static))
 $(eval $(call variant,families-32,families.c,-m32))
 $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
@@ -48,11 +51,11 @@ $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
 
 $(to)/known_totals-musl $(to)/known_totals-musl-static: compiler = musl-gcc
+$(to)/arena-c++: compiler = $(CXX) -x c++
 $(to)/namesake: $(to)/namesake-second.o
 $(to)/namesake: private extra = $@-second.o
 $(to)/control_flow: $(to)/libtoy_malloc.so
 $(to)/control_flow: private extra = $(beside) -ltoy_malloc
-$(to)/operators: private extra = -rdynamic
 $(to)/heaps: private extra = $(beside)
 $(to)/faulty_reader: user/formats/decode.c
 $(to)/faulty_reader: private extra = -Iuser user/formats/decode.c

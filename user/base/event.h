@@ -24,6 +24,9 @@ static inline int sink_put(struct sink *sink, const struct mt_event *event)
 /* Longer texts are cut, so that every record fits. */
 #define MAX_TEXT_BYTES 8000
 #define MAX_INLINE_DEPTH 512
+/* No address, size or time is beyond these, which keeps sums of them from overflowing soon. */
+#define MAX_ADDRESS (1ULL << 57)
+#define MAX_TIME (1ULL << 62)
 
 /* An item of a location's lines, innermost first. */
 struct source_line {
@@ -33,7 +36,13 @@ struct source_line {
 /* An item of a resident record's sites. */
 struct resident_site {
 	u32 tid, stack;
-	u64 touched, idle;
+	u64 touched, idle, pinned;
+};
+
+/* An item of a saved_sites record begins with these, and its totals follow. */
+struct saved_site_key {
+	u32 tid, stack;
+	u64 pool;
 };
 
 static inline bool is_allocation(enum mt_type type)
@@ -51,9 +60,37 @@ static inline bool is_mapping_call(enum mt_type type)
 	return type >= MT_MMAP && type <= MT_BRK;
 }
 
+static inline bool is_annotation(enum mt_type type)
+{
+	return type >= MT_ITEM_ALLOC && type <= MT_COUNTED;
+}
+
 static inline bool has_stack(enum mt_type type)
 {
-	return type >= MT_MALLOC && type <= MT_FAULT;
+	return type >= MT_MALLOC && type <= MT_COUNTED;
+}
+
+/* Whether the memory that a call speaks of can exist. */
+static inline bool is_within_memory(const struct mt_event *event)
+{
+	const union mt_args *arg = &event->arg;
+	u64 bytes;
+
+	if (is_heap_call(event->type))
+		return arg->heap.size <= MAX_ADDRESS;
+	if (is_mapping_call(event->type))
+		return arg->map.error ||
+		       (arg->map.address | arg->map.size | arg->map.old_size) <= MAX_ADDRESS;
+	if (!is_annotation(event->type) || event->type == MT_COUNTED)
+		return true;
+	return !__builtin_mul_overflow(arg->item.size, arg->item.count, &bytes) &&
+	       (arg->item.address | bytes) <= MAX_ADDRESS;
+}
+
+static inline bool describes_process(enum mt_type type)
+{
+	return (type >= MT_FORK && type <= MT_NAME) || type == MT_RSS || type == MT_IDENTITY ||
+	       type == MT_SAVED_PROCESS;
 }
 
 static inline bool is_definition(enum mt_type type)

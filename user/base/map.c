@@ -68,15 +68,24 @@ struct mt_text interned(const struct intern *table, u32 id)
 	return (struct mt_text){ table->words.at + entry->offset, entry->size };
 }
 
+static u32 search(const struct intern *table, u32 id, const void *data, size_t size)
+{
+	while (id && (interned(table, id).size != size ||
+		      (size && memcmp(interned(table, id).data, data, size) != 0)))
+		id = table->entries.at[id - 1].next;
+	return id;
+}
+
+u32 intern_find(const struct intern *table, const void *data, size_t size)
+{
+	return search(table, map_get(&table->newest, hash_bytes(data, size)), data, size);
+}
+
 u32 intern(struct intern *table, const void *data, size_t size, bool *added)
 {
 	u64 *copy, hash = hash_bytes(data, size);
-	u32 id, newest = map_get(&table->newest, hash);
+	u32 newest = map_get(&table->newest, hash), id = search(table, newest, data, size);
 
-	for (id = newest; id; id = table->entries.at[id - 1].next)
-		if (interned(table, id).size == size &&
-		    (!size || !memcmp(interned(table, id).data, data, size)))
-			break;
 	if (added)
 		*added = !id;
 	if (id)

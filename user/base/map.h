@@ -68,6 +68,8 @@ struct intern {
 
 /* Ids count from 1 in order of first sight. @added may be NULL. */
 u32 intern(struct intern *table, const void *data, size_t size, bool *added);
+/* Returns 0 if it has not been seen. */
+u32 intern_find(const struct intern *table, const void *data, size_t size);
 /* Aligned and followed by a zero byte; valid until the next intern(). */
 struct mt_text interned(const struct intern *table, u32 id);
 void intern_free(struct intern *table);

@@ -105,6 +105,11 @@ bool is_styled_terminal(int fd)
 	return isatty(fd) && !(term && !strcmp(term, "dumb"));
 }
 
+bool wants_colour(int fd)
+{
+	return is_styled_terminal(fd) && !*(getenv("NO_COLOR") ?: "");
+}
+
 struct short_text size_text(s64 bytes)
 {
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };

@@ -30,6 +30,7 @@ char *hex_string(struct mt_text bytes);
 void print_json_string(FILE *out, struct mt_text text);
 
 bool is_styled_terminal(int fd);
+bool wants_colour(int fd);
 
 /* A value, so that several can be arguments of one printf(). */
 struct short_text {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/attach.h"
-#include "base/map.h"
+#include "capture/cgroups.h"
 
 #include <unistd.h>
 
@@ -67,6 +67,18 @@ int attach_processes(struct device *device, const pid_list *pids)
 		while (result > 0);
 	map_free(&attached);
 	return result;
+}
+
+int attach_cgroup(struct device *device, const char *path, struct model *model)
+{
+	pid_list pids = cgroup_members(path);
+	int result = 0;
+
+	vec_for_each(pid, &pids)
+		if (result >= 0 && *pid != (u32)getpid() && !model_process(model, *pid))
+			result = device_attach(device, *pid, 0);
+	vec_free(&pids);
+	return result < 0 ? -1 : 0;
 }
 
 int attach_machine(struct device *device)

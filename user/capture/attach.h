@@ -5,9 +5,12 @@
 
 #include "capture/device.h"
 #include "capture/procfs.h"
+#include "model/model.h"
 
 /* With all their descendants. */
 int attach_processes(struct device *device, const pid_list *pids);
+/* Those of its members that @model does not have. */
+int attach_cgroup(struct device *device, const char *path, struct model *model);
 int attach_machine(struct device *device);
 
 #endif

@@ -2,6 +2,7 @@
 #include "capture/capture.h"
 #include "capture/attach.h"
 #include "formats/decode.h"
+#include "model/checkpoint.h"
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>
@@ -11,6 +12,7 @@
 #define RSS_INTERVAL (80 * MILLISECOND)
 #define MACHINE_RSS_INTERVAL SECOND
 #define SWEEP_INTERVAL SECOND
+#define MEMBERS_INTERVAL (250 * MILLISECOND)
 /* How far the model may be behind the processes for a look at them to mean anything. */
 #define MAX_LAG (250 * MILLISECOND)
 /* How long a command that got the reader's signal is still recorded. */
@@ -43,7 +45,7 @@ static void catch_signals(void)
 
 static bool traces_machine(const struct capture_options *options)
 {
-	return !options->command && !options->pids.count;
+	return !options->command && !options->pids.count && !options->cgroup;
 }
 
 static void put_to_all(struct capture *capture, const struct mt_event *event)
@@ -68,6 +70,8 @@ static int put_settled(struct sink *sink, const struct mt_event *event)
 	put_to_all(capture, event);
 	if (likely(has_stack(event->type))) {
 		capture->events++;
+		capture->overhead.cpu_time += event->type == MT_CPU ? capture->options->cpu_period :
+								      0;
 		watcher_changed(&capture->watcher, model_process(capture->model, event->pid));
 	}
 	return 0;
@@ -88,9 +92,26 @@ static bool resolve_free(struct capture *capture, struct mt_event *event)
 	if (capture->options->sample_bytes ||
 	    code_is_allocator(&capture->stacks.maps, event->pid, caller))
 		return false;
-	if (!model_process(capture->model, event->pid)->space->has_older_blocks)
+	if (!model_process(capture->model, event->pid)->space->has_older_blocks ||
+	    model_recently_freed(capture->model, event))
 		event->arg.stack = stacks_of_caller(&capture->stacks, event->pid, caller);
 	return true;
+}
+
+/* In a ring, an annotation has a name; in the trace, a pool. */
+static void resolve_name(struct capture *capture, struct mt_event *event)
+{
+	struct mt_event pool = { .type = MT_POOL, .time = event->time, .text = { event->text[0] } };
+	bool added;
+
+	event->text[0].size = event->arg.item.pool = 0;
+	if (event->type == MT_ARENA_RESET)
+		return;
+	event->arg.item.pool = pool.arg.pool.id =
+		capture->options->pools.names.count +
+		intern(&capture->item_names, pool.text[0].data, pool.text[0].size, &added);
+	if (added)
+		put_to_all(capture, &pool);
 }
 
 static void release_hold(struct capture *capture, const struct mt_event *event)
@@ -109,16 +130,28 @@ static void take_event(struct capture *capture, struct mt_event *event)
 		if (!resolve_free(capture, event))
 			return;
 	} else if (likely(has_stack(event->type))) {
-		/* A sample from within the exec that launches the command. */
-		if (unlikely(!capture->model->processes.count))
+		/* A sample from within the exec with which a process joins the recording. */
+		if (unlikely(event->type == MT_CPU || event->type == MT_FAULT) &&
+		    !model_process(capture->model, event->pid))
 			return;
 		event->arg.stack = stacks_resolve(&capture->stacks, event);
+		if (unlikely(!is_within_memory(event)) &&
+		    (event->type > MT_FREE || event->arg.heap.address)) {
+			put_notice(
+				&capture->settled, event->time, true,
+				"a pool or an annotation gave a size that is larger than memory, and that call was left out");
+			return;
+		}
+		if (unlikely(is_annotation(event->type)))
+			resolve_name(capture, event);
 	} else if (event->type == MT_RAW_STACK || event->type == MT_STACK_COPY) {
 		stacks_define(&capture->stacks, event);
 		return;
 	} else if (event->type == MT_HOLD) {
 		release_hold(capture, event);
 		return;
+	} else if (event->type == MT_OOM) {
+		watcher_witness(&capture->watcher);
 	} else if (event->type == MT_CODE || event->type == MT_FORK || event->type == MT_EXIT) {
 		code_maps_update(&capture->stacks.maps, event);
 	}
@@ -186,6 +219,8 @@ static void connect_stages(struct capture *capture)
 	capture->watcher.model = capture->model;
 	capture->watcher.sink = &capture->settled;
 	capture->watcher.now = &capture->now;
+	capture->watcher.scans = options->heap || !machine;
+	capture->watcher.knows_blocks = options->heap;
 	capture->watcher.rss_interval = machine ? MACHINE_RSS_INTERVAL : RSS_INTERVAL;
 }
 
@@ -205,6 +240,9 @@ static int attach_targets(struct capture *capture)
 	const struct capture_options *options = capture->options;
 	int result;
 
+	if (options->cgroup)
+		return device_follow_cgroup(&capture->device, options->cgroup) ?:
+			       attach_cgroup(&capture->device, options->cgroup, capture->model);
 	if (!options->command)
 		return options->pids.count ? attach_processes(&capture->device, &options->pids) :
 					     attach_machine(&capture->device);
@@ -216,8 +254,8 @@ static int attach_targets(struct capture *capture)
 int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model)
 {
 	*capture = (struct capture){ .options = options, .model = model };
-	if (options->command && launch_prepare(&capture->launch, options->command, options->user,
-					       options->stdout_is_taken))
+	if (options->command &&
+	    launch_prepare(&capture->launch, options->command, options->user, options->redirection))
 		return -1;
 	if (device_open(&capture->device, options->device) ||
 	    page_tools_open(&capture->watcher.tools, options->idle_time))
@@ -235,7 +273,6 @@ int capture_prepare(struct capture *capture, struct capture_options *options, st
 		.sample_bytes = options->sample_bytes,
 	};
 	capture->drain.device = capture->device.fd;
-	capture->drain.output_blocked_since = options->output_blocked_since;
 	if (device_setup(&capture->device, &capture->drain.set))
 		return -1;
 	capture->now = module_time(capture);
@@ -298,7 +335,8 @@ void capture_start(struct capture *capture, struct sink *next)
 /* An exit record can be lost, so also believe /proc, once the rings confirm that no child is left. */
 static bool targets_are_gone(struct capture *capture, u64 until)
 {
-	if (traces_machine(capture->options) || !launch_reap(&capture->launch, false))
+	if (traces_machine(capture->options) || capture->options->cgroup ||
+	    !launch_reap(&capture->launch, false))
 		return false;
 	if (capture->launch.never_ran ||
 	    (capture->model->processes.count && !capture->model->running.count))
@@ -325,6 +363,52 @@ static void follow_signal(struct capture *capture)
 	capture->deadline = monotonic_time() + SIGNAL_GRACE;
 }
 
+void capture_quit(void)
+{
+	on_signal(SIGTERM);
+}
+
+static void take_probes_out(struct capture *capture)
+{
+	autofree char *text = format(
+		"the heap probes slowed the program by about %.0f%% and were taken out after %s; heap figures end there",
+		100 * capture->overhead.slowdown,
+		duration_text(capture->now - capture->model->recording.started).text);
+
+	ioctl(capture->device.fd, MT_IOC_UNPROBE);
+	capture->stacks.maps.objects.wishes = NULL;
+	capture->watcher.knows_blocks = capture->watcher.scans = false;
+	put_notice(&capture->settled, capture->now, true, text);
+	say("%s", text);
+	capture->overhead.slowdown = 0;
+}
+
+static void do_chores(struct capture *capture, u64 until)
+{
+	const struct capture_options *options = capture->options;
+	const struct model *model = capture->model;
+
+	if (until > capture->swept_at + SWEEP_INTERVAL) {
+		code_maps_sweep(&capture->stacks.maps, until - SECOND);
+		capture->swept_at = until;
+	}
+	if (options->cgroup && until > capture->members_due) {
+		if (attach_cgroup(&capture->device, options->cgroup, capture->model))
+			put_notice(&capture->settled, capture->now, true,
+				   "a member of the cgroup could not be attached to");
+		capture->members_due = module_time(capture) + MEMBERS_INTERVAL;
+	}
+	if (capture->stacks.maps.objects.wishes &&
+	    overhead_update(&capture->overhead, capture->device.fd) && options->max_overhead &&
+	    capture->overhead.slowdown > options->max_overhead)
+		take_probes_out(capture);
+	if (options->runs_long && model->processes.count - model->running.count >
+					  capture->compacted_to + 2 * KEPT_ENDED_PROCESSES) {
+		watcher_compact_model(&capture->watcher);
+		capture->compacted_to = model->processes.count - model->running.count;
+	}
+}
+
 bool capture_step(struct capture *capture)
 {
 	bool last;
@@ -341,10 +425,7 @@ bool capture_step(struct capture *capture)
 		settle_until(&capture->settler, until - SECOND);
 		if (capture->drain.queued < 2 || monotonic_time() < until + MAX_LAG)
 			watcher_tick(&capture->watcher);
-		if (until > capture->swept_at + SWEEP_INTERVAL) {
-			code_maps_sweep(&capture->stacks.maps, until - SECOND);
-			capture->swept_at = until;
-		}
+		do_chores(capture, until);
 		if (capture->is_recording && targets_are_gone(capture, until))
 			return false;
 	}
@@ -374,6 +455,9 @@ int capture_stop(struct capture *capture)
 	settle_until(&capture->settler, UINT64_MAX);
 	watcher_look(&capture->watcher, NULL);
 	put_missing_pools(capture);
+	if (capture->options->cgroup && !capture->model->processes.count)
+		put_notice(&capture->settled, capture->now, true,
+			   "no process was ever in the cgroup; check its name with systemd-cgls");
 	put_to_all(capture, &(struct mt_event){ .type = MT_END, .time = capture->now });
 	return -(capture->failed || capture->launch.never_ran);
 }

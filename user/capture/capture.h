@@ -13,6 +13,7 @@
 #include "capture/device.h"
 #include "capture/drain.h"
 #include "capture/launch.h"
+#include "capture/overhead.h"
 #include "capture/procfs.h"
 #include "capture/settle.h"
 #include "capture/stacks.h"
@@ -20,18 +21,20 @@
 
 struct capture_options {
 	const char *device;
-	/* With neither, the whole machine. */
+	/* With none of these, the whole machine. */
 	char **command;
 	pid_list pids;
+	char *cgroup;
 	const char *user;
-	bool stdout_is_taken;
+	struct redirection redirection;
 	bool heap;
+	bool runs_long; /* so that ended processes must not pile up */
+	double max_overhead; /* 0 for no limit */
 	u64 duration; /* 0 for no limit */
 	u64 ring_bytes, cpu_period, fault_period, sample_bytes, idle_time;
 	struct pools pools;
 	struct debug_search *search;
 	const char *command_line;
-	const _Atomic u64 *output_blocked_since;
 };
 
 struct capture {
@@ -41,6 +44,8 @@ struct capture {
 	u64 events;
 	bool is_recording; /* the probes that can be in place by now are */
 
+	struct overhead overhead;
+
 	struct sink settled, *next;
 	bool failed; /* the next sink has */
 	struct device device;
@@ -48,10 +53,12 @@ struct capture {
 	struct launch launch;
 	struct probe_wishes wishes;
 	struct stack_resolver stacks;
+	struct intern item_names;
 	struct settler settler;
 	struct watcher watcher;
 	u64 started, deadline;
-	u64 none_alive_at, swept_at;
+	u64 none_alive_at, swept_at, members_due;
+	size_t compacted_to;
 	bool signalled;
 };
 
@@ -61,6 +68,8 @@ int capture_prepare(struct capture *capture, struct capture_options *options, st
 void capture_start(struct capture *capture, struct sink *next);
 /* Handle what has happened, waiting a tenth of a second at most. Returns false at the end. */
 bool capture_step(struct capture *capture);
+/* End the recording as a SIGTERM would. */
+void capture_quit(void);
 int capture_stop(struct capture *capture);
 /* The reader's exit status: the command's own, if it has ended or is worth waiting for. */
 int capture_status(struct capture *capture, bool failed);

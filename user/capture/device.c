@@ -115,6 +115,19 @@ int device_attach(struct device *device, u32 pid, u32 flags)
 	return errno == ESRCH || errno == EEXIST ? 1 : request_failed(device, action);
 }
 
+int device_follow_cgroup(struct device *device, const char *path)
+{
+	struct mt_cgroup request = {};
+
+	if (strlen(path) > sizeof(request.path) - 2)
+		return fail(
+			"the cgroup's path is over the limit of 254 bytes; give one of its parents");
+	strcpy(request.path, path);
+	return ioctl(device->fd, MT_IOC_CGROUP, &request) ?
+		       request_failed(device, "follow the cgroup") :
+		       0;
+}
+
 int device_start(struct device *device)
 {
 	return ioctl(device->fd, MT_IOC_START) ? request_failed(device, "start recording") : 0;

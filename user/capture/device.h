@@ -15,6 +15,7 @@ int device_open(struct device *device, const char *path);
 int device_setup(struct device *device, struct ring_set *set);
 /* Returns 1, quietly, if the process is gone, has no memory, or is traced already. */
 int device_attach(struct device *device, u32 pid, u32 flags);
+int device_follow_cgroup(struct device *device, const char *path);
 int device_start(struct device *device);
 
 /* Whether a seccomp filter sees, and so may kill for, the system call behind return probes. */

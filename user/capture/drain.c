@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/drain.h"
+#include "formats/output.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -23,7 +24,7 @@ static bool is_full(const struct drain *drain)
 
 static struct mt_beat beat(struct drain *drain)
 {
-	u64 since = *drain->output_blocked_since;
+	u64 since = output_writing_since;
 	struct mt_beat reply = {};
 
 	drain->last_beat = monotonic_time();

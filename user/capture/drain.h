@@ -26,7 +26,6 @@ struct drain {
 	/* The thread's own, once it has started. */
 	int device;
 	struct ring_set set;
-	const _Atomic u64 *output_blocked_since;
 	u64 last_beat;
 	bool is_behind; /* a writer was caught in mid-record */
 

@@ -66,14 +66,17 @@ static int become(const struct passwd *user)
 	       setenv("USER", user->pw_name, 1) || setenv("LOGNAME", user->pw_name, 1);
 }
 
-static void run_child(int channel, char **command, const struct passwd *user, bool stdout_is_taken)
+static void run_child(int channel, char **command, const struct passwd *user,
+		      struct redirection redirection)
 {
 	char go;
+	int fd;
 
 	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
 		_exit(1);
-	if (stdout_is_taken)
-		dup2(STDERR_FILENO, STDOUT_FILENO);
+	for (fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
+		if (redirection.streams[fd])
+			dup2(redirection.streams[fd], fd);
 	if (!user || !become(user))
 		execvp(command[0], command);
 	send(channel, &errno, sizeof(errno), MSG_NOSIGNAL);
@@ -101,7 +104,7 @@ static pid_t start_witness(void)
 }
 
 int launch_prepare(struct launch *launch, char **command, const char *user_name,
-		   bool stdout_is_taken)
+		   struct redirection redirection)
 {
 	struct passwd *user = user_name ? find_user(user_name) : NULL;
 	int ends[2];
@@ -117,7 +120,7 @@ int launch_prepare(struct launch *launch, char **command, const char *user_name,
 		return fail("cannot start %s: %s", launch->name, strerror(errno));
 	if (!launch->pid) {
 		close(ends[0]);
-		run_child(ends[1], command, user, stdout_is_taken);
+		run_child(ends[1], command, user, redirection);
 	}
 	close(ends[1]);
 	launch->channel = ends[0];

@@ -7,6 +7,11 @@
 
 #include <signal.h>
 
+/* For each standard stream of the command, a descriptor to put in its place, or 0. */
+struct redirection {
+	int streams[3];
+};
+
 struct launch {
 	const char *name;
 	pid_t pid; /* 0 once it has been waited for */
@@ -17,7 +22,8 @@ struct launch {
 };
 
 /* Fork, and keep the child waiting. Call this first: the child inherits the reader's state. */
-int launch_prepare(struct launch *launch, char **command, const char *user, bool stdout_is_taken);
+int launch_prepare(struct launch *launch, char **command, const char *user,
+		   struct redirection redirection);
 /* Let the child exec. */
 void launch_go(struct launch *launch);
 /* Send the command a signal that the reader got, unless it got that too. Call it once. */

@@ -8,9 +8,11 @@
 #include <unistd.h>
 
 #define CHUNK_PAGES 512
+#define SPARSE_BYTES (PAGE_BYTES / 4)
 #define CHUNK_BYTES (CHUNK_PAGES * PAGE_BYTES)
 
 #define PAGEMAP_PRESENT (1ULL << 63)
+#define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
 #define PAGEMAP_SOFT_DIRTY (1ULL << 55)
 #define PAGEMAP_FRAME ((1ULL << 55) - 1)
 
@@ -18,6 +20,8 @@ enum page_state { PAGE_ABSENT, PAGE_RESIDENT, PAGE_IDLE };
 
 struct chunk {
 	u8 states[CHUNK_PAGES];
+	bool anonymous[CHUNK_PAGES];
+	u16 live[CHUNK_PAGES]; /* bytes */
 	u64 used_at[]; /* only when idle pages are tracked: the last scan that found it used */
 };
 
@@ -127,6 +131,8 @@ static struct chunk *read_chunk(struct page_scan *scan, u64 index)
 	for (i = 0; i < CHUNK_PAGES; i++) {
 		chunk->states[i] = is_resident(scan->tools, entries[i]) ? PAGE_RESIDENT :
 									  PAGE_ABSENT;
+		chunk->anonymous[i] = chunk->states[i] && !(entries[i] & PAGEMAP_FILE_OR_SHARED);
+		chunk->live[i] = 0;
 		if (ages && chunk->states[i])
 			chunk->states[i] = age_page(scan, entries, i, &chunk->used_at[i]);
 		else if (ages)
@@ -135,24 +141,71 @@ static struct chunk *read_chunk(struct page_scan *scan, u64 index)
 	return chunk;
 }
 
-struct page_usage page_scan_range(struct page_scan *scan, u64 start, u64 size)
+/* The chunk that holds @address, and the page's place in it. */
+static struct chunk *chunk_at(struct page_scan *scan, u64 address, size_t *page)
 {
-	const struct chunk *chunk = NULL;
+	u64 index = address / CHUNK_BYTES;
+
+	if (!scan->recent || scan->recent_index != index)
+		scan->recent = map_get_pointer(&scan->chunks, index) ?: read_chunk(scan, index);
+	scan->recent_index = index;
+	*page = address % CHUNK_BYTES / PAGE_BYTES;
+	return scan->recent;
+}
+
+static u64 bytes_on_page(u64 start, u64 end)
+{
+	return min(end - start, PAGE_BYTES - start % PAGE_BYTES);
+}
+
+struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size)
+{
 	struct page_usage usage = {};
 	u64 bytes, end = start + size;
+	size_t page;
 
 	for (; start < end && !scan->failed; start += bytes) {
-		u8 state;
+		struct chunk *chunk = chunk_at(scan, start, &page);
 
-		if (!chunk || start % CHUNK_BYTES == 0)
-			chunk = map_get_pointer(&scan->chunks, start / CHUNK_BYTES) ?:
-					read_chunk(scan, start / CHUNK_BYTES);
-		bytes = min(end - start, PAGE_BYTES - start % PAGE_BYTES);
-		state = chunk->states[start % CHUNK_BYTES / PAGE_BYTES];
-		usage.resident += state != PAGE_ABSENT ? bytes : 0;
-		usage.idle += state == PAGE_IDLE ? bytes : 0;
+		bytes = bytes_on_page(start, end);
+		chunk->live[page] = min(chunk->live[page] + bytes, PAGE_BYTES);
+		usage.resident += chunk->states[page] != PAGE_ABSENT ? bytes : 0;
+		usage.idle += chunk->states[page] == PAGE_IDLE ? bytes : 0;
 	}
 	return usage;
+}
+
+u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size)
+{
+	u64 bytes, pinned = 0, end = start + size;
+	size_t page;
+
+	for (; start < end && size < PAGE_BYTES; start += bytes) {
+		const struct chunk *chunk = chunk_at(scan, start, &page);
+
+		bytes = bytes_on_page(start, end);
+		if (chunk->anonymous[page] && chunk->live[page] >= bytes &&
+		    chunk->live[page] <= SPARSE_BYTES)
+			pinned += (PAGE_BYTES - chunk->live[page]) * bytes / chunk->live[page];
+	}
+	return pinned;
+}
+
+struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end)
+{
+	struct page_tally tally = {};
+	size_t page;
+
+	for (; start < end && !scan->failed; start += PAGE_BYTES) {
+		const struct chunk *chunk = chunk_at(scan, start, &page);
+
+		if (!chunk->anonymous[page])
+			continue;
+		tally.live += chunk->live[page];
+		tally.rest += PAGE_BYTES - chunk->live[page];
+		tally.empty += chunk->live[page] ? 0 : PAGE_BYTES;
+	}
+	return tally;
 }
 
 static int open_proc(u32 tid, const char *name, int flags)

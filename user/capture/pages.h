@@ -29,6 +29,8 @@ struct page_scan {
 	const struct page_tools *tools;
 	struct page_history *history;
 	struct map chunks;
+	struct chunk *recent;
+	u64 recent_index;
 	struct map idle_words;
 	u32 tid;
 	int pagemap;
@@ -40,10 +42,19 @@ struct page_usage {
 	u64 resident, idle;
 };
 
+/* Bytes on resident, anonymous pages. */
+struct page_tally {
+	u64 live, rest;
+	u64 empty; /* of the rest, on pages with no live byte */
+};
+
 bool page_scan_begin(struct page_scan *scan, const struct page_tools *tools,
 		     struct page_history *history, u32 tid);
-/* How many of these bytes lie on such pages. */
-struct page_usage page_scan_range(struct page_scan *scan, u64 start, u64 size);
+/* Mark a block as live, and tell how many of its bytes lie on such pages. */
+struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size);
+/* These two, once all blocks are marked. A small one pins its share of a sparse page's free bytes. */
+u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size);
+struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end);
 void page_scan_end(struct page_scan *scan);
 
 #endif

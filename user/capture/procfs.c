@@ -30,7 +30,7 @@ u64 text_field(const char *text, const char *key)
 	const char *at;
 
 	for (at = text; (at = strstr(at, key)); at += length)
-		if ((at == text || at[-1] == '\n') && at[length] == ':')
+		if ((at == text || at[-1] == '\n') && (at[length] == ':' || at[length] == ' '))
 			return strtoull(at + length + 1, NULL, 10);
 	return 0;
 }

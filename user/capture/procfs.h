@@ -7,7 +7,7 @@
 
 /* A file's text, to free, or NULL. */
 char *read_text(const char *path);
-/* The number after "@key:" at the start of a line, or 0. */
+/* The number after @key and a colon or a space at the start of a line, or 0. */
 u64 text_field(const char *text, const char *key);
 
 /* The numeric names in a directory. */

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/watcher.h"
+#include "capture/breakdown.h"
 #include "capture/procfs.h"
+#include "model/checkpoint.h"
 
 #include <math.h>
 
@@ -8,7 +10,7 @@
 #define SCAN_INTERVAL SECOND
 /* Readings are spaced so that they take at most one part in this of the time. */
 #define DUTY 20
-#define SITES_PER_RECORD 1024
+#define SITES_PER_RECORD 1000
 
 static struct mt_event event_about(const struct watcher *watcher, const struct process *process,
 				   enum mt_type type)
@@ -38,7 +40,7 @@ void watcher_forget(struct watcher *watcher, const struct process *process)
 }
 
 /* Returns a thread that has the process's memory, or 0. */
-static u32 put_rss(struct watcher *watcher, const struct process *process)
+static u32 put_rss(struct watcher *watcher, const struct process *process, bool identify)
 {
 	struct mt_event event = event_about(watcher, process, MT_RSS);
 	u32 tid;
@@ -46,6 +48,9 @@ static u32 put_rss(struct watcher *watcher, const struct process *process)
 
 	if (!status)
 		return 0;
+	if (identify || !*process->user)
+		put_identity(&watcher->users, event_about(watcher, process, MT_IDENTITY), process,
+			     status, watcher->sink);
 	event.arg.rss.anonymous = text_field(status, "RssAnon") << 10;
 	event.arg.rss.file = text_field(status, "RssFile") << 10;
 	event.arg.rss.shared = text_field(status, "RssShmem") << 10;
@@ -64,7 +69,7 @@ static void add_up_blocks(const struct model *model, const struct process *proce
 	struct map positions = {};
 
 	blocks_for_each(block, &process->blocks) {
-		struct page_usage usage = page_scan_range(scan, block->address, block->size);
+		struct page_usage usage = page_scan_block(scan, block->address, block->size);
 		const struct site_key *key = &model->sites.at[block->site].key;
 		double weight = sample_weight(&model->recording, block->size);
 		struct resident_site *site;
@@ -79,6 +84,12 @@ static void add_up_blocks(const struct model *model, const struct process *proce
 		site->touched += llround(weight * (double)usage.resident);
 		site->idle += llround(weight * (double)usage.idle);
 	}
+	/* Where most blocks are not known, every page looks sparse. */
+	if (!model->recording.sample_bytes && !process->has_older_blocks)
+		blocks_for_each(block, &process->blocks)
+			if (map_get(&positions, block->site))
+				sites->at[map_get(&positions, block->site) - 1].pinned +=
+					page_scan_pinned(scan, block->address, block->size);
 	map_free(&positions);
 }
 
@@ -93,11 +104,11 @@ static bool is_news(const struct model *model, const struct process *process,
 		if (site->touched)
 			old += mt_hash(
 				mt_hash((u64)site->key.tid << 32 | site->key.stack, site->touched),
-				site->idle);
+				site->idle ^ site->pinned << 20);
 	}
 	vec_for_each(site, sites)
 		new += mt_hash(mt_hash((u64)site->tid << 32 | site->stack, site->touched),
-			       site->idle);
+			       site->idle ^ site->pinned << 20);
 	return old != new || !process->was_scanned;
 }
 
@@ -117,24 +128,41 @@ static void put_sites(struct watcher *watcher, const struct process *process,
 	} while (done < sites->count);
 }
 
-static void look_at(struct watcher *watcher, const struct process *process, bool scan_pages)
+static void scan_process(struct watcher *watcher, const struct process *process, u32 tid)
 {
-	u32 tid = put_rss(watcher, process);
+	struct mt_event parts = event_about(watcher, process, MT_BREAKDOWN);
 	resident_list sites = {};
 	struct page_scan scan;
+	u64 touched = 0;
+
+	if (!page_scan_begin(&scan, &watcher->tools, &watcher->watched.at[process->index].history,
+			     tid))
+		return;
+	if (watcher->knows_blocks)
+		add_up_blocks(watcher->model, process, &scan, &sites);
+	vec_for_each(site, &sites)
+		touched += site->touched;
+	break_down_rss(&scan, process, parts.arg.parts);
+	if (watcher->model->recording.sample_bytes)
+		scale_live_heap(parts.arg.parts, touched);
+	if (!watcher->knows_blocks)
+		parts.arg.parts[MT_PART_TRIMMABLE] = 0;
+	page_scan_end(&scan);
+	if (!scan.failed && watcher->knows_blocks && is_news(watcher->model, process, &sites))
+		put_sites(watcher, process, &sites);
+	if (!scan.failed)
+		sink_put(watcher->sink, &parts);
+	vec_free(&sites);
+}
+
+static void look_at(struct watcher *watcher, const struct process *process, bool closely)
+{
+	u32 tid = put_rss(watcher, process, closely);
 
 	watcher_put_totals(watcher, process);
 	watcher->saw_none_alive &= !tid;
-	if (!tid || !scan_pages || process->space != process ||
-	    !(watcher->model->recording.flags & MT_TRACE_HEAP) ||
-	    !page_scan_begin(&scan, &watcher->tools, &watcher->watched.at[process->index].history,
-			     tid))
-		return;
-	add_up_blocks(watcher->model, process, &scan, &sites);
-	page_scan_end(&scan);
-	if (!scan.failed && is_news(watcher->model, process, &sites))
-		put_sites(watcher, process, &sites);
-	vec_free(&sites);
+	if (tid && closely && watcher->scans && process->space == process)
+		scan_process(watcher, process, tid);
 }
 
 static void look_at_all(struct watcher *watcher, bool scan_pages)
@@ -142,6 +170,8 @@ static void look_at_all(struct watcher *watcher, bool scan_pages)
 	watcher->saw_none_alive = true;
 	map_for_each(entry, &watcher->model->running)
 		look_at(watcher, entry->pointer, scan_pages);
+	if (scan_pages)
+		put_groups(watcher->model, watcher->sink, *watcher->now);
 }
 
 void watcher_look(struct watcher *watcher, struct process *process)
@@ -150,6 +180,30 @@ void watcher_look(struct watcher *watcher, struct process *process)
 		look_at(watcher, process, true);
 	else
 		look_at_all(watcher, true);
+}
+
+void watcher_witness(struct watcher *watcher)
+{
+	look_at_all(watcher, false);
+	put_groups(watcher->model, watcher->sink, *watcher->now);
+}
+
+void watcher_compact_model(struct watcher *watcher)
+{
+	__typeof__(watcher->watched) old = watcher->watched;
+	struct map by_pid = {};
+
+	map_for_each(entry, &watcher->model->running)
+		map_set(&by_pid, entry->key, ((struct process *)entry->pointer)->index + 1ULL);
+	model_compact(watcher->model);
+	watcher->watched = (__typeof__(old)){};
+	map_for_each(entry, &by_pid)
+		if (entry->value <= old.count)
+			*vec_reach(&watcher->watched,
+				   model_process(watcher->model, entry->key)->index) =
+				old.at[entry->value - 1];
+	map_free(&by_pid);
+	vec_free(&old);
 }
 
 void watcher_tick(struct watcher *watcher)

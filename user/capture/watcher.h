@@ -3,6 +3,7 @@
 #ifndef CAPTURE_WATCHER_H
 #define CAPTURE_WATCHER_H
 
+#include "capture/groups.h"
 #include "capture/pages.h"
 #include "model/model.h"
 
@@ -16,6 +17,8 @@ struct watcher {
 	struct sink *sink;
 	const u64 *now;
 	struct page_tools tools;
+	struct map users; /* names by uid */
+	bool scans, knows_blocks;
 	u64 rss_interval;
 	u64 rss_due, scan_due;
 	VEC(struct watched) watched; /* by process index */
@@ -36,6 +39,9 @@ static inline void watcher_changed(struct watcher *watcher, const struct process
 void watcher_look(struct watcher *watcher, struct process *process);
 /* Before the process's exit or exec reaches the model. */
 void watcher_forget(struct watcher *watcher, const struct process *process);
+/* A quick look at everything, as the OOM killer strikes. */
+void watcher_witness(struct watcher *watcher);
+void watcher_compact_model(struct watcher *watcher);
 /* Do what is due. The model must have caught up with the processes. */
 void watcher_tick(struct watcher *watcher);
 

@@ -2,21 +2,9 @@
 /* convert and dump: from a file to a file. */
 #include "cli/export.h"
 #include "cli/load.h"
+#include "formats/memtrack.h"
 #include "model/measures.h"
 #include "views/dump.h"
-
-#include <sys/stat.h>
-
-static int check_not_input(const struct options *options)
-{
-	struct stat input, output;
-
-	if (options->output && !stat(options->operands.at[0], &input) &&
-	    !stat(options->output, &output) && S_ISREG(input.st_mode) &&
-	    input.st_dev == output.st_dev && input.st_ino == output.st_ino)
-		return fail("%s is the trace itself; give -o another name", options->output);
-	return 0;
-}
 
 int run_convert(struct options *options)
 {
@@ -25,11 +13,10 @@ int run_convert(struct options *options)
 
 	if (!options->format)
 		say("convert needs a format: add --to pprof, or see \"fxtread convert --help\"");
-	export.format = options->format ? find_format(options->format) : NULL;
-	if (!export.format || export_check(&export, options->output) || check_not_input(options))
+	if (!options->format || export_prepare(&export, options, options->format) ||
+	    check_not_input(options, options->output))
 		return EXIT_USAGE;
-	export.model = model_create();
-	if (export_open(&export, options->output, false))
+	if (export_open(&export))
 		return EXIT_FAILED;
 	loaded = !load_trace(options, options->operands.at[0], export.model, export.sink);
 	if (export_close(&export, loaded))
@@ -40,18 +27,22 @@ int run_convert(struct options *options)
 
 int run_dump(struct options *options)
 {
+	autofree char *path = NULL;
 	struct output output;
 	struct input input;
 	int result = -1;
 
-	if (check_not_input(options))
+	if (check_not_input(options, options->output))
 		return EXIT_USAGE;
-	if (input_open(&input, options->operands.at[0]))
+	path = trace_path(options->operands.at[0]);
+	if (!path || input_open(&input, path))
 		return EXIT_FAILED;
 	input.follow = options->follow;
-	if (!output_open(&output, options->output,
+	if (!input_fill(&input, 1) &&
+	    !output_open(&output, options->output,
 			 options->follow && options->output ? OUTPUT_LIVE : 0)) {
-		result = dump_fxt(&input, output_stream(&output), options->json);
+		result = (is_artifact(&input) ? dump_artifact : dump_fxt)(
+			&input, output_stream(&output), options->json);
 		result = output_close(&output, !result);
 	}
 	input_close(&input);

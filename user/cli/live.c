@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/live.h"
+#include "capture/cgroups.h"
 #include "cli/load.h"
 
 #include <memtrace/sample.h>
@@ -7,22 +8,26 @@
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_FAULT_PERIOD 64
 
-static u64 given_or(u64 value, u64 otherwise)
+static int count_targets(const struct options *options)
 {
-	return value == UNSET ? otherwise : value;
+	return !!options->command + !!options->pids.count + !!options->cgroup + !!options->unit;
 }
 
 static int check_combination(const struct options *options, bool heap)
 {
 	const char *needs_heap = options->sample_bytes != UNSET ? "--sample-bytes" :
 				 options->idle != UNSET		? "--idle" :
+				 options->max_overhead != UNSET ? "--max-overhead" :
 				 options->allocators.count	? "--allocator" :
 								  NULL;
 
 	if (options->heap && options->no_heap)
 		return fail("--heap and --no-heap contradict each other; give one");
-	if (options->command && options->pids.count)
-		return fail("give either -p or a command, not both");
+	if (count_targets(options) > 1)
+		return fail("give only one of -p, --cgroup, --unit and a command");
+	if (!options->max_overhead)
+		return fail(
+			"--max-overhead must be above zero; for no probes at all, give --no-heap");
 	if (options->user && !options->command)
 		return fail("--user is for a command that fxtread runs; give one after \"--\"");
 	if (needs_heap && !heap)
@@ -50,6 +55,7 @@ static int set_rates(struct capture_options *capture, const struct options *opti
 	capture->cpu_period = frequency ? SECOND / frequency : 0;
 	capture->fault_period = given_or(options->fault_period, DEFAULT_FAULT_PERIOD);
 	capture->duration = given_or(options->duration, 0);
+	capture->max_overhead = (double)given_or(options->max_overhead, 0) / WHOLE;
 	capture->idle_time = given_or(options->idle, 0);
 	return 0;
 }
@@ -62,14 +68,19 @@ int capture_from_options(struct capture_options *capture, const struct options *
 	capture->command = options->command;
 	capture->command_line = options->command_line;
 	capture->user = options->user;
-	capture->heap = options->heap ||
-			(!options->no_heap && (options->command || options->pids.count));
+	capture->heap = options->heap || (!options->no_heap && count_targets(options));
+	capture->pids = options->pids;
 	capture->search = &search;
-	if (check_combination(options, capture->heap) || set_rates(capture, options) ||
-	    parse_pids(options, &capture->pids))
+	if (check_combination(options, capture->heap) || set_rates(capture, options))
 		return EXIT_USAGE;
 	vec_for_each(text, &options->allocators)
 		if (pools_parse(&capture->pools, *text))
 			return EXIT_USAGE;
+	if (options->cgroup || options->unit) {
+		capture->cgroup = options->unit ? cgroup_of_unit(options->unit) :
+						  cgroup_of_path(options->cgroup);
+		if (!capture->cgroup)
+			return EXIT_FAILED;
+	}
 	return search_from_options(&search, options) ? EXIT_FAILED : EXIT_DONE;
 }

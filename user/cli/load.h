@@ -4,12 +4,19 @@
 #define CLI_LOAD_H
 
 #include "cli/options.h"
-#include "model/model.h"
+#include "model/history.h"
 #include "symbols/debug_files.h"
+#include "views/suppressions.h"
 
 int search_from_options(struct debug_search *search, const struct options *options);
+/* A directory stands for its newest snapshot. Returns a path to free. */
+char *trace_path(const char *given);
 /* Feed the model, and after it @next unless that is NULL. */
-int load_trace(const struct options *options, const char *path, struct model *model,
+int load_trace(const struct options *options, const char *given, struct model *model,
 	       struct sink *next);
+int load_history(const struct options *options, const char *given, struct model *model,
+		 struct history *history);
+int load_suppressions(const struct options *options, struct suppressions *suppressions);
+int check_not_input(const struct options *options, const char *output);
 
 #endif

@@ -15,7 +15,7 @@ static void print_overview(FILE *out)
 		fprintf(out, "  %-9s %s\n", command->name, command->summary);
 	fputs("\nTo start:\n"
 	      "  sudo fxtread record -o out.fxt -- ./server\n"
-	      "  fxtread convert out.fxt --to pprof -o out.pb.gz\n\n"
+	      "  fxtread report out.fxt\n\n"
 	      "\"fxtread COMMAND --help\" has the options and examples.\n",
 	      out);
 }

@@ -1,14 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/options.h"
+#include "model/measures.h"
 
 #include <ctype.h>
 
-enum value_kind { FLAG, TEXT, LIST, PIDS, COUNT, SIZE, DURATION };
+enum value_kind { FLAG, TEXT, LIST, PIDS, MOMENT, COUNT, SIZE, DURATION, PERCENT };
 
 #define AT(field) offsetof(struct options, field)
 #define IN(command) (1U << (command))
-#define CAPTURING IN(RECORD)
-#define READING IN(CONVERT)
+#define CAPTURING (IN(RECORD) | IN(TOP))
+#define JUDGING (IN(REPORT) | IN(DIFF) | IN(CHECK))
+#define READING (IN(CONVERT) | JUDGING)
 
 /* clang-format off */
 static const struct option_spec {
@@ -19,11 +21,20 @@ static const struct option_spec {
 	unsigned int commands;
 	const char *value, *help;
 } specs[] = {
-	{ "output", 'o', TEXT, AT(output), IN(RECORD) | IN(CONVERT) | IN(DUMP), "FILE",
-	  "write here, not to standard output; FILE.zst is compressed" },
-	{ "to", 0, TEXT, AT(format), IN(RECORD) | IN(CONVERT), "FORMAT", "pprof or fxt" },
+	{ "output", 'o', TEXT, AT(output), IN(RECORD) | IN(CONVERT) | IN(DUMP) | IN(REPORT) | IN(DIFF),
+	  "FILE", "write here, not to standard output; FILE.zst is compressed" },
+	{ "to", 0, TEXT, AT(format), IN(RECORD) | IN(CONVERT), "FORMAT",
+	  "pprof, perfetto, memtrack, folded or fxt" },
+	{ "sample-type", 0, TEXT, AT(sample_type), IN(RECORD) | IN(CONVERT) | IN(DIFF), "NAME",
+	  "what to fold or compare, such as peak_space" },
+	{ "interval", 0, DURATION, AT(interval), IN(RECORD) | IN(CONVERT), "SECONDS",
+	  "between Perfetto's heap dumps" },
 	{ "pid", 'p', PIDS, AT(pids), CAPTURING, "PID...",
 	  "trace these running processes and their descendants" },
+	{ "cgroup", 0, TEXT, AT(cgroup), CAPTURING, "PATH", "trace its present and future members" },
+	{ "unit", 0, TEXT, AT(unit), CAPTURING, "NAME", "trace a systemd service, across restarts" },
+	{ "engine", 0, TEXT, AT(engine), CAPTURING, "NAME",
+	  "uprobe, or preload: faster and without root, for a command" },
 	{ "duration", 'd', DURATION, AT(duration), CAPTURING, "SECONDS", "stop after this long" },
 	{ "heap", 0, FLAG, AT(heap), CAPTURING, NULL, "record malloc, even for the whole machine" },
 	{ "no-heap", 0, FLAG, AT(no_heap), CAPTURING, NULL,
@@ -41,11 +52,36 @@ static const struct option_spec {
 	{ "ring-size", 0, SIZE, AT(ring_size), CAPTURING, "SIZE",
 	  "each CPU's ring, from 64K (up to 8M by default)" },
 	{ "user", 0, TEXT, AT(user), CAPTURING, "NAME", "run the command as this user" },
+	{ "max-overhead", 0, PERCENT, AT(max_overhead), CAPTURING, "PERCENT",
+	  "take the heap probes out if they slow it down by more" },
+	{ "max-size", 0, SIZE, AT(max_size), IN(RECORD), "SIZE",
+	  "keep only the newest events, and all the totals" },
+	{ "every", 0, DURATION, AT(every), IN(RECORD), "SECONDS",
+	  "write snapshots into the directory of -o, and no events" },
+	{ "keep", 0, COUNT, AT(keep), IN(RECORD), "N", "remove all but the newest N snapshots there" },
+	{ "max-peak", 0, SIZE, AT(max_peak), IN(CHECK), "SIZE", "budget for the heap's peak" },
+	{ "max-leaked", 0, SIZE, AT(max_leaked), IN(CHECK), "SIZE",
+	  "budget for what is live at the end, after suppressions" },
+	{ "max-allocations", 0, COUNT, AT(max_allocations), IN(CHECK), "N", "budget for allocator calls" },
+	{ "max-rss", 0, SIZE, AT(max_rss), IN(CHECK), "SIZE", "budget for any one process's peak RSS" },
+	{ "baseline", 0, TEXT, AT(baseline), IN(CHECK), "FILE", "a trace, or a saved report --json" },
+	{ "max-growth", 0, PERCENT, AT(max_growth), IN(CHECK), "PERCENT",
+	  "how far each of those four may be over the baseline's" },
+	{ "html", 0, TEXT, AT(html), IN(REPORT), "FILE", "write a page that works offline" },
+	{ "by", 0, TEXT, AT(by), IN(REPORT), "VIEW", "site, or type: live items of each name and size" },
+	{ "top", 'n', COUNT, AT(top), JUDGING | IN(TOP), "N", "sites in each list (0 for all)" },
+	{ "suppressions", 0, LIST, AT(suppressions), JUDGING, "FILE",
+	  "do not count as leaks the stacks that match leak:PATTERN" },
+	{ "no-default-suppressions", 0, FLAG, AT(no_default_suppressions), JUDGING, NULL,
+	  "count the C and C++ runtimes' own blocks too" },
+	{ "pid", 'p', PIDS, AT(pids), READING, "PID", "only this process; may be repeated" },
+	{ "from", 0, MOMENT, AT(from), READING, "TIME", "only from 90s in, -10m before the end, or 03:00" },
+	{ "until", 0, MOMENT, AT(until), READING, "TIME", "only until then" },
 	{ "symbols", 0, LIST, AT(symbols), CAPTURING | READING, "DIR",
 	  "look in DIR for debug files, by build id" },
 	{ "debuginfod", 0, FLAG, AT(debuginfod), CAPTURING | READING, NULL,
 	  "ask the servers in DEBUGINFOD_URLS for debug files" },
-	{ "json", 0, FLAG, AT(json), IN(DUMP), NULL, "write JSON" },
+	{ "json", 0, FLAG, AT(json), IN(DUMP) | IN(REPORT) | IN(DIFF), NULL, "write JSON" },
 	{ "follow", 'f', FLAG, AT(follow), IN(DUMP), NULL, "keep reading as the file grows" },
 	{ "help", 'h', FLAG, AT(help), ~0U, NULL, "show this" },
 };
@@ -107,6 +143,33 @@ static const struct option_spec *find_spec(enum command_id command, char *word, 
 	return NULL;
 }
 
+/* As "$(pgrep ...)" gives them, too. */
+static int add_pids(pid_list *pids, const char *list)
+{
+	autofree char *copy = must(strdup(list));
+	char *word, *rest = copy;
+	u64 pid;
+
+	while ((word = strsep(&rest, ", \n"))) {
+		if (!parse_count(word, &pid) || !pid || pid > INT32_MAX)
+			return fail("--pid takes process ids, not '%s'; find them with pgrep",
+				    list);
+		vec_push(pids, pid);
+	}
+	return 0;
+}
+
+static bool parse_percent(const char *text, u64 *parts)
+{
+	char *end;
+	double percent = strtod(text, &end);
+
+	if (!isdigit((u8)*text) || end[*end == '%'] || percent > WHOLE)
+		return false;
+	*parts = (u64)(percent * WHOLE / 100 + 0.5);
+	return true;
+}
+
 static int store(struct options *options, const struct option_spec *spec, char *value)
 {
 	void *field = (char *)options + spec->offset;
@@ -119,8 +182,16 @@ static int store(struct options *options, const struct option_spec *spec, char *
 		*(bool *)field = true;
 	else if (spec->kind == TEXT)
 		*(const char **)field = value;
-	else if (spec->kind == LIST || spec->kind == PIDS)
+	else if (spec->kind == LIST)
 		vec_push((word_list *)field, value);
+	else if (spec->kind == PIDS)
+		return add_pids(field, value);
+	else if (spec->kind == MOMENT && !parse_moment(value, field))
+		return fail(
+			"--%s takes a time such as 90s, -10m, 03:00 or '2026-01-31 03:00', not '%s'",
+			spec->name, value);
+	else if (spec->kind == PERCENT && !parse_percent(value, field))
+		return fail("--%s takes a percentage such as 5%%, not '%s'", spec->name, value);
 	else if (spec->kind == COUNT && (!parse_count(value, field) || *(u64 *)field > INT64_MAX))
 		return fail("--%s takes a whole number, not '%s'", spec->name, value);
 	else if (spec->kind == SIZE && !parse_size(value, field))
@@ -146,7 +217,8 @@ static char **parse_option(struct options *options, enum command_id command, cha
 		return NULL;
 	while (spec->kind == PIDS && !commands[command].nr_operands && word[1] &&
 	       isdigit((u8)*word[1]))
-		store(options, spec, *++word);
+		if (store(options, spec, *++word))
+			return NULL;
 	return word;
 }
 
@@ -155,7 +227,8 @@ static int check_operands(const struct options *options, const struct command *c
 	if (options->command && !*options->command)
 		return fail("no command follows \"--\"");
 	if (options->operands.count < command->nr_operands)
-		return fail("%s needs a trace: fxtread %s %s", command->name, command->name,
+		return fail("%s needs %s: fxtread %s %s", command->name,
+			    command->nr_operands > 1 ? "two traces" : "a trace", command->name,
 			    command->operands);
 	if (options->operands.count > command->nr_operands)
 		return fail("%s does not expect '%s'; %s", command->name,
@@ -168,10 +241,11 @@ static int check_operands(const struct options *options, const struct command *c
 int parse_options(struct options *options, enum command_id command, char **words)
 {
 	bool only_operands = false;
+	size_t i;
 
-	for_each_spec(spec, command)
-		if (spec->kind >= COUNT)
-			*(u64 *)((char *)options + spec->offset) = UNSET;
+	for (i = 0; i < ARRAY_SIZE(specs); i++)
+		if (specs[i].kind >= COUNT)
+			*(u64 *)((char *)options + specs[i].offset) = UNSET;
 	for (; words && *words && !options->command; words += !!words) {
 		if (only_operands || **words != '-' || !strcmp(*words, "-")) {
 			if (commands[command].takes_command && starts_with(*words, "/dev/") &&
@@ -192,23 +266,21 @@ int parse_options(struct options *options, enum command_id command, char **words
 	return options->help ? 0 : check_operands(options, &commands[command]);
 }
 
-int parse_pids(const struct options *options, pid_list *pids)
+int check_sample_type(const struct options *options)
 {
-	vec_for_each(list, &options->pids) {
-		autofree char *copy = must(strdup(*list));
-		char *word, *rest = copy;
-		u64 pid;
+	struct suggestion suggestion = { options->sample_type };
+	int i;
 
-		/* As "$(pgrep ...)" gives them, too. */
-		while ((word = strsep(&rest, ", \n"))) {
-			if (!parse_count(word, &pid) || !pid || pid > INT32_MAX)
-				return fail(
-					"--pid takes process ids, not '%s'; find them with pgrep",
-					*list);
-			vec_push(pids, pid);
-		}
-	}
-	return 0;
+	if (!options->sample_type || find_measure(options->sample_type) >= 0)
+		return 0;
+	for (i = 0; i < NR_MEASURES; i++)
+		suggest(&suggestion, measure_names[i].name);
+	if (suggestion.best)
+		return fail("there is no sample type '%s'; did you mean %s?", options->sample_type,
+			    suggestion.best);
+	return fail(
+		"there is no sample type '%s'; some are inuse_space, peak_space, alloc_objects and mapped_space",
+		options->sample_type);
 }
 
 void print_options(enum command_id command)
@@ -218,6 +290,6 @@ void print_options(enum command_id command)
 		autofree char *usage =
 			format("%-3s --%s %s", letter, spec->name, spec->value ?: "");
 
-		printf("  %-26s %s\n", usage, spec->help);
+		printf("  %-29s %s\n", usage, spec->help);
 	}
 }

@@ -3,26 +3,38 @@
 #ifndef CLI_OPTIONS_H
 #define CLI_OPTIONS_H
 
-#include "base/text.h"
+#include "base/clock.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_OVER_BUDGET };
 
-enum command_id { RECORD, CONVERT, DUMP, NR_COMMANDS };
+enum command_id { RECORD, REPORT, TOP, DIFF, CHECK, CONVERT, DUMP, DOCTOR, NR_COMMANDS };
 
 typedef VEC(char *) word_list;
 
 /* Absent from the command line. */
 #define UNSET UINT64_MAX
+#define WHOLE 1000000
+
+static inline u64 given_or(u64 value, u64 otherwise)
+{
+	return value == UNSET ? otherwise : value;
+}
 
 struct options {
 	word_list operands;
 	char **command; /* after "--" */
 	char *command_line;
 
-	const char *device, *output, *format, *user;
-	word_list pids, allocators, symbols;
-	bool heap, no_heap, debuginfod, json, follow, help;
+	const char *device, *output, *format, *user, *cgroup, *unit, *engine;
+	const char *html, *by, *sample_type, *baseline;
+	pid_list pids;
+	word_list allocators, symbols, suppressions;
+	struct moment from, until;
+	bool heap, no_heap, debuginfod, json, follow, no_default_suppressions, help;
 	u64 duration, ring_size, frequency, fault_period, sample_bytes, idle;
+	u64 max_size, every, keep, interval, top;
+	u64 max_peak, max_leaked, max_allocations, max_rss;
+	u64 max_growth, max_overhead; /* in parts of WHOLE */
 };
 
 struct command {
@@ -36,7 +48,7 @@ extern const struct command commands[NR_COMMANDS];
 
 /* Returns -1 for wrong usage. @words ends with NULL. */
 int parse_options(struct options *options, enum command_id command, char **words);
-int parse_pids(const struct options *options, pid_list *pids);
+int check_sample_type(const struct options *options);
 void print_options(enum command_id command);
 
 /* For "did you mean": keeps the candidate that is closest to a word, if any is close. */
@@ -48,6 +60,11 @@ struct suggestion {
 void suggest(struct suggestion *suggestion, const char *candidate);
 
 int run_record(struct options *options);
+int run_report(struct options *options);
+int run_top(struct options *options);
+int run_diff(struct options *options);
+int run_check(struct options *options);
+int run_doctor(struct options *options);
 int run_convert(struct options *options);
 int run_dump(struct options *options);
 

@@ -24,7 +24,7 @@ static char *progress(const struct capture *capture, const struct export *export
 	return format("%s events in %s, %s lost, %s written", count_text(capture->events).text,
 		      duration_text(capture->now - model->recording.started).text,
 		      count_text(lost_events(model)).text,
-		      size_text((s64) export->output.bytes).text);
+		      size_text(export->output.bytes + export->bytes).text);
 }
 
 /* The cursor is left at its start, so that the command's own output replaces it. */
@@ -33,10 +33,13 @@ static void show_status(const struct capture *capture, const struct export *expo
 	autofree char *text = progress(capture, export);
 	bool heap = capture->options->heap;
 
-	if (is_styled_terminal(STDERR_FILENO))
-		fprintf(stderr, "\033[K%s, %s %s\r", text, heap ? "heap" : "mapped",
-			size_text((s64)(heap ? capture->model->heap : capture->model->mapped))
-				.text);
+	if (!is_styled_terminal(STDERR_FILENO))
+		return;
+	fprintf(stderr, "\033[K%s, %s %s", text, heap ? "heap" : "mapped",
+		size_text((s64)(heap ? capture->model->heap : capture->model->mapped)).text);
+	if (capture->overhead.slowdown > 0)
+		fprintf(stderr, ", ~%.0f%% slower", 100 * capture->overhead.slowdown);
+	fputc('\r', stderr);
 }
 
 static void say_summary(const struct capture *capture, const struct export *export,
@@ -46,8 +49,9 @@ static void say_summary(const struct capture *capture, const struct export *expo
 
 	say("%s", text);
 	say_caveats(capture->model);
-	if (is_trace_format(export->format))
-		say("next: fxtread convert %s --to pprof -o out.pb.gz", path ?: "TRACE");
+	if (export->format->is_trace)
+		say("next: fxtread report %s, or fxtread convert %s --to pprof -o out.pb.gz",
+		    path ?: "TRACE", path ?: "TRACE");
 }
 
 static void record(struct capture *capture, struct export *export)
@@ -75,24 +79,23 @@ int run_record(struct options *options)
 	static struct capture_options wanted;
 	static struct capture capture;
 	static struct export export;
+	bool to_stdout = !options->output || !strcmp(options->output, "-");
 	int status = capture_from_options(&wanted, options);
 
 	if (status)
 		return status;
-	export.format = find_format(options->format ?: "fxt");
-	if (!export.format || export_check(&export, options->output))
+	if (export_prepare(&export, options, options->format ?: "fxt"))
 		return EXIT_USAGE;
-	export.model = model_create();
-	wanted.stdout_is_taken = !options->output || !strcmp(options->output, "-");
-	wanted.output_blocked_since = &export.output.writing_since;
-	if (capture_prepare(&capture, &wanted, export.model) ||
-	    export_open(&export, options->output, true))
+	export.live = true;
+	wanted.redirection.streams[STDOUT_FILENO] = to_stdout ? STDERR_FILENO : 0;
+	wanted.runs_long = options->max_size != UNSET || options->every != UNSET;
+	if (capture_prepare(&capture, &wanted, export.model) || export_open(&export))
 		return EXIT_FAILED;
 
 	capture_start(&capture, export.sink);
 	record(&capture, &export);
 	status = export_close(&export, !capture_stop(&capture));
 	if (!status)
-		say_summary(&capture, &export, wanted.stdout_is_taken ? NULL : options->output);
+		say_summary(&capture, &export, to_stdout ? NULL : options->output);
 	return capture_status(&capture, status);
 }

@@ -22,6 +22,8 @@ struct output_target {
 	u8 packed[128 << 10];
 };
 
+_Atomic u64 output_writing_since;
+
 static bool is_stdout(const char *path)
 {
 	return !path || !strcmp(path, "-");
@@ -44,9 +46,9 @@ static int write_all(struct output *output, const u8 *data, size_t size)
 	while (size && !output->failed) {
 		ssize_t done;
 
-		output->writing_since = monotonic_time();
+		output_writing_since = monotonic_time();
 		done = TEMP_FAILURE_RETRY(write(output->target->fd, data, size));
-		output->writing_since = 0;
+		output_writing_since = 0;
 		if (done < 0)
 			return write_failed(output, "write");
 		output->bytes += done;
@@ -123,19 +125,26 @@ FILE *output_stream(struct output *output)
 	return output->target->stream;
 }
 
-/* A trace shows what programs were doing, and a file that root made is of no use to its caller. */
-static void make_private(int fd)
+void give_to_caller(int fd)
 {
 	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
 	u64 user, group;
+
+	if (!geteuid() && uid && gid && parse_count(uid, &user) && parse_count(gid, &group) &&
+	    fchown(fd, user, group))
+		say("cannot give the output to user %llu: %s", user, strerror(errno));
+}
+
+/* A trace shows what programs were doing, and a file that root made is of no use to its caller. */
+static void make_private(int fd)
+{
 	struct stat status;
 
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_size)
 		return;
 	fchmod(fd, 0600);
-	if (!geteuid() && !status.st_uid && uid && gid && parse_count(uid, &user) &&
-	    parse_count(gid, &group) && fchown(fd, user, group))
-		say("cannot give the output to user %llu: %s", user, strerror(errno));
+	if (!status.st_uid)
+		give_to_caller(fd);
 }
 
 static int open_file(struct output_target *target, const char *path, unsigned int flags)

@@ -19,10 +19,15 @@ enum output_flags {
 struct output {
 	const char *name;
 	u64 bytes; /* written so far, after compression */
-	_Atomic u64 writing_since; /* 0 unless a write is under way; for other threads */
 	bool failed; /* it has been reported, and later writes do nothing */
 	struct output_target *target;
 };
+
+/* 0 unless a write to some output is under way. For other threads. */
+extern _Atomic u64 output_writing_since;
+
+/* Under sudo, give a new file or directory to the caller. */
+void give_to_caller(int fd);
 
 /* A @path of NULL or "-" is standard output. New files are private to the user behind sudo. */
 int output_check(const char *path, unsigned int flags);

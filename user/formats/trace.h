@@ -26,6 +26,8 @@ struct trace_writer {
 /* The writer adds the checksums and the end record itself. */
 struct trace_writer *trace_writer_create(struct output *output);
 int trace_writer_flush(struct trace_writer *writer);
+/* Add bytes of a Perfetto trace, which its viewer reads along with the events. */
+int trace_writer_embed(struct trace_writer *writer, struct mt_text bytes);
 /* Without this, the file reads as cut short. */
 int trace_writer_finish(struct trace_writer *writer, u64 time);
 

@@ -3,10 +3,6 @@
 #include "formats/framing.h"
 #include "formats/trace.h"
 
-/* No address, size or time is beyond these, which keeps sums of them from overflowing soon. */
-#define MAX_ADDRESS (1ULL << 57)
-#define MAX_TIME (1ULL << 62)
-
 struct reader {
 	struct input *input;
 	struct sink *sink;
@@ -79,21 +75,40 @@ static const char *check_resident(const struct reader *reader, const struct mt_e
 	return NULL;
 }
 
+static const char *check_saved_sites(const struct reader *reader, const struct mt_event *event)
+{
+	u64 words = event->arg.saved_sites.words_each, total = event->text[0].size / sizeof(u64),
+	    at;
+
+	if (words < sizeof(struct saved_site_key) / sizeof(u64) || words > total)
+		return "saved sites have an impossible size";
+	for (at = 0; at + words <= total; at += words) {
+		const struct saved_site_key *key =
+			(const void *)((const u64 *)event->text[0].data + at);
+
+		if (key->stack > reader->defined[MT_STACK] || key->pool > reader->defined[MT_POOL])
+			return "a saved site names an undefined stack or pool";
+	}
+	return NULL;
+}
+
 static const char *check_call(const struct reader *reader, const struct mt_event *event)
 {
 	const union mt_args *arg = &event->arg;
 
 	if (arg->stack > reader->defined[MT_STACK])
 		return "an event names an undefined stack";
-	if (is_heap_call(event->type)) {
-		if (arg->heap.pool > reader->defined[MT_POOL])
-			return "an event names an undefined pool";
-		return arg->heap.size > MAX_ADDRESS ? "a block is larger than memory" : NULL;
-	}
-	if (is_mapping_call(event->type) && !arg->map.error &&
-	    (arg->map.address | arg->map.size | arg->map.old_size) > MAX_ADDRESS)
-		return "a mapping lies outside memory";
-	return NULL;
+	if (is_heap_call(event->type) && arg->heap.pool > reader->defined[MT_POOL])
+		return "an event names an undefined pool";
+	if (unlikely(is_annotation(event->type)) && event->type != MT_ARENA_RESET &&
+	    !is_defined(reader, MT_POOL, arg->item.pool))
+		return "an event names an undefined pool";
+	if (unlikely(is_annotation(event->type)) && event->text[0].size > MT_MAX_NAME_BYTES)
+		return "an annotation's name is over the limit of 127 bytes";
+	if (likely(is_within_memory(event)))
+		return NULL;
+	return is_mapping_call(event->type) ? "a mapping lies outside memory" :
+					      "a block is larger than memory";
 }
 
 /* Returns what is wrong, or NULL. */
@@ -117,6 +132,10 @@ static const char *check(struct reader *reader, const struct mt_event *event)
 			return "a text is over the limit of 8,000 bytes";
 	if (is_definition(event->type))
 		return check_definition(reader, event);
+	if (event->type == MT_SAVED_SITES)
+		return check_saved_sites(reader, event);
+	if (event->type == MT_SAVED_POOL && !is_defined(reader, MT_POOL, event->arg.saved_pool.id))
+		return "a saved pool is undefined";
 	if (event->type == MT_RESIDENT && event->text[0].size > FXT_MAX_BYTES - MT_FIXED_BYTES)
 		return "a resident record is too long";
 	return event->type == MT_RESIDENT ? check_resident(reader, event) : NULL;

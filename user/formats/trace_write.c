@@ -3,6 +3,7 @@
 
 #define PROVIDER_ID 1
 #define PROCESS_ARG_REF 2
+#define EMBEDDED_BYTES 32000
 
 static void put_string(struct trace_writer *writer, u64 ref, const char *text)
 {
@@ -139,6 +140,20 @@ int trace_writer_flush(struct trace_writer *writer)
 	if (writer->next != writer->buffer)
 		put_checksum(writer);
 	return write_buffer(writer) ?: output_flush(writer->output);
+}
+
+int trace_writer_embed(struct trace_writer *writer, struct mt_text bytes)
+{
+	size_t at, size;
+
+	for (at = 0; at < bytes.size; at += size) {
+		size = min(bytes.size - at, EMBEDDED_BYTES);
+		*writer->next = fxt_blob_header(FXT_BLOB_PERFETTO, MT_CATEGORY_REF, size);
+		writer->next = fxt_put_bytes(writer->next + 1, (const u8 *)bytes.data + at, size);
+		if (write_buffer(writer))
+			return -1;
+	}
+	return 0;
 }
 
 int trace_writer_finish(struct trace_writer *writer, u64 time)

@@ -57,6 +57,12 @@ void blocks_remove(struct blocks *blocks, struct block *block)
 	blocks->count--;
 }
 
+void count_sizes(struct map *counts, const struct blocks *blocks)
+{
+	blocks_for_each(block, blocks)
+		map_set(counts, block->size, map_get(counts, block->size) + 1);
+}
+
 void blocks_free(struct blocks *blocks)
 {
 	free(blocks->slots);

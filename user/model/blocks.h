@@ -3,7 +3,7 @@
 #ifndef MODEL_BLOCKS_H
 #define MODEL_BLOCKS_H
 
-#include "base/util.h"
+#include "base/map.h"
 
 /* Times are kept in these units, and wrap after 208 days. */
 #define BLOCK_TICK 64
@@ -62,6 +62,8 @@ static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool 
 }
 
 void blocks_remove(struct blocks *blocks, struct block *block);
+/* Add one to @counts for each block, under its size. */
+void count_sizes(struct map *counts, const struct blocks *blocks);
 void blocks_free(struct blocks *blocks);
 
 #define blocks_for_each(block, blocks)                                       \

@@ -22,15 +22,19 @@ struct function {
 
 struct location {
 	u32 object;
-	u32 nr_lines;
+	u16 nr_lines;
+	u8 mapping_kind;
 	size_t first_line;
 	u64 address;
 };
+
+enum mapping_kind { MAPPED_DIRECTLY, MAPPED_BY_ALLOCATOR, MAPPED_AS_STACK };
 
 struct stack {
 	size_t first_frame;
 	u32 nr_frames;
 	bool cut;
+	u8 mapping_kind; /* what a mapping call from here is for, judged by the callers */
 };
 
 struct catalog {
@@ -48,6 +52,8 @@ struct catalog {
 
 void catalog_init(struct catalog *catalog);
 void catalog_define(struct catalog *catalog, const struct mt_event *event);
+/* Define everything again. */
+int catalog_write(const struct catalog *catalog, struct sink *sink, u64 time);
 void catalog_free(struct catalog *catalog);
 
 /* Location ids, innermost first. */
@@ -62,5 +68,16 @@ static inline const struct source_line *location_lines(const struct catalog *cat
 {
 	return &catalog->lines.at[location->first_line];
 }
+
+struct frame {
+	const struct function *function;
+	const struct object *object;
+	u32 line;
+};
+
+typedef VEC(struct frame) frame_list;
+
+/* Replace @frames with the stack's, innermost first, with inlined calls and the two markers. */
+void list_frames(const struct catalog *catalog, u32 stack, frame_list *frames);
 
 #endif

@@ -69,7 +69,12 @@ static struct blocks *blocks_of(struct process *space, u32 pool)
 	return map_get_pointer(&space->pools, pool);
 }
 
-static void uncount(struct model *model, struct process *space, const struct block *block)
+static unsigned int bucket_of(u64 value)
+{
+	return 63 - __builtin_clzll(2 * value + 1);
+}
+
+static struct amount uncount(struct model *model, struct process *space, const struct block *block)
 {
 	struct site *site = &model->sites.at[block->site];
 	struct amount amount = weigh(model, block->size);
@@ -81,6 +86,7 @@ static void uncount(struct model *model, struct process *space, const struct blo
 		space->heap -= amount.bytes;
 		model->heap -= amount.bytes;
 	}
+	return amount;
 }
 
 static void count(struct model *model, struct process *space, const struct block *block, u64 time)
@@ -93,8 +99,11 @@ static void count(struct model *model, struct process *space, const struct block
 	site->allocations += amount.objects;
 	site->live += amount.bytes;
 	site->live_objects += amount.objects;
-	if (unlikely(site->key.pool))
+	if (unlikely(site->key.pool)) {
+		pool_note_size(&model->pools.at[site->key.pool], block->size);
 		return;
+	}
+	model->histograms.sizes[bucket_of(block->size)] += amount.objects;
 	space->heap += amount.bytes;
 	space->peak_heap = max(space->peak_heap, space->heap);
 	model->heap += amount.bytes;
@@ -105,20 +114,59 @@ static void count(struct model *model, struct process *space, const struct block
 	}
 }
 
+static u64 free_key(const struct process *space, u64 address)
+{
+	return mt_hash(space->index, address << 16) | 1ULL << 63;
+}
+
+static bool was_freed(const struct model *model, const struct process *space, u64 address)
+{
+	u64 key = free_key(space, address);
+
+	return model->recent_frees[key % RECENT_FREES] == key;
+}
+
+static void release_unknown(struct model *model, struct process *space,
+			    const struct mt_event *event, u64 address)
+{
+	struct site_key key = { space->index, event->tid, event->arg.stack, 0 };
+	bool again = was_freed(model, space, address);
+	u32 index;
+
+	if (model->recording.sample_bytes)
+		return;
+	if (space->has_older_blocks && !again) {
+		space->older_frees++;
+		return;
+	}
+	model->unknown_frees++;
+	index = site_index(model, key);
+	model->sites.at[index].misuses[again ? DOUBLE_FREE : INVALID_FREE]++;
+}
+
 static void release(struct model *model, struct process *space, const struct mt_event *event,
 		    u64 address)
 {
 	struct blocks *blocks = blocks_of(space, event->arg.heap.pool);
 	struct block *block = blocks_find(blocks, address);
+	u64 age, key = free_key(space, address);
+	struct amount amount;
 
-	if (likely(block)) {
-		uncount(model, space, block);
-		blocks_remove(blocks, block);
-	} else if (space->has_older_blocks) {
-		space->older_frees++;
-	} else if (!model->recording.sample_bytes) {
-		model->unknown_frees++;
+	if (unlikely(!block)) {
+		release_unknown(model, space, event, address);
+		return;
 	}
+	amount = uncount(model, space, block);
+	if (likely(!event->arg.heap.pool)) {
+		age = (event->time / BLOCK_TICK - block->born) & BLOCK_FIELD_MAX;
+		model->histograms.lifetimes[bucket_of(age * BLOCK_TICK)] += amount.objects;
+		/* Under sampling, the allocations in between are not seen. */
+		if (model->newest_blocks[event->tid % RECENT_THREADS] == address &&
+		    !model->recording.sample_bytes)
+			model->sites.at[block->site].temporaries++;
+	}
+	model->recent_frees[key % RECENT_FREES] = key;
+	blocks_remove(blocks, block);
 }
 
 static void acquire(struct model *model, struct process *space, const struct mt_event *event)
@@ -134,7 +182,9 @@ static void acquire(struct model *model, struct process *space, const struct mt_
 		uncount(model, space, block);
 	}
 	block->size = min(event->arg.heap.size, BLOCK_FIELD_MAX);
-	block->born = event->time / BLOCK_TICK;
+	block->born = (event->time - event->arg.heap.age) / BLOCK_TICK;
+	model->newest_blocks[event->tid % RECENT_THREADS] = event->arg.heap.age ? 0 :
+										  block->address;
 	block->site = site_index(model, key);
 	count(model, space, block, event->time);
 }
@@ -159,11 +209,17 @@ bool model_knows_block(struct model *model, const struct mt_event *free_event)
 			   free_event->arg.heap.address);
 }
 
+bool model_recently_freed(struct model *model, const struct mt_event *free_event)
+{
+	return was_freed(model, process_of(model, free_event)->space, free_event->arg.heap.address);
+}
+
 void heap_end(struct model *model, struct process *space)
 {
 	vec_for_each(index, &space->sites)
 		note_peak(model, &model->sites.at[*index]);
 	model->heap -= space->heap;
+	count_sizes(&model->ended_sizes, &space->blocks);
 }
 
 /* A scan replaces the last one. It may take several records. */
@@ -178,6 +234,7 @@ void heap_set_resident(struct model *model, const struct mt_event *event)
 		vec_for_each(index, &space->sites) {
 			model->sites.at[*index].touched = 0;
 			model->sites.at[*index].idle = 0;
+			model->sites.at[*index].pinned = 0;
 		}
 	}
 	for (; count; count--, entry++) {
@@ -186,5 +243,6 @@ void heap_set_resident(struct model *model, const struct mt_event *event)
 
 		model->sites.at[index].touched = entry->touched;
 		model->sites.at[index].idle = entry->idle;
+		model->sites.at[index].pinned = entry->pinned;
 	}
 }

@@ -25,11 +25,20 @@ static void unmap(struct change *change, u64 start, u64 size)
 	ranges_remove(&change->space->mappings, start, start + size, uncount, change);
 }
 
+static enum mapping_kind kind_of(const struct model *model, const struct mt_event *event)
+{
+	if (event->type == MT_MMAP && event->arg.map.flags & (MAP_STACK | MAP_GROWSDOWN))
+		return MAPPED_AS_STACK;
+	return event->type == MT_BRK ? MAPPED_BY_ALLOCATOR :
+				       model->catalog.stacks.at[event->arg.stack].mapping_kind;
+}
+
 static void map(struct change *change, u64 start, u64 size)
 {
 	const struct mt_event *event = change->event;
 	struct site_key key = { change->space->index, event->tid, event->arg.stack, 0 };
-	struct range range = { start, start + size, site_index(change->model, key), 0 };
+	struct range range = { start, start + size, site_index(change->model, key),
+			       kind_of(change->model, event) };
 
 	if (range.end < range.start)
 		return;

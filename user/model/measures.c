@@ -109,6 +109,11 @@ caveat_list list_caveats(const struct model *model)
 	if (recording->lost[MT_LOSS_SAMPLE])
 		vec_push(&caveats, format("%llu CPU and page fault samples were lost",
 					  recording->lost[MT_LOSS_SAMPLE]));
+	if (model->restored_at && !model->lacks_blocks)
+		vec_push(
+			&caveats,
+			format("only the last %s of events were kept; totals cover the whole recording",
+			       duration_text(recording->ended - model->restored_at).text));
 	if (recording->sample_bytes)
 		vec_push(&caveats,
 			 format("heap figures are estimates, from one sample in %llu bytes",
@@ -149,4 +154,14 @@ bool is_complete(const struct model *model)
 	complete = !losses.count;
 	free_caveats(&losses);
 	return complete;
+}
+
+int find_measure(const char *name)
+{
+	int measure;
+
+	for (measure = 0; measure < NR_MEASURES; measure++)
+		if (!strcmp(name, measure_names[measure].name))
+			return measure;
+	return -1;
 }

@@ -37,6 +37,8 @@ bool measure_site(const struct model *model, const struct site *site, u64 values
 /* Whether outputs should offer it. The design's own are always there. */
 bool is_measured(const struct model *model, enum measure measure);
 enum measure default_measure(const struct model *model);
+/* Returns -1, quietly, if there is none of that name. */
+int find_measure(const char *name);
 
 /* Sentences for whoever reads the numbers. Those that start with "incomplete" come first. */
 typedef VEC(char *) caveat_list;

@@ -15,6 +15,15 @@ u32 site_lookup(struct model *model, struct site_key key)
 	return index;
 }
 
+const char *model_label(struct model *model, struct mt_text text)
+{
+	char **label =
+		vec_reach(&model->labels,
+			  intern(&model->label_ids, text.size ? text.data : "", text.size, NULL));
+
+	return *label = *label ?: printable(text);
+}
+
 static void count_sample(struct model *model, const struct mt_event *event)
 {
 	struct site_key key = { process_of(model, event)->index, event->tid, event->arg.stack, 0 };
@@ -64,6 +73,9 @@ static void apply_rare(struct model *model, const struct mt_event *event)
 	if (is_definition(event->type)) {
 		catalog_define(&model->catalog, event);
 		vec_reach(&model->recent_sites, model->catalog.stacks.count);
+		vec_reach(&model->pools, model->catalog.pools.count - 1);
+	} else if (is_annotation(event->type)) {
+		items_apply(model, event);
 	} else if (event->type == MT_TRACE) {
 		start_recording(&model->recording, event);
 	} else if (event->type == MT_NOTICE) {
@@ -73,6 +85,10 @@ static void apply_rare(struct model *model, const struct mt_event *event)
 			model->recording.lost[i] += event->arg.lost[i];
 	} else if (event->type == MT_RESIDENT) {
 		heap_set_resident(model, event);
+	} else if (event->type == MT_OOM || event->type == MT_GROUP) {
+		machine_apply(model, event);
+	} else if (event->type >= MT_SAVED_TOTALS && event->type <= MT_SAVED_PROCESS) {
+		restore_apply(model, event);
 	} else {
 		processes_apply(model, event);
 	}
@@ -111,6 +127,14 @@ void model_free(struct model *model)
 	processes_free(model);
 	catalog_free(&model->catalog);
 	vec_free(&model->sites);
+	vec_free(&model->pools);
+	map_free(&model->ended_sizes);
+	vec_free(&model->kills);
+	vec_free(&model->groups);
+	vec_for_each(label, &model->labels)
+		free(*label);
+	vec_free(&model->labels);
+	intern_free(&model->label_ids);
 	vec_free(&model->recent_sites);
 	intern_free(&model->site_keys);
 	vec_for_each(notice, &recording->notices)

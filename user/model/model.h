@@ -30,6 +30,10 @@ struct process {
 	bool has_older_blocks; /* it was forked, or was running before the recording */
 	struct rss rss;
 	u64 peak_rss, earlier_peak_rss;
+	u64 parts[MT_NR_PARTS], parts_time; /* of its RSS, at the last scan */
+	u32 uid;
+	const char *user, *cgroup; /* the model's; empty if not known */
+	u64 count; /* of the ended processes that a checkpoint has folded into this one */
 
 	/*
 	 * The owner of the address space, which is the process itself unless it
@@ -39,7 +43,9 @@ struct process {
 	u32 users;
 	struct blocks blocks;
 	struct map pools; /* struct blocks * by pool */
-	struct ranges mappings; /* owned by site indexes */
+	struct map
+		items; /* struct ranges * by pool; owned by site indexes, and biased by item size */
+	struct ranges mappings; /* owned by site indexes; the bias is a mapping_kind */
 	VEC(u32) sites;
 	u64 heap, peak_heap, mapped;
 	u64 older_frees;
@@ -48,6 +54,15 @@ struct process {
 
 struct site_key {
 	u32 process, tid, stack, pool;
+};
+
+enum misuse {
+	DOUBLE_FREE,
+	INVALID_FREE,
+	UNKNOWN_NAME, /* this and the rest are releases of annotated items */
+	OTHER_ITEM_SIZE,
+	NO_SUCH_ITEM,
+	NR_MISUSES,
 };
 
 /* Counts of blocks are fractional in a sampled trace. */
@@ -59,7 +74,17 @@ struct site {
 	double objects_at_peak;
 	u64 ever_mapped, mapped;
 	u64 faults, samples;
-	u64 touched, idle;
+	u64 touched, idle, pinned;
+	double temporaries; /* freed before their thread allocated again */
+	u64 misuses[NR_MISUSES];
+};
+
+#define MIXED_SIZES UINT64_MAX
+
+struct pool {
+	u64 item_size; /* 0 before the first allocation */
+	u64 counter;
+	bool is_counter;
 };
 
 struct notice {
@@ -77,6 +102,29 @@ struct recording {
 	VEC(struct notice) notices;
 };
 
+struct kill {
+	u64 time, rss;
+	u64 limit; /* of @cgroup, which is empty if the whole machine ran out */
+	u32 pid;
+	const char *name, *cgroup;
+};
+
+/* A cgroup's memory, or with an empty path the machine's. */
+struct group {
+	const char *path;
+	struct mt_group first, last;
+};
+
+/* Bucket N counts the blocks whose value has N bits. */
+#define NR_BUCKETS 64
+
+struct histograms {
+	double sizes[NR_BUCKETS], lifetimes[NR_BUCKETS];
+};
+
+#define RECENT_THREADS 64
+#define RECENT_FREES 4096
+
 struct model {
 	struct sink sink;
 	struct recording recording;
@@ -90,10 +138,24 @@ struct model {
 	struct intern site_keys;
 	VEC(u32) recent_sites; /* by stack, plus one */
 
+	VEC(struct pool) pools; /* in step with the catalog's */
+
 	u64 heap, peak_heap, peak_time, peak_epoch;
 	u64 mapped;
 	u64 unknown_frees; /* of blocks that never were, in processes traced from their start */
 	u64 missed_frees; /* of blocks whose addresses were handed out again */
+	struct histograms histograms;
+	struct map ended_sizes; /* how many blocks of each size ended processes left */
+	u64 newest_blocks[RECENT_THREADS]; /* addresses, by tid */
+	u64 recent_frees[RECENT_FREES]; /* hashes of address and process */
+
+	VEC(struct kill) kills;
+	VEC(struct group) groups;
+	struct intern label_ids;
+	VEC(char *) labels;
+
+	u64 restored_at; /* the time of the checkpoint that the trace begins with, or 0 */
+	bool lacks_blocks; /* it is a snapshot, which has only totals */
 };
 
 struct model *model_create(void);
@@ -115,6 +177,12 @@ static inline struct process *site_process(const struct model *model, const stru
 const char *thread_name(const struct process *process, u32 tid);
 /* Whether a free would find its block. */
 bool model_knows_block(struct model *model, const struct mt_event *free_event);
+bool model_recently_freed(struct model *model, const struct mt_event *free_event);
+
+static inline u64 rss_total(const struct rss *rss)
+{
+	return rss->anonymous + rss->file + rss->shared;
+}
 
 /* What the site held when the heap was at its highest. */
 u64 site_peak(const struct model *model, const struct site *site);

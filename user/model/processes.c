@@ -10,12 +10,12 @@ static void free_space(struct process *space)
 		free(pool->pointer);
 	}
 	map_free(&space->pools);
+	items_free(space);
 	ranges_free(&space->mappings);
 }
 
 /* Its sites keep what was live at this moment. */
-static void end_process(struct model *model, struct process *process, enum process_state state,
-			u64 time)
+void process_end(struct model *model, struct process *process, enum process_state state, u64 time)
 {
 	struct process *space = process->space;
 
@@ -30,15 +30,25 @@ static void end_process(struct model *model, struct process *process, enum proce
 	free_space(space);
 }
 
+static void inherit_identity(struct process *process, const struct process *from)
+{
+	process->uid = from->uid;
+	process->user = from->user;
+	process->cgroup = from->cgroup;
+}
+
 struct process *process_begin(struct model *model, const struct mt_event *event)
 {
 	struct process *process = zalloc(sizeof(*process));
 	struct process *previous = model_process(model, event->pid);
 
+	process->user = process->cgroup = "";
 	if (previous) {
 		process->parent = previous->parent;
+		inherit_identity(process, previous);
+		previous->status = MT_STATUS_UNKNOWN;
 		/* If it is not an exec, the pid's last owner had an exit that was lost. */
-		end_process(model, previous,
+		process_end(model, previous,
 			    event->type == MT_EXEC ? PROCESS_REPLACED : PROCESS_EXITED,
 			    event->time);
 	}
@@ -48,7 +58,7 @@ struct process *process_begin(struct model *model, const struct mt_event *event)
 	process->started = event->time;
 	process->has_older_blocks = event->type != MT_EXEC;
 	process->space = process;
-	process->users = 1;
+	process->users = process->count = 1;
 	vec_push(&model->processes, process);
 	map_set_pointer(&model->running, process->pid, process);
 	return process;
@@ -75,6 +85,8 @@ static struct process *fork_process(struct model *model, const struct mt_event *
 	struct process *child = process_begin(model, event);
 	struct process *parent = model_process(model, event->arg.fork.parent);
 
+	if (parent)
+		inherit_identity(child, parent);
 	if (event->arg.fork.shares_memory && parent && parent != child) {
 		child->users = 0;
 		child->space = parent->space;
@@ -95,7 +107,7 @@ static void exit_process(struct model *model, struct process *process, const str
 	process->status = event->arg.exit.status;
 	process->oom_killed = event->arg.exit.oom_killed;
 	take_peak_rss(process, event->arg.exit.peak_rss);
-	end_process(model, process, PROCESS_EXITED, event->time);
+	process_end(model, process, PROCESS_EXITED, event->time);
 }
 
 static void set_rss(struct process *process, const struct mt_event *event)
@@ -106,7 +118,7 @@ static void set_rss(struct process *process, const struct mt_event *event)
 	rss->file = event->arg.rss.file;
 	rss->shared = event->arg.rss.shared;
 	rss->swap = event->arg.rss.swap;
-	process->peak_rss = max(process->peak_rss, rss->anonymous + rss->file + rss->shared);
+	process->peak_rss = max(process->peak_rss, rss_total(rss));
 }
 
 void processes_apply(struct model *model, const struct mt_event *event)
@@ -139,6 +151,19 @@ void processes_apply(struct model *model, const struct mt_event *event)
 	case MT_RSS:
 		if (process)
 			set_rss(process, event);
+		break;
+	case MT_BREAKDOWN:
+		if (process) {
+			memcpy(process->parts, event->arg.parts, sizeof(process->parts));
+			process->parts_time = event->time;
+		}
+		break;
+	case MT_IDENTITY:
+		if (process) {
+			process->uid = event->arg.identity.uid;
+			process->user = model_label(model, event->text[0]);
+			process->cgroup = model_label(model, event->text[1]);
+		}
 		break;
 	default:
 		break;

@@ -4,6 +4,7 @@
 #include "symbols/disassembly.h"
 
 #define MAX_TAIL_FUNCTIONS 64
+#define NOP 0x90
 
 struct entry {
 	const char *name;
@@ -260,6 +261,31 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 	add_probe(planner, entry->probe, entry->site);
 }
 
+/* The linker leaves the notes of code that it has discarded, so look for the nop. */
+static void plan_annotations(struct planner *planner)
+{
+	Elf_Scn *section = elf_file_section(&planner->binary->file, ".note.memtrace");
+	Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
+	struct mt_probe probe = { .action = MT_PROBE_ANNOTATION };
+	size_t at = 0, name, content;
+	struct map seen = {};
+	struct mt_text code;
+	GElf_Nhdr note;
+	u64 address;
+
+	while (notes && (at = gelf_getnote(notes, at, &note, &name, &content))) {
+		if (note.n_descsz != sizeof(address) || note.n_type > MT_COUNTED - MT_ITEM_ALLOC)
+			continue;
+		memcpy(&address, (const u8 *)notes->d_buf + content, sizeof(address));
+		code = binary_code(planner->binary, address);
+		probe.type = MT_ITEM_ALLOC + note.n_type;
+		if (code.size && *(const u8 *)code.data == NOP && !map_get(&seen, address))
+			add_probe(planner, probe, address);
+		map_set(&seen, address, 1);
+	}
+	map_free(&seen);
+}
+
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,
 		 const struct probe_wishes *wishes)
 {
@@ -279,6 +305,7 @@ void plan_probes(struct probe_plan *plan, struct binary *binary, const struct un
 	choose_sites(&planner);
 	vec_for_each(entry, &planner.entries)
 		plan_entry(&planner, entry);
+	plan_annotations(&planner);
 
 	vec_for_each(entry, &planner.entries)
 		function_summary_free(&entry->summary);

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Any FXT file, one line a record. */
+/* Any FXT file or memtrack artifact, one line a record. */
 #ifndef VIEWS_DUMP_H
 #define VIEWS_DUMP_H
 
@@ -8,5 +8,6 @@
 #include <stdio.h>
 
 int dump_fxt(struct input *input, FILE *out, bool json);
+int dump_artifact(struct input *input, FILE *out, bool json);
 
 #endif

@@ -32,7 +32,9 @@ void dump_arguments(struct dump *dump, unsigned int count);
 /* dump_records.c; makes the record's line, and returns false if its fields do not fit it. */
 bool dump_record(struct dump *dump);
 
-/* dump_memtrace.c; returns false if the blob is not one of ours that this version knows. */
+/* dump_memtrace.c */
+void dump_memtrace_event(struct line *line, const struct mt_event *event);
+/* Returns false if the blob is not one of ours that this version knows. */
 bool dump_memtrace_blob(struct dump *dump);
 
 #endif

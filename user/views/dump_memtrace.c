@@ -32,6 +32,7 @@ static void put_resident_site(struct line *line, const void *item)
 	line_unsigned(line, "stack", site->stack);
 	line_unsigned(line, "touched", site->touched);
 	line_unsigned(line, "idle", site->idle);
+	line_unsigned(line, "pinned", site->pinned);
 	line_close(line, '}');
 }
 
@@ -44,6 +45,8 @@ static const struct list {
 	[MT_STACK_COPY] = { sizeof(u64), put_address },
 	[MT_LOCATION] = { sizeof(struct source_line), put_source_line },
 	[MT_STACK] = { sizeof(u32), put_location_id },
+	[MT_SAVED_TOTALS] = { sizeof(u64), put_address },
+	[MT_SAVED_SITES] = { sizeof(u64), put_address },
 	[MT_RESIDENT] = { sizeof(struct resident_site), put_resident_site },
 };
 
@@ -87,18 +90,22 @@ static void put_arguments(struct line *line, const struct mt_event *event)
 	line_close(line, '}');
 }
 
+void dump_memtrace_event(struct line *line, const struct mt_event *event)
+{
+	line_unsigned(line, "time", event->time);
+	line_unsigned(line, "pid", event->pid);
+	line_unsigned(line, "tid", event->tid);
+	line_text(line, "name", text_of(mt_layouts[event->type].name));
+	put_arguments(line, event);
+}
+
 bool dump_memtrace_blob(struct dump *dump)
 {
 	struct mt_event event;
 	enum decoded decoded = decode_record(dump->record.words, NULL, &event);
 
 	dump->fields.overrun |= decoded == DECODED_DAMAGED;
-	if (decoded != DECODED_EVENT)
-		return false;
-	line_unsigned(&dump->line, "time", event.time);
-	line_unsigned(&dump->line, "pid", event.pid);
-	line_unsigned(&dump->line, "tid", event.tid);
-	line_text(&dump->line, "name", text_of(mt_layouts[event.type].name));
-	put_arguments(&dump->line, &event);
-	return true;
+	if (decoded == DECODED_EVENT)
+		dump_memtrace_event(&dump->line, &event);
+	return decoded == DECODED_EVENT;
 }

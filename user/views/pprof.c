@@ -196,6 +196,10 @@ static void put_labels(struct pprof *pprof, const struct site *site)
 	put_label(pprof, "tid", NULL, site->key.tid);
 	put_label(pprof, "process", process->name, 0);
 	put_label(pprof, "thread", thread_name(process, site->key.tid), 0);
+	if (*process->user)
+		put_label(pprof, "user", process->user, 0);
+	if (*process->cgroup)
+		put_label(pprof, "cgroup", process->cgroup, 0);
 	if (site->key.pool)
 		put_label(pprof, "type", pprof->catalog->pools.at[site->key.pool], 0);
 }

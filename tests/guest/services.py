@@ -1,0 +1,186 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""RSS explained, OOM kills, cgroups and long runs."""
+
+import json
+import re
+
+from harness.cases import contains, equal, guest, near
+from harness.readers import check_ledger, expectations, profile, records, report, top_function
+
+MIB = 1 << 20
+
+
+def check_parts(run):
+    parts = report(run)["processes"][-1]["resident"]
+    for name, wanted in re.findall(r"part (\w+) (\d+)", run.text("expected")):
+        near(parts[name], int(wanted), 0.1, name)
+    near(parts["trimmable"], parts["retained"], 0.1)
+    text = run.fxtread("report", "trace.fxt").stdout
+    equal(re.search(r"site_\w+", text)[0], "site_session")
+    assert re.search(r"pin pages.*\n.*site_session", text), text
+    assert text.index("retained by the allocator") < text.index("Peak heap")
+    return text
+
+
+@guest("""
+    record -- server fragment >expected &
+    await test -e ready
+    pid=$(pgrep -x server)
+    fxtread record -o attached.fxt --no-heap -d 1 -p "$pid"
+    sleep 5
+    grep VmRSS "/proc/$pid/status" >rss
+    kill -KILL "$pid"
+    expect_status 137 wait $!
+""")
+def rss_is_explained(run):
+    contains(check_parts(run), "was killed by SIGKILL", "Live at the end")
+    rss = int(run.text("rss").split()[1]) << 10
+    parts = report(run)["processes"][0]["resident"]
+    near(sum(parts.values()) - parts["trimmable"] - parts["time_ns"], rss, 0.02)
+    near(report(run, "attached.fxt")["processes"][0]["resident"]["older"], rss, 0.05)
+
+
+@guest("""
+    limited_cgroup shared 150M
+    inside() { echo 0 >"$cgroup/cgroup.procs" && exec "$@"; }
+    cp "$(command -v server)" victim && cp victim culprit
+    (inside ./victim large 100) &
+    victim=$!
+    await test -e large
+    case $EACH in
+    cgroup) start_reader trace --cgroup "$cgroup" ;;
+    snapshots) start_reader trace --cgroup "$cgroup" --every 0.5 ;;
+    *) start_reader trace ;;
+    esac
+    sleep 1.5
+    if [[ $EACH == tmpfs ]]; then
+        (inside dd if=/dev/zero of=/dev/shm/filler bs=1M count=70) &
+    else
+        (inside ./culprit hoard 70) &
+    fi
+    expect_status 137 wait $victim
+    sleep 1
+    touch stop
+    wait $!
+    stop_reader
+    rm -f victim culprit /dev/shm/filler
+    echo "${cgroup#/sys/fs/cgroup}" >cgroup
+    fxtread report trace.fxt >text
+    fxtread report trace.fxt --json >report.json
+""", each=["cgroup", "machine", "snapshots", "tmpfs"])
+def the_victim_is_not_the_culprit(run):
+    found = json.loads(run.text("report.json"))
+    [kill] = found["oom_kills"]
+    equal((kill["name"], kill["cgroup"], kill["limit"]), ("victim", run.text("cgroup").strip(), 150 * MIB))
+    near(kill["rss"], 100 * MIB, 0.05)
+    equal([(process["user"], process["cgroup"]) for process in found["processes"] if process["oom_killed"]],
+          [("root", kill["cgroup"])])
+    first = run.text("text").split("\n\n")[1]
+    assert re.match(r"OOM kill at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d.*victim", first), first
+    if run.each == "tmpfs":
+        near(kill["shared_grew"], 48 * MIB, 0.3)
+        contains(first, "Outside processes, tmpfs")
+    else:
+        equal([suspect["name"] for suspect in kill["grew"]], ["culprit"])
+        contains([frame["function"] for frame in kill["grew"][0]["sites"][0]["stack"]], "site_hoard")
+        contains(first, "culprit", "was not the victim", "site_hoard")
+
+
+@guest("""
+    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+    start_reader trace
+    expect_status 137 storms grow >/dev/null
+    stop_reader
+""", boot="mem=400M")
+def the_machine_runs_out(run):
+    [kill] = report(run)["oom_kills"]
+    equal((kill["name"], kill["cgroup"], kill["grew"][0]["name"]), ("storms", None, "storms"))
+    contains(run.fxtread("report", "trace.fxt").stdout, "whole machine ran out", "site_grow", "the machine")
+
+
+@guest("""
+    unit=/sys/fs/cgroup/system.slice/shop.service
+    mkdir -p $unit
+    start_reader trace --unit shop
+    for _ in 1 2 3 4; do
+        mkdir -p $unit/worker
+        sh -c "echo 0 >$unit/worker/cgroup.procs; exec families fork"
+        rmdir $unit/worker $unit
+        mkdir ${unit}2
+        sh -c "echo 0 >${unit}2/cgroup.procs; exec families leaf" >/dev/null
+        rmdir ${unit}2
+    done >expected
+    mkdir $unit
+    families later >>expected &
+    await test -e ready
+    echo $! >$unit/cgroup.procs
+    is_followed() { fxtread dump trace.fxt | grep "pid=$! .*attach" >/dev/null; }
+    await is_followed
+    touch go
+    wait $!
+    stop_reader
+    rmdir $unit
+    fxtread record -o absent.fxt --cgroup /no/such -d 0.1
+""")
+def a_service_is_followed(run):
+    found = check_ledger(run, notes=["before the recording"])
+    equal(found.flat("alloc_objects")["site_leaf"], 5)
+    contains(profile(run, "absent.fxt").comments[0], "no process was ever")
+
+
+@guest("""
+    workload="churn 2 $((10000 + $(scaled 60000))); known_totals; arena; churn 1 10000"
+    fxtread record -o whole.fxt -- sh -c "$workload" >/dev/null
+    record --max-size 1200K -- sh -c "$workload" >expected &
+    await test -s trace.fxt
+    while kill -0 $! 2>/dev/null; do
+        { du -cb trace.fxt* 2>/dev/null || true; } | tail -n 1 >>sizes
+        cp trace.fxt moment.fxt && fxtread convert moment.fxt --to pprof -o /dev/null 2>/dev/null
+        sleep 0.2
+    done
+    wait $!
+    ls >files
+""")
+def a_flight_recorder(run):
+    assert run.kernel == "debug" or (run / "whole.fxt").stat().st_size > 10 * 1200 << 10
+    assert max(int(line.split()[0]) for line in run.text("sizes").splitlines()) <= 1200 << 10
+    assert (run / "trace.fxt").stat().st_size <= 1200 << 10 and "trace.fxt.next" not in run.text("files")
+    found, whole = check_ledger(run, notes=["events were kept", "or a fork"]), profile(run, "whole.fxt")
+    for kind in "inuse_space", "inuse_objects", "mapped_space", "pool_inuse_space":
+        for name in "churn", "known_totals", "arena":
+            equal(found.total(kind, process=name), whole.total(kind, process=name), f"{kind} of {name}")
+
+
+@guest("""
+    fxtread record -o snapshots --every 0.5 --keep 8 -- server leak 7 >expected
+    ls -A snapshots >files
+    fxtread report snapshots --json >report.json
+    cp snapshots/"$(head -n 1 files)" first.fxt.zst
+    cp snapshots/"$(tail -n 1 files)" trace.fxt
+""")
+def snapshots(run):
+    equal(len(re.findall(r"(?m)^memtrace-\d{8}T\d{6}\.\d{3}Z\.fxt\.zst$", run.text("files"))), 8)
+    equal(len(run.text("files").split()), 8)
+    check_ledger(run)
+    equal(records(run, name="malloc"), [])
+    growing = json.loads(run.text("report.json"))["growing"]
+    near(next(site for site in growing if top_function(site) == "site_slow_leak")["bytes_per_hour"], 5000 * 3600, 0.2)
+    contains(run.fxtread("diff", "first.fxt.zst", "trace.fxt").stdout, "site_slow_leak")
+    run.fxtread("check", "trace.fxt", "--max-leaked", "1K", status=3)
+
+
+@guest("""
+    churn 1 0 >expected &
+    start_reader trace -p $! --max-overhead 5%
+    await grep -q 'taken out' trace.err
+    sleep 1
+    stop_reader
+    touch stop
+    sleep 1000 &
+    fxtread record -o idle.fxt -p $! --max-overhead 5% -d 4.5
+""")
+def the_probes_come_out(run):
+    contains(profile(run).comments[0], "incomplete", "taken out")
+    [notice] = records(run, name="notice")
+    assert records(run, name="malloc")[-1]["time"] < notice["time"] + 0.5e9 < records(run, name="mmap")[-1]["time"]
+    assert expectations(run)["site_churn", "alloc_objects"] and profile(run, "idle.fxt").is_complete()

@@ -1,0 +1,163 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""report, the page, top, diff, check and doctor."""
+
+import json
+import re
+
+from harness.browser import Page
+from harness.cases import contains, equal, guest, near
+from harness.readers import expectations, line_of, profile, report, top_function
+
+
+@guest("record -- server leak 8 >expected")
+def a_slow_leak_is_named_first(run):
+    [growing] = report(run)["growing"]
+    equal(top_function(growing), "site_slow_leak")
+    near(growing["bytes_per_hour"], 5000 * 3600, 0.15)
+    text = run.fxtread("report", "trace.fxt").stdout
+    assert re.search(rf"Keeps growing\n.*/h .*site_slow_leak  server.c:{line_of('server.c', 'the leaking')}\n", text)
+    contains(text, "Peak heap", "Peak RSS", "Leaked", "resident", "is complete", "Sizes", "Lifetimes", "exited 0")
+    assert "\x1b" not in text
+
+
+@guest("""
+    server leak 1000 &
+    record -p $! -d 1
+    fxtread record -o misuse.fxt -- env "LD_PRELOAD=$PROJECT/build/workloads/libtoy_malloc.so" server misuse
+    fxtread record -o runtime.fxt -- sh -c 'exec stacks' >expected
+    fxtread record -o churn.fxt -- churn 1 100 >/dev/null
+""")
+def what_counts_as_a_leak(run):
+    running = report(run)["totals"]
+    assert running["live_space"] and not running["leaked_space"]
+    assert "eaked" not in run.fxtread("report", "trace.fxt").stdout
+
+    sites = report(run, "misuse.fxt")["sites"]
+    equal([top_function(site) for site in sites if site["double_frees"]], ["site_twice"])
+    equal([top_function(site) for site in sites if site["invalid_frees"]], ["site_misuse"])
+    equal([site["temporary_objects"] for site in report(run, "churn.fxt")["sites"]
+           if top_function(site) == "site_churn"], [100])
+
+    own = 40 + sum(value for (_, kind), value in expectations(run).items() if kind == "inuse_space")
+    totals = report(run, "runtime.fxt")["totals"]
+    equal(totals["leaked_space"], own)
+    assert totals["suppressed_space"] > 70000 and totals["discarded_space"]
+    equal(own + totals["suppressed_space"] + totals["discarded_space"], profile(run, "runtime.fxt").total("inuse_space"))
+    for encoding in "utf-8", "utf-8-sig", "utf-16":
+        (run / "known.supp").write_text("# Ours\r\n\r\n  leak:site_d*p \r\nleak: ^shop::*fill", encoding=encoding)
+        equal(report(run, "runtime.fxt", "--suppressions", "known.supp")["totals"]["leaked_space"], own - 3040)
+
+
+def frame_box(name):
+    return f"[...document.querySelectorAll('#flame div')].find(box => box.textContent === {json.dumps(name)})"
+
+
+@guest("""
+    objcopy -g --redefine-sym 'site_cache=</script><img src=x onerror=alert(1)>' "$(command -v server)" server
+    record -- ./server leak 3 >expected
+""")
+def the_page(run):
+    name, found = "</script><img src=x onerror=alert(1)>", profile(run)
+    status = "document.getElementById('status').textContent"
+    run.fxtread("report", "trace.fxt", "--html", "page.html")
+    with Page(run / "page.html") as page:
+        for kind in found.types:
+            equal(page.value(f"buildTree('{kind}').value"), found.total(kind), kind)
+        width = f"{frame_box(name)}.style.width"
+        assert page.value(width) != "100%"
+        page.click(frame_box(name))
+        equal(page.value(width), "100%")
+        page.click("document.getElementById('unzoom')")
+        assert page.value(width) != "100%"
+
+        page.click("document.getElementById('search')")
+        page.call("Input.insertText", text="</SCRIPT")
+        equal(page.value("[...document.querySelectorAll('.match')].map(box => box.textContent)"), [name])
+        contains(page.value(status), "977 KiB match")
+        page.value("document.getElementById('search').select()")
+        page.call("Input.insertText", text="site_")
+
+        leak = "rows.find(row => titleOf(row).startsWith('site_slow_leak')).values.then_space"
+        page.click("document.getElementById('timeline')", 0.6)
+        contains(page.value(status), "live at")
+        earlier = page.value(leak)
+        page.click("document.getElementById('timeline')", 0.8)
+        assert 0 < earlier < page.value(leak) <= expectations(run)["site_slow_leak", "inuse_space"]
+
+        page.click("[...document.querySelectorAll('#sites th')].find(cell => cell.textContent === 'Growth an hour')")
+        contains(page.value("document.querySelector('#sites summary').textContent"), "site_slow_leak")
+        page.screenshot(run / "page.png")
+        equal(page.happened("Runtime.exceptionThrown"), [])
+        equal(page.value("document.images.length"), 0)
+        equal(len(page.happened("Network.requestWillBeSent")), 1, "requests")
+
+
+@guest("""
+    tmux new-session -d -x 110 -y 20 \\
+        'stty -g >before; echo earlier text; fxtread top -- server leak 1000; echo $? >status.top; stty -g >after; sleep 1000'
+    shows() { tmux capture-pane -p >screen && grep -q "$1" screen; }
+    see() { await shows "$1" && sleep 0.3 && tmux capture-pane -p >"$2"; }
+    see site_slow_leak first
+    tmux send-keys r && see 'CALLS/s\\*' by-rate
+    tmux send-keys p && see PAUSED paused
+    sleep 1.2 && see PAUSED still
+    tmux send-keys Enter && see innermost stack
+    tmux send-keys Escape && see SITE list
+    tmux resize-window -x 20 -y 2 && sleep 0.5
+    tmux resize-window -x 120 -y 30 && see site_slow_leak resized
+    tmux send-keys q
+    await test -s after
+    tmux capture-pane -p -S -100 >last
+    tmux kill-server
+    fxtread top -- server leak 3 >plain
+""")
+def top(run):
+    contains(run.text("by-rate").splitlines()[3], "site_requests")
+    equal(run.text("still"), run.text("paused"))
+    contains(run.text("stack"), "site_requests", "leak_slowly", "_start")
+    contains(run.text("last"), "earlier text")
+    equal((run.text("after"), run.number("status.top")), (run.text("before"), 0))
+    assert run.text("plain").count("GROWTH/s") >= 3 and "\x1b" not in run.text("plain")
+    contains(run.text("plain"), f"{expectations(run, 'plain')['site_cache', 'inuse_space'] / 1024:.0f} KiB")
+
+
+@guest("""
+    fxtread record -o old.fxt -- server leak 1 >old
+    fxtread record -o new.fxt -- server leak 3 >new
+    fxtread record -o rebuilt.fxt -- server-rebuilt leak 1 >rebuilt
+    fxtread record -o light.fxt --no-heap -- true
+    head -c 30000 old.fxt >cut.fxt
+""")
+def diff_and_check(run):
+    old, new = (expectations(run, name)["site_slow_leak", "inuse_space"] for name in ("old", "new"))
+    changes = json.loads(run.fxtread("diff", "old.fxt", "new.fxt", "--json").stdout)
+    equal([(site["old"], site["new"]) for site in changes["sites"] if "site_slow_leak" in site["stack"]], [(old, new)])
+    equal(changes["new"], profile(run, "new.fxt").total("inuse_space"))
+    assert re.search(r"(?s)Shrank.*site_slow_leak", run.fxtread("diff", "new.fxt", "old.fxt").stdout)
+    assert "site_cache" not in run.fxtread("diff", "old.fxt", "rebuilt.fxt").stdout
+
+    peak = profile(run, "new.fxt").total("peak_space")
+    run.fxtread("check", "new.fxt", "--max-peak", peak, "--max-rss", "1.5GiB", "--max-leaked", "5M")
+    contains(run.fxtread("check", "new.fxt", "--max-peak", peak - 1, status=3).stdout, "OVER", "site_requests")
+    run.fxtread("check", "new.fxt", "--max-rss", "100K", status=3)
+    run.fxtread("report", "old.fxt", "--json", "-o", "old.json")
+    for baseline in "old.fxt", "old.json":
+        run.fxtread("check", "old.fxt", "--baseline", baseline, "--max-growth", "0%")
+        blame = run.fxtread("check", "new.fxt", "--baseline", baseline, "--max-growth", "5%", status=3).stdout
+        assert re.search(r"OVER  allocations.*\n.*site_requests", blame) and "site_cache" not in blame, blame
+    contains(run.fxtread("check", "cut.fxt", "--max-peak", "1T", status=1).stdout, "INCOMPLETE")
+    contains(run.fxtread("check", "light.fxt", "--max-peak", "1T", status=1).stdout, "not recorded")
+
+
+@guest("""
+    fxtread doctor >healthy
+    expect_status 1 setpriv --reuid 65534 fxtread doctor >unprivileged
+    rmmod memtrace
+    fxtread doctor >unloaded || true
+    insmod "$MEMTRACE_KO"
+""")
+def doctor(run):
+    assert "FAIL" not in run.text("healthy")
+    contains(run.text("healthy"), "Secure Boot is off", "interface versions")
+    contains(run.text("unprivileged"), "FAIL  this process lacks CAP_SYS_ADMIN", "sudo")
+    contains(run.text("unloaded"), "FAIL  the module is not loaded", "insmod", "linux-headers-")
