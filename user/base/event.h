@@ -100,7 +100,7 @@ static inline bool is_definition(enum mt_type type)
 
 static inline struct mt_text clipped(const char *string)
 {
-	return (struct mt_text){ string, string ? strnlen(string, MAX_TEXT_BYTES) : 0 };
+	return (struct mt_text){ string, string ? min(strlen(string), MAX_TEXT_BYTES) : 0 };
 }
 
 /* Something that whoever reads the numbers must know; @incomplete if it makes them wrong. */
