@@ -22,13 +22,20 @@ all: reader module
 
 reader: build/fxtread
 
+# It has flags of its own: it must load under any C library, and so needs none of glibc's extras.
+build/libmemtrace.so: $(wildcard preload/* include/memtrace/*)
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
+		-flto -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \
+		-fasynchronous-unwind-tables -Wl,-z,now,-z,nodelete -o $@ $(filter %.c,$^)
+
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
 	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto $(LDFLAGS) -o $@ $^ $(libraries)
 
 # Events pass through several files each, so link-time inlining pays.
 build/release/%.o: %.c | build/libraries-found
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(base_flags) $(CFLAGS) -flto -MMD -c -o $@ $<
+	$(call quiet,CC) $(CC) $(base_flags) $(CFLAGS) -flto -MMD -MP -c -o $@ $<
 
 build/libraries-found:
 	@mkdir -p build
@@ -58,6 +65,7 @@ demo:
 
 # The assembler embeds these, which the compiler does not note.
 $(foreach kind,release unit fuzz,build/$(kind)/user/views/report_page.o): $(wildcard user/views/page/*)
+build/release/user/capture/library.o: build/libmemtrace.so
 
 clean:
 	rm -rf build memtrace.ko

@@ -70,6 +70,7 @@ void mt_hold(struct mt_session *session, enum mt_hold_reason reason)
 		return;
 	mt_event_init(&event, MT_HOLD, session, current);
 	event.arg.hold.reason = reason;
+	event.text[0] = (struct mt_text){};
 	if (mt_emit_waiting(session, &event, NULL, MT_LOSS_HOLD) &&
 	    !wait_for_resume(session, &event))
 		mt_count_loss(session, MT_LOSS_HOLD);

@@ -156,14 +156,10 @@ static noinline bool write_frames(struct mt_cpu *cpu, u64 id, bool cut,
 
 static u64 name_frames(struct mt_cpu *cpu, u64 salt, bool cut, const struct mt_event *owner)
 {
-	const struct mt_frames *frames = &cpu->stacks.frames;
-	u64 id, hash = mt_hash(salt, cut);
-	unsigned int i, slot;
+	u64 hash = mt_stack_hash(salt, &cpu->stacks.frames, cut);
+	unsigned int slot = hash % MT_STACK_SLOTS;
+	u64 id = (cpu->number + 1ULL) * MT_STACK_SLOTS + slot;
 
-	for (i = 0; i < frames->count; i++)
-		hash = mt_hash(hash, frames->pc[i]);
-	slot = hash % MT_STACK_SLOTS;
-	id = (cpu->number + 1ULL) * MT_STACK_SLOTS + slot;
 	if (unlikely(cpu->stacks.hashes[slot] != hash)) {
 		if (!write_frames(cpu, id, cut, owner))
 			return 0;

@@ -7,7 +7,7 @@
 
 struct mt_maps_line {
 	__u64 start, end, offset, device, inode;
-	bool executable, shared;
+	bool writable, executable, shared;
 	const char *path;
 };
 
@@ -31,6 +31,7 @@ static inline bool mt_parse_maps_line(const char *text, struct mt_maps_line *lin
 	if (!mt_take_number(&text, 16, '-', &line->start) ||
 	    !mt_take_number(&text, 16, ' ', &line->end) || strnlen(text, 5) < 5)
 		return false;
+	line->writable = text[1] == 'w';
 	line->executable = text[2] == 'x';
 	line->shared = text[3] == 's';
 	text += 5;

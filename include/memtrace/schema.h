@@ -83,7 +83,16 @@ enum mt_loss {
 	MT_NR_LOSSES,
 };
 
-enum mt_hold_reason { MT_HOLD_CODE, MT_HOLD_EXIT };
+enum mt_hold_reason {
+	MT_HOLD_CODE,
+	MT_HOLD_EXIT,
+	/* From the preload library, and with no waiting: an exec, and the library's start after it. */
+	MT_HOLD_EXPECTED,
+	MT_HOLD_ARRIVED,
+};
+
+/* A code.image from a source that cannot count execs. */
+#define MT_SAME_IMAGE (~0ULL)
 
 /* Values of code.object that name no file. Files count on from MT_FIRST_OBJECT. */
 enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
@@ -151,7 +160,7 @@ union mt_args {
 		__u64 ip, sp, bp, bx, interrupted;
 	} copy;
 	struct {
-		__u64 reason;
+		__u64 reason, pid;
 	} hold;
 	struct {
 		__u64 schema, wall_time, flags, cpu_period, fault_period, sample_bytes, idle_time;
@@ -281,7 +290,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_STACK_COPY]	= { .name = "stack_copy", .form = MT_BLOB,
 			    MT_ARGS("ip", "sp", "bp", "bx", "interrupted"),
 			    MT_TEXTS("addresses", "bytes") },
-	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason") },
+	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid"), MT_TEXTS("path") },
 	[MT_TRACE]	= { .name = "trace", .always = 0x7,
 			    MT_ARGS("schema", "wall_time", "flags", "cpu_period", "fault_period",
 				    "sample_bytes", "idle_time"),

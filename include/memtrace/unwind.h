@@ -70,6 +70,19 @@ struct mt_frames {
 	__u64 pc[MT_MAX_FRAMES];
 };
 
+/* Two chains, since each step waits for a multiplication. */
+mt_inline __u64 mt_stack_hash(__u64 salt, const struct mt_frames *frames, bool cut)
+{
+	__u64 even = salt, odd = ~salt + 2 * frames->count + cut;
+	unsigned int i;
+
+	for (i = 0; i + 1 < frames->count; i += 2) {
+		even = mt_hash(even, frames->pc[i]);
+		odd = mt_hash(odd, frames->pc[i + 1]);
+	}
+	return mt_hash(mt_hash(even, i < frames->count ? frames->pc[i] : 0), odd);
+}
+
 static inline struct mt_rule mt_find_rule(const struct mt_row *rows, size_t count, __u64 offset)
 {
 	size_t low = 0, high = count;

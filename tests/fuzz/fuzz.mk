@@ -38,6 +38,6 @@ build/fuzz/write-seeds: $(fuzz_objects) build/fuzz/tests/fuzz/seeds/write-seeds.
 build/fuzz/%.o: %.c | build/libraries-found
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(FUZZ_CC) $(base_flags) -Itests $(sanitizer_flags) \
-		-fsanitize=fuzzer-no-link -MMD -c -o $@ $<
+		-fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<
 
 -include $(wildcard build/fuzz/tests/*/*.d build/fuzz/tests/*/*/*.d)

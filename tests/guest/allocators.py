@@ -1,27 +1,49 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Every allocator, and the calls that trip tracers up."""
 
-from harness.cases import contains, equal, guest
+from harness.cases import contains, engines, equal, guest
 from harness.readers import check_ledger, expectations, profile, records
 
 
-@guest('record -- "known_totals-$EACH" >expected',
-       each=["static", "static-pie", "musl", "musl-static", "jemalloc", "jemalloc-static", "tcmalloc", "mimalloc"])
+@guest('record -- "known_totals-$EACH" >expected', each=["static", "static-pie", "musl-static", "jemalloc-static"])
+def linked_in(run):
+    check_ledger(run)
+
+
+@engines('record -- "known_totals-$EACH" >expected',
+         each=["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc"], beside_module=True)
 def known_totals(run):
     check_ledger(run)
 
 
-@guest("""
+@engines("""
     case $EACH in
     glibc) record -- operators none ;;
-    jemalloc) record -- env LD_PRELOAD=libjemalloc.so.2 operators jemalloc ;;
-    tcmalloc) record -- env LD_PRELOAD=libtcmalloc_minimal.so.4 operators tcmalloc ;;
-    mimalloc) record -- env LD_PRELOAD=libmimalloc.so.2 operators mimalloc ;;
+    jemalloc) LD_PRELOAD=libjemalloc.so.2 record -- operators jemalloc ;;
+    tcmalloc) LD_PRELOAD=libtcmalloc_minimal.so.4 record -- operators tcmalloc ;;
+    mimalloc) LD_PRELOAD=libmimalloc.so.2 record -- operators mimalloc ;;
+    linked) record -- operators-linked tcmalloc ;;
+    esac >expected
+""", each=["glibc", "jemalloc", "tcmalloc", "mimalloc", "linked"])
+def operators(run):
+    check_ledger(run)
+
+
+@engines("""
+    case $EACH in
     static) record -- operators-static tcmalloc ;;
     dlopen) record -- operators mimalloc libmimalloc.so.2 ;;
     esac >expected
-""", each=["glibc", "jemalloc", "tcmalloc", "mimalloc", "static", "dlopen"])
-def operators(run):
+""", each=["static", "dlopen"])
+def an_allocator_that_only_uprobes_reach(run):
+    if run.kernel == "host":
+        contains(profile(run).comments[0], "incomplete", "--engine uprobe")
+    else:
+        check_ledger(run)
+
+
+@engines("record -- heaps cxx_plugin >expected")
+def a_cxx_plugin_of_a_c_program(run):
     check_ledger(run)
 
 
@@ -40,25 +62,25 @@ def symbols_only_in_a_debug_file(run):
     contains(caveat, "incomplete", "static and has no symbols for malloc", "--symbols")
 
 
-@guest("record -- boxes >/dev/null")
+@engines("record -- boxes >/dev/null")
 def rust(run):
     found = profile(run)
     equal(found.under("boxes::shop::stock", "inuse_space"), 10000)
     equal(found.comments, [])
 
 
-@guest("record -- cgo >expected")
+@engines("record -- cgo >expected")
 def go_with_cgo(run):
     check_ledger(run, notes=["Go's own heap"])
 
 
-@guest('record -- control_flow "$EACH" >expected',
+@engines('record -- control_flow "$EACH" >expected',
        each=["longjmp", "signal", "low_stack", "coroutines"])
 def control_flow(run):
     check_ledger(run)
 
 
-@guest('record -- control_flow "$EACH" >expected', each=["high_stack", "yielding_malloc"])
+@engines('record -- control_flow "$EACH" >expected', each=["high_stack", "yielding_malloc"])
 def malloc_on_a_higher_stack_from_within_malloc(run):
     """The kernel drops the first call's return probe, which would kill the program. The call is counted as lost."""
     found = profile(run)
@@ -68,7 +90,7 @@ def malloc_on_a_higher_stack_from_within_malloc(run):
     equal(found.is_complete(), not lost)
 
 
-@guest('record -- heaps "$EACH" >expected', each=["reallocs", "seccomp"])
+@engines('record -- heaps "$EACH" >expected', each=["reallocs", "seccomp", "errno", "close_all", "threads"])
 def hard_heaps(run):
     check_ledger(run)
 

@@ -8,7 +8,7 @@ import subprocess
 
 import msgpack
 
-from harness.cases import contains, equal, guest, near
+from harness.cases import contains, engines, equal, guest, near
 from harness.readers import Profile, check_ledger, expectations, line_of, perfetto, profile, report, top_function
 
 HEAPS = "select heap_name, sum(size), sum(max(size, 0)), sum(max(count, 0)) from heap_profile_allocation group by 1"
@@ -114,10 +114,10 @@ def check_arena(run):
     assert re.search(r"another item size\n.*site_other_size", text), text
 
 
-@guest("""
+@engines("""
     arena >/dev/null
     strip -o stripped "$(command -v "$EACH")"
-    fxtread record -o stripped.fxt -- ./stripped >/dev/null
+    record_to stripped.fxt -- ./stripped >/dev/null
     record -- "$EACH" >expected
 """, each=["arena", "arena-c++"])
 def an_annotated_arena(run):
@@ -128,7 +128,7 @@ def an_annotated_arena(run):
     equal(heaps(perfetto(run, "trace.fxt", HEAPS)[0])["pool.Token"], (7200, 7200, 300))
 
 
-@guest('record --sample-bytes 1280 -- sh -c "churn 2 $(scaled 20000); known_totals" >expected')
+@engines('record --sample-bytes 1280 -- sh -c "churn 2 $(scaled 20000); known_totals" >expected')
 def sampling(run):
     found, wanted = profile(run), expectations(run)
     near(found.flat("alloc_objects")["site_churn"], wanted["site_churn", "alloc_objects"],

@@ -1,19 +1,24 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Process trees, the code that they run, and what they keep resident."""
 
-from harness.cases import contains, equal, guest, near
+from harness.cases import contains, engines, equal, guest, near
 from harness.readers import check_ledger, line_of, profile, records, valgrind_allocations
 
 MIB = 1 << 20
 
 
-@guest('record -- families "$EACH" >expected',
-       each=["vfork", "spawn", "daemon", "thread_execs", "main_exits_first", "reuse_pid"])
+@engines('record -- families "$EACH" >expected',
+       each=["vfork", "spawn", "daemon", "thread_execs", "main_exits_first", "shell", "destructors"])
 def family(run):
     assert check_ledger(run).flat("alloc_objects")["site_leaf"]
 
 
-@guest("record -- families fork >expected")
+@guest("record -- families reuse_pid >expected")
+def a_pid_is_reused(run):
+    equal(check_ledger(run).flat("inuse_objects")["site_leaf"], 3)
+
+
+@engines("record -- families fork >expected")
 def a_child_frees_an_inherited_block(run):
     equal(check_ledger(run, notes=["1 frees were of blocks from before"]).flat("inuse_space")["site_parent"], 1000)
 
@@ -23,7 +28,7 @@ def a_static_child(run):
     equal(check_ledger(run).flat("alloc_space", process="families-static")["site_leaf"], 321)
 
 
-@guest("SAME_ADDRESS=1 record -- heaps plugins >expected")
+@engines("SAME_ADDRESS=1 record -- heaps plugins >expected")
 def a_library_takes_anothers_address(run):
     found = check_ledger(run)
     for sample in found.having("alloc_space"):
@@ -65,7 +70,7 @@ def a_container(run):
     check_ledger(run, notes=["or a fork"])
 
 
-@guest(r"""
+@engines(r"""
     name=$'odd "name\n\xff\e[31m'
     cp "$(command -v families)" "$name"
     record -- "./$name" leaf >expected
@@ -78,7 +83,7 @@ def an_odd_path(run):
     assert "\x1b" not in run.fxtread("dump", "trace.fxt").stdout
 
 
-@guest("record -- heaps jit >expected")
+@engines("record -- heaps jit >expected")
 def generated_code(run):
     [sample] = [sample for sample in check_ledger(run).samples if sample.values["alloc_space"] == 123]
     equal(sample.functions[:3], ["site_from_jit", "JS:*hot loop.js:1", "run_jit"])
@@ -128,7 +133,7 @@ def symbols_from_elsewhere(run):
         equal(found.having("alloc_space")[0].frames[0].line, line_of("families.c", "malloc(321)"))
 
 
-@guest("record -- heaps sparse >expected")
+@engines("record -- heaps sparse >expected")
 def touched_bytes(run):
     assert 10 * MIB <= check_ledger(run).flat("touched_space")["site_sparse"] <= 14 * MIB
 
@@ -146,15 +151,16 @@ def idle_bytes(run):
     assert last["file"] > 0
 
 
-@guest(r"""
-    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+@engines(r"""
+    [[ ${MEMTRACE_KERNEL-} != debug ]] || skip "it takes too long on the debug kernel"
     echo 'template <int N> int f() { return N * f<N - 1>(); } template <> int f<0>() { return 1; }
           int g() { return f<5>(); }' >a.cc
     echo 'int g(); int main() { return g() != 120; }' >b.cc
     printf 'program: a.o b.o\n\tgcc -o $@ $^\n' >Makefile
+    unset MAKEFLAGS MAKELEVEL
     make -j2 >plain
     mv program untraced && rm ./*.o
-    fxtread record -o trace.fxt.zst -- make -j2 >traced
+    record_to trace.fxt.zst -- make -j2 >traced
     cmp program untraced && cmp plain traced && ./program
 """)
 def a_parallel_build(run):
@@ -164,8 +170,8 @@ def a_parallel_build(run):
         assert len({sample.labels["pid"] for sample in found.having("alloc_space", process=name)}) >= count, name
 
 
-@guest("""
-    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+@engines("""
+    [[ ${MEMTRACE_KERNEL-} != debug ]] || skip "it takes too long on the debug kernel"
     echo '#include <cstdlib>' >source.cc
     if [[ $EACH == python ]]; then
         echo /usr/bin/python3 -S -B -c 'x=[str(i)for(i)in(range(30000))]'
@@ -173,7 +179,8 @@ def a_parallel_build(run):
         echo "$(g++ -print-prog-name=cc1plus)" -quiet -imultiarch x86_64-linux-gnu source.cc -o /dev/null
     fi >words
     read -ra words <words
-    env -i PYTHONMALLOC=malloc PYTHONHASHSEED=0 "$(command -v fxtread)" record -o trace.fxt.zst -- "${words[@]}"
+    env -i PYTHONMALLOC=malloc PYTHONHASHSEED=0 "$(command -v fxtread)" record --engine "$ENGINE" \\
+        -o trace.fxt.zst -- "${words[@]}"
 """, each=["python", "cc1plus"])
 def agrees_with_valgrind(run):
     wanted = valgrind_allocations(run, *run.text("words").split(),

@@ -3,7 +3,7 @@
 
 import re
 
-from harness.cases import ROOT, contains, equal, guest, near
+from harness.cases import ROOT, contains, engines, equal, guest, near
 from harness.readers import (check_ledger, expectations, line_of, perfetto, profile, records,
                              valgrind_allocations)
 
@@ -57,7 +57,7 @@ def samples(run):
     near(16 * len(inside), wanted["touch_pages", "page_faults"], 0.02, "faults in the area")
 
 
-@guest("record -- stacks >expected")
+@engines("record -- stacks >expected")
 def hard_stacks(run):
     found = check_ledger(run)
     by_size = {sample.values["alloc_space"]: sample.functions for sample in found.samples}
@@ -70,7 +70,7 @@ def hard_stacks(run):
         equal(by_size[size][-1], "_start")
 
 
-@guest("record -- namesake")
+@engines("record -- namesake")
 def namesakes_stay_apart(run):
     helpers = {sample.values["alloc_space"]: sample.frames[0].file.split("/")[-1]
                for sample in profile(run).having("alloc_space") if sample.functions[0] == "helper"}
@@ -177,12 +177,14 @@ def a_growing_trace_is_readable(run):
     assert not found.is_complete()
 
 
-@guest("""
+@engines("""
     set -m
+    fxtread record --engine "$ENGINE" -o trace.fxt -- signals &
+    await test -e ready
     case $EACH in
-    reader) fxtread record -o trace.fxt -- signals & await test -e ready; kill -TERM $! ;;
-    group) fxtread record -o trace.fxt -- signals & await test -e ready; kill -INT -- -$! ;;
-    both) fxtread record -o trace.fxt -- signals & await test -e ready; kill -INT -- $! -$! ;;
+    reader) kill -TERM $! ;;
+    group) kill -INT -- -$! ;;
+    both) kill -INT -- $! -$! ;;
     esac
     expect_status 41 wait $!
 """, each=["reader", "group", "both"])

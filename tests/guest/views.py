@@ -5,11 +5,11 @@ import json
 import re
 
 from harness.browser import Page
-from harness.cases import contains, equal, guest, near
+from harness.cases import contains, engines, equal, guest, near
 from harness.readers import expectations, line_of, profile, report, top_function
 
 
-@guest("record -- server leak 8 >expected")
+@engines("record -- server leak 8 >expected")
 def a_slow_leak_is_named_first(run):
     [growing] = report(run)["growing"]
     equal(top_function(growing), "site_slow_leak")
@@ -92,9 +92,12 @@ def the_page(run):
         equal(len(page.happened("Network.requestWillBeSent")), 1, "requests")
 
 
-@guest("""
-    tmux new-session -d -x 110 -y 20 \\
-        'stty -g >before; echo earlier text; fxtread top -- server leak 1000; echo $? >status.top; stty -g >after; sleep 1000'
+@engines("""
+    tmux() { command tmux -S "$PWD/socket" -f /dev/null "$@"; }
+    trap 'tmux kill-server' EXIT
+    echo "stty -g >before; echo earlier text; fxtread top --engine $ENGINE -- server leak 500
+          echo \\$? >status.top; stty -g >after; sleep 500" >session
+    tmux new-session -d -x 110 -y 20 sh session
     shows() { tmux capture-pane -p >screen && grep -q "$1" screen; }
     see() { await shows "$1" && sleep 0.3 && tmux capture-pane -p >"$2"; }
     see site_slow_leak first
@@ -108,8 +111,7 @@ def the_page(run):
     tmux send-keys q
     await test -s after
     tmux capture-pane -p -S -100 >last
-    tmux kill-server
-    fxtread top -- server leak 3 >plain
+    fxtread top --engine "$ENGINE" -- server leak 3 >plain
 """)
 def top(run):
     contains(run.text("by-rate").splitlines()[3], "site_requests")

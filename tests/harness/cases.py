@@ -28,14 +28,16 @@ class Case:
     in_guest: bool
     value: object
     boot: str
+    engine: str
 
 
-def define(script, in_guest, each, boot):
+def define(script, in_guest, each, boot, engine="uprobe"):
     def add(check):
         for value in each or [None]:
             name = f"{check.__module__.split('.')[1]}.{check.__name__}"
             name += f".{value}" if each else ""
-            ALL.append(Case(name, textwrap.dedent(script), check, in_guest, value, boot))
+            name += ".preload" if in_guest and engine == "preload" else ""
+            ALL.append(Case(name, textwrap.dedent(script), check, in_guest, value, boot, engine))
         return check
 
     return add
@@ -47,7 +49,18 @@ def guest(script, each=None, boot=""):
 
 
 def host(script="", each=None):
-    return define(script, False, each, "")
+    """Here, `record` uses the preload engine."""
+    return define(script, False, each, "", "preload")
+
+
+def engines(script, each=None, beside_module=False):
+    """With uprobes in a guest, and preloaded on the host; and if asked, preloaded in a guest."""
+    def add(check):
+        if beside_module:
+            define(script, True, each, "", "preload")(check)
+        return host(script, each)(guest(script, each)(check))
+
+    return add
 
 
 @dataclasses.dataclass

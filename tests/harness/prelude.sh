@@ -14,8 +14,12 @@ scaled() {
 	echo $(($1 / ${MEMTRACE_SHRINK:-1} + 1))
 }
 
+record_to() {
+	fxtread record --engine "${ENGINE:?}" -o "$@"
+}
+
 record() {
-	fxtread record -o trace.fxt "$@"
+	record_to trace.fxt "$@"
 }
 
 # expect_status STATUS COMMAND...

@@ -53,7 +53,7 @@ def prepare(cases, place):
         shutil.rmtree(directory / case.name, ignore_errors=True)
         (directory / case.name).mkdir(parents=True)
         (directory / case.name / "script").write_text(
-            f"EACH={shlex.quote(str(case.value))}\n{case.script}\n")
+            f"ENGINE={case.engine} EACH={shlex.quote(str(case.value))}\n{case.script}\n")
     return [directory / case.name for case in cases]
 
 

@@ -173,7 +173,7 @@ TEST(our_own_records_are_decoded)
 		"'file': 'a.cc'}}",
 		"'address': '0x1100', 'lines': [[1, 10], [2, 20]]}}",
 		"'args': {'id': 1, 'cut': 0, 'locations': [1, 2]}}",
-		"'sites': [{'tid': 100, 'stack': 1, 'touched': 128, 'idle': 32}]}}",
+		"'sites': [{'tid': 100, 'stack': 1, 'touched': 128, 'idle': 32, 'pinned': 0}]}}",
 		"'time': 2000, 'pid': 0, 'tid': 0, 'name': 'end', 'args': {}}",
 	};
 	byte_list trace = sample_trace(OUTPUT_ZSTD, NULL);

@@ -15,6 +15,6 @@ build/unit/unit: $(unit_objects)
 
 build/unit/%.o: %.c | build/libraries-found
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(base_flags) $(sanitizer_flags) -MMD -c -o $@ $<
+	$(call quiet,CC) $(CC) $(base_flags) $(sanitizer_flags) -MMD -MP -c -o $@ $<
 
 -include $(unit_objects:.o=.d)

@@ -63,7 +63,8 @@ static void spawn(void)
 {
 	pid_t child;
 
-	CHECK(!posix_spawnp(&child, getenv("LEAF") ?: self_as_leaf[0], NULL, NULL, self_as_leaf, environ));
+	CHECK(!posix_spawnp(&child, getenv("LEAF") ?: self_as_leaf[0], NULL, NULL, self_as_leaf,
+			    environ));
 	reap(child);
 }
 
@@ -120,6 +121,37 @@ static void reuse_pid(void)
 	}
 }
 
+static void shell(void)
+{
+	CHECK(!system("families leaf"));
+	execlp("families", "families", "leaf", NULL);
+}
+
+static void *early_block;
+
+static SITE __attribute__((constructor)) void site_constructor(void)
+{
+	if (getenv("EACH_END"))
+		early_block = use(malloc(11));
+}
+
+static SITE __attribute__((destructor)) void site_destructor(void)
+{
+	if (!early_block)
+		return;
+	free(early_block);
+	use(malloc(12));
+	expect("site_constructor", "alloc_space", 11);
+	expect("site_constructor", "inuse_space", 0);
+	expect("site_destructor", "inuse_space", 12);
+}
+
+static void destructors(void)
+{
+	setenv("EACH_END", "1", 1);
+	spawn();
+}
+
 static void later(void)
 {
 	meet("ready", "go");
@@ -137,6 +169,8 @@ int main(int argc, char **argv)
 		{ "thread_execs", thread_execs },
 		{ "main_exits_first", main_exits_first },
 		{ "reuse_pid", reuse_pid },
+		{ "shell", shell },
+		{ "destructors", destructors },
 		{ "later", later },
 		{},
 	};

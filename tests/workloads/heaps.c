@@ -3,6 +3,7 @@
 #include "ledger.h"
 
 #include <dlfcn.h>
+#include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <malloc.h>
@@ -105,6 +106,62 @@ static void plugins(void)
 	}
 }
 
+static void cxx_plugin(void)
+{
+	void *library = dlopen("libcxx_plugin.so", RTLD_NOW | RTLD_LOCAL);
+
+	CHECK(library);
+	((void (*)(void))dlsym(library, "site_cxx_plugin"))();
+}
+
+static SITE void site_errno(void)
+{
+	free(use(malloc(1)));
+	for (int i = 0; i < scaled(30000); i++) {
+		errno = EDOM;
+		free(use(malloc(1)));
+		CHECK(*(volatile int *)&errno == EDOM);
+	}
+	CHECK(!use(malloc((size_t)use((void *)-4096L))) && *(volatile int *)&errno == ENOMEM);
+	expect(__func__, "alloc_objects", scaled(30000) + 1);
+}
+
+static SITE void site_close_all(void)
+{
+	close(0);
+	closefrom(3);
+	GOT(malloc(5), 5);
+	cxx_plugin();
+	CHECK(dup(1) == 0 && dup(1) == 3);
+}
+
+static SITE void site_thread_ends(void *block)
+{
+	free(block);
+	GOT(malloc(7), 7);
+}
+
+static void *pass_by(void *key)
+{
+	pthread_setspecific(*(pthread_key_t *)key, malloc(9));
+	return NULL;
+}
+
+static void passing_threads(void)
+{
+	pthread_t threads[10];
+	pthread_key_t key;
+
+	pthread_key_create(&key, site_thread_ends);
+	for (int round = 0; round < scaled(30); round++) {
+		for (int i = 0; i < 10; i++)
+			CHECK(!pthread_create(&threads[i], NULL, pass_by, &key));
+		for (int i = 0; i < 10; i++)
+			pthread_join(threads[i], NULL);
+	}
+	expect("pass_by", "inuse_objects", 0);
+}
+
 static SITE void site_from_jit(void)
 {
 	GOT(malloc(123), 123);
@@ -155,7 +212,8 @@ static SITE void site_cold(void)
 
 static void hot_and_cold(void)
 {
-	char *shared = mmap(NULL, 4 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	char *shared =
+		mmap(NULL, 4 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
 	time_t end = time(NULL) + 6;
 	volatile char *hot;
 
@@ -173,9 +231,19 @@ static void hot_and_cold(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "reallocs", reallocs }, { "seccomp", site_filtered }, { "pool", site_pool },
-		{ "plugins", plugins },	  { "jit", run_jit },		{ "vdso", read_clock },
-		{ "sparse", site_sparse }, { "idle", hot_and_cold },	{},
+		{ "reallocs", reallocs },
+		{ "seccomp", site_filtered },
+		{ "pool", site_pool },
+		{ "plugins", plugins },
+		{ "jit", run_jit },
+		{ "vdso", read_clock },
+		{ "cxx_plugin", cxx_plugin },
+		{ "errno", site_errno },
+		{ "close_all", site_close_all },
+		{ "threads", passing_threads },
+		{ "sparse", site_sparse },
+		{ "idle", hot_and_cold },
+		{},
 	};
 
 	return run_mode(modes, argc, argv);

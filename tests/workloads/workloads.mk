@@ -32,6 +32,7 @@ $(to)/$(1): $(from)/$(2) $(workload_headers)
 	$$(build_workload)
 endef
 
+$(eval $(call variant,known_totals-glibc,known_totals.c,))
 $(eval $(call variant,known_totals-static,known_totals.c,-static))
 $(eval $(call variant,known_totals-static-pie,known_totals.c,-static-pie))
 $(eval $(call variant,known_totals-musl,known_totals.c,-DNO_PVALLOC))
@@ -41,6 +42,8 @@ $(eval $(call variant,known_totals-jemalloc-static,known_totals.c,-DNO_PVALLOC -
 $(eval $(call variant,known_totals-tcmalloc,known_totals.c,-ltcmalloc_minimal))
 $(eval $(call variant,known_totals-mimalloc,known_totals.c,-lmimalloc))
 $(eval $(call variant,operators-static,operators.cc,-static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
+$(eval $(call variant,operators-linked,operators.cc,-ltcmalloc_minimal -Wl$(comma)-z$(comma)now))
+$(eval $(call variant,libcxx_plugin.so,parts/cxx_plugin.cc,-shared -fPIC))
 $(eval $(call variant,arena-c++,arena.c,-masm=intel -no-pie -ffunction-sections -Wl$(comma)--gc-sections))
 $(eval $(call variant,server-rebuilt,server.c,-O0))
 $(eval $(call variant,families-static,families.c,-static))

@@ -26,6 +26,12 @@ typedef __s64 s64;
 #define printf_like(format_at) __attribute__((format(printf, format_at, (format_at) + 1)))
 #define autofree __attribute__((cleanup(free_indirect)))
 
+/* A file of the source tree, with a zero byte after it, as name[] up to name_end[]. */
+#define EMBED(name, path)                                                       \
+	__asm__(".pushsection .rodata\n.globl " #name ", " #name "_end\n" #name \
+		": .incbin \"" path "\"\n" #name "_end: .byte 0\n.popsection"); \
+	extern const char name[], name##_end[]
+
 #define PAGE_BYTES 4096ULL
 #define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL

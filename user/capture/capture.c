@@ -118,9 +118,16 @@ static void release_hold(struct capture *capture, const struct mt_event *event)
 {
 	struct process *process = model_process(capture->model, event->pid);
 
+	if (event->arg.hold.reason >= MT_HOLD_EXPECTED) {
+		arrivals_note(&capture->arrivals, event);
+		return;
+	}
 	if (event->arg.hold.reason == MT_HOLD_EXIT && process)
 		watcher_look(&capture->watcher, process);
-	ioctl(capture->device.fd, MT_IOC_RESUME, &event->time);
+	if (capture->options->preload)
+		channel_resume(&capture->channel, event->time);
+	else
+		ioctl(capture->device.fd, MT_IOC_RESUME, &event->time);
 }
 
 static void take_event(struct capture *capture, struct mt_event *event)
@@ -152,6 +159,8 @@ static void take_event(struct capture *capture, struct mt_event *event)
 		return;
 	} else if (event->type == MT_OOM) {
 		watcher_witness(&capture->watcher);
+	} else if (event->type == MT_EXEC && capture->device.fd < 0) {
+		code_maps_update(&capture->stacks.maps, event);
 	} else if (event->type == MT_CODE || event->type == MT_FORK || event->type == MT_EXIT) {
 		code_maps_update(&capture->stacks.maps, event);
 	}
@@ -173,6 +182,17 @@ static void put_untold_losses(struct capture *capture, const u64 *lost)
 		put_to_all(capture, &event);
 }
 
+/* The channel's rings lie in the traced processes' memory, where anything may overwrite them. */
+static bool is_believable(struct capture *capture, const struct mt_event *event)
+{
+	if (unlikely(!channel_allows(&capture->channel, event))) {
+		capture->channel.refused++;
+		return false;
+	}
+	/* Other threads may write on for a moment after one has told of the exit. */
+	return !has_stack(event->type) || model_process(capture->model, event->pid);
+}
+
 /* Returns the time up to which all is handled, or 0 if that is not known. */
 static u64 take_batch(struct capture *capture, bool *last)
 {
@@ -181,12 +201,15 @@ static u64 take_batch(struct capture *capture, bool *last)
 	u64 until = batch->until;
 	struct mt_event event;
 
-	for (record = batch->words; record < end; record += fxt_words(*record))
-		if (likely(decode_record(record, NULL, &event) == DECODED_EVENT))
+	for (record = batch->words; record < end && fxt_words(*record) - 1 < (size_t)(end - record);
+	     record += fxt_words(*record))
+		if (likely(decode_record(record, NULL, &event) == DECODED_EVENT) &&
+		    (!capture->options->preload || likely(is_believable(capture, &event))))
 			take_event(capture, &event);
 	capture->now = max(capture->now, until);
 	*last = batch->last;
-	if (*last)
+	batch->lost[MT_LOSS_OTHER] += capture->channel.refused;
+	if (*last || capture->device.fd < 0)
 		put_untold_losses(capture, batch->lost);
 	drain_release(&capture->drain, batch);
 	return until;
@@ -195,7 +218,7 @@ static u64 take_batch(struct capture *capture, bool *last)
 /* The module's clock, which a time namespace does not shift. */
 static u64 module_time(const struct capture *capture)
 {
-	struct mt_beat beat = { .flags = MT_BEAT_ALIVE };
+	struct mt_beat beat = { .flags = MT_BEAT_ALIVE, .now = monotonic_time() };
 
 	ioctl(capture->device.fd, MT_IOC_BEAT, &beat);
 	return beat.now;
@@ -214,7 +237,8 @@ static void connect_stages(struct capture *capture)
 						 !machine };
 	objects->device = capture->device.fd;
 	objects->definer = (struct definer){ &capture->settled, &capture->now, options->search };
-	objects->wishes = options->heap ? &capture->wishes : NULL;
+	objects->wishes = options->heap && !options->preload ? &capture->wishes : NULL;
+	objects->channel = options->preload ? &capture->channel : NULL;
 	objects->traces_machine = machine;
 	capture->watcher.model = capture->model;
 	capture->watcher.sink = &capture->settled;
@@ -251,35 +275,52 @@ static int attach_targets(struct capture *capture)
 			    result;
 }
 
+static int set_up_module(struct capture *capture)
+{
+	const struct capture_options *options = capture->options;
+	bool probes = options->heap && !options->preload;
+
+	capture->device.setup = (struct mt_setup){
+		.flags = (traces_machine(options) ? MT_SETUP_MACHINE : 0) |
+			 (probes ? MT_SETUP_HEAP : 0),
+		.ring_bytes = options->ring_bytes,
+		.cpu_period = options->cpu_period,
+		.fault_period = options->fault_period,
+		.sample_bytes = probes ? options->sample_bytes : 0,
+	};
+	return device_setup(&capture->device, &capture->drain.set);
+}
+
 int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model)
 {
-	*capture = (struct capture){ .options = options, .model = model };
+	bool has_module = !options->preload || device_is_usable(options->device);
+
+	*capture = (struct capture){ .options = options, .model = model, .device.fd = -1 };
+	/* The command inherits the environment that this sets. */
+	if (options->preload &&
+	    channel_create(&capture->channel, options->user, options->ring_bytes))
+		return -1;
 	if (options->command &&
 	    launch_prepare(&capture->launch, options->command, options->user, options->redirection))
 		return -1;
-	if (device_open(&capture->device, options->device) ||
+	if ((has_module && device_open(&capture->device, options->device)) ||
 	    page_tools_open(&capture->watcher.tools, options->idle_time))
 		return -1;
 	connect_stages(capture);
 	raise_file_limit();
 	catch_signals();
 
-	capture->device.setup = (struct mt_setup){
-		.flags = (traces_machine(options) ? MT_SETUP_MACHINE : 0) |
-			 (options->heap ? MT_SETUP_HEAP : 0),
-		.ring_bytes = options->ring_bytes,
-		.cpu_period = options->cpu_period,
-		.fault_period = options->fault_period,
-		.sample_bytes = options->sample_bytes,
-	};
-	capture->drain.device = capture->device.fd;
-	if (device_setup(&capture->device, &capture->drain.set))
+	if (has_module && set_up_module(capture))
 		return -1;
+	if (options->preload)
+		channel_connect(&capture->channel, &capture->drain.set, options->sample_bytes);
+	capture->drain.device = capture->device.fd;
+	capture->drain.channel = capture->stacks.maps.objects.channel;
 	capture->now = module_time(capture);
 	if (drain_start(&capture->drain))
 		return -1;
 	running_drain = &capture->drain;
-	return attach_targets(capture) ?: device_start(&capture->device);
+	return has_module ? attach_targets(capture) ?: device_start(&capture->device) : 0;
 }
 
 static u64 trace_flags(const struct capture *capture)
@@ -327,9 +368,45 @@ void capture_start(struct capture *capture, struct sink *next)
 	capture->next = next;
 	capture->started = module_time(capture);
 	put_header(capture);
+	if (capture->device.fd < 0)
+		put_notice(
+			&capture->settled, capture->now, false,
+			"without the module, mappings, page faults, CPU samples and OOM kills were not recorded");
+	if (capture->options->preload)
+		arrivals_expect(&capture->arrivals, capture->launch.pid, capture->launch.name,
+				capture->now);
 	if (capture->options->command)
 		launch_go(&capture->launch);
 	drain_kick(&capture->drain);
+}
+
+/* A process is detached during its exec, so it takes a second look, after the rings. */
+static bool channel_is_deserted(struct capture *capture, u64 until)
+{
+	if (capture->model->running.count || channel_has_writers(&capture->channel) ||
+	    arrivals_are_pending(&capture->arrivals))
+		capture->none_alive_at = 0;
+	else if (!capture->none_alive_at)
+		capture->none_alive_at = module_time(capture);
+	if (capture->none_alive_at)
+		drain_kick(&capture->drain);
+	return capture->none_alive_at && until > capture->none_alive_at;
+}
+
+/* Without the module, nobody tells of a process that is killed. */
+static void end_vanished(struct capture *capture, u64 until)
+{
+	pid_list pids = arrivals_vanished(&capture->arrivals, capture->model, until);
+
+	vec_for_each(pid, &pids) {
+		struct mt_event event = { MT_EXIT, *pid, *pid,
+					  .arg.exit.status = MT_STATUS_UNKNOWN };
+
+		if (*pid == (u32)capture->launch.first_pid && launch_reap(&capture->launch, true))
+			event.arg.exit.status = capture->launch.wait_status;
+		take_event(capture, &event);
+	}
+	vec_free(&pids);
 }
 
 /* An exit record can be lost, so also believe /proc, once the rings confirm that no child is left. */
@@ -338,6 +415,8 @@ static bool targets_are_gone(struct capture *capture, u64 until)
 	if (traces_machine(capture->options) || capture->options->cgroup ||
 	    !launch_reap(&capture->launch, false))
 		return false;
+	if (capture->device.fd < 0 && !capture->launch.never_ran)
+		return channel_is_deserted(capture, until);
 	if (capture->launch.never_ran ||
 	    (capture->model->processes.count && !capture->model->running.count))
 		return true;
@@ -390,8 +469,12 @@ static void do_chores(struct capture *capture, u64 until)
 
 	if (until > capture->swept_at + SWEEP_INTERVAL) {
 		code_maps_sweep(&capture->stacks.maps, until - SECOND);
+		if (options->preload)
+			channel_unlock_abandoned(&capture->channel);
 		capture->swept_at = until;
 	}
+	if (capture->device.fd < 0)
+		end_vanished(capture, until);
 	if (options->cgroup && until > capture->members_due) {
 		if (attach_cgroup(&capture->device, options->cgroup, capture->model))
 			put_notice(&capture->settled, capture->now, true,
@@ -449,12 +532,16 @@ int capture_stop(struct capture *capture)
 	bool last = false;
 
 	ioctl(capture->device.fd, MT_IOC_STOP);
+	if (capture->options->preload)
+		channel_stop(&capture->channel);
 	drain_finish(&capture->drain);
 	while (!last)
 		take_batch(capture, &last);
 	settle_until(&capture->settler, UINT64_MAX);
 	watcher_look(&capture->watcher, NULL);
 	put_missing_pools(capture);
+	if (!capture->launch.never_ran)
+		arrivals_report(&capture->arrivals, &capture->settled, capture->now);
 	if (capture->options->cgroup && !capture->model->processes.count)
 		put_notice(&capture->settled, capture->now, true,
 			   "no process was ever in the cgroup; check its name with systemd-cgls");

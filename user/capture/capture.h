@@ -10,6 +10,7 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
+#include "capture/arrivals.h"
 #include "capture/device.h"
 #include "capture/drain.h"
 #include "capture/launch.h"
@@ -28,6 +29,7 @@ struct capture_options {
 	const char *user;
 	struct redirection redirection;
 	bool heap;
+	bool preload; /* the heap comes from the library, and the module is optional */
 	bool runs_long; /* so that ended processes must not pile up */
 	double max_overhead; /* 0 for no limit */
 	u64 duration; /* 0 for no limit */
@@ -48,7 +50,9 @@ struct capture {
 
 	struct sink settled, *next;
 	bool failed; /* the next sink has */
-	struct device device;
+	struct device device; /* its descriptor is -1 if there is no module */
+	struct channel channel;
+	struct arrivals arrivals;
 	struct drain drain;
 	struct launch launch;
 	struct probe_wishes wishes;

@@ -31,6 +31,8 @@ static void add_code(struct code_maps *maps, struct code_map *map, struct mt_eve
 	struct range range = { code->address, code->address + code->size, code->object,
 			       code->offset - code->address };
 
+	if (code->image == MT_SAME_IMAGE)
+		code->image = map->image;
 	if (map->image != code->image)
 		clear(map);
 	map->image = code->image;
@@ -97,7 +99,7 @@ static bool is_wrapper(const struct symbol *symbol)
 	static const char *const stubs[] = { "mmap", "mmap64", "munmap", "mremap",
 					     "brk",  "sbrk",   "syscall" };
 	struct mt_probe probe;
-	enum family family;
+	enum mt_family family;
 	size_t i;
 
 	if (!symbol)
@@ -105,7 +107,8 @@ static bool is_wrapper(const struct symbol *symbol)
 	for (i = 0; i < ARRAY_SIZE(stubs); i++)
 		if (!strcmp(symbol->name + strspn(symbol->name, "_"), stubs[i]))
 			return true;
-	return starts_with(symbol->name, "_Zn") && known_signature(symbol->name, &family, &probe);
+	return starts_with(symbol->name, "_Zn") &&
+	       mt_known_signature(symbol->name, &family, &probe);
 }
 
 static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)

@@ -23,15 +23,22 @@ static int open_failed(const char *path)
 {
 	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
 		return fail(
-			"cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\"",
+			"cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\", or record a command with --engine preload",
 			path);
 	if (errno == EACCES || errno == EPERM)
 		return fail(
 			"cannot open %s: %s; %s", path, strerror(errno),
 			geteuid() ?
-				"it needs root, so run fxtread with sudo" :
+				"it needs root, so run fxtread with sudo, or record a command with --engine preload" :
 				"it needs CAP_SYS_ADMIN outside any container, and no confidentiality lockdown");
 	return fail("cannot open %s: %s", path, strerror(errno));
+}
+
+bool device_is_usable(const char *path)
+{
+	int fd = open(path, O_RDWR | O_CLOEXEC);
+
+	return fd >= 0 && !close(fd);
 }
 
 int device_open(struct device *device, const char *path)

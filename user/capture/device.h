@@ -10,6 +10,7 @@ struct device {
 	struct mt_setup setup;
 };
 
+bool device_is_usable(const char *path);
 int device_open(struct device *device, const char *path);
 /* Fill in device->setup first; a ring_bytes of 0 gets a default. Adds the rings to @set. */
 int device_setup(struct device *device, struct ring_set *set);

@@ -13,6 +13,8 @@
 #define MAX_QUEUED_BYTES (64U << 20)
 #define MAX_SPARE 64
 #define IDLE_MILLISECONDS 100
+/* The module cannot wake a thread that waits for the channel. */
+#define SHARED_MILLISECONDS 10
 /* Processes wait for a reader that is busy, but not for whatever it writes to. */
 #define OUTPUT_PATIENCE (SECOND / 2)
 #define DRAIN_NICENESS (-10)
@@ -30,7 +32,11 @@ static struct mt_beat beat(struct drain *drain)
 	drain->last_beat = monotonic_time();
 	if (!since || drain->last_beat < since + OUTPUT_PATIENCE)
 		reply.flags = MT_BEAT_ALIVE;
-	ioctl(drain->device, MT_IOC_BEAT, &reply);
+	reply.now = drain->last_beat;
+	if (drain->device >= 0)
+		ioctl(drain->device, MT_IOC_BEAT, &reply);
+	if (drain->channel)
+		channel_beat(drain->channel, &reply);
 	return reply;
 }
 
@@ -92,18 +98,30 @@ static void drain_round(struct drain *drain, bool last)
 	enqueue(drain, batch);
 }
 
+static void wait_for_records(struct drain *drain)
+{
+	struct pollfd fds[] = { { drain->device, POLLIN }, { drain->kick, POLLIN } };
+	int milliseconds = drain->is_behind ? 1 : IDLE_MILLISECONDS;
+	eventfd_t kicks;
+
+	if (drain->channel) {
+		channel_wait(drain->channel,
+			     drain->device < 0 ? milliseconds : SHARED_MILLISECONDS);
+		return;
+	}
+	poll(fds, ARRAY_SIZE(fds), milliseconds);
+	if (fds[1].revents)
+		eventfd_read(drain->kick, &kicks);
+}
+
 static void *run(void *context)
 {
 	struct drain *drain = context;
-	struct pollfd fds[] = { { drain->device, POLLIN }, { drain->kick, POLLIN } };
-	eventfd_t kicks;
 
 	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	while (!drain->finishing) {
 		drain_round(drain, false);
-		poll(fds, ARRAY_SIZE(fds), drain->is_behind ? 1 : IDLE_MILLISECONDS);
-		if (fds[1].revents)
-			eventfd_read(drain->kick, &kicks);
+		wait_for_records(drain);
 	}
 	drain_round(drain, true);
 	return NULL;
@@ -161,7 +179,10 @@ void drain_release(struct drain *drain, struct batch *batch)
 
 void drain_kick(struct drain *drain)
 {
-	eventfd_write(drain->kick, 1);
+	if (drain->channel)
+		channel_kick(drain->channel);
+	else
+		eventfd_write(drain->kick, 1);
 }
 
 void drain_finish(struct drain *drain)

@@ -6,7 +6,7 @@
 #ifndef CAPTURE_DRAIN_H
 #define CAPTURE_DRAIN_H
 
-#include "capture/rings.h"
+#include "capture/channel.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -24,7 +24,8 @@ struct batch {
 
 struct drain {
 	/* The thread's own, once it has started. */
-	int device;
+	int device; /* or -1 */
+	struct channel *channel; /* or NULL */
 	struct ring_set set;
 	u64 last_beat;
 	bool is_behind; /* a writer was caught in mid-record */

@@ -44,7 +44,7 @@ static int check_command(const char *name)
 		    name);
 }
 
-static struct passwd *find_user(const char *name)
+struct passwd *find_user(const char *name)
 {
 	struct passwd *user = getpwnam(name);
 	u64 id;
@@ -115,7 +115,7 @@ int launch_prepare(struct launch *launch, char **command, const char *user_name,
 	launch->witness = start_witness();
 	if (launch->witness < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail("cannot start %s: %s", launch->name, strerror(errno));
-	launch->pid = fork();
+	launch->pid = launch->first_pid = fork();
 	if (launch->pid < 0)
 		return fail("cannot start %s: %s", launch->name, strerror(errno));
 	if (!launch->pid) {
@@ -167,6 +167,7 @@ bool launch_reap(struct launch *launch, bool wait)
 
 	if (launch->pid && waitpid(launch->pid, &status, wait ? 0 : WNOHANG) == launch->pid) {
 		launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+		launch->wait_status = status;
 		launch->never_ran = exec_failed(launch);
 		launch->pid = 0;
 	}

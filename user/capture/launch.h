@@ -16,11 +16,15 @@ struct launch {
 	const char *name;
 	pid_t pid; /* 0 once it has been waited for */
 	int channel;
+	pid_t first_pid;
+	int wait_status;
 	int status; /* as a shell would report it */
 	bool never_ran; /* and that has been reported */
 	pid_t witness;
 };
 
+/* By name or number. */
+struct passwd *find_user(const char *name);
 /* Fork, and keep the child waiting. Call this first: the child inherits the reader's state. */
 int launch_prepare(struct launch *launch, char **command, const char *user,
 		   struct redirection redirection);

@@ -35,17 +35,19 @@ static char *path_of_fd(int fd)
 	return must(strndup(path, size));
 }
 
-static struct binary *open_binary(struct code_objects *objects, u32 module_id, u32 pid)
+static struct binary *open_binary(struct code_objects *objects, u32 slot, u32 pid)
 {
 	autofree char *path = NULL;
 	struct elf_file file = {};
 	int fd;
 
-	if (module_id == MT_OBJECT_VDSO)
+	if (slot == MT_OBJECT_VDSO ||
+	    (slot >= MT_CHANNEL_FIRST_OBJECT && channel_is_vdso(objects->channel, slot)))
 		return binary_create_vdso();
-	if (module_id < MT_FIRST_OBJECT)
+	if (slot < MT_FIRST_OBJECT)
 		return binary_create("[anonymous]", file);
-	fd = ioctl(objects->device, MT_IOC_OPEN, &module_id);
+	fd = slot >= MT_CHANNEL_FIRST_OBJECT ? channel_open_object(objects->channel, slot, pid) :
+					       ioctl(objects->device, MT_IOC_OPEN, &slot);
 	if (fd < 0) {
 		notice(objects, objects->wishes,
 		       format("a file that process %u runs cannot be read (%s), so it has no names or probes",
@@ -129,7 +131,11 @@ const struct unwind_table *code_object_table(struct code_objects *objects, u32 s
 	request.rows = (uintptr_t)object->table.rows.at;
 	request.count = object->table.rows.count;
 	/* If the module has no room for them, it goes on copying stacks. */
-	ioctl(objects->device, MT_IOC_ROWS, &request);
+	if (slot < MT_CHANNEL_FIRST_OBJECT)
+		ioctl(objects->device, MT_IOC_ROWS, &request);
+	else
+		channel_give_rows(objects->channel, slot, object->table.rows.at,
+				  object->table.rows.count);
 	return &object->table;
 }
 
@@ -181,7 +187,7 @@ struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 
 		notice(objects, objects->wishes,
 		       format("%s is a 32-bit program: its heap, mappings and stacks are not traced",
 			      binary->path));
-	if (objects->wishes)
+	if (objects->wishes || slot >= MT_CHANNEL_FIRST_OBJECT)
 		code_object_table(objects, slot, pid);
 	return object;
 }
@@ -215,7 +221,7 @@ void code_objects_sweep(struct code_objects *objects, u64 unmapped_since)
 	struct stat root = {};
 
 	stat("/", &root);
-	for (; request.object < objects->slots.count; request.object++) {
+	for (; request.object < min(objects->slots.count, MT_MAX_OBJECTS); request.object++) {
 		struct code_slot *slot = &objects->slots.at[request.object];
 
 		if (slot->object && !slot->in_use && !is_worth_keeping(slot->object, &root) &&

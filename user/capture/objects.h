@@ -3,6 +3,7 @@
 #ifndef CAPTURE_OBJECTS_H
 #define CAPTURE_OBJECTS_H
 
+#include "capture/channel.h"
 #include "symbols/allocators.h"
 #include "symbols/definer.h"
 
@@ -25,6 +26,7 @@ struct code_slot {
 
 struct code_objects {
 	int device;
+	struct channel *channel; /* NULL without the preload engine */
 	struct definer definer;
 	const struct probe_wishes *wishes; /* NULL unless the heap is probed */
 	bool traces_machine;

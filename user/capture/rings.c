@@ -22,7 +22,7 @@ u64 rings_look(struct ring_set *set, u64 now)
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	set->pending.count = 0;
 	vec_for_each(ring, &set->rings) {
-		if (is_quiet(ring))
+		if (ring->is_channels || is_quiet(ring))
 			ring->quiet_at = now;
 		else if (now - ring->quiet_at < WRITER_PATIENCE)
 			until = min(until, ring->quiet_at);

@@ -11,6 +11,7 @@ struct ring {
 	const struct mt_ring_head *shared;
 	struct mt_ring_tail *tail;
 	u64 size;
+	bool is_channels; /* its writers are not waited for; see memtrace/channel.h */
 	u64 position, limit; /* read up to here; written up to there, when last looked at */
 	u64 quiet_at; /* no record that is still to come is older */
 };

@@ -37,6 +37,20 @@ static int check_combination(const struct options *options, bool heap)
 	return 0;
 }
 
+static int choose_engine(struct capture_options *capture, const struct options *options)
+{
+	capture->preload = options->engine && !strcmp(options->engine, "preload");
+	if (options->engine && !capture->preload && strcmp(options->engine, "uprobe") != 0)
+		return fail("--engine takes uprobe or preload, not '%s'", options->engine);
+	if (capture->preload && !options->command)
+		return fail(
+			"the preload engine starts the program itself; give a command after \"--\"");
+	if (capture->preload &&
+	    (options->no_heap || options->allocators.count || options->max_overhead != UNSET))
+		return fail("--no-heap, --allocator and --max-overhead need the uprobe engine");
+	return 0;
+}
+
 static int set_rates(struct capture_options *capture, const struct options *options)
 {
 	u64 frequency = given_or(options->frequency, DEFAULT_FREQUENCY);
@@ -71,7 +85,8 @@ int capture_from_options(struct capture_options *capture, const struct options *
 	capture->heap = options->heap || (!options->no_heap && count_targets(options));
 	capture->pids = options->pids;
 	capture->search = &search;
-	if (check_combination(options, capture->heap) || set_rates(capture, options))
+	if (check_combination(options, capture->heap) || choose_engine(capture, options) ||
+	    set_rates(capture, options))
 		return EXIT_USAGE;
 	vec_for_each(text, &options->allocators)
 		if (pools_parse(&capture->pools, *text))

@@ -10,7 +10,7 @@ struct entry {
 	const char *name;
 	u64 address;
 	u64 site; /* where the probe goes */
-	enum family family;
+	enum mt_family family;
 	struct mt_probe probe;
 	struct function_summary summary;
 };
@@ -54,13 +54,13 @@ static bool is_named(const struct entry *entry, const char *suffix)
 
 static void find_known(struct planner *planner)
 {
-	bool has_malloc[NR_FAMILIES] = {}, has_free[NR_FAMILIES] = {};
+	bool has_malloc[MT_NR_FAMILIES] = {}, has_free[MT_NR_FAMILIES] = {};
 	VEC(struct entry) found = {};
 
 	vec_for_each(symbol, &planner->binary->symbols) {
 		struct entry entry = { .name = symbol->name, .address = symbol->address };
 
-		if (!known_signature(symbol->name, &entry.family, &entry.probe))
+		if (!mt_known_signature(symbol->name, &entry.family, &entry.probe))
 			continue;
 		has_malloc[entry.family] |= is_named(&entry, "malloc") ||
 					    is_named(&entry, "mallocx");
@@ -70,9 +70,9 @@ static void find_known(struct planner *planner)
 	vec_for_each(entry, &found) {
 		if (!has_malloc[entry->family] || !has_free[entry->family])
 			continue;
-		planner->is_known_allocator |= entry->family > FAMILY_LIBC ||
+		planner->is_known_allocator |= entry->family > MT_FAMILY_LIBC ||
 					       is_named(entry, "mallocx");
-		planner->is_libc |= entry->family == FAMILY_LIBC;
+		planner->is_libc |= entry->family == MT_FAMILY_LIBC;
 		planner->plan->has_malloc = true;
 		add_entry(planner, entry);
 	}
@@ -158,12 +158,12 @@ static bool returns_through_probe(const struct planner *planner, const struct tr
 {
 	const struct entry *callee = entry_at(planner, target_of(planner, transfer));
 	struct mt_probe probe;
-	enum family family;
+	enum mt_family family;
 
 	if (callee)
 		return callee->probe.action == MT_PROBE_ACQUIRE &&
 		       !(callee->probe.flags & MT_PROBE_OWN_RETURNS);
-	return transfer->import && known_signature(transfer->import, &family, &probe);
+	return transfer->import && mt_known_signature(transfer->import, &family, &probe);
 }
 
 typedef VEC(u64) address_list;

@@ -4,7 +4,7 @@
 #define SYMBOLS_ALLOCATORS_H
 
 #include "symbols/cfi.h"
-#include "symbols/signatures.h"
+#include "symbols/pools.h"
 
 struct probe_plan {
 	VEC(struct mt_probe) probes;

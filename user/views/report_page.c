@@ -3,11 +3,6 @@
 #include "views/report.h"
 #include "views/stack_text.h"
 
-#define EMBED(name, path)                                                            \
-	__asm__(".pushsection .rodata\n.globl " #name "\n" #name ": .incbin \"" path \
-		"\"\n.byte 0\n.popsection");                                         \
-	extern const char name[]
-
 EMBED(page_html, "user/views/page/page.html");
 EMBED(page_css, "user/views/page/page.css");
 EMBED(page_js, "user/views/page/page.js");

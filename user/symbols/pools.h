@@ -1,25 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The allocator functions that are known by name, and those that the user describes. */
-#ifndef SYMBOLS_SIGNATURES_H
-#define SYMBOLS_SIGNATURES_H
+/* The pools that the user describes with --allocator. */
+#ifndef SYMBOLS_POOLS_H
+#define SYMBOLS_POOLS_H
 
 #include "base/util.h"
 
-#include <memtrace/device.h>
-
-/* Prefixes count only in a binary that has both malloc and free under them. */
-enum family {
-	FAMILY_PLAIN,
-	FAMILY_LIBC,
-	FAMILY_JE,
-	FAMILY_RJEM,
-	FAMILY_TC,
-	FAMILY_MI,
-	NR_FAMILIES
-};
-
-/* Fills in all but the probe's offset. */
-bool known_signature(const char *symbol, enum family *family, struct mt_probe *probe);
+#include <memtrace/signatures.h>
 
 struct pool_function {
 	char *name;

@@ -1,0 +1,77 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
+/*
+ * The shared memory between fxtread and its preload library. It is one System V
+ * segment, which needs no descriptor and goes away with its last user.
+ *
+ * The rings are those of device.h, but any thread may write to any of them: it
+ * takes one by swapping its pid into "writing". A call's record is published
+ * before anything that depends on the call can happen, so the reader need not
+ * wait for a writer.
+ */
+#ifndef MEMTRACE_CHANNEL_H
+#define MEMTRACE_CHANNEL_H
+
+#include <memtrace/device.h>
+
+#define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
+/* The two sides ship together, so this changes with any of the layout. */
+#define MT_CHANNEL_MAGIC (0x6d656d7472616301ULL + sizeof(struct mt_channel))
+#define MT_CHANNEL_RINGS 64
+#define MT_CHANNEL_OBJECTS 4096
+#define MT_CHANNEL_ROWS (MT_MAX_ROWS_BYTES / sizeof(struct mt_row))
+/* Ids of the channel's objects and stacks follow those of the module. */
+#define MT_CHANNEL_FIRST_OBJECT MT_MAX_OBJECTS
+#define MT_CHANNEL_VDSO_KEY 1
+
+/* Claimed by whoever first swaps its key in. The reader publishes the rows with @ready. */
+struct mt_channel_object {
+	__u64 key;
+	__u32 first_row, nr_rows;
+	__u32 ready;
+	char path[1004];
+};
+
+/* The first page of a ring. The hashes of its stacks follow its slack. */
+struct mt_channel_ring {
+	struct mt_ring_head head;
+	__u64 known_tail; /* spares the writers a look at the reader's cache line */
+	__u64 wake_at;
+	struct mt_ring_tail tail __attribute__((aligned(128)));
+};
+
+/* The rings follow, from the next page on. */
+struct mt_channel {
+	/* Fixed. */
+	__u64 magic, sample_bytes, pid_namespace;
+	__u32 ring_bytes;
+	__u32 first_ring; /* among the rings of the recording */
+	__u32 has_module; /* which tells of forks, execs, exits and names */
+	__u32 stopped;
+
+	__u64 last_beat __attribute__((aligned(128)));
+	__u64 resumed_until;
+	__u32 resumes, wakes; /* futexes, of the held threads and of the reader */
+	__u64 lost[MT_NR_LOSSES];
+
+	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];
+	struct mt_row rows[MT_CHANNEL_ROWS];
+} __attribute__((aligned(4096)));
+
+static inline size_t mt_channel_stride(__u32 ring_bytes)
+{
+	return MT_RING_DATA + ring_bytes + MT_RING_SLACK + MT_STACK_SLOTS * sizeof(__u64);
+}
+
+static inline struct mt_channel_ring *mt_channel_ring(struct mt_channel *channel, __u32 ring_bytes,
+						      unsigned int number)
+{
+	return (struct mt_channel_ring *)((char *)(channel + 1) +
+					  number * mt_channel_stride(ring_bytes));
+}
+
+static inline __u64 mt_channel_key(__u64 inode, __u64 size, __u64 mtime)
+{
+	return mt_hash(mt_hash(mt_hash(0, inode), size), mtime) | 2;
+}
+
+#endif

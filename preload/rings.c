@@ -1,0 +1,184 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/* Getting an event into a ring, or else into the count of losses. */
+#include "preload.h"
+
+#include <linux/futex.h>
+#include <time.h>
+
+/* How long threads wait for a reader that has stopped beating, and for one that is stuck. */
+#define READER_PATIENCE (SECOND * 9 / 10)
+#define LONGEST_WAIT (120 * SECOND)
+#define RECHECK (SECOND / 50)
+/* Enough for a stack's addresses and the record after them. */
+#define EVENT_ROOM (4U << 10)
+
+/* Other libraries, such as libfaketime, may have their own. */
+static int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
+
+static bool take_clock(const struct library *library, void *unused __attribute__((unused)))
+{
+	void *function = find_in(library, "__vdso_clock_gettime");
+
+	read_clock = function ?: read_clock;
+	return function;
+}
+
+void rings_start(void)
+{
+	each_library(take_clock, NULL);
+}
+
+static __u64 now(void)
+{
+	struct timespec time;
+
+	read_clock(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+void count_loss(enum mt_loss loss)
+{
+	__atomic_fetch_add(&channel->lost[loss], 1, __ATOMIC_RELAXED);
+}
+
+static void wake_reader(void)
+{
+	__atomic_fetch_add(&channel->wakes, 1, __ATOMIC_SEQ_CST);
+	system_call(SYS_futex, (long)&channel->wakes, FUTEX_WAKE, 1, 0);
+}
+
+/* Returns false, at once, if the reader is not worth waiting for. */
+static bool wait_for_reader(__u32 resumes, __u64 since)
+{
+	__u64 time = now();
+
+	if (load(channel->stopped) || time > load(channel->last_beat) + READER_PATIENCE ||
+	    time > since + LONGEST_WAIT)
+		return false;
+	wake_reader();
+	system_call(SYS_futex, (long)&channel->resumes, FUTEX_WAIT, resumes,
+		    (long)&(struct timespec){ 0, RECHECK });
+	return true;
+}
+
+static inline bool has_room(struct mt_channel_ring *ring)
+{
+	if (mt_unlikely(ring->head.head + EVENT_ROOM - ring->known_tail > channel->ring_bytes))
+		ring->known_tail = load(ring->tail.tail);
+	return ring->head.head + EVENT_ROOM - ring->known_tail <= channel->ring_bytes;
+}
+
+static inline struct mt_channel_ring *try_ring(unsigned int number)
+{
+	struct mt_channel_ring *ring = mt_channel_ring(channel, channel->ring_bytes, number);
+
+	return __sync_bool_compare_and_swap(&ring->head.writing, 0, self.pid) ? ring : NULL;
+}
+
+/* A thread keeps to the ring that it last found free, so those that run at once spread out. */
+static __attribute__((noinline)) struct mt_channel_ring *take_ring_slowly(unsigned int *number)
+{
+	struct mt_channel_ring *ring;
+	__u64 since = now();
+	unsigned int i;
+	__u32 resumes;
+
+	do {
+		resumes = load(channel->resumes);
+		ring = NULL;
+		for (i = 0; i < MT_CHANNEL_RINGS && !ring; i++)
+			ring = try_ring(*number = i);
+		self.ring = *number;
+		if (ring && has_room(ring))
+			return ring;
+		if (ring)
+			store(ring->head.writing, 0);
+	} while (wait_for_reader(resumes, since));
+	return NULL;
+}
+
+static inline struct mt_channel_ring *take_ring(unsigned int *number)
+{
+	struct mt_channel_ring *ring = try_ring(*number = self.ring);
+
+	if (mt_likely(ring && has_room(ring)))
+		return ring;
+	if (ring)
+		store(ring->head.writing, 0);
+	return take_ring_slowly(number);
+}
+
+static inline void write_record(struct mt_channel_ring *ring, const struct mt_event *event)
+{
+	__u64 head = ring->head.head;
+	__u64 *record = (__u64 *)((char *)ring + MT_RING_DATA + (head & (channel->ring_bytes - 1)));
+
+	store(ring->head.head,
+	      head + (mt_encode(record, event, FXT_INLINE_THREAD) - record) * sizeof(*record));
+}
+
+static __attribute__((noinline)) void write_frames(struct mt_channel_ring *ring,
+						   const struct mt_frames *frames, bool cut,
+						   const struct mt_event *owner)
+{
+	struct mt_event event = {
+		.type = MT_RAW_STACK, .pid = owner->pid, .tid = owner->tid, .time = owner->time
+	};
+
+	event.arg.frames.id = owner->arg.stack;
+	event.arg.frames.cut = cut;
+	event.text[0] = (struct mt_text){ frames->pc, frames->count * sizeof(frames->pc[0]) };
+	write_record(ring, &event);
+}
+
+bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss)
+{
+	struct mt_channel_ring *ring;
+	struct mt_frames frames;
+	bool wakes, cut = caller && walk_stack(caller, &frames);
+	__u64 *known, hash = caller ? mt_stack_hash(load(process->salt), &frames, cut) : 0;
+	unsigned int number;
+
+	ring = take_ring(&number);
+	if (mt_unlikely(!ring)) {
+		count_loss(loss);
+		return false;
+	}
+	event->pid = self.pid;
+	event->tid = self.tid;
+	event->time = now();
+	if (caller) {
+		known = (__u64 *)((char *)ring + MT_RING_DATA + channel->ring_bytes +
+				  MT_RING_SLACK) +
+			hash % MT_STACK_SLOTS;
+		event->arg.stack = (channel->first_ring + number + 1ULL) * MT_STACK_SLOTS +
+				   hash % MT_STACK_SLOTS;
+		if (mt_unlikely(*known != hash))
+			write_frames(ring, &frames, cut, event);
+		*known = hash;
+	}
+	write_record(ring, event);
+	wakes = ring->head.head >= ring->wake_at;
+	if (wakes)
+		ring->wake_at = ring->head.head + channel->ring_bytes / 2;
+	store(ring->head.writing, 0);
+	if (wakes)
+		wake_reader();
+	return true;
+}
+
+/* Wait until the reader has dealt with all that has been written. */
+void hold(enum mt_hold_reason reason)
+{
+	struct mt_event event = { .type = MT_HOLD, .arg.hold.reason = reason };
+	__u32 resumes;
+
+	if (!emit(&event, NULL, MT_LOSS_HOLD))
+		return;
+	do {
+		resumes = load(channel->resumes);
+		if (load(channel->resumed_until) >= event.time)
+			return;
+	} while (wait_for_reader(resumes, event.time));
+	count_loss(MT_LOSS_HOLD);
+}

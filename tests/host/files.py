@@ -1,0 +1,158 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Released traces, other tools' files, and bad input."""
+
+import subprocess
+
+import msgpack
+
+from harness.cases import ROOT, Skip, contains, equal, host
+from harness.readers import check_ledger, profile, records, report
+
+TRACES = ROOT / "tests/traces"
+SAMPLES = ROOT.parent / "shared/samples"
+COMMANDS = [["convert", "--to", "pprof", "-o", "out"], ["report"], ["report", "--json"], ["report", "--by", "type"],
+            ["report", "--html", "out"], ["dump"], ["convert", "--to", "perfetto", "-o", "out"],
+            ["convert", "--to", "folded"], ["convert", "--to", "fxt", "-o", "out"]]
+
+
+def compress(content):
+    return subprocess.run(["zstd"], input=content, capture_output=True, check=True).stdout
+
+
+@host(each=["schema-1.fxt.zst", "schema-1-checkpoint.fxt.zst"])
+def a_released_trace_opens_whole(run):
+    (run / "expected").write_text((TRACES / "expected").read_text())
+    run.kernel = "any"
+    check_ledger(run, profile(run, TRACES / run.each), notes=["or a fork", "events were kept"])
+    for command in COMMANDS:
+        run.fxtread(*command, TRACES / run.each)
+
+
+@host("record -- known_totals >expected")
+def every_output_says_that_a_trace_is_cut(run):
+    (run / "cut.fxt").write_bytes((run / "trace.fxt").read_bytes()[:200001])
+    for command in COMMANDS:
+        done = run.fxtread(*command, "cut.fxt")
+        contains(done.stdout + done.stderr, "cut short at offset")
+    contains(run.fxtread("convert", "cut.fxt", "--to", "folded").stdout, "[incomplete];")
+    contains(run.fxtread("diff", "cut.fxt", "trace.fxt").stdout, "INCOMPLETE")
+    assert not profile(run, "cut.fxt").is_complete() and not report(run, "cut.fxt")["complete"]
+
+
+@host("record -- known_totals >expected")
+def a_failed_conversion_replaces_nothing(run):
+    damaged = bytearray((run / "trace.fxt").read_bytes())
+    damaged[100000:100064] = bytes(64)
+    for content, cause in (damaged, "damaged at offset"), (b"", "is empty"), (b"hello\n", "seems to be text"):
+        (run / "bad").write_bytes(content)
+        for command in COMMANDS:
+            (run / "out").write_text("precious")
+            contains(run.fxtread(*command, "bad", status=1).stderr, cause)
+            equal(run.text("out"), "precious")
+    run.fxtread("convert", "trace.fxt", "--to", "pprof", "-o", "trace.fxt", status=2)
+    check_ledger(run)
+
+
+@host("""
+    record -- known_totals >expected
+    zstd -q <trace.fxt | fxtread convert --to fxt - >piped.fxt
+    head -c 50000 trace.fxt >growing.fxt
+    fxtread dump --follow growing.fxt >followed &
+    await grep -q malloc followed
+    tail -c +50001 trace.fxt >>growing.fxt
+    await grep -q 'name="end"' followed
+    fxtread dump trace.fxt | cmp - followed
+""")
+def pipes_and_growing_files(run):
+    check_ledger(run, profile(run, "piped.fxt"))
+
+
+def fields(message):
+    """The (number, value) pairs of a protocol buffer."""
+    def varint():
+        nonlocal at
+        end = next(i for i in range(at, len(message)) if message[i] < 128) + 1
+        value, at = sum((byte & 127) << 7 * i for i, byte in enumerate(message[at:end])), end
+        return value
+
+    at = 0
+    while at < len(message):
+        tag, value = varint(), varint()
+        if tag & 7:
+            value, at = message[at:at + value], at + value
+        yield tag >> 3, value
+
+
+@host("record -- stacks >expected; fxtread convert trace.fxt --to pprof | gunzip >profile")
+def pprof_suits_strict_readers(run):
+    everything = list(fields((run / "profile").read_bytes()))
+    strings = [value for number, value in everything if number == 6]
+    mappings, locations, functions = ([dict(fields(value)) for number, value in everything if number == table]
+                                      for table in (3, 4, 5))
+    for table in mappings, locations, functions:
+        equal([entry[1] for entry in table], list(range(1, len(table) + 1)))
+    assert all(strings[mappings[location[2] - 1][6]] for location in locations)
+    contains(run.command("readelf", "-n", ROOT / "build/workloads/stacks").stdout, strings[mappings[0][6]].decode())
+
+
+def event(kind, address, **more):
+    return msgpack.packb({"pid": 1, "tid": 11, "timestamp": 100, "addr": address, "type": kind, **more})
+
+
+@host()
+def artifacts_of_other_writers(run):
+    frames = [event("Malloc", 16, size=64, stack_hash=5) + event("Stack", 0, regs=[1, 2], bytes=b"x" * 60000),
+              event("Realloc", 32, size=42) + event("Exit", 0), b"", event("Free", 16)]
+    (run / "artifact").write_bytes(b"".join(map(compress, frames)))
+    found = profile(run, "artifact")
+    equal((found.total("alloc_space"), found.total("inuse_space")), (106, 42))
+    contains("\n".join(found.comments), "2 events of unknown kinds", "1 unknown keys", "1 reallocs")
+    (run / "empty").write_bytes(compress(b""))
+    for command in COMMANDS:
+        run.fxtread(*command, "artifact")
+        run.fxtread(*command, "empty")
+    (run / "cut").write_bytes(compress(frames[0][:-1]))
+    assert not profile(run, "cut").is_complete()
+    (run / "bad").write_bytes(compress(frames[3] + event("Malloc", 16)))
+    contains(run.fxtread("report", "bad", status=1).stderr, f"damaged at offset {len(frames[3])}", "lacks a field")
+
+
+@host()
+def other_projects_samples(run):
+    if not SAMPLES.is_dir():
+        raise Skip("the other projects' sample files are not beside the project")
+    rows = [line.split("|") for line in (SAMPLES / "SOURCES.md").read_text().splitlines() if ".fxt | " in line]
+    assert len(rows) == 6
+    for _, name, _, _, counts, *_ in rows:
+        types = [record["type"] for record in records(run, SAMPLES / name.strip())]
+        equal(" ".join(f"{kind}:{types.count(kind)}" for kind in sorted(set(types))), counts.strip())
+        contains(run.fxtread("report", SAMPLES / name.strip(), status=1).stderr, "holds no memory events")
+    [realloc] = records(run, SAMPLES / "realloc.MemtrackArtifact.msgpack")
+    equal([realloc[key] for key in ("name", "pid", "tid", "time")] + [realloc["args"]["size"]],
+          ["realloc", 1, 11, 100, 42])
+
+
+@host()
+def wrong_usage_names_the_cure(run):
+    for words, cure in [("reprot x", "did you mean report"), ("report x --jsno", "did you mean --json"),
+                        ("convert x --to ppof", "did you mean pprof"), ("convert x", "--to pprof"),
+                        ("diff x", "two traces"), ("check x", "needs a budget"), ("check x --max-peak 5Q", "1.5GiB"),
+                        ("check x --max-growth 5%", "--baseline"), ("report x --from noon", "03:00"),
+                        ("record --max-size 5M", "-o"), ("record --engine preload -p 1", "give a command"),
+                        ("record -p 1 --unit x", "only one"), ("record ls", '"--"'),
+                        ("record --allocator get(sz) -- true", "pool_get(_, size)")]:
+        message = run.fxtread(*words.split(), status=2).stderr
+        contains(message, cure)
+        equal(message.count("\n"), 1, "lines")
+    for command in "record report top diff check convert dump doctor".split():
+        contains(run.fxtread(command, "--help").stdout, "Examples:", f"fxtread {command}")
+    contains(run.fxtread("--version").stdout, "fxtread 0.")
+
+
+@host("""
+    record -- known_totals >expected
+    TERM=xterm NO_COLOR='' script -qec 'fxtread report trace.fxt' coloured >/dev/null
+    TERM=xterm NO_COLOR=1 script -qec 'fxtread report trace.fxt' plain >/dev/null
+""")
+def colour(run):
+    assert "\x1b[1m" in run.text("coloured") and "\x1b[" not in run.text("plain")

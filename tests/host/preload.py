@@ -1,0 +1,85 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""What only the preload engine has to get right. tests/guest has the tests of both engines."""
+
+import re
+
+from harness.cases import ROOT, contains, equal, host
+from harness.readers import check_ledger, expectations, profile, records, report
+
+
+@host("""
+    record -- storms mmaps >/dev/null 2>messages
+    record_to killed.fxt -- storms grow >counts &
+    await grep -qx 20 counts
+    pkill -KILL -s 0 -x storms
+    expect_status 137 wait $!
+""")
+def without_the_module(run):
+    contains(run.text("messages"), "without the module, mappings")
+    found, count = profile(run, "killed.fxt"), int(run.text("counts").split()[-1])
+    assert found.flat("peak_space")["site_grow"] in (count << 20, count - 1 << 20) and found.is_complete()
+    equal(report(run, "killed.fxt")["processes"][0]["signal"], 9)
+    assert records(run, name="rss")
+
+
+@host('record -- storms "$EACH" >expected', each=["forks", "garbage"])
+def storm(run):
+    check_ledger(run)
+
+
+@host("""
+    record -- sh -c 'churn 2 0 >expected; touch survived' &
+    await pgrep -s 0 -x churn
+    pkill "-$EACH" -s 0 -x fxtread
+    sleep 2
+    touch stop
+    await test -e survived
+    [[ $EACH == KILL ]] || { pkill -CONT -s 0 -x fxtread && wait $!; }
+""", each=["KILL", "STOP"])
+def the_program_outlives_the_reader(run):
+    assert expectations(run)["site_churn", "alloc_objects"]
+    assert int(re.search(r"longest stall (\d+)", run.text("expected"))[1]) < 2000
+    if run.each == "STOP":
+        assert not profile(run).is_complete()
+
+
+@host("""
+    case $EACH in
+    static) record -- families-static leaf ;;
+    spawned) LEAF=families-static record -- families spawn ;;
+    cleared) record -- env -i "$(command -v families)" leaf ;;
+    setuid)
+        ((EUID == 0)) || skip "only root can make a setuid program"
+        install -o nobody -m 4755 "$(command -v families)" families
+        record -- ./families leaf ;;
+    esac >expected
+""", each=["static", "spawned", "cleared", "setuid"])
+def an_escape_is_reported(run):
+    [caveat] = profile(run).comments
+    contains(caveat, "incomplete", "families", "static or setuid", "--engine uprobe")
+    assert expectations(run)["site_leaf", "alloc_space"]
+
+
+@host("""
+    ((EUID == 0)) || skip "every test here is unprivileged already"
+    mkdir -m 777 'odd: place' && cd 'odd: place'
+    cp "$(command -v fxtread)" "$(command -v known_totals)" .
+    setpriv --reuid 65534 ./fxtread record --engine preload -o trace.fxt -- ./known_totals >../expected
+    ./fxtread record --engine preload --user nobody -o ../other.fxt -- ./known_totals >/dev/null
+    mv trace.fxt ..
+""")
+def one_file_and_no_root(run):
+    check_ledger(run)
+    check_ledger(run, profile(run, "other.fxt"))
+    equal(report(run, "other.fxt")["processes"][0]["user"], "nobody")
+
+
+@host()
+def the_library_links_only_libc(run):
+    text = run.command("readelf", "-d", ROOT / "build/libmemtrace.so").stdout
+    equal(re.findall(r"NEEDED.*\[(.*)\]", text), ["libc.so.6"])
+
+
+@host("record -- many_stacks 1000 >expected")
+def the_library_does_not_allocate(run):
+    equal(check_ledger(run).total("alloc_objects"), 1000)

@@ -1,0 +1,11 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Finding the preload library. */
+#ifndef CAPTURE_LIBRARY_H
+#define CAPTURE_LIBRARY_H
+
+#include "base/util.h"
+
+/* Returns a path that LD_PRELOAD can take, to free. With @for_others, any user can read it. */
+char *library_path(bool for_others);
+
+#endif
