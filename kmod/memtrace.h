@@ -24,6 +24,7 @@
 #include <linux/wait.h>
 #include <linux/workqueue.h>
 #include <memtrace/device.h>
+#include <memtrace/memo.h>
 #include <memtrace/sample.h>
 
 #include "arch.h"
@@ -43,6 +44,7 @@ struct mt_ring {
 
 struct mt_stack_cache {
 	struct mt_frames frames;
+	struct mt_memos memos;
 	struct {
 		u64 key;
 		struct mt_rule rule;

@@ -2,7 +2,7 @@
 /*
  * Walking current's user stack, and writing each distinct one to a ring once.
  *
- * Both per-CPU caches mix a salt into their keys, which is unique to the
+ * The per-CPU caches mix a salt into their keys, which is unique to the
  * process and to the code that it has mapped. New code changes the salt, so
  * nothing is ever flushed.
  */
@@ -14,6 +14,7 @@ struct walk {
 	struct mt_session *session;
 	struct mt_stack_cache *cache;
 	u64 salt;
+	struct mt_memo_log log;
 };
 
 /* Address spaces that share a generation merely invalidate each other. */
@@ -74,23 +75,27 @@ static __always_inline struct mt_rule find_rule(void *context, u64 pc)
 		&walk->cache->rules[hash_64(key, MT_RULE_CACHE_BITS)];
 	struct mt_rule rule;
 
-	if (likely(entry->key == key))
-		return entry->rule;
-	rule = look_up_rule(walk->session, pc);
-	if (rule.kind < MT_RULE_NOT_CODE) {
+	rule = likely(entry->key == key) ? entry->rule : look_up_rule(walk->session, pc);
+	if (unlikely(entry->key != key) && rule.kind < MT_RULE_NOT_CODE) {
 		entry->key = key;
 		entry->rule = rule;
 	}
+	mt_memo_log_rule(&walk->log, rule);
 	return rule;
 }
 
 static __always_inline bool read_word(void *context, u64 address, u64 *word)
 {
-	return arch_read_user(address, word);
+	if (!arch_read_user(address, word))
+		return false;
+	mt_memo_log_read(&((struct walk *)context)->log, address, *word);
+	return true;
 }
 
+/* The same trampoline stands for any return address. */
 static __always_inline u64 unprobe(void *context, u64 slot, u64 word)
 {
+	mt_memo_spoil(&((struct walk *)context)->log);
 	return mt_real_return_address(slot, word);
 }
 
@@ -124,13 +129,13 @@ static size_t copy_stack(u64 *copy, u64 sp)
 }
 
 /* Leave the rest of the walk to the reader. */
-static noinline bool write_copy(struct mt_cpu *cpu, struct mt_cursor *at,
+static noinline bool write_copy(struct walk *walk, struct mt_cpu *cpu, struct mt_cursor *at,
 				const struct mt_event *owner)
 {
 	struct mt_event event = { .type = MT_STACK_COPY, .pid = owner->pid, .tid = owner->tid };
 
-	if (!mt_ring_is_roomy(&cpu->ring) || !mt_load_register(&walk_ops, NULL, &at->bp) ||
-	    !mt_load_register(&walk_ops, NULL, &at->bx))
+	if (!mt_ring_is_roomy(&cpu->ring) || !mt_load_register(&walk_ops, walk, &at->bp) ||
+	    !mt_load_register(&walk_ops, walk, &at->bx))
 		return false;
 	event.arg.copy.ip = at->ip;
 	event.arg.copy.sp = at->sp;
@@ -154,18 +159,51 @@ static noinline bool write_frames(struct mt_cpu *cpu, u64 id, bool cut,
 	return mt_ring_write(&cpu->ring, &event);
 }
 
-static u64 name_frames(struct mt_cpu *cpu, u64 salt, bool cut, const struct mt_event *owner)
+static __always_inline bool memo_matches(const struct mt_memo *memo, u64 sp)
 {
-	u64 hash = mt_stack_hash(salt, &cpu->stacks.frames, cut);
-	unsigned int slot = hash % MT_STACK_SLOTS;
-	u64 id = (cpu->number + 1ULL) * MT_STACK_SLOTS + slot;
+	typeof(&memo->reads[0]) read, end = &memo->reads[memo->count];
+	const char __user *stack = u64_to_user_ptr(sp);
+	bool matches = false;
+	u64 word;
 
-	if (unlikely(cpu->stacks.hashes[slot] != hash)) {
-		if (!write_frames(cpu, id, cut, owner))
-			return 0;
-		cpu->stacks.hashes[slot] = hash;
+	if (!user_read_access_begin(stack, memo->reach + sizeof(word)))
+		return false;
+	for (read = memo->reads; read < end; read++) {
+		unsafe_get_user(word, (const u64 __user *)(stack + read->offset), out);
+		if (word != read->word)
+			goto out;
 	}
-	return id;
+	matches = true;
+out:
+	user_read_access_end();
+	return matches;
+}
+
+static u64 stack_id(const struct mt_cpu *cpu, u64 hash)
+{
+	return (cpu->number + 1ULL) * MT_STACK_SLOTS + hash % MT_STACK_SLOTS;
+}
+
+static noinline u64 walk_and_write(struct walk *walk, struct mt_cpu *cpu, struct mt_cursor *cursor,
+				   const struct mt_event *owner)
+{
+	u64 hash, key = mt_memo_key(walk->salt, cursor);
+	enum mt_walk_end end;
+
+	walk->log = mt_memo_begin(&cpu->stacks.memos, key, cursor);
+	cpu->stacks.frames.count = 0;
+	end = mt_walk(&walk_ops, walk, cursor, &cpu->stacks.frames);
+	if (end == MT_WALK_SUSPENDED && write_copy(walk, cpu, cursor, owner))
+		return MT_STACK_IN_COPY;
+
+	hash = mt_stack_hash(walk->salt, &cpu->stacks.frames, end != MT_WALK_WHOLE);
+	mt_memo_end(&walk->log, key, end, hash);
+	if (cpu->stacks.hashes[hash % MT_STACK_SLOTS] != hash) {
+		if (!write_frames(cpu, stack_id(cpu, hash), end != MT_WALK_WHOLE, owner))
+			return 0;
+		cpu->stacks.hashes[hash % MT_STACK_SLOTS] = hash;
+	}
+	return stack_id(cpu, hash);
 }
 
 /* Returns the id for @owner, which must be this ring's next record. Interrupts must be off. */
@@ -173,14 +211,15 @@ u64 mt_stack_write(struct mt_session *session, struct mt_cpu *cpu, struct mt_cur
 		   const struct mt_event *owner)
 {
 	struct walk walk = { session, &cpu->stacks, current_salt(session) };
-	enum mt_walk_end end;
-	bool copied;
+	u64 id, hash;
 
-	cpu->stacks.frames.count = 0;
 	pagefault_disable();
-	end = mt_walk(&walk_ops, &walk, cursor, &cpu->stacks.frames);
-	copied = end == MT_WALK_SUSPENDED && write_copy(cpu, cursor, owner);
+	hash = mt_memo_recall(&cpu->stacks.memos, mt_memo_key(walk.salt, cursor), cursor,
+			      memo_matches);
+	if (likely(hash && cpu->stacks.hashes[hash % MT_STACK_SLOTS] == hash))
+		id = stack_id(cpu, hash);
+	else
+		id = walk_and_write(&walk, cpu, cursor, owner);
 	pagefault_enable();
-
-	return copied ? MT_STACK_IN_COPY : name_frames(cpu, walk.salt, end != MT_WALK_WHOLE, owner);
+	return id;
 }

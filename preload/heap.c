@@ -14,15 +14,15 @@ struct library allocator, ourselves;
 static struct {
 	void *(*malloc)(size_t);
 	void (*free)(void *);
-	void *calloc, *realloc, *posix_memalign, *aligned_alloc, *memalign, *valloc, *pvalloc;
+	void *(*calloc)(size_t, size_t);
+	void *(*realloc)(void *, size_t);
+	void *posix_memalign, *aligned_alloc, *memalign, *valloc, *pvalloc;
 } next;
 
 /* Set once a sampled recording has begun. */
 static struct mt_sampled_set *sampled;
 /* How many sampled blocks have each hash. It fits the CPU's cache, as the set does not. */
 static __u16 filter[1 << FILTER_BITS];
-/* Empty for the C library, most of whose calls of malloc() are for the program. */
-static struct library internal;
 
 static bool find_ourselves(const struct library *library, void *in_program)
 {
@@ -66,10 +66,9 @@ void heap_connect(void)
 				"a process had no memory for the preload engine, and is not traced");
 		process->silent |= !sampled;
 	}
-	if (!find_in(&allocator, "__libc_start_main")) {
-		internal = allocator;
+	/* Other wrappers call the C library's own names, with blocks that have been recorded. */
+	if (!find_in(&allocator, "__libc_start_main"))
 		wrap_own_entries();
-	}
 }
 
 static inline __u16 *filter_slot(__u64 address)
@@ -106,7 +105,7 @@ static inline bool is_recorded(const __u64 *caller)
 	if (mt_unlikely(!channel))
 		start();
 	if (self.in_allocator &&
-	    (library_holds(&internal, caller[1]) || library_holds(&ourselves, caller[1])))
+	    (library_holds(&allocator, caller[1]) || library_holds(&ourselves, caller[1])))
 		return false;
 	return join();
 }
@@ -195,12 +194,11 @@ void *forward(const struct mt_probe *probe, void *const *function, const __u64 *
 }
 
 /* clang-format off */
+#define AT_FRAME(call) ({ void *result = (call); keep_frame(); result; })
 #define WRAP(how, function, a, b, c, ...) ({ \
 	static const struct mt_probe probe = { __VA_ARGS__ }; \
-	void *result = how(&probe, (void **)&next.function, \
-			   (const __u64[6]){ (__u64)(a), (__u64)(b), (__u64)(c) }, caller); \
-	keep_frame(); \
-	result; \
+	AT_FRAME(how(&probe, (void **)&next.function, \
+		     (const __u64[6]){ (__u64)(a), (__u64)(b), (__u64)(c) }, caller)); \
 })
 /* clang-format on */
 
@@ -209,28 +207,45 @@ static __attribute__((noinline)) void *record_malloc(size_t size, const __u64 *c
 	return WRAP(dispatch, malloc, size, 0, 0, .type = MT_MALLOC, .size_arg = 1);
 }
 
+static __attribute__((noinline)) void *record_calloc(size_t count, size_t size, const __u64 *caller)
+{
+	return WRAP(forward, calloc, count, size, 0, .type = MT_CALLOC, .count_arg = 1,
+		    .size_arg = 2);
+}
+
+static __attribute__((noinline)) void *record_realloc(void *block, size_t size, const __u64 *caller)
+{
+	return WRAP(forward, realloc, block, size, 0, .type = MT_REALLOC, .block_arg = 1,
+		    .size_arg = 2);
+}
+
 static __attribute__((noinline)) void record_free(void *block, const __u64 *caller)
 {
 	WRAP(dispatch, free, block, 0, 0, .action = MT_PROBE_RELEASE, .block_arg = 1);
 }
 
 /* Without sampling, the sampler's count stays at zero. */
+static inline bool is_skipped(size_t size)
+{
+	if (size >= self.sampler.until)
+		return false;
+	self.sampler.until -= size;
+	return true;
+}
+
+static inline bool is_unsampled(const void *block)
+{
+	return sampled && !*filter_slot((__u64)block);
+}
+
 EXPORT void *malloc(size_t size)
 {
-	void *block;
-
-	if (size < self.sampler.until) {
-		self.sampler.until -= size;
-		return next.malloc(size);
-	}
-	block = record_malloc(size, CALLER);
-	keep_frame();
-	return block;
+	return is_skipped(size) ? next.malloc(size) : AT_FRAME(record_malloc(size, CALLER));
 }
 
 EXPORT void free(void *block)
 {
-	if (sampled && !*filter_slot((__u64)block))
+	if (is_unsampled(block))
 		return next.free(block);
 	record_free(block, CALLER);
 	keep_frame();
@@ -238,18 +253,15 @@ EXPORT void free(void *block)
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-	const __u64 *caller = CALLER;
-
-	return WRAP(dispatch, calloc, count, size, 0, .type = MT_CALLOC, .count_arg = 1,
-		    .size_arg = 2);
+	return is_skipped(count * size) ? next.calloc(count, size) :
+					  AT_FRAME(record_calloc(count, size, CALLER));
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
-	const __u64 *caller = CALLER;
-
-	return WRAP(dispatch, realloc, block, size, 0, .type = MT_REALLOC, .block_arg = 1,
-		    .size_arg = 2);
+	return is_unsampled(block) && is_skipped(size) ?
+		       next.realloc(block, size) :
+		       AT_FRAME(record_realloc(block, size, CALLER));
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
@@ -260,8 +272,7 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 		errno = ENOMEM;
 		return NULL;
 	}
-	return WRAP(forward, realloc, block, size, 0, .type = MT_REALLOC, .block_arg = 1,
-		    .size_arg = 2);
+	return AT_FRAME(record_realloc(block, size, caller));
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)

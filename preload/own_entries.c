@@ -66,21 +66,27 @@ static void overwrite(void *place, __u64 word)
 	system_call(SYS_mprotect, (long)page, PAGE_BYTES, protection, 0);
 }
 
-static void wrap_symbol(Elf64_Sym *symbol)
+static void add_entry(const Elf64_Sym *symbol)
 {
 	void *function = (void *)(allocator.base + symbol->st_value);
-	const char *name = allocator.names + symbol->st_name;
 	enum mt_family family;
 	struct mt_probe probe;
 
-	if (!mt_known_signature(name, &family, &probe) || find_in(&ourselves, name))
+	if (!mt_known_signature(allocator.names + symbol->st_name, &family, &probe) ||
+	    stub_for(function))
 		return;
-	if (!stub_for(function) && nr_entries < NR_STUBS)
+	has_gap |= nr_entries == NR_STUBS;
+	if (nr_entries < NR_STUBS)
 		entries[nr_entries++] = (struct entry){ function, probe };
-	if (stub_for(function))
-		overwrite(&symbol->st_value, (__u64)stub_for(function) - allocator.base);
-	else
-		has_gap = true;
+}
+
+/* By address, so that aliases are wrapped too. */
+static void wrap_symbol(Elf64_Sym *symbol)
+{
+	void *stub = stub_for((void *)(allocator.base + symbol->st_value));
+
+	if (stub && !find_in(&ourselves, allocator.names + symbol->st_name))
+		overwrite(&symbol->st_value, (__u64)stub - allocator.base);
 }
 
 static bool rebind(const struct library *library, void *unused __attribute__((unused)))
@@ -109,6 +115,9 @@ void wrap_own_entries(void)
 {
 	size_t i, count = count_symbols(&allocator);
 
+	for (i = 0; i < count; i++)
+		if (is_function(&allocator, i))
+			add_entry(&allocator.symbols[i]);
 	for (i = 0; i < count; i++)
 		if (is_function(&allocator, i))
 			wrap_symbol(&allocator.symbols[i]);

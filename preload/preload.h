@@ -80,8 +80,9 @@ bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss);
 void count_loss(enum mt_loss loss);
 void hold(enum mt_hold_reason reason);
 
-/* stacks.c; returns whether the stack is cut. */
-bool walk_stack(const __u64 *caller, struct mt_frames *frames);
+/* stacks.c; both return the stack's hash. The first returns 0 if the stack needs the second. */
+__u64 recall_stack(const __u64 *caller, const struct mt_channel_stacks *stacks);
+__u64 walk_stack(const __u64 *caller, struct mt_channel_stacks *stacks, bool *cut);
 
 /* code.c */
 struct mt_rule look_up_rule(__u64 pc);

@@ -11,6 +11,7 @@
 #define RECHECK (SECOND / 50)
 /* Enough for a stack's addresses and the record after them. */
 #define EVENT_ROOM (4U << 10)
+#define PREFETCH_WORDS 128
 
 /* Other libraries, such as libfaketime, may have their own. */
 static int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
@@ -108,55 +109,69 @@ static inline struct mt_channel_ring *take_ring(unsigned int *number)
 	return take_ring_slowly(number);
 }
 
-static inline void write_record(struct mt_channel_ring *ring, const struct mt_event *event)
+/* The reader's CPU had these lines last, and the next lock would wait for them. */
+mt_inline void write_record(struct mt_channel_ring *ring, const struct mt_event *event)
 {
 	__u64 head = ring->head.head;
 	__u64 *record = (__u64 *)((char *)ring + MT_RING_DATA + (head & (channel->ring_bytes - 1)));
 
+	__asm__("prefetchw %0" : : "m"(record[PREFETCH_WORDS]));
 	store(ring->head.head,
 	      head + (mt_encode(record, event, FXT_INLINE_THREAD) - record) * sizeof(*record));
 }
 
-static __attribute__((noinline)) void write_frames(struct mt_channel_ring *ring,
-						   const struct mt_frames *frames, bool cut,
-						   const struct mt_event *owner)
+static inline __u64 stack_id(unsigned int ring, __u64 hash)
 {
-	struct mt_event event = {
-		.type = MT_RAW_STACK, .pid = owner->pid, .tid = owner->tid, .time = owner->time
-	};
-
-	event.arg.frames.id = owner->arg.stack;
-	event.arg.frames.cut = cut;
-	event.text[0] = (struct mt_text){ frames->pc, frames->count * sizeof(frames->pc[0]) };
-	write_record(ring, &event);
+	return (channel->first_ring + ring + 1ULL) * MT_STACK_SLOTS + hash % MT_STACK_SLOTS;
 }
 
+static __attribute__((noinline)) __u64 walk_and_write(struct mt_channel_ring *ring,
+						      unsigned int number,
+						      struct mt_channel_stacks *stacks,
+						      const __u64 *caller)
+{
+	struct mt_event event;
+	bool cut;
+	__u64 hash = walk_stack(caller, stacks, &cut);
+
+	if (stacks->hashes[hash % MT_STACK_SLOTS] == hash)
+		return hash;
+	event = (struct mt_event){ MT_RAW_STACK, self.pid, self.tid, now(),
+				   .arg.frames = { stack_id(number, hash), cut } };
+	event.text[0] = (struct mt_text){ stacks->frames.pc, stacks->frames.count * sizeof(__u64) };
+	write_record(ring, &event);
+	stacks->hashes[hash % MT_STACK_SLOTS] = hash;
+	return hash;
+}
+
+static inline __u64 name_stack(struct mt_channel_ring *ring, unsigned int number,
+			       const __u64 *caller)
+{
+	struct mt_channel_stacks *stacks =
+		(void *)((char *)ring + MT_RING_DATA + channel->ring_bytes + MT_RING_SLACK);
+	__u64 hash = recall_stack(caller, stacks);
+
+	if (!hash || stacks->hashes[hash % MT_STACK_SLOTS] != hash)
+		hash = walk_and_write(ring, number, stacks, caller);
+	return stack_id(number, hash);
+}
+
+/* A walk that meets new code tells of it through another ring, and keeps this one meanwhile. */
 bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss)
 {
-	struct mt_channel_ring *ring;
-	struct mt_frames frames;
-	bool wakes, cut = caller && walk_stack(caller, &frames);
-	__u64 *known, hash = caller ? mt_stack_hash(load(process->salt), &frames, cut) : 0;
 	unsigned int number;
+	struct mt_channel_ring *ring = take_ring(&number);
+	bool wakes;
 
-	ring = take_ring(&number);
 	if (mt_unlikely(!ring)) {
 		count_loss(loss);
 		return false;
 	}
+	if (caller)
+		event->arg.stack = name_stack(ring, number, caller);
 	event->pid = self.pid;
 	event->tid = self.tid;
 	event->time = now();
-	if (caller) {
-		known = (__u64 *)((char *)ring + MT_RING_DATA + channel->ring_bytes +
-				  MT_RING_SLACK) +
-			hash % MT_STACK_SLOTS;
-		event->arg.stack = (channel->first_ring + number + 1ULL) * MT_STACK_SLOTS +
-				   hash % MT_STACK_SLOTS;
-		if (mt_unlikely(*known != hash))
-			write_frames(ring, &frames, cut, event);
-		*known = hash;
-	}
 	write_record(ring, event);
 	wakes = ring->head.head >= ring->wake_at;
 	if (wakes)

@@ -12,6 +12,7 @@
 #define MEMTRACE_CHANNEL_H
 
 #include <memtrace/device.h>
+#include <memtrace/memo.h>
 
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
 /* The two sides ship together, so this changes with any of the layout. */
@@ -31,7 +32,14 @@ struct mt_channel_object {
 	char path[1004];
 };
 
-/* The first page of a ring. The hashes of its stacks follow its slack. */
+/* Follows a ring's slack, and belongs to whoever has the ring. */
+struct mt_channel_stacks {
+	struct mt_frames frames;
+	struct mt_memos memos;
+	__u64 hashes[MT_STACK_SLOTS];
+} __attribute__((aligned(4096)));
+
+/* The first page of a ring. */
 struct mt_channel_ring {
 	struct mt_ring_head head;
 	__u64 known_tail; /* spares the writers a look at the reader's cache line */
@@ -59,7 +67,7 @@ struct mt_channel {
 
 static inline size_t mt_channel_stride(__u32 ring_bytes)
 {
-	return MT_RING_DATA + ring_bytes + MT_RING_SLACK + MT_STACK_SLOTS * sizeof(__u64);
+	return MT_RING_DATA + ring_bytes + MT_RING_SLACK + sizeof(struct mt_channel_stacks);
 }
 
 static inline struct mt_channel_ring *mt_channel_ring(struct mt_channel *channel, __u32 ring_bytes,

@@ -106,6 +106,7 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_MACHINE (1U << 1)
 #define MT_TRACE_IDLE_UNUSED (1U << 2) /* idle pages were neither read nor written */
 #define MT_TRACE_IDLE_UNWRITTEN (1U << 3)
+#define MT_TRACE_COARSE (1U << 4) /* the times of heap calls are rounded down, by under 16,384 ns */
 
 /* Of a process's resident bytes. */
 enum mt_part {

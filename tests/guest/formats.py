@@ -94,7 +94,7 @@ def parts_of_a_trace(run):
     equal(sites("--from", f"-{duration - seconds - 0.001:.6f}s"), [])
     equal(sites("--until", f"{seconds + 0.001:.6f}"), ["site_leaf", "site_malloc"])
     run.fxtread("convert", "trace.fxt", "--to", "fxt", "--from", between, "-p", pids["known_totals"], "-o", "part.fxt")
-    check_ledger(run, profile(run, "part.fxt"), notes=["later part"])
+    check_ledger(run, profile(run, "part.fxt"), notes=["later part", "or a fork"])
     equal(heaps(perfetto(run, "part.fxt", HEAPS)[0])["libc.malloc"][0], profile(run, "part.fxt").total("inuse_space"))
     contains(run.fxtread("report", "trace.fxt", "--pid", "99999", status=1).stderr, "no process 99999")
     contains(run.fxtread("report", "trace.fxt", "--from", "1h", status=1).stderr, "ends before")

@@ -181,6 +181,5 @@ def snapshots(run):
 """)
 def the_probes_come_out(run):
     contains(profile(run).comments[0], "incomplete", "taken out")
-    [notice] = records(run, name="notice")
-    assert records(run, name="malloc")[-1]["time"] < notice["time"] + 0.5e9 < records(run, name="mmap")[-1]["time"]
+    assert records(run, name="malloc")[-1]["time"] + 0.5e9 < records(run, name="mmap")[-1]["time"]
     assert expectations(run)["site_churn", "alloc_objects"] and profile(run, "idle.fxt").is_complete()

@@ -11,6 +11,9 @@
 
 #define RSS_INTERVAL (80 * MILLISECOND)
 #define MACHINE_RSS_INTERVAL SECOND
+/* Once calls are in order, their exact times are most of what it costs to compress them. */
+#define COARSE_TICK 16384ULL
+#define LOOK_AHEAD 16
 #define SWEEP_INTERVAL SECOND
 #define MEMBERS_INTERVAL (250 * MILLISECOND)
 /* How far the model may be behind the processes for a look at them to mean anything. */
@@ -132,6 +135,8 @@ static void release_hold(struct capture *capture, const struct mt_event *event)
 
 static void take_event(struct capture *capture, struct mt_event *event)
 {
+	if (likely(is_heap_call(event->type)))
+		event->time &= capture->time_mask;
 	event->time = capture->now = max(capture->now, event->time);
 	if (event->type == MT_FREE) {
 		if (!resolve_free(capture, event))
@@ -193,19 +198,36 @@ static bool is_believable(struct capture *capture, const struct mt_event *event)
 	return !has_stack(event->type) || model_process(capture->model, event->pid);
 }
 
+/* A few at a time, so that their blocks are on the way from memory before they are needed. */
+static const u64 *take_records(struct capture *capture, const u64 *record, const u64 *end)
+{
+	struct mt_event events[LOOK_AHEAD];
+	size_t i, count = 0;
+
+	for (; record < end && count < LOOK_AHEAD; record += fxt_words(*record)) {
+		if (unlikely(fxt_words(*record) - 1 >= (size_t)(end - record))) {
+			capture->channel.refused++;
+			record = end;
+			break;
+		}
+		if (likely(decode_record(record, NULL, &events[count]) == DECODED_EVENT))
+			model_prefetch(capture->model, &events[count++]);
+	}
+	for (i = 0; i < count; i++)
+		if (!capture->options->preload || likely(is_believable(capture, &events[i])))
+			take_event(capture, &events[i]);
+	return record;
+}
+
 /* Returns the time up to which all is handled, or 0 if that is not known. */
 static u64 take_batch(struct capture *capture, bool *last)
 {
 	struct batch *batch = drain_next(&capture->drain);
-	const u64 *record, *end = batch->words + batch->count;
+	const u64 *record = batch->words, *end = batch->words + batch->count;
 	u64 until = batch->until;
-	struct mt_event event;
 
-	for (record = batch->words; record < end && fxt_words(*record) - 1 < (size_t)(end - record);
-	     record += fxt_words(*record))
-		if (likely(decode_record(record, NULL, &event) == DECODED_EVENT) &&
-		    (!capture->options->preload || likely(is_believable(capture, &event))))
-			take_event(capture, &event);
+	while (record < end)
+		record = take_records(capture, record, end);
 	capture->now = max(capture->now, until);
 	*last = batch->last;
 	batch->lost[MT_LOSS_OTHER] += capture->channel.refused;
@@ -230,6 +252,7 @@ static void connect_stages(struct capture *capture)
 	struct code_objects *objects = &capture->stacks.maps.objects;
 	bool machine = traces_machine(options);
 
+	capture->time_mask = options->preload ? -COARSE_TICK : UINT64_MAX;
 	capture->settled.put = put_settled;
 	capture->settler = (struct settler){ &capture->settled, &capture->now };
 	capture->wishes = (struct probe_wishes){ &options->pools,
@@ -329,6 +352,7 @@ static u64 trace_flags(const struct capture *capture)
 
 	return (capture->options->heap ? MT_TRACE_HEAP : 0) |
 	       (traces_machine(capture->options) ? MT_TRACE_MACHINE : 0) |
+	       (capture->options->preload ? MT_TRACE_COARSE : 0) |
 	       (idle == IDLE_BITMAP ? MT_TRACE_IDLE_UNUSED : 0) |
 	       (idle == IDLE_SOFT_DIRTY ? MT_TRACE_IDLE_UNWRITTEN : 0);
 }
@@ -452,7 +476,7 @@ static void take_probes_out(struct capture *capture)
 	autofree char *text = format(
 		"the heap probes slowed the program by about %.0f%% and were taken out after %s; heap figures end there",
 		100 * capture->overhead.slowdown,
-		duration_text(capture->now - capture->model->recording.started).text);
+		duration_text(module_time(capture) - capture->model->recording.started).text);
 
 	ioctl(capture->device.fd, MT_IOC_UNPROBE);
 	capture->stacks.maps.objects.wishes = NULL;

@@ -60,7 +60,7 @@ struct capture {
 	struct intern item_names;
 	struct settler settler;
 	struct watcher watcher;
-	u64 started, deadline;
+	u64 started, deadline, time_mask;
 	u64 none_alive_at, swept_at, members_due;
 	size_t compacted_to;
 	bool signalled;

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "formats/decode.h"
 
-static enum decoded start_event(struct mt_event *event, unsigned int name_ref, bool blob)
+mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref, bool blob)
 {
 	unsigned int type = name_ref / MT_REFS_PER_TYPE;
 
@@ -52,6 +52,23 @@ static bool decode_args(const u64 *arg, const u64 *end, unsigned int count, stru
 	return true;
 }
 
+/* Nearly every record has only numbers, which take two words each. */
+mt_inline bool decode_numbers(const u64 *arg, const u64 *end, unsigned int count,
+			      struct mt_event *event)
+{
+	u64 position, first = mt_arg_ref(event->type, 0);
+
+	if (end - arg != 2 * count)
+		return false;
+	for (; arg < end; arg += 2) {
+		position = (*arg >> 16) - first;
+		if (fxt_words(*arg) != 2 || position >= MT_MAX_ARGS)
+			return false;
+		event->arg.word[position] = arg[1];
+	}
+	return true;
+}
+
 static enum decoded decode_event(const u64 *record, const struct fxt_thread *threads,
 				 struct mt_event *event)
 {
@@ -76,6 +93,8 @@ static enum decoded decode_event(const u64 *record, const struct fxt_thread *thr
 	} else {
 		return DECODED_DAMAGED;
 	}
+	if (likely(decode_numbers(args, end, fxt_bits(*record, 20, 23), event)))
+		return DECODED_EVENT;
 	return decode_args(args, end, fxt_bits(*record, 20, 23), event) ? DECODED_EVENT :
 									  DECODED_DAMAGED;
 }

@@ -10,7 +10,14 @@
 #include <zlib.h>
 #include <zstd.h>
 
-#define ZSTD_LEVEL 1
+/* A record is most like the last few. Looking no further back is both quicker and smaller. */
+static const struct {
+	ZSTD_cParameter name;
+	int value;
+} zstd_settings[] = {
+	{ ZSTD_c_compressionLevel, 1 }, { ZSTD_c_windowLog, 17 },   { ZSTD_c_hashLog, 8 },
+	{ ZSTD_c_minMatch, 7 },		{ ZSTD_c_checksumFlag, 1 },
+};
 
 struct output_target {
 	int fd;
@@ -164,6 +171,7 @@ static int open_file(struct output_target *target, const char *path, unsigned in
 static void start_compression(struct output_target *target, const char *path, unsigned int flags)
 {
 	const char *suffix = path ? strrchr(path, '.') : NULL;
+	size_t i;
 
 	if (flags & OUTPUT_GZIP) {
 		target->gzip = zalloc(sizeof(*target->gzip));
@@ -173,8 +181,9 @@ static void start_compression(struct output_target *target, const char *path, un
 	} else if (flags & OUTPUT_ZSTD || (suffix && !strcmp(suffix, ".zst"))) {
 		target->zstd = must(ZSTD_createCStream());
 		target->in_frame = true;
-		ZSTD_CCtx_setParameter(target->zstd, ZSTD_c_compressionLevel, ZSTD_LEVEL);
-		ZSTD_CCtx_setParameter(target->zstd, ZSTD_c_checksumFlag, 1);
+		for (i = 0; i < ARRAY_SIZE(zstd_settings); i++)
+			ZSTD_CCtx_setParameter(target->zstd, zstd_settings[i].name,
+					       zstd_settings[i].value);
 	}
 }
 

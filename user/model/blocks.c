@@ -4,31 +4,33 @@
 #include <sys/mman.h>
 
 #define RELEASE_SLOTS (64 << 10)
+#define SMALL_SLOTS (2 << 20)
 
-/* Give back the pages of slots that have been moved, so that both tables are never whole. */
-static void release_slots(struct block *slots)
+static void advise(struct block *slots, size_t count, int advice)
 {
 	size_t skipped = -(uintptr_t)slots % PAGE_BYTES;
 
-	madvise((char *)slots + skipped, RELEASE_SLOTS * sizeof(*slots) - PAGE_BYTES,
-		MADV_DONTNEED);
+	madvise((char *)slots + skipped, (count * sizeof(*slots) - skipped) & -PAGE_BYTES, advice);
 }
 
 void blocks_grow(struct blocks *blocks)
 {
 	struct blocks old = *blocks;
+	bool small = old.capacity < SMALL_SLOTS;
 	size_t i;
 
-	blocks->capacity = max(old.capacity + old.capacity / 2, 64);
 	/* While the table is small, short runs matter more than its size. */
-	if (blocks->capacity < RELEASE_SLOTS)
-		blocks->capacity *= 2;
+	blocks->capacity = small ? max(2 * old.capacity, 64) : old.capacity + old.capacity / 2;
+	blocks->limit = small ? blocks->capacity / 2 : blocks->capacity * 2 / 3;
 	blocks->slots = zalloc(blocks->capacity * sizeof(*blocks->slots));
+	if (blocks->capacity > RELEASE_SLOTS)
+		advise(blocks->slots, blocks->capacity, MADV_HUGEPAGE);
 	for (i = 0; i < old.capacity; i++) {
 		if (old.slots[i].address)
 			*blocks_slot(blocks, old.slots[i].address) = old.slots[i];
+		/* Give back what has been moved, so that both tables are never whole. */
 		if ((i + 1) % RELEASE_SLOTS == 0)
-			release_slots(&old.slots[i + 1 - RELEASE_SLOTS]);
+			advise(&old.slots[i + 1 - RELEASE_SLOTS], RELEASE_SLOTS, MADV_DONTNEED);
 	}
 	free(old.slots);
 }

@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The live blocks of one heap, by address, in at most 45 bytes each. */
+/* The live blocks of one heap, by address, in at most 55 bytes each once there are millions. */
 #ifndef MODEL_BLOCKS_H
 #define MODEL_BLOCKS_H
 
@@ -8,6 +8,9 @@
 /* Times are kept in these units, and wrap after 208 days. */
 #define BLOCK_TICK 64
 #define BLOCK_FIELD_MAX ((1ULL << 48) - 1)
+
+/* A table up to this size stays in the CPU's caches. */
+#define CACHED_SLOTS 8192
 
 struct block {
 	u64 address; /* 0 in an empty slot */
@@ -20,12 +23,22 @@ struct block {
 struct blocks {
 	struct block *slots;
 	size_t count, capacity;
+	size_t limit; /* the count at which it grows */
 };
 
 /* Slots are in the order of their hashes at any capacity, so growing is one sweep. */
 static inline size_t blocks_home(const struct blocks *blocks, u64 address)
 {
 	return (unsigned __int128)mt_hash(0, address) * blocks->capacity >> 64;
+}
+
+/* A run of slots usually crosses into the next cache line. */
+mt_inline void blocks_prefetch(const struct blocks *blocks, u64 address)
+{
+	const char *home = (const char *)&blocks->slots[blocks_home(blocks, address)];
+
+	__builtin_prefetch(home);
+	__builtin_prefetch(home + 64);
 }
 
 static inline struct block *blocks_slot(const struct blocks *blocks, u64 address)
@@ -52,7 +65,7 @@ static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool 
 {
 	struct block *slot;
 
-	if (unlikely(5 * blocks->count >= 4 * blocks->capacity))
+	if (unlikely(blocks->count >= blocks->limit))
 		blocks_grow(blocks);
 	slot = blocks_slot(blocks, address);
 	*found = slot->address;

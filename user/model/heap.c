@@ -9,6 +9,9 @@
 
 #include <math.h>
 
+/* Shorter lifetimes cannot be told apart. */
+#define SHORTEST_COARSE_LIFE 32768
+
 static bool is_unchanged_since_peak(const struct model *model, const struct site *site)
 {
 	return site->peak_epoch != model->peak_epoch;
@@ -159,7 +162,9 @@ static void release(struct model *model, struct process *space, const struct mt_
 	amount = uncount(model, space, block);
 	if (likely(!event->arg.heap.pool)) {
 		age = (event->time / BLOCK_TICK - block->born) & BLOCK_FIELD_MAX;
-		model->histograms.lifetimes[bucket_of(age * BLOCK_TICK)] += amount.objects;
+		age = max(age * BLOCK_TICK,
+			  model->recording.flags & MT_TRACE_COARSE ? SHORTEST_COARSE_LIFE : 0);
+		model->histograms.lifetimes[bucket_of(age)] += amount.objects;
 		/* Under sampling, the allocations in between are not seen. */
 		if (model->newest_blocks[event->tid % RECENT_THREADS] == address &&
 		    !model->recording.sample_bytes)

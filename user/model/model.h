@@ -169,6 +169,15 @@ static inline struct process *model_process(struct model *model, u32 pid)
 	return model->recent;
 }
 
+/* A hint that this event is about to come. */
+mt_inline void model_prefetch(const struct model *model, const struct mt_event *event)
+{
+	const struct blocks *blocks = model->recent ? &model->recent->blocks : NULL;
+
+	if (blocks && blocks->capacity > CACHED_SLOTS)
+		blocks_prefetch(blocks, event->arg.heap.address);
+}
+
 static inline struct process *site_process(const struct model *model, const struct site *site)
 {
 	return model->processes.at[site->key.process];
