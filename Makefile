@@ -70,5 +70,5 @@ build/release/user/capture/library.o: build/libmemtrace.so
 clean:
 	rm -rf build memtrace.ko
 
--include tests/unit/unit.mk tests/fuzz/fuzz.mk tests/tests.mk tools/bench/bench.mk
+-include tools/package/package.mk tests/unit/unit.mk tests/fuzz/fuzz.mk tests/tests.mk tools/bench/bench.mk
 -include $(wildcard build/*/user/*/*.d)

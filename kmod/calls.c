@@ -153,18 +153,18 @@ static struct mt_call *next_call(struct mt_session *session, struct mt_thread *t
 }
 
 /*
- * Returns whether the call's return is of interest. Unless the caller @may_skip
- * the return probe, even a call that is not recorded must be known to the rescue.
+ * Returns false if the return probe is to be skipped. Any other call must be
+ * known to the rescue, even if it is not recorded.
  */
 bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
-		     const struct mt_probe *probe, struct pt_regs *regs, bool may_skip)
+		     const struct mt_probe *probe, struct pt_regs *regs, enum mt_call_mode mode)
 {
 	u64 word, sp = user_stack_pointer(regs), mean = session->setup.sample_bytes;
 	struct mt_call *call, *outer = NULL;
 	bool inherits_old = false;
 
 	if (!read_slot(sp, &word))
-		return false;
+		return true;
 	if (unlikely(thread->nr_calls)) {
 		if (has_return_probe(probe))
 			rescue_calls_below(session, thread, sp);
@@ -193,9 +193,11 @@ bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
 	};
 	/* An outer call has had this block's chance of being sampled. */
 	call->unsampled = mean && (outer || !mt_sampler_takes(&thread->sampler, call->size, mean));
-	if (call->unsampled && may_skip && (outer || probe->flags & MT_PROBE_LEAF) && !call->old)
+	if (call->unsampled && mode == MT_CALL_SKIPPABLE &&
+	    (outer || probe->flags & MT_PROBE_LEAF) && !call->old)
 		return false;
-	if (call->old && !take_block(session, probe->pool, call->old))
+	call->unsampled |= mode == MT_CALL_MUTED;
+	if (call->old && (mode == MT_CALL_MUTED || !take_block(session, probe->pool, call->old)))
 		call->old = 0;
 	if (call->old)
 		announce_release(session, call);

@@ -10,7 +10,7 @@
 #include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
 
-union request {
+union argument {
 	struct mt_version version;
 	struct mt_setup setup;
 	struct mt_attach attach;
@@ -57,7 +57,7 @@ static int beat(struct mt_session *session, struct mt_beat *beat)
 	return 0;
 }
 
-static long run_locked(struct mt_session *session, unsigned int command, union request *request)
+static long run_locked(struct mt_session *session, unsigned int command, union argument *request)
 {
 	switch (command) {
 	case MT_IOC_FAILURE:
@@ -99,7 +99,7 @@ static long run_locked(struct mt_session *session, unsigned int command, union r
 	return -ENOTTY;
 }
 
-static long run(struct mt_session *session, unsigned int command, union request *request)
+static long run(struct mt_session *session, unsigned int command, union argument *request)
 {
 	long result;
 
@@ -127,7 +127,7 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 {
 	void __user *user = (void __user *)argument;
 	size_t size = _IOC_SIZE(command);
-	union request request;
+	union argument request;
 	long result;
 
 	if (!capable(CAP_SYS_ADMIN))

@@ -299,9 +299,15 @@ void mt_thread_remove(struct mt_session *session);
 void mt_threads_free(struct mt_session *session);
 u64 mt_real_return_address(u64 slot, u64 word);
 
+enum mt_call_mode {
+	MT_CALL_RECORD,
+	MT_CALL_SKIPPABLE, /* the caller can do without the return probe */
+	MT_CALL_MUTED,
+};
+
 /* calls.c */
 bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
-		     const struct mt_probe *probe, struct pt_regs *regs, bool may_skip);
+		     const struct mt_probe *probe, struct pt_regs *regs, enum mt_call_mode mode);
 void mt_call_return(struct mt_session *session, struct mt_thread *thread, struct pt_regs *regs,
 		    bool returned);
 void mt_call_release(struct mt_session *session, struct mt_thread *thread,

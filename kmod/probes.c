@@ -40,13 +40,15 @@ static void count_trap(struct mt_session *session)
 static int on_acquire(struct mt_thread *thread, const struct probe *probe, struct pt_regs *regs)
 {
 	const struct batch *batch = probe->batch;
-	/* Where skipping is spelt REMOVE, it would be taken at its word if the filter agreed. */
-	bool may_skip = COMPAT_SKIP_RETURN && batch->session->sampled &&
-			probe->uprobe.consumer.ret_handler && mt_object_is_current(batch->object);
+	enum mt_call_mode mode = is_live(batch) ? MT_CALL_RECORD : MT_CALL_MUTED;
 
-	if (!mt_call_acquire(batch->session, thread, &probe->spec, regs, may_skip) && may_skip)
-		return COMPAT_SKIP_RETURN;
-	return 0;
+	/* Where skipping is spelt REMOVE, it would be taken at its word if the filter agreed. */
+	if (COMPAT_SKIP_RETURN && mode == MT_CALL_RECORD && batch->session->sampled &&
+	    probe->uprobe.consumer.ret_handler && mt_object_is_current(batch->object))
+		mode = MT_CALL_SKIPPABLE;
+	return mt_call_acquire(batch->session, thread, &probe->spec, regs, mode) ?
+		       0 :
+		       COMPAT_SKIP_RETURN;
 }
 
 static int dispatch(struct mt_thread *thread, const struct probe *probe, struct pt_regs *regs)
@@ -54,6 +56,10 @@ static int dispatch(struct mt_thread *thread, const struct probe *probe, struct 
 	struct mt_session *session = probe->batch->session;
 	const struct mt_probe *spec = &probe->spec;
 
+	/* Unless the batch is live, only keep track of the calls, which have return probes all the same. */
+	if (unlikely(!is_live(probe->batch)) && spec->action != MT_PROBE_ACQUIRE &&
+	    spec->action != MT_PROBE_RETURN)
+		return 0;
 	switch (spec->action) {
 	case MT_PROBE_ACQUIRE:
 		return on_acquire(thread, probe, regs);
@@ -79,8 +85,6 @@ static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct
 	struct mt_session *session = probe->batch->session;
 	struct mt_thread *thread;
 
-	if (!is_live(probe->batch))
-		return COMPAT_SKIP_RETURN;
 	thread = mt_thread_find(session);
 	if (unlikely(!thread)) {
 		/* The breakpoint is someone else's, or was inherited. */
@@ -100,7 +104,7 @@ static int on_return(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, uns
 					   struct pt_regs *regs))
 {
 	struct batch *batch = probe_of(consumer)->batch;
-	struct mt_thread *thread = is_live(batch) ? mt_thread_find(batch->session) : NULL;
+	struct mt_thread *thread = mt_thread_find(batch->session);
 
 	if (!thread)
 		return 0;
@@ -109,16 +113,20 @@ static int on_return(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, uns
 	return 0;
 }
 
-static bool wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
+static bool batch_wants(const struct batch *batch, const struct mm_struct *mm)
 {
-	struct batch *batch = probe_of(consumer)->batch;
+	bool changing = !READ_ONCE(batch->live) || READ_ONCE(batch->session->unprobing);
 
 	/* In a file that has been rewritten, it could land inside an instruction. */
 	if (!mt_object_is_current(batch->object))
 		return false;
-	/* A child that has copied only some of the breakpoints is not yet a target. */
-	return mt_traces_mm(batch->session, mm) ||
-	       (!READ_ONCE(batch->live) && compat_mm_is_unborn(mm));
+	/* A child that is being forked is not yet a target, and must not be left with only some. */
+	return mt_traces_mm(batch->session, mm) || (changing && compat_mm_is_unborn(mm));
+}
+
+static bool wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
+{
+	return batch_wants(probe_of(consumer)->batch, mm);
 }
 
 static bool is_valid(const struct mt_probe *spec)
@@ -299,17 +307,16 @@ int mt_probes_add(struct mt_session *session, const struct mt_probes *request)
 	return 0;
 }
 
+/* A breakpoint goes only if every handler says so. */
 static int on_twin_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer,
 					     struct pt_regs *regs))
 {
-	return 0;
+	return UPROBE_HANDLER_REMOVE;
 }
 
 static bool twin_wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
 {
-	struct batch *batch = container_of(consumer, struct probe, twin.consumer)->batch;
-
-	return mt_object_is_current(batch->object) && mt_traces_mm(batch->session, mm);
+	return batch_wants(container_of(consumer, struct probe, twin.consumer)->batch, mm);
 }
 
 /* Only registering sets breakpoints in code that is mapped already, and they outlast the twin. */

@@ -17,9 +17,10 @@ static struct range {
 	__u64 start, end, offset;
 	struct mt_channel_object *object; /* NULL for generated code */
 } ranges[MAX_RANGES];
+static unsigned int nr_ranges;
 
 /* Stops when @visit returns true. Lines that are too long are cut. */
-static void each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context),
+static bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context),
 			 void *context)
 {
 	long i, got,
@@ -39,7 +40,7 @@ static void each_mapping(bool (*visit)(const struct mt_maps_line *line, void *co
 			done = !length && mt_parse_maps_line(text, &line) && visit(&line, context);
 		}
 	}
-	system_call(SYS_close, fd, 0, 0, 0);
+	return !system_call(SYS_close, fd, 0, 0, 0);
 }
 
 static bool take_protection(const struct mt_maps_line *line, void *context)
@@ -102,7 +103,7 @@ static struct mt_channel_object *claim_object(const struct mt_maps_line *line)
 
 static const struct range *range_at(__u64 address)
 {
-	unsigned int i = process->nr_ranges;
+	unsigned int i = nr_ranges;
 
 	while (i--)
 		if (address >= ranges[i].start && address < ranges[i].end)
@@ -110,28 +111,55 @@ static const struct range *range_at(__u64 address)
 	return NULL;
 }
 
+static bool tell_range(const struct range *range)
+{
+	struct mt_event event = { .type = MT_CODE };
+
+	event.arg.code.address = range->start;
+	event.arg.code.size = range->end - range->start;
+	event.arg.code.offset = range->offset;
+	event.arg.code.object = range->object ? MT_CHANNEL_FIRST_OBJECT +
+							(range->object - channel->objects) :
+						MT_OBJECT_NONE;
+	event.arg.code.image = MT_SAME_IMAGE;
+	return emit(&event, NULL, MT_LOSS_OTHER);
+}
+
 static bool add_range(const struct mt_maps_line *line, void *unused __attribute__((unused)))
 {
 	const struct range *known = line->executable ? range_at(line->start) : NULL;
-	struct mt_event event = { .type = MT_CODE };
-	struct mt_channel_object *object = NULL;
+	struct range range = { line->start, line->end, line->offset, NULL };
 
 	if (!line->executable || (known && known->end >= line->end) || (__s64)line->start < 0)
 		return false;
 	if (!strcmp(line->path, "[vdso]") || (line->inode && !line->shared))
-		object = claim_object(line);
-	event.arg.code.address = line->start;
-	event.arg.code.size = line->end - line->start;
-	event.arg.code.offset = line->offset;
-	event.arg.code.object = object ? MT_CHANNEL_FIRST_OBJECT + (object - channel->objects) :
-					 MT_OBJECT_NONE;
-	event.arg.code.image = MT_SAME_IMAGE;
-	if (process->nr_ranges == MAX_RANGES)
-		process->nr_ranges = 0;
-	if (emit(&event, NULL, MT_LOSS_OTHER))
-		ranges[process->nr_ranges++] =
-			(struct range){ line->start, line->end, line->offset, object };
+		range.object = claim_object(line);
+	nr_ranges %= MAX_RANGES;
+	ranges[nr_ranges] = range;
+	if (tell_range(&range))
+		store(nr_ranges, nr_ranges + 1);
 	return false;
+}
+
+/* The parent may have gone before the reader hears of the child. */
+void tell_inherited_code(void)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr_ranges; i++)
+		tell_range(&ranges[i]);
+}
+
+static bool scan(void)
+{
+	static bool told;
+	bool done = each_mapping(add_range, NULL);
+
+	if (!done && !told)
+		tell_gap(
+			"a process could not read its own /proc/PID/maps, so stacks are missing; use --engine uprobe");
+	told |= !done;
+	return done;
 }
 
 /* Fails in a signal handler that has interrupted the holder. */
@@ -142,10 +170,11 @@ static bool lock(void)
 
 	for (tries = 0; tries < LOCK_TRIES; tries++) {
 		holder = __sync_val_compare_and_swap(&process->code_lock, 0, self.tid);
-		if (!holder || holder == self.tid)
+		if (!holder || holder == self.tid || holder == process->stuck_holder)
 			return !holder;
 		system_call(SYS_sched_yield, 0, 0, 0, 0);
 	}
+	process->stuck_holder = holder;
 	return false;
 }
 
@@ -159,7 +188,7 @@ void find_code(void)
 {
 	if (!lock())
 		return;
-	each_mapping(add_range, NULL);
+	scan();
 	unlock();
 }
 
@@ -167,7 +196,7 @@ void forget_code(void)
 {
 	bool locked = lock();
 
-	process->nr_ranges = 0;
+	nr_ranges = 0;
 	store(process->salt, mt_hash(process->salt, process->pid));
 	if (locked)
 		unlock();
@@ -176,15 +205,17 @@ void forget_code(void)
 struct mt_rule look_up_rule(__u64 pc)
 {
 	struct range range = {};
+	bool scanned;
 
 	if (!lock())
 		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
-	if (!range_at(pc))
-		each_mapping(add_range, NULL);
+	scanned = range_at(pc) || scan();
 	if (range_at(pc))
 		range = *range_at(pc);
 	unlock();
 
+	if (!scanned)
+		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
 	if (!range.object)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };
 	if (!load(range.object->ready))

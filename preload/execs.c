@@ -62,7 +62,7 @@ EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	tell(MT_HOLD_EXPECTED, argv[0], 0);
+	tell(MT_HOLD_EXPECTED, "a file given to fexecve()", 0);
 	return tell(MT_HOLD_ARRIVED, NULL, NEXT(fexecve)(fd, argv, envp));
 }
 
@@ -125,7 +125,7 @@ DEFINE_LIST_FORM(execlp, execvpe, false)
 		int error = NEXT(name)(child, path, actions, attributes, argv, envp);            \
                                                                                                  \
 		if (!error)                                                                      \
-			tell_hold(MT_HOLD_EXPECTED, *child, path);                               \
+			tell_hold(MT_HOLD_SPAWNED, *child, path);                                \
 		return error;                                                                    \
 	}
 

@@ -14,9 +14,7 @@ struct library allocator, ourselves;
 static struct {
 	void *(*malloc)(size_t);
 	void (*free)(void *);
-	void *(*calloc)(size_t, size_t);
-	void *(*realloc)(void *, size_t);
-	void *posix_memalign, *aligned_alloc, *memalign, *valloc, *pvalloc;
+	void *calloc, *realloc, *posix_memalign, *aligned_alloc, *memalign, *valloc, *pvalloc;
 } next;
 
 /* Set once a sampled recording has begun. */
@@ -104,10 +102,13 @@ static inline bool is_recorded(const __u64 *caller)
 {
 	if (mt_unlikely(!channel))
 		start();
-	if (self.in_allocator &&
-	    (library_holds(&allocator, caller[1]) || library_holds(&ourselves, caller[1])))
-		return false;
-	return join();
+	if (!self.in_allocator ||
+	    !(library_holds(&allocator, caller[1]) || library_holds(&ourselves, caller[1])))
+		return join();
+	/* The sampler may have chosen this call, and must not choose the next instead. */
+	if (sampled && channel)
+		mt_sampler_draw(&self.sampler, channel->sample_bytes);
+	return false;
 }
 
 static inline __u64 argument(const __u64 *args, unsigned int number, __u64 otherwise)
@@ -238,6 +239,12 @@ static inline bool is_unsampled(const void *block)
 	return sampled && !*filter_slot((__u64)block);
 }
 
+/* Some allocators' calloc and realloc call malloc, which must not get a second chance. */
+mt_inline void *pass_on(void *function, __u64 first, __u64 second)
+{
+	return call(function, (const __u64[6]){ first, second });
+}
+
 EXPORT void *malloc(size_t size)
 {
 	return is_skipped(size) ? next.malloc(size) : AT_FRAME(record_malloc(size, CALLER));
@@ -253,14 +260,14 @@ EXPORT void free(void *block)
 
 EXPORT void *calloc(size_t count, size_t size)
 {
-	return is_skipped(count * size) ? next.calloc(count, size) :
+	return is_skipped(count * size) ? pass_on(next.calloc, count, size) :
 					  AT_FRAME(record_calloc(count, size, CALLER));
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
 	return is_unsampled(block) && is_skipped(size) ?
-		       next.realloc(block, size) :
+		       pass_on(next.realloc, (__u64)block, size) :
 		       AT_FRAME(record_realloc(block, size, CALLER));
 }
 

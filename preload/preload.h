@@ -42,9 +42,10 @@ static inline long system_call(long number, long a, long b, long c, long d)
 struct process {
 	__u32 pid;
 	__u32 code_lock; /* a tid; guards the code ranges */
-	unsigned int nr_ranges;
+	__u32 stuck_holder; /* of that lock, whom others have given up on */
 	__u64 salt; /* of both caches; unique to the process and its code */
 	bool silent; /* it has exited, or cannot be traced */
+	bool gave_up; /* on waiting for a ring, until one has room again */
 } __attribute__((aligned(PAGE_BYTES)));
 
 struct thread {
@@ -52,7 +53,7 @@ struct thread {
 	unsigned int ring;
 	bool in_allocator; /* stays set after an exception, until the next call from outside */
 	struct mt_sampler sampler;
-	__u64 stack_low, stack_high; /* known to be readable */
+	__u64 stack_low, stack_high; /* of the thread's own stack, as far as it is known */
 };
 
 extern struct mt_channel *channel; /* NULL if there is no reader */
@@ -87,6 +88,7 @@ __u64 walk_stack(const __u64 *caller, struct mt_channel_stacks *stacks, bool *cu
 /* code.c */
 struct mt_rule look_up_rule(__u64 pc);
 void find_code(void);
+void tell_inherited_code(void);
 void forget_code(void);
 /* Returns the PROT_* bits at @address, or 0. */
 int protection_at(__u64 address);

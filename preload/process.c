@@ -82,12 +82,20 @@ static void begin_process(struct mt_event *event)
 	process->salt =
 		mt_hash(mt_hash(load(channel->last_beat), process->pid), __builtin_ia32_rdtsc());
 	begin_thread();
-	/* The first process of a new pid namespace, whose ids mean nothing to the reader. */
-	process->silent = process->pid == 1;
-	if (process->silent)
+	tell_named(event);
+}
+
+static void begin_child(void)
+{
+	was_forked = true;
+	/* In another pid namespace than its parent's, its ids mean nothing to the reader. */
+	if (!system_call(SYS_getppid, 0, 0, 0, 0)) {
 		count_loss(MT_LOSS_OTHER);
-	else
-		tell_named(event);
+		channel = NULL;
+		return;
+	}
+	begin_process(&(struct mt_event){ .type = MT_FORK, .arg.fork.parent = last_pid });
+	tell_inherited_code();
 }
 
 bool join_slowly(void)
@@ -95,16 +103,13 @@ bool join_slowly(void)
 	if (!channel)
 		return false;
 	if (!process->pid) {
-		was_forked = true;
-		if (last_pid == 1)
-			return false;
-		begin_process(&(struct mt_event){ .type = MT_FORK, .arg.fork.parent = last_pid });
+		begin_child();
 	} else {
 		begin_thread();
 		if (!process->silent)
 			tell_named(&(struct mt_event){ .type = MT_NAME });
 	}
-	return !process->silent && !channel->stopped;
+	return channel && !process->silent && !channel->stopped;
 }
 
 static struct mt_channel *connect_to_reader(void)
@@ -140,6 +145,10 @@ void start(void)
 	if (!system_call(SYS_madvise, (long)process, PAGE_BYTES, MADV_WIPEONFORK, 0))
 		channel = connect_to_reader();
 	if (channel) {
+		madvise(channel,
+			(char *)mt_channel_ring(channel, channel->ring_bytes, MT_CHANNEL_RINGS) -
+				(char *)channel,
+			MADV_DONTDUMP);
 		rings_start();
 		event.arg.exec.peak_rss = peak_rss();
 		event.text[1] = path_text((const char *)getauxval(AT_EXECFN));
@@ -188,8 +197,7 @@ EXPORT void _Exit(int status)
 
 static void on_fork(void)
 {
-	if (join())
-		find_code();
+	join();
 }
 
 static int (*next_dlclose)(void *handle);

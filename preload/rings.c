@@ -12,6 +12,8 @@
 /* Enough for a stack's addresses and the record after them. */
 #define EVENT_ROOM (4U << 10)
 #define PREFETCH_WORDS 128
+/* The rest are for the records that a walk itself needs to write. */
+#define WALKING_RINGS (MT_CHANNEL_RINGS - 4)
 
 /* Other libraries, such as libfaketime, may have their own. */
 static int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
@@ -24,8 +26,15 @@ static bool take_clock(const struct library *library, void *unused __attribute__
 	return function;
 }
 
+/* An exec ends the other threads, perhaps in mid-record, and keeps the pid. */
 void rings_start(void)
 {
+	__u64 pid = system_call(SYS_getpid, 0, 0, 0, 0);
+	unsigned int i;
+
+	for (i = 0; i < MT_CHANNEL_RINGS && i <= load(channel->last_ring); i++)
+		__sync_bool_compare_and_swap(
+			&mt_channel_ring(channel, channel->ring_bytes, i)->head.writing, pid, 0);
 	each_library(take_clock, NULL);
 }
 
@@ -77,28 +86,34 @@ static inline struct mt_channel_ring *try_ring(unsigned int number)
 }
 
 /* A thread keeps to the ring that it last found free, so those that run at once spread out. */
-static __attribute__((noinline)) struct mt_channel_ring *take_ring_slowly(unsigned int *number)
+static __attribute__((noinline)) struct mt_channel_ring *take_ring_slowly(unsigned int *number,
+									  bool walks)
 {
+	unsigned int i, count = walks ? WALKING_RINGS : MT_CHANNEL_RINGS;
 	struct mt_channel_ring *ring;
 	__u64 since = now();
-	unsigned int i;
 	__u32 resumes;
 
 	do {
 		resumes = load(channel->resumes);
 		ring = NULL;
-		for (i = 0; i < MT_CHANNEL_RINGS && !ring; i++)
+		for (i = 0; i < count && !ring; i++)
 			ring = try_ring(*number = i);
-		self.ring = *number;
-		if (ring && has_room(ring))
+		if (*number > load(channel->last_ring))
+			store(channel->last_ring, *number);
+		self.ring = *number % WALKING_RINGS;
+		if (ring && has_room(ring)) {
+			process->gave_up = false;
 			return ring;
+		}
 		if (ring)
 			store(ring->head.writing, 0);
-	} while (wait_for_reader(resumes, since));
+	} while (!process->gave_up && wait_for_reader(resumes, since));
+	process->gave_up = true;
 	return NULL;
 }
 
-static inline struct mt_channel_ring *take_ring(unsigned int *number)
+static inline struct mt_channel_ring *take_ring(unsigned int *number, bool walks)
 {
 	struct mt_channel_ring *ring = try_ring(*number = self.ring);
 
@@ -106,7 +121,7 @@ static inline struct mt_channel_ring *take_ring(unsigned int *number)
 		return ring;
 	if (ring)
 		store(ring->head.writing, 0);
-	return take_ring_slowly(number);
+	return take_ring_slowly(number, walks);
 }
 
 /* The reader's CPU had these lines last, and the next lock would wait for them. */
@@ -160,7 +175,7 @@ static inline __u64 name_stack(struct mt_channel_ring *ring, unsigned int number
 bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss)
 {
 	unsigned int number;
-	struct mt_channel_ring *ring = take_ring(&number);
+	struct mt_channel_ring *ring = take_ring(&number, caller);
 	bool wakes;
 
 	if (mt_unlikely(!ring)) {

@@ -3,9 +3,10 @@
 #include "preload.h"
 
 #include <errno.h>
+#include <sys/auxv.h>
 
 #define RULE_CACHE_BITS 12
-#define LARGEST_STACK (16 << 20)
+#define LARGEST_STACK (64 << 20)
 
 /* Threads share it without a lock: @check is the key and the rule together, so a torn entry misses. */
 static struct {
@@ -74,22 +75,22 @@ mt_inline __u64 keep_word(void *context __attribute__((unused)), __u64 slot __at
 	return word;
 }
 
-/* A walk that reached the outermost frame has shown where the stack ends. */
-static __attribute__((noinline)) void learn_stack(__u64 low, __u64 high)
+/*
+ * Only the thread's own stack is sure to stay mapped. It ends at the thread's
+ * local storage, or for the first thread at the auxiliary vector.
+ */
+static __attribute__((noinline)) void learn_stack(__u64 sp)
 {
-	bool is_same = high > self.stack_low && high <= self.stack_high;
-	__u64 page, end = is_same ? self.stack_low : high;
+	__u64 top = (__u64)&self - sp < LARGEST_STACK && self.tid != self.pid ?
+			    (__u64)&self :
+			    getauxval(AT_RANDOM);
 
-	if (high - low > LARGEST_STACK)
-		return;
-	for (page = low &= -PAGE_BYTES; page < end; page += PAGE_BYTES)
-		if (!is_readable(page))
-			return;
-	/* In this order, a signal handler never sees half of each stack. */
-	high = is_same ? self.stack_high : high;
-	store(self.stack_high, 0);
-	store(self.stack_low, low);
-	store(self.stack_high, high);
+	if (!self.stack_high && top - sp < LARGEST_STACK) {
+		store(self.stack_low, top & -PAGE_BYTES);
+		store(self.stack_high, top);
+	}
+	while (self.stack_low - sp - 1 < LARGEST_STACK && is_readable(self.stack_low - PAGE_BYTES))
+		self.stack_low -= PAGE_BYTES;
 }
 
 static inline struct mt_cursor cursor_of(const __u64 *caller)
@@ -137,8 +138,8 @@ __u64 walk_stack(const __u64 *caller, struct mt_channel_stacks *stacks, bool *cu
 
 	stacks->frames.count = 0;
 	end = mt_walk(&ops, &walk, &cursor, &stacks->frames);
-	if (walk.low != sp && (end == MT_WALK_WHOLE || stacks->frames.count == MT_MAX_FRAMES))
-		learn_stack(sp, cursor.sp);
+	if (!readable_from(sp))
+		learn_stack(sp);
 	*cut = end != MT_WALK_WHOLE;
 	hash = mt_stack_hash(salt, &stacks->frames, *cut);
 	mt_memo_end(&walk.log, key, end, hash);

@@ -17,7 +17,7 @@ test:
 test-kernels:
 	@tools/setup test kernels
 	@$(MAKE) -j"$$(nproc)" test-programs
-	@MEMTRACE_ROUNDS=100 MEMTRACE_PAUSE=60 tests/run -k 5.10,6.1,6.12,backport,debug '$(TESTS)'
+	@MEMTRACE_ROUNDS=100 MEMTRACE_PAUSE=60 tests/run -k debug,5.10,6.1,6.12,backport '$(TESTS)'
 
 lint:
 	@tools/setup test lint

@@ -59,6 +59,7 @@ struct mt_channel {
 	__u64 last_beat __attribute__((aligned(128)));
 	__u64 resumed_until;
 	__u32 resumes, wakes; /* futexes, of the held threads and of the reader */
+	__u32 last_ring; /* that has been used, or near it */
 	__u64 lost[MT_NR_LOSSES];
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];

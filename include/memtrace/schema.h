@@ -89,6 +89,7 @@ enum mt_hold_reason {
 	/* From the preload library, and with no waiting: an exec, and the library's start after it. */
 	MT_HOLD_EXPECTED,
 	MT_HOLD_ARRIVED,
+	MT_HOLD_SPAWNED, /* expected, but told by the parent and so perhaps after it has arrived */
 };
 
 /* A code.image from a source that cannot count execs. */

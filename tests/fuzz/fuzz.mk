@@ -12,7 +12,8 @@ FUZZ_TARGETS ?= $(fuzz_targets)
 
 fuzz_objects := $(patsubst %.c,build/fuzz/%.o,$(tested_sources) tests/unit/fixtures.c)
 # The targets' own messages go nowhere; libFuzzer and the sanitizers keep their copy of stderr.
-fuzz_options = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -close_fd_mask=2
+# msgpack-c reserves, but never touches, as much as an array claims to need.
+fuzz_options = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -close_fd_mask=2 -malloc_limit_mb=1000000
 
 .PHONY: fuzz $(fuzz_targets:%=fuzz-%)
 

@@ -1,8 +1,14 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The parsers of numbers, and the escaping of names. */
+/* Every parser of text, from options and files, and the escaping of names. */
+#include "base/clock.h"
+#include "capture/jit.h"
 #include "fuzz.h"
+#include "symbols/pools.h"
+#include "views/comparison.h"
+#include "views/stack_text.h"
 
 #include <locale.h>
+#include <memtrace/maps.h>
 
 /* The C library is the judge of UTF-8. */
 static void check_safe(const char *text, size_t size)
@@ -59,6 +65,45 @@ static void check_numbers(const char *text)
 		check_close(parse_duration, duration_text(value), value);
 }
 
+static void check_lines(char *text)
+{
+	struct span span = { 1000, 5000 * SECOND, 1700000000 * SECOND };
+	autofree char *name = short_name(text);
+	struct mt_maps_line line;
+	struct pools pools = {};
+	struct jit_map jit = {};
+	struct moment moment;
+
+	assert(strlen(name) <= strlen(text));
+	assert(!parse_moment(text, &moment) || resolve_moment(moment, &span) >= span.started);
+	assert(!mt_parse_maps_line(text, &line) || *line.path != ' ');
+	assert(pools_parse(&pools, text) || pools.functions.count);
+	pools_free(&pools);
+	jit_map_add(&jit, text);
+	jit_map_free(&jit);
+}
+
+static void check_files(const u8 *data, size_t size)
+{
+	struct function function = { "shop::Basket<int>::fill(int)", "", "/src/shop.cc", 0 };
+	struct frame frame = { &function, &(struct object){ .path = "/lib/libshop.so" }, 1 };
+	struct suppressions suppressions = {};
+	struct comparable baseline = {};
+	struct input input;
+
+	open_bytes(&input, data, size);
+	suppressions_read(&suppressions, &input);
+	assert(!is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 }) ||
+	       suppressions.patterns.count);
+	suppressions_free(&suppressions);
+	input_close(&input);
+
+	open_bytes(&input, data, size);
+	comparable_from_json(&baseline, &input);
+	comparable_free(&baseline);
+	input_close(&input);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct mt_text bytes = { data, size };
@@ -69,5 +114,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	check_printable(bytes);
 	check_json(bytes);
 	check_numbers(string);
+	check_lines(string);
+	check_files(data, size);
 	return 0;
 }

@@ -1,20 +1,51 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A trace, through the model, to pprof.
+ * A trace or a memtrack artifact, through the model, to every view.
  *
  * Checksums are no barrier: the reader asks for one only before the end record,
- * most seeds have neither, and the model is exported even after a refusal.
+ * most seeds have neither, and the model is shown even after a refusal.
  */
+#include "formats/memtrack.h"
 #include "fuzz.h"
+#include "views/folded.h"
+#include "views/perfetto.h"
 #include "views/pprof.h"
+#include "views/report.h"
 
-static void export(const struct model *model)
+static struct history history;
+static bool restored; /* and so has whatever totals the file says */
+
+static int put(struct sink *sink __attribute__((unused)), const struct mt_event *event)
+{
+	restored |= event->type >= MT_SAVED_TOTALS;
+	return sink_put((struct sink *)&history.model->sink, event) ?:
+								      sink_put(&history.sink, event);
+}
+
+static int discard(void *context __attribute__((unused)),
+		   struct mt_text bytes __attribute__((unused)))
+{
+	return 0;
+}
+
+static void show(const struct model *model)
 {
 	struct output output;
+	struct report report;
 
-	if (output_open(&output, "/dev/null", 0) || pprof_write(model, &output) ||
-	    output_close(&output, true))
+	if (output_open(&output, "/dev/null", 0) || pprof_write(model, &output))
 		abort();
+	perfetto_finish(perfetto_create(model, discard, NULL));
+	folded_write(model, ALLOC_SPACE, output_stream(&output));
+	history_add(&history, model);
+	report_init(&report, &history, &(struct suppressions){});
+	report.out = output_stream(&output);
+	report_text(&report);
+	report_by_type(&report);
+	report_print_json(&report);
+	report_page(&report);
+	report_free(&report);
+	output_close(&output, true);
 }
 
 /* The running total and the sites are kept apart, so each checks the other. */
@@ -24,19 +55,25 @@ static void check_peak(const struct model *model)
 
 	vec_for_each(site, &model->sites)
 		peak += site->key.pool ? 0 : site_peak(model, site);
-	assert(peak == model->peak_heap);
+	assert(peak == model->peak_heap || restored);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
 	struct model *model = model_create();
+	struct sink both = { put };
 	struct input input;
 
+	restored = false;
+	history_init(&history, model);
 	open_bytes(&input, data, size);
-	trace_read(&input, &model->sink);
+	if (!input_fill(&input, 1))
+		(is_artifact(&input) ? memtrack_read : trace_read)(&input, &both);
 	input_close(&input);
 	check_peak(model);
-	export(model);
+	if (model->recording.host)
+		show(model);
+	history_free(&history);
 	model_free(model);
 	return 0;
 }

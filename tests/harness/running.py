@@ -1,11 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Running tests and counting the results."""
 
+import concurrent.futures
 import os
 import shlex
 import shutil
 import subprocess
 import textwrap
+import threading
 import traceback
 
 from .cases import ROOT, Run, Skip
@@ -17,17 +19,21 @@ SKIPPED = 77
 class Tally:
     def __init__(self):
         self.counts = {"ok": 0, "FAIL": 0, "skip": 0}
+        self.lock = threading.Lock()
 
     def add(self, result, name, detail="", quietly=False):
-        self.counts[result] += 1
-        if not quietly:
-            print(f"{result:4} {name}", flush=True)
-        if detail:
-            print(textwrap.indent(detail.rstrip()[-4000:], "     "), flush=True)
+        with self.lock:
+            self.counts[result] += 1
+            if not quietly:
+                print(f"{result:4} {name}", flush=True)
+            if detail:
+                print(textwrap.indent(detail.rstrip()[-4000:], "     "), flush=True)
 
     def finish(self):
         passed, failed, skipped = self.counts.values()
-        print(f"{passed} passed, {failed} failed" + (f", {skipped} skipped" if skipped else ""))
+        if skipped:
+            print(f"{skipped} skipped")
+        print(f"{passed} passed, {failed} failed")
         return 1 if failed or not passed else 0
 
 
@@ -95,3 +101,9 @@ def run_in_guest(cases, kernel, tally):
         for case, directory in zip(group, directories):
             judge(case, directory, kernel, tally)
         tally.add("FAIL" if done.returncode else "ok", name, done.stderr[:4000] if done.returncode else "")
+
+
+def run_in_guests(cases, kernels, tally):
+    """A guest is mostly one busy thread, so there is one for each CPU."""
+    with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        list(pool.map(lambda kernel: run_in_guest(cases, kernel, tally), kernels))

@@ -3,7 +3,7 @@
 
 import re
 
-from harness.cases import ROOT, contains, equal, host
+from harness.cases import ROOT, contains, equal, host, near
 from harness.readers import check_ledger, expectations, profile, records, report
 
 
@@ -47,15 +47,16 @@ def the_program_outlives_the_reader(run):
     case $EACH in
     static) record -- families-static leaf ;;
     spawned) LEAF=families-static record -- families spawn ;;
+    shell) record -- /usr/bin/python3 -S -c "import posix; posix.system(b'exec families-static leaf')" ;;
     cleared) record -- env -i "$(command -v families)" leaf ;;
     setuid)
         ((EUID == 0)) || skip "only root can make a setuid program"
         install -o nobody -m 4755 "$(command -v families)" families
         record -- ./families leaf ;;
     esac >expected
-""", each=["static", "spawned", "cleared", "setuid"])
+""", each=["static", "spawned", "shell", "cleared", "setuid"])
 def an_escape_is_reported(run):
-    [caveat] = profile(run).comments
+    caveat = profile(run).comments[0]
     contains(caveat, "incomplete", "families", "static or setuid", "--engine uprobe")
     assert expectations(run)["site_leaf", "alloc_space"]
 
@@ -83,3 +84,21 @@ def the_library_links_only_libc(run):
 @host("record -- many_stacks 1000 >expected")
 def the_library_does_not_allocate(run):
     equal(check_ledger(run).total("alloc_objects"), 1000)
+
+
+@host("""
+    cp "$(command -v fxtread)" inner
+    record_to outer.fxt -- ./inner record --engine preload -o trace.fxt -- known_totals >expected
+    ./inner record --engine preload -d 0.3 -o short.fxt -- sh -c 'until [ -e go ]; do sleep 0.1; done; /bin/echo' >late 2>&1
+    rm inner
+    touch go
+    await grep -qx '' late
+""")
+def readers_within_and_before_their_programs(run):
+    check_ledger(run)
+    assert "ld.so" not in run.text("late")
+
+
+@host("record --sample-bytes 20K -- callocs >expected")
+def an_inner_malloc_is_not_sampled_again(run):
+    near(profile(run).total("alloc_space"), expectations(run)["site_callocs", "alloc_space"], 0.1)

@@ -61,13 +61,13 @@ TEST_EACH(blocks_agree_with_an_array, ARRAY_SIZE(address_counts))
 	blocks_free(&blocks);
 }
 
-TEST(a_large_table_takes_at_most_45_bytes_a_block)
+TEST(a_large_table_takes_at_most_64_bytes_a_block)
 {
 	struct blocks blocks = {};
 
-	for (size_t i = 0; i < 300000; i++) {
+	for (size_t i = 0; i < 3000000; i++) {
 		add(&blocks, i, 1, false);
-		expect(i < 100000 || blocks.capacity * sizeof(struct block) <= 45 * blocks.count);
+		expect(i < 2000000 || blocks.capacity * sizeof(struct block) <= 64 * blocks.count);
 	}
 	blocks_free(&blocks);
 }

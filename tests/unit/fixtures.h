@@ -31,7 +31,7 @@ int open_memory_output(struct output *output, unsigned int flags);
 /* Closes @fd. */
 byte_list take_file(int fd);
 
-/* Every type of record that a file can hold, apart from those that the writer adds. */
+/* Every type of record that a file can hold, apart from the writer's and checkpoints'. */
 extern const struct mt_event sample_events[];
 extern const size_t nr_sample_events;
 

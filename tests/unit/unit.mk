@@ -2,8 +2,9 @@
 # Every C file in this folder is linked in, and its tests register themselves.
 
 # The folders of user/ that the unit tests and the fuzz targets link.
-tested_folders := base formats model views
-tested_sources := $(filter $(tested_folders:%=user/%/%),$(library_sources))
+tested_folders := base formats model symbols views
+tested_sources := $(filter $(tested_folders:%=user/%/%),$(library_sources)) \
+	user/capture/jit.c user/capture/procfs.c
 
 sanitizer_flags := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all

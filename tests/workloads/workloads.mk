@@ -53,7 +53,7 @@ $(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-bui
 $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
 
-$(to)/known_totals-musl $(to)/known_totals-musl-static: compiler = musl-gcc
+$(to)/known_totals-musl $(to)/known_totals-musl-static $(to)/callocs: compiler = musl-gcc
 $(to)/arena-c++: compiler = $(CXX) -x c++
 $(to)/namesake: $(to)/namesake-second.o
 $(to)/namesake: private extra = $@-second.o

@@ -5,41 +5,56 @@
 #define LOOK_INTERVAL (50 * MILLISECOND)
 /* How long an exec may take. */
 #define PATIENCE SECOND
+#define FORGET_AFTER (10 * SECOND)
 
-/* posix_spawn() returns, and tells of its child, perhaps after the child has arrived. */
 struct exec {
-	int missing;
+	char *missing; /* the program that has yet to arrive, or NULL */
+	bool came_unannounced;
 	u64 time;
-	char *path;
 };
 
-static void add(struct arrivals *arrivals, u32 pid, int change, struct mt_text path, u64 time)
+/* Those that system() starts are never announced. */
+static void forget_settled(struct arrivals *arrivals, u64 now)
 {
-	struct exec *exec = map_get_pointer(&arrivals->execs, pid) ?: zalloc(sizeof(*exec));
+	struct map kept = {};
 
-	exec->missing += change;
-	exec->time = time;
-	if (change > 0) {
-		free(exec->path);
-		exec->path = text_dup(path);
+	map_for_each(entry, &arrivals->execs) {
+		struct exec *exec = entry->pointer;
+
+		if (exec->missing || now < exec->time + FORGET_AFTER)
+			map_set_pointer(&kept, entry->key, exec);
+		else
+			free(exec);
 	}
-	map_set_pointer(&arrivals->execs, pid, exec);
-	if (exec->missing)
-		return;
-	map_remove(&arrivals->execs, pid);
-	free(exec->path);
-	free(exec);
-}
-
-void arrivals_expect(struct arrivals *arrivals, u32 pid, const char *path, u64 time)
-{
-	add(arrivals, pid, 1, text_of(path), time);
+	map_free(&arrivals->execs);
+	arrivals->execs = kept;
+	arrivals->forget_due = now + FORGET_AFTER;
 }
 
 void arrivals_note(struct arrivals *arrivals, const struct mt_event *event)
 {
-	add(arrivals, event->arg.hold.pid, event->arg.hold.reason == MT_HOLD_EXPECTED ? 1 : -1,
-	    event->text[0], event->time);
+	struct exec *exec = map_get_pointer(&arrivals->execs, event->arg.hold.pid) ?:
+				    zalloc(sizeof(*exec));
+	u64 reason = event->arg.hold.reason;
+
+	exec->time = event->time;
+	map_set_pointer(&arrivals->execs, event->arg.hold.pid, exec);
+	if (reason == MT_HOLD_SPAWNED && exec->came_unannounced) {
+		exec->came_unannounced = false;
+	} else {
+		exec->came_unannounced |= reason == MT_HOLD_ARRIVED && !exec->missing;
+		free(exec->missing);
+		exec->missing = reason == MT_HOLD_ARRIVED ? NULL : text_dup(event->text[0]);
+	}
+	if (event->time > arrivals->forget_due)
+		forget_settled(arrivals, event->time);
+}
+
+void arrivals_expect(struct arrivals *arrivals, u32 pid, const char *path, u64 time)
+{
+	arrivals_note(arrivals, &(struct mt_event){ .time = time,
+						    .arg.hold = { MT_HOLD_EXPECTED, pid },
+						    .text = { text_of(path) } });
 }
 
 static bool is_alive(u32 pid)
@@ -53,7 +68,7 @@ static bool is_alive(u32 pid)
 bool arrivals_are_pending(const struct arrivals *arrivals)
 {
 	map_for_each(entry, &arrivals->execs)
-		if (((struct exec *)entry->pointer)->missing > 0 && is_alive(entry->key))
+		if (((struct exec *)entry->pointer)->missing && is_alive(entry->key))
 			return true;
 	return false;
 }
@@ -64,11 +79,11 @@ void arrivals_report(const struct arrivals *arrivals, struct sink *sink, u64 now
 		const struct exec *exec = entry->pointer;
 		autofree char *text = NULL;
 
-		if (exec->missing < 0 || (now < exec->time + PATIENCE && is_alive(entry->key)))
+		if (!exec->missing || (now < exec->time + PATIENCE && is_alive(entry->key)))
 			continue;
 		text = format(
 			"%s ran without the preload library, so its heap is missing: it is static or setuid, or its environment was cleared; use --engine uprobe",
-			exec->path);
+			exec->missing);
 		put_notice(sink, now, true, text);
 	}
 }

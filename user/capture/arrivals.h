@@ -9,7 +9,7 @@
 struct arrivals {
 	struct map execs; /* by pid */
 	struct map gone; /* by pid: since when */
-	u64 look_due;
+	u64 look_due, forget_due;
 };
 
 void arrivals_expect(struct arrivals *arrivals, u32 pid, const char *path, u64 time);

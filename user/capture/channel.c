@@ -31,16 +31,22 @@ static int give_to(const struct channel *channel, const char *name)
 		       0;
 }
 
-/* Ours comes first, so that it wraps an allocator that the user preloads. */
+/* Ours comes first, to wrap an allocator that the user preloads. Another reader's copy must go. */
 static int set_environment(const struct channel *channel, bool for_others)
 {
-	autofree char *library = library_path(for_others), *id = format("%d", channel->id),
-		      *list = NULL;
-	const char *others = getenv("LD_PRELOAD") ?: "";
+	autofree char *list = library_path(for_others), *id = format("%d", channel->id);
+	autofree char *others = format("%s", getenv("LD_PRELOAD") ?: "");
+	char *other, *rest = others;
 
-	if (!library)
+	if (!list)
 		return -1;
-	list = format("%s%s%s", library, *others ? ":" : "", others);
+	while ((other = strsep(&rest, ": "))) {
+		autofree char *shorter = list;
+
+		list = *other && strcmp(base_name(other), LIBRARY_NAME) != 0 ?
+			       format("%s:%s", shorter, other) :
+			       format("%s", shorter);
+	}
 	setenv("LD_PRELOAD", list, 1);
 	setenv(MT_CHANNEL_VARIABLE, id, 1);
 	return 0;

@@ -30,8 +30,7 @@ static FILE *open_map(const char *path)
 	return fd < 0 ? NULL : must(fdopen(fd, "r"));
 }
 
-/* "START SIZE NAME", in hexadecimal. */
-static void add_line(struct jit_map *map, char *line)
+void jit_map_add(struct jit_map *map, char *line)
 {
 	u64 start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
 
@@ -56,7 +55,7 @@ static void read_new_lines(struct jit_map *map, u32 pid)
 	fseek(file, map->read_to, SEEK_SET);
 	/* A last line without its end is still being written. */
 	while (fgets(line, sizeof(line), file) && !feof(file) && *line) {
-		add_line(map, line);
+		jit_map_add(map, line);
 		map->read_to = ftell(file);
 	}
 	fclose(file);

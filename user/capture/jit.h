@@ -13,6 +13,8 @@ struct jit_map {
 	long read_to;
 };
 
+/* "START SIZE NAME", in hexadecimal. */
+void jit_map_add(struct jit_map *map, char *line);
 const char *jit_name(struct jit_map *map, u32 pid, u64 address);
 void jit_map_free(struct jit_map *map);
 

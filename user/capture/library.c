@@ -8,12 +8,11 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define NAME "libmemtrace.so"
-
 /* So that one file can be copied to a machine. */
-EMBED(own_library, "build/" NAME);
+EMBED(own_library, "build/" LIBRARY_NAME);
 
 static char *temporary_directory, *temporary_file;
+static bool is_needed;
 
 /* LD_PRELOAD has no way to quote. */
 static bool is_usable(const char *path)
@@ -42,8 +41,9 @@ static char *find_installed(void)
 	size_t i;
 
 	for (i = 0; program && i < ARRAY_SIZE(places); i++) {
-		autofree char *guess = format("%.*s%s" NAME, (int)(base_name(program) - program),
-					      program, places[i]);
+		autofree char *guess = format("%.*s%s" LIBRARY_NAME,
+					      (int)(base_name(program) - program), program,
+					      places[i]);
 		char *path = realpath(guess, NULL);
 
 		if (path && is_usable(path) && is_ours(path))
@@ -53,8 +53,15 @@ static char *find_installed(void)
 	return NULL;
 }
 
+void library_set_needed(bool needed)
+{
+	is_needed = needed;
+}
+
 static void remove_temporary(void)
 {
+	if (is_needed)
+		return;
 	unlink(temporary_file);
 	rmdir(temporary_directory);
 }
@@ -69,7 +76,7 @@ static char *write_temporary(void)
 	parent = *parent == '/' && is_usable(parent) ? parent : "/tmp";
 	temporary_directory = format("%s/memtrace-XXXXXX", parent);
 	if (mkdtemp(temporary_directory)) {
-		temporary_file = format("%s/" NAME, temporary_directory);
+		temporary_file = format("%s/" LIBRARY_NAME, temporary_directory);
 		atexit(remove_temporary);
 		fd = open(temporary_file, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
 	}

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* usage: write-seeds TARGET FOLDER. A target that is not named here starts from nothing. */
+#include "formats/memtrack.h"
+#include "model/checkpoint.h"
 #include "unit/fxt_vectors.h"
 
 #include <err.h>
@@ -50,6 +52,45 @@ static void write_traces(void)
 	write_bare_sample(nr_sample_events, 4096);
 }
 
+static void write_artifact(void)
+{
+	struct memtrack_writer writer;
+	struct output output;
+	int fd = open_memory_output(&output, 0);
+	byte_list bytes;
+
+	memtrack_writer_init(&writer, &output);
+	for (size_t i = 0; i < nr_sample_events; i++)
+		sink_put(&writer.sink, &sample_events[i]);
+	memtrack_writer_flush(&writer);
+	output_close(&output, true);
+	bytes = take_file(fd);
+	write_seed(bytes.at, bytes.count);
+	vec_free(&bytes);
+	vec_free(&writer.buffer);
+}
+
+static word_list checkpoint;
+
+static int add_to_checkpoint(struct sink *sink __attribute__((unused)),
+			     const struct mt_event *event)
+{
+	add_event(&checkpoint, event);
+	return 0;
+}
+
+static void write_checkpoint(void)
+{
+	struct model *model = model_create();
+
+	for (size_t i = 0; i < nr_sample_events; i++)
+		sink_put(&model->sink, &sample_events[i]);
+	checkpoint = bare_preamble();
+	checkpoint_write(model, &(struct sink){ add_to_checkpoint }, true);
+	write_words(&checkpoint);
+	model_free(model);
+}
+
 static void write_vectors(void)
 {
 	for (size_t i = 0; i < nr_fxt_vectors; i++) {
@@ -63,7 +104,23 @@ static void write_vectors(void)
 static void write_texts(void)
 {
 	static const char *const texts[] = {
-		"18446744073709551615", "1.5GiB", "5 kB", "2.5", "100ms", "10min", "é€😀\"\\<\n",
+		"18446744073709551615",
+		"1.5GiB",
+		"03:00",
+		"2026-01-31 03:00:10",
+		"-10m",
+		"n: get(_, size, out) = 8; put(ptr)",
+		"7f00-7f10 r-xp 0001 08:01 12 /lib/a",
+		"7f00 10 JS:name\n",
+		"# c\r\nleak:^shop*fill(*$\n",
+		"\xff\xfel",
+		"a::b<c<d>>::operator()(int) const",
+		"{\"totals\":{\"peak_space\":1},\"sites\":[{\"live_space\":2,\"stack\":[{\"function\":\"f\",\"line\":3}]}]}",
+		"5 kB",
+		"2.5",
+		"100ms",
+		"10min",
+		"é€😀\"\\<\n",
 	};
 
 	for (size_t i = 0; i < ARRAY_SIZE(texts); i++)
@@ -77,6 +134,10 @@ int main(int argc, char **argv)
 	folder = argv[2];
 	if (!strcmp(argv[1], "trace") || !strcmp(argv[1], "dump"))
 		write_traces();
+	if (!strcmp(argv[1], "trace")) {
+		write_artifact();
+		write_checkpoint();
+	}
 	if (!strcmp(argv[1], "dump"))
 		write_vectors();
 	if (!strcmp(argv[1], "text"))

@@ -32,7 +32,7 @@ function framesOf(row) {
 
 function titleOf(row) {
 	const frame = framesOf(row)[row.skipped];
-	return `${frame.name} ${frame.place}${row.pool ? ` as ${data.types[row.pool]}` : ''}`;
+	return `${frame.name}${frame.place && ` (${frame.place})`}${row.pool ? ` as ${data.types[row.pool]}` : ''}`;
 }
 
 function sizeText(bytes) {
@@ -266,10 +266,11 @@ function drawSites() {
 		peak_space: 'At the peak', alloc_objects: 'Calls', alloc_space: 'Allocated', temporary_objects: 'Temporary',
 		idle_space: 'Idle', pool_inuse_space: 'Items', mapped_space: 'Mapped', page_faults: 'Page faults',
 	};
-	const columns = Object.keys(titles).filter(name => rows.some(row => row.values[name])).map(name => ({
+	const names = Object.keys(titles).filter(name => rows.some(row => row.values[name]));
+	const columns = names.map(name => ({
 		title: titles[name], value: row => row.values[name] || 0, format: value => (value ? valueText(name, value) : ''),
 	}));
-	const shown = rows.filter(row => !$('search').value || framesOf(row).some(matches));
+	const shown = rows.filter(row => names.some(name => row.values[name]) && (!$('search').value || framesOf(row).some(matches)));
 	drawTable('sites', [...columns, { title: 'Site', value: titleOf, fill: fillStack }], shown);
 }
 

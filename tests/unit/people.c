@@ -1,0 +1,102 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What people type and read: times, suppressions and names. */
+#include "base/clock.h"
+#include "fixtures.h"
+#include "unit.h"
+#include "views/stack_text.h"
+#include "views/suppressions.h"
+
+#include <time.h>
+
+#define HOUR (3600 * SECOND)
+
+/* From 22:00 on 28 March 2026 in Berlin, over the night in which the clocks go forward. */
+TEST(moments_are_in_local_time)
+{
+	static const struct {
+		const char *text;
+		u64 elapsed;
+	} moments[] = {
+		{ "90s", 90 * SECOND },
+		{ "-1h", 9 * HOUR },
+		{ "-2d", 0 },
+		{ "23:00", HOUR },
+		{ "04:00:01", 5 * HOUR + SECOND },
+		{ "21:59", 0 },
+		{ "10:00", 11 * HOUR },
+		{ "2026-03-29 01:00", 3 * HOUR },
+		{ "2026-03-29T01:00", 3 * HOUR },
+	};
+	struct span span = { 500, 500 + 10 * HOUR, 1774731600 * SECOND };
+	struct moment moment;
+
+	setenv("TZ", "CET-1CEST,M3.5.0,M10.5.0/3", 1);
+	tzset();
+	expect_string(wall_text(span.wall_time).text, "2026-03-28 22:00:00 CET");
+	for (size_t i = 0; i < ARRAY_SIZE(moments); i++) {
+		expect(parse_moment(moments[i].text, &moment));
+		expect_equal(resolve_moment(moment, &span) - span.started, moments[i].elapsed);
+	}
+	expect(!parse_moment("25:00", &moment) && !parse_moment("03:00x", &moment) &&
+	       !parse_moment("-", &moment));
+}
+
+/* Returns -1 if the file is refused. */
+static int suppresses(const char *file)
+{
+	struct function function = { "shop::fill(int)", "", "/src/shop.cc", 0 };
+	struct frame frame = { &function, &(struct object){ .path = "/lib/libshop.so" }, 1 };
+	struct suppressions suppressions = {};
+	struct input input;
+	int result;
+
+	open_bytes(&input, file, strlen(file));
+	result = suppressions_read(&suppressions, &input) ?:
+			 is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 });
+	input_close(&input);
+	suppressions_free(&suppressions);
+	return result;
+}
+
+TEST(patterns_match_as_leak_sanitizers_do)
+{
+	static const char *const hits[] = { "leak:fill",
+					    "leak:^shop::",
+					    "leak:shop.cc$",
+					    "leak:libshop",
+					    "leak:s*::*(int)$",
+					    "leak:*",
+					    "#\rleak:fill\r",
+					    "\xef\xbb\xbfleak:fill # known",
+					    "leak:^shop::fill(int)$" };
+	static const char *const misses[] = {
+		"", "leak:^fill", "leak:fill$", "leak:fill*shop", "# leak:fill", "leak:^shop$"
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(hits); i++)
+		expect_that(suppresses(hits[i]) == 1, "%s does not match", hits[i]);
+	for (size_t i = 0; i < ARRAY_SIZE(misses); i++)
+		expect_that(suppresses(misses[i]) == 0, "%s matches", misses[i]);
+	expect(suppresses("\n\nleak: \n") < 0);
+	expect_within(said(), "line 3: its pattern is empty");
+	expect(suppresses("{\n Memcheck:Leak\n}") < 0);
+	expect_within(said(), "Valgrind");
+}
+
+TEST(names_lose_their_brackets)
+{
+	static const char *const names[][2] = {
+		{ "std::vector<int, std::allocator<int> >::push_back(int const&)",
+		  "std::vector::push_back" },
+		{ "(anonymous namespace)::grow(long)", "(anonymous namespace)::grow" },
+		{ "Set::operator<<(int)", "Set::operator<<" },
+		{ "Set::operator()(int)", "Set::operator()" },
+		{ "JS:a<b", "JS:a<b" },
+	};
+
+	for (size_t i = 0; i < ARRAY_SIZE(names); i++) {
+		autofree char *name = short_name(names[i][0]);
+
+		expect_string(name, names[i][1]);
+	}
+}

@@ -1,0 +1,117 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Unwind rows against libdw and against the compiler, and the choice of probe sites. */
+#include "symbols/allocators.h"
+#include "symbols/prologues.h"
+#include "unit.h"
+
+#include <dwarf.h>
+#include <elfutils/libdw.h>
+
+#define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
+#define DWARF_SP 7
+#define DWARF_BP 6
+
+struct opened {
+	struct binary *binary;
+	struct unwind_table table;
+	u64 compared, differing;
+};
+
+static struct opened open_binary(const char *path)
+{
+	struct opened opened = {};
+	struct elf_file file;
+
+	expect_that(elf_file_open(&file, path), "cannot open %s", path);
+	opened.binary = binary_create(path, file);
+	unwind_table_compile(&opened.table, opened.binary);
+	return opened;
+}
+
+static void close_binary(struct opened *opened)
+{
+	unwind_table_free(&opened->table);
+	binary_free(opened->binary);
+}
+
+static struct mt_rule rule_at(const struct opened *opened, u64 address)
+{
+	u64 offset = 0;
+
+	binary_offset(opened->binary, address, &offset);
+	return mt_find_rule(opened->table.rows.at, opened->table.rows.count, offset);
+}
+
+TEST(rows_agree_with_libdw)
+{
+	struct opened libc = open_binary(LIBC);
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(libc.binary->file.elf);
+
+	vec_for_each(function, &libc.table.functions) {
+		u64 address = function->start + random_below(function->end - function->start);
+		struct mt_rule rule = rule_at(&libc, address);
+		autofree Dwarf_Frame *frame = NULL;
+		size_t count;
+		Dwarf_Op *cfa;
+
+		if (dwarf_cfi_addrframe(cfi, address, &frame) ||
+		    dwarf_frame_cfa(frame, &cfa, &count) || count != 1 ||
+		    (rule.kind != MT_RULE_SP && rule.kind != MT_RULE_BP))
+			continue;
+		expect_equal(cfa->number, rule.kind == MT_RULE_SP ? DWARF_SP : DWARF_BP);
+		expect_equal(cfa->number2, rule.offset);
+		libc.compared++;
+	}
+	expect(libc.compared > libc.table.functions.count * 0.98);
+	dwarf_cfi_end(cfi);
+	close_binary(&libc);
+}
+
+static void compare_rule(void *context, u64 address, struct mt_rule derived)
+{
+	struct opened *opened = context;
+	struct mt_rule given = rule_at(opened, address);
+
+	if (derived.kind != MT_RULE_SP || given.kind != MT_RULE_SP)
+		return;
+	opened->compared++;
+	opened->differing += derived.offset != given.offset;
+}
+
+/* What differs is code that only an exception, or a jump from elsewhere, can reach. */
+TEST(derived_rules_agree_with_the_compilers)
+{
+	struct opened libc = open_binary(LIBC);
+
+	vec_for_each(symbol, &libc.binary->symbols)
+		derive_rules(libc.binary, symbol->address, symbol->address + symbol->size,
+			     compare_rule, &libc);
+	expect_that(libc.compared > 50000 && libc.differing < libc.compared / 500,
+		    "%llu of %llu differ", libc.differing, libc.compared);
+	close_binary(&libc);
+}
+
+/* Past the test that begins glibc's free(), and past the endbr64 of -fcf-protection. */
+TEST_EACH(probes_stand_on_emulated_instructions, 2)
+{
+	struct opened opened = open_binary(run ? "build/workloads/libtoy_malloc.so" : LIBC);
+	struct probe_plan plan = {};
+
+	plan_probes(&plan, opened.binary, &opened.table,
+		    &(struct probe_wishes){ &(struct pools){}, false, false });
+	vec_for_each(probe, &plan.probes) {
+		u64 address = binary_address(opened.binary, probe->file_offset);
+		const struct symbol *symbol = binary_symbol_at(opened.binary, address);
+		const u8 *code = binary_code(opened.binary, address).data;
+
+		expect_equal(rule_at(&opened, address).offset, 8);
+		if (strcmp(symbol->name, run ? "malloc" : "free") != 0)
+			continue;
+		expect(address > symbol->address && (code[0] == 0x0f || code[0] == 0x41 ||
+						     code[0] >> 4 == 5 || code[0] >> 4 == 7));
+		opened.compared++;
+	}
+	expect_equal(opened.compared, 1);
+	probe_plan_free(&plan);
+	close_binary(&opened);
+}

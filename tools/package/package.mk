@@ -1,0 +1,50 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+# install, uninstall, deb and static. None needs kernel headers.
+
+PREFIX ?= /usr/local
+version := $(shell sed -n 's/^\#define MT_RELEASE "\(.*\)"/\1/p' include/memtrace/device.h)
+root = $(DESTDIR)$(PREFIX)
+module_sources := Kbuild $(wildcard kmod/* include/memtrace/*)
+
+.PHONY: install install-reader install-module-source uninstall deb static
+
+install: install-reader install-module-source
+
+install-reader: build/fxtread build/fxtread.1
+	install -D -m 755 build/fxtread '$(root)/bin/fxtread'
+	install -D -m 644 build/libmemtrace.so '$(root)/lib/memtrace/libmemtrace.so'
+	install -D -m 644 include/memtrace/annotate.h '$(root)/include/memtrace/annotate.h'
+	install -D -m 644 build/fxtread.1 '$(root)/share/man/man1/fxtread.1'
+	install -D -m 644 tools/package/completion.bash '$(root)/share/bash-completion/completions/fxtread'
+
+install-module-source:
+	@for file in $(module_sources); do \
+		install -D -m 644 $$file '$(root)/src/memtrace-$(version)/'$$file || exit; \
+	done
+	sed 's/@VERSION@/$(version)/' tools/package/dkms.conf | \
+		install -m 644 /dev/stdin '$(root)/src/memtrace-$(version)/dkms.conf'
+
+uninstall:
+	rm -f '$(root)/bin/fxtread' '$(root)/share/man/man1/fxtread.1' \
+		'$(root)/share/bash-completion/completions/fxtread'
+	rm -rf '$(root)/lib/memtrace' '$(root)/include/memtrace' '$(root)/src/memtrace-$(version)'
+
+build/fxtread.1: tools/package/fxtread.1.in tools/package/man build/fxtread
+	$(call quiet,MAN) tools/package/man build/fxtread $(version) <$< >$@
+
+deb:
+	@tools/setup package
+	@$(MAKE) -j"$$(nproc)" build/fxtread.1
+	@tools/package/deb $(version)
+
+static:
+	@tools/setup package
+	@$(MAKE) -j"$$(nproc)" build/static/fxtread
+
+# The linker warns of what needs shared libraries at run time: debuginfod, and users
+# beyond /etc/passwd. fxtread does without either.
+build/static/fxtread: $(reader_sources:%.c=build/release/%.o)
+	@mkdir -p $(@D)
+	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto -static -s $(LDFLAGS) -o $@ $^ \
+		$$(pkg-config --static --libs $(packages)) -liberty -lm -pthread 2>$@.log || \
+		{ cat $@.log >&2; exit 1; }
