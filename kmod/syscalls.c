@@ -3,9 +3,13 @@
 #include "memtrace.h"
 
 #include <linux/mman.h>
+#include <linux/moduleparam.h>
 
 /* These calls sleep on the mmap lock, so the need grows with threads and not with CPUs. */
-#define MAX_ACTIVE_CALLS 4096
+#define MOST_CALLS 4096
+static unsigned short max_calls = MOST_CALLS;
+module_param(max_calls, ushort, 0644);
+MODULE_PARM_DESC(max_calls, "Threads that a new recording can follow in each mapping call at once");
 
 int mt_kretprobe_register(struct mt_session *session, struct mt_kretprobe *kretprobe,
 			  const char *symbol, kretprobe_handler_t on_entry,
@@ -187,6 +191,6 @@ int mt_syscalls_start(struct mt_session *session)
 	for (i = 0; i < MT_NR_SYSCALLS && !err; i++)
 		err = mt_kretprobe_register(session, &session->kretprobes[i], syscalls[i].symbol,
 					    syscalls[i].on_entry, syscalls[i].on_return,
-					    MAX_ACTIVE_CALLS);
+					    clamp_t(int, READ_ONCE(max_calls), 16, MOST_CALLS));
 	return err;
 }

@@ -10,7 +10,7 @@ def linked_in(run):
     check_ledger(run)
 
 
-@engines('record -- "known_totals-$EACH" >expected',
+@engines('[[ $ENGINE == uprobe || $EACH == glibc ]] || not_on_debug; record -- "known_totals-$EACH" >expected',
          each=["glibc", "musl", "jemalloc", "tcmalloc", "mimalloc"], beside_module=True)
 def known_totals(run):
     check_ledger(run)
@@ -48,6 +48,7 @@ def a_cxx_plugin_of_a_c_program(run):
 
 
 @guest("""
+    not_on_debug
     cp "$(command -v known_totals-static)" program
     objcopy --only-keep-debug program program.debug
     strip program
@@ -62,7 +63,7 @@ def symbols_only_in_a_debug_file(run):
     contains(caveat, "incomplete", "static and has no symbols for malloc", "--symbols")
 
 
-@engines("record -- boxes >/dev/null")
+@engines("not_on_debug; record -- boxes >/dev/null")
 def rust(run):
     found = profile(run)
     equal(found.under("boxes::shop::stock", "inuse_space"), 10000)

@@ -145,7 +145,10 @@ def full_preemption(run):
     check_ledger(run, notes=["or a fork"])
 
 
-@guest('record -- storms "$EACH" >expected', each=["forks", "mmaps", "garbage"])
+@guest("""
+    [[ $MEMTRACE_KERNEL$EACH != debugmmaps ]] || echo 600 >/sys/module/memtrace/parameters/max_calls
+    record -- storms "$EACH" >expected
+""", each=["forks", "mmaps", "garbage"])
 def storm(run):
     check_ledger(run, notes=["samples were lost"])
 

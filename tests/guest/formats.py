@@ -26,7 +26,7 @@ def read_artifact(path):
     return events
 
 
-@guest("record -- known_totals >expected")
+@guest("not_on_debug; record -- known_totals >expected")
 def every_format_agrees(run):
     found = check_ledger(run)
     totals = tuple(found.total(kind) for kind in ("inuse_space", "alloc_space", "alloc_objects"))
@@ -68,7 +68,7 @@ def every_format_agrees(run):
         equal(summary[kind], found.total(kind), kind)
 
 
-@guest('record -F 0 -- many_stacks "$(scaled 100000)" >expected')
+@guest('not_on_debug; record -F 0 -- many_stacks 100000 >expected')
 def perfetto_takes_many_stacks(run):
     count = expectations(run)["site_digit", "alloc_objects"]
     run.fxtread("convert", "trace.fxt", "--to", "perfetto", "-o", "heap.pftrace", "--interval", "1h")
@@ -77,7 +77,7 @@ def perfetto_takes_many_stacks(run):
                                   "where heap_name = 'libc.malloc'"), [[[str(count), str(8 * count)]]])
 
 
-@guest("record -- bash -c 'families leaf; sleep 3; date +%T >between; sleep 2; known_totals >expected; true'")
+@guest("not_on_debug; record -- bash -c 'families leaf; sleep 3; date +%T >between; sleep 2; known_totals >expected; true'")
 def parts_of_a_trace(run):
     def sites(*options):
         totals = profile(run, "trace.fxt", *options).flat("alloc_space")
@@ -139,7 +139,7 @@ def sampling(run):
     equal(top_function(max(report(run)["sites"], key=lambda site: site["peak_space"])), "site_peak")
 
 
-@guest("fxtread record --to pprof -o live.pb.gz -- known_totals >expected; ls >files")
+@guest("not_on_debug; fxtread record --to pprof -o live.pb.gz -- known_totals >expected; ls >files")
 def straight_to_pprof(run):
     check_ledger(run, Profile(run, "live.pb.gz"))
     assert ".fxt" not in run.text("files")

@@ -70,7 +70,7 @@ def a_container(run):
     check_ledger(run, notes=["or a fork"])
 
 
-@engines(r"""
+@engines(rnot_on_debug; """
     name=$'odd "name\n\xff\e[31m'
     cp "$(command -v families)" "$name"
     record -- "./$name" leaf >expected
@@ -108,6 +108,7 @@ def a_32_bit_program(run):
 
 
 @guest("""
+    not_on_debug
     strip -o families "$(command -v families)"
     record -- ./families leaf >expected
     mkdir right wrong
@@ -152,7 +153,7 @@ def idle_bytes(run):
 
 
 @engines(r"""
-    [[ ${MEMTRACE_KERNEL-} != debug ]] || skip "it takes too long on the debug kernel"
+    not_on_debug
     echo 'template <int N> int f() { return N * f<N - 1>(); } template <> int f<0>() { return 1; }
           int g() { return f<5>(); }' >a.cc
     echo 'int g(); int main() { return g() != 120; }' >b.cc
@@ -171,7 +172,7 @@ def a_parallel_build(run):
 
 
 @engines("""
-    [[ ${MEMTRACE_KERNEL-} != debug ]] || skip "it takes too long on the debug kernel"
+    not_on_debug
     echo '#include <cstdlib>' >source.cc
     if [[ $EACH == python ]]; then
         echo /usr/bin/python3 -S -B -c 'x=[str(i)for(i)in(range(30000))]'

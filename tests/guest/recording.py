@@ -30,7 +30,7 @@ def known_totals(run):
         assert "[truncated]" not in sample.functions, sample
 
 
-@guest("record -- known_totals >expected")
+@guest("not_on_debug; record -- known_totals >expected")
 def perfetto_loads_a_heap_trace(run):
     names, slices, tracks = perfetto(
         run, "trace.fxt",
@@ -70,7 +70,7 @@ def hard_stacks(run):
         equal(by_size[size][-1], "_start")
 
 
-@engines("record -- namesake")
+@engines("not_on_debug; record -- namesake")
 def namesakes_stay_apart(run):
     helpers = {sample.values["alloc_space"]: sample.frames[0].file.split("/")[-1]
                for sample in profile(run).having("alloc_space") if sample.functions[0] == "helper"}
@@ -78,6 +78,7 @@ def namesakes_stay_apart(run):
 
 
 @guest("""
+    not_on_debug
     cp "$(command -v known_totals)" program
     strip -o stripped program
     record -- ./program >expected
@@ -91,7 +92,7 @@ def converts_without_the_binaries(run):
 
 
 @guest("""
-    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+    not_on_debug
     fxtread record -o trace.fxt.zst -- sqlite3 <"$PROJECT/tools/demo.sql" >output
 """)
 def sqlite_agrees_with_valgrind(run):
@@ -178,6 +179,7 @@ def a_growing_trace_is_readable(run):
 
 
 @engines("""
+    not_on_debug
     set -m
     fxtread record --engine "$ENGINE" -o trace.fxt -- signals &
     await test -e ready

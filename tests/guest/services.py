@@ -23,6 +23,7 @@ def check_parts(run):
 
 
 @guest("""
+    not_on_debug
     record -- server fragment >expected &
     await test -e ready
     pid=$(pgrep -x server)
@@ -87,7 +88,7 @@ def the_victim_is_not_the_culprit(run):
 
 
 @guest("""
-    [[ $MEMTRACE_KERNEL != debug ]] || skip "it takes too long on the debug kernel"
+    not_on_debug
     start_reader trace
     expect_status 137 storms grow >/dev/null
     stop_reader
@@ -129,7 +130,8 @@ def a_service_is_followed(run):
 
 
 @guest("""
-    workload="churn 2 $((10000 + $(scaled 60000))); known_totals; arena; churn 1 10000"
+    not_on_debug
+    workload="churn 2 70000; known_totals; arena; churn 1 10000"
     fxtread record -o whole.fxt -- sh -c "$workload" >/dev/null
     record --max-size 1200K -- sh -c "$workload" >expected &
     await test -s trace.fxt
@@ -142,7 +144,7 @@ def a_service_is_followed(run):
     ls >files
 """)
 def a_flight_recorder(run):
-    assert run.kernel == "debug" or (run / "whole.fxt").stat().st_size > 10 * 1200 << 10
+    assert (run / "whole.fxt").stat().st_size > 10 * 1200 << 10
     assert max(int(line.split()[0]) for line in run.text("sizes").splitlines()) <= 1200 << 10
     assert (run / "trace.fxt").stat().st_size <= 1200 << 10 and "trace.fxt.next" not in run.text("files")
     found, whole = check_ledger(run, notes=["events were kept", "or a fork"]), profile(run, "whole.fxt")
@@ -152,6 +154,7 @@ def a_flight_recorder(run):
 
 
 @guest("""
+    not_on_debug
     fxtread record -o snapshots --every 0.5 --keep 8 -- server leak 7 >expected
     ls -A snapshots >files
     fxtread report snapshots --json >report.json

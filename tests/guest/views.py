@@ -9,7 +9,7 @@ from harness.cases import contains, engines, equal, guest, near
 from harness.readers import expectations, line_of, profile, report, top_function
 
 
-@engines("record -- server leak 8 >expected")
+@engines("not_on_debug; record -- server leak 8 >expected")
 def a_slow_leak_is_named_first(run):
     [growing] = report(run)["growing"]
     equal(top_function(growing), "site_slow_leak")
@@ -21,6 +21,7 @@ def a_slow_leak_is_named_first(run):
 
 
 @guest("""
+    not_on_debug
     server leak 1000 &
     record -p $! -d 1
     fxtread record -o misuse.fxt -- env "LD_PRELOAD=$PROJECT/build/workloads/libtoy_malloc.so" server misuse
@@ -53,6 +54,7 @@ def frame_box(name):
 
 
 @guest("""
+    not_on_debug
     objcopy -g --redefine-sym 'site_cache=</script><img src=x onerror=alert(1)>' "$(command -v server)" server
     record -- ./server leak 3 >expected
 """)
@@ -93,6 +95,7 @@ def the_page(run):
 
 
 @engines("""
+    not_on_debug
     tmux() { command tmux -S "$PWD/socket" -f /dev/null "$@"; }
     trap 'tmux kill-server' EXIT
     echo "stty -g >before; echo earlier text; fxtread top --engine $ENGINE -- server leak 500
@@ -124,6 +127,7 @@ def top(run):
 
 
 @guest("""
+    not_on_debug
     fxtread record -o old.fxt -- server leak 1 >old
     fxtread record -o new.fxt -- server leak 3 >new
     fxtread record -o rebuilt.fxt -- server-rebuilt leak 1 >rebuilt

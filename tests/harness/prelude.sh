@@ -14,6 +14,11 @@ scaled() {
 	echo $(($1 / ${MEMTRACE_SHRINK:-1} + 1))
 }
 
+not_on_debug() {
+	[[ ${MEMTRACE_KERNEL-} != debug ]] ||
+		skip "it would take minutes on the debug kernel, where other tests cover what the module does"
+}
+
 record_to() {
 	fxtread record --engine "${ENGINE:?}" -o "$@"
 }
