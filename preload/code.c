@@ -26,16 +26,14 @@ static bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *co
 	long i, got,
 		fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
 				 O_RDONLY | O_CLOEXEC, 0);
-	char bytes[1024], text[LINE_BYTES];
+	char bytes[1024] = "", text[LINE_BYTES];
 	struct mt_maps_line line;
 	size_t length = 0;
 	bool done = false;
 
 	while (!done && (got = system_call(SYS_read, fd, (long)bytes, sizeof(bytes), 0)) > 0) {
 		for (i = 0; i < got && !done; i++) {
-			text[length] = bytes[i] == '\n' ?
-					       '\0' :
-					       bytes[i]; /* NOLINT(clang-analyzer-core.*) */
+			text[length] = bytes[i] == '\n' ? '\0' : bytes[i];
 			length = bytes[i] == '\n' ? 0 : length + (length < sizeof(text) - 1);
 			done = !length && mt_parse_maps_line(text, &line) && visit(&line, context);
 		}

@@ -22,7 +22,8 @@ static bool take_clock(const struct library *library, void *unused __attribute__
 {
 	void *function = find_in(library, "__vdso_clock_gettime");
 
-	read_clock = function ?: read_clock;
+	if (function)
+		read_clock = function;
 	return function;
 }
 

@@ -374,7 +374,7 @@ mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enu
 	record[3] = layout->nr_args;
 	for (i = 0; i < layout->nr_args; i++)
 		*out++ = event->arg.word[i];
-	for (i = 0; i < layout->nr_texts; i++) {
+	for (i = 0; i < layout->nr_texts && i < MT_MAX_TEXTS; i++) {
 		record[3] |= (__u64)event->text[i].size << (16 * (i + 1));
 		out = fxt_put_bytes(out, event->text[i].data, event->text[i].size);
 	}

@@ -76,7 +76,7 @@ def go_with_cgo(run):
 
 
 @engines('record -- control_flow "$EACH" >expected',
-       each=["longjmp", "signal", "low_stack", "coroutines"])
+         each=["longjmp", "signal", "low_stack", "coroutines"])
 def control_flow(run):
     check_ledger(run)
 

@@ -77,7 +77,10 @@ def perfetto_takes_many_stacks(run):
                                   "where heap_name = 'libc.malloc'"), [[[str(count), str(8 * count)]]])
 
 
-@guest("not_on_debug; record -- bash -c 'families leaf; sleep 3; date +%T >between; sleep 2; known_totals >expected; true'")
+@guest("""
+    not_on_debug
+    record -- bash -c 'families leaf; sleep 3; date +%T >between; sleep 2; known_totals >expected; true'
+""")
 def parts_of_a_trace(run):
     def sites(*options):
         totals = profile(run, "trace.fxt", *options).flat("alloc_space")

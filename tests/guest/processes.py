@@ -8,7 +8,7 @@ MIB = 1 << 20
 
 
 @engines('record -- families "$EACH" >expected',
-       each=["vfork", "spawn", "daemon", "thread_execs", "main_exits_first", "shell", "destructors"])
+         each=["vfork", "spawn", "daemon", "thread_execs", "main_exits_first", "shell", "destructors"])
 def family(run):
     assert check_ledger(run).flat("alloc_objects")["site_leaf"]
 
@@ -70,7 +70,8 @@ def a_container(run):
     check_ledger(run, notes=["or a fork"])
 
 
-@engines(rnot_on_debug; """
+@engines(r"""
+    not_on_debug
     name=$'odd "name\n\xff\e[31m'
     cp "$(command -v families)" "$name"
     record -- "./$name" leaf >expected

@@ -54,6 +54,7 @@ def rss_is_explained(run):
     *) start_reader trace ;;
     esac
     sleep 1.5
+    echo -1000 >/proc/self/oom_score_adj
     if [[ $EACH == tmpfs ]]; then
         (inside dd if=/dev/zero of=/dev/shm/filler bs=1M count=70) &
     else

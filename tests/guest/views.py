@@ -43,7 +43,8 @@ def what_counts_as_a_leak(run):
     totals = report(run, "runtime.fxt")["totals"]
     equal(totals["leaked_space"], own)
     assert totals["suppressed_space"] > 70000 and totals["discarded_space"]
-    equal(own + totals["suppressed_space"] + totals["discarded_space"], profile(run, "runtime.fxt").total("inuse_space"))
+    equal(own + totals["suppressed_space"] + totals["discarded_space"],
+          profile(run, "runtime.fxt").total("inuse_space"))
     for encoding in "utf-8", "utf-8-sig", "utf-16":
         (run / "known.supp").write_text("# Ours\r\n\r\n  leak:site_d*p \r\nleak: ^shop::*fill", encoding=encoding)
         equal(report(run, "runtime.fxt", "--suppressions", "known.supp")["totals"]["leaked_space"], own - 3040)

@@ -12,7 +12,8 @@ from harness.readers import check_ledger, profile
     make -s -C "$PROJECT" install DESTDIR="$PWD/a root" PREFIX=/opt KDIR=/nowhere
     (cd 'a root/opt' && find . -type f) >installed
     mv 'a root' root
-    root/opt/bin/fxtread record --engine preload -o trace.fxt -- sh -c 'echo $LD_PRELOAD >library; exec known_totals' >expected
+    root/opt/bin/fxtread record --engine preload -o trace.fxt -- \\
+        sh -c 'echo $LD_PRELOAD >library; exec known_totals' >expected
     groff -man -ww -Tascii -P-cbou root/opt/share/man/man1/fxtread.1 >manual 2>warnings
     # shellcheck disable=SC1091
     . root/opt/share/bash-completion/completions/fxtread

@@ -89,7 +89,8 @@ def the_library_does_not_allocate(run):
 @host("""
     cp "$(command -v fxtread)" inner
     record_to outer.fxt -- ./inner record --engine preload -o trace.fxt -- known_totals >expected
-    ./inner record --engine preload -d 0.3 -o short.fxt -- sh -c 'until [ -e go ]; do sleep 0.1; done; /bin/echo' >late 2>&1
+    ./inner record --engine preload -d 0.3 -o short.fxt -- \\
+        sh -c 'until [ -e go ]; do sleep 0.1; done; /bin/echo' >late 2>&1
     rm inner
     touch go
     await grep -qx '' late

@@ -50,7 +50,8 @@ static void signal_self(void)
 
 static SITE void site_interrupted(void)
 {
-	sigaction(SIGUSR1, &(struct sigaction){ .sa_handler = site_handler, .sa_flags = SA_ONSTACK }, NULL);
+	sigaction(SIGUSR1,
+		  &(struct sigaction){ .sa_handler = site_handler, .sa_flags = SA_ONSTACK }, NULL);
 	for (int i = 0; i < 20; i++) {
 		toy_hook = signal_self;
 		GOT(malloc(20), 20);
@@ -107,9 +108,12 @@ static void yielding_malloc(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "longjmp", site_jumps },    { "signal", site_interrupted },
-		{ "low_stack", on_low_stack }, { "high_stack", on_high_stack },
-		{ "coroutines", coroutines }, { "yielding_malloc", yielding_malloc },
+		{ "longjmp", site_jumps },
+		{ "signal", site_interrupted },
+		{ "low_stack", on_low_stack },
+		{ "high_stack", on_high_stack },
+		{ "coroutines", coroutines },
+		{ "yielding_malloc", yielding_malloc },
 		{},
 	};
 

@@ -132,7 +132,8 @@ static SITE void site_close_all(void)
 	closefrom(3);
 	GOT(malloc(5), 5);
 	cxx_plugin();
-	CHECK(dup(1) == 0 && dup(1) == 3);
+	CHECK(dup(1) == 0);
+	CHECK(dup(1) == 3);
 }
 
 static SITE void site_thread_ends(void *block)

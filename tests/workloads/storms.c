@@ -86,7 +86,8 @@ static void garbage(void)
 	site_garbage();
 	for (int round = 0; round < rounds; round++) {
 		for (int i = 4096; i < 8192; i++) {
-			unsigned long kinds[] = { random() << 33 ^ random(), -(unsigned long)random(),
+			unsigned long kinds[] = { random() << 33 ^ random(),
+						  -(unsigned long)random(),
 						  (unsigned long)&stack[4096 + random() % 4096],
 						  (unsigned long)printf + random() % 100000,
 						  random() << 12 };
@@ -109,8 +110,11 @@ static SITE void site_grow(void)
 
 int main(int argc, char **argv)
 {
-	static const struct mode modes[] = { { "forks", forks }, { "mmaps", mmaps },
-					     { "garbage", garbage }, { "grow", site_grow }, {} };
+	static const struct mode modes[] = { { "forks", forks },
+					     { "mmaps", mmaps },
+					     { "garbage", garbage },
+					     { "grow", site_grow },
+					     {} };
 
 	return run_mode(modes, argc, argv);
 }

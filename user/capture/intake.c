@@ -120,9 +120,8 @@ void capture_take_event(struct capture *capture, struct mt_event *event)
 		return;
 	} else if (event->type == MT_OOM) {
 		watcher_witness(&capture->watcher);
-	} else if (event->type == MT_EXEC && capture->device.fd < 0) {
-		code_maps_update(&capture->stacks.maps, event);
-	} else if (event->type == MT_CODE || event->type == MT_FORK || event->type == MT_EXIT) {
+	} else if (event->type == MT_CODE || event->type == MT_FORK || event->type == MT_EXIT ||
+		   (event->type == MT_EXEC && capture->device.fd < 0)) {
 		code_maps_update(&capture->stacks.maps, event);
 	}
 	settle(&capture->settler, event);

@@ -63,33 +63,43 @@ static u32 put_rss(struct watcher *watcher, const struct process *process, bool 
 
 typedef VEC(struct resident_site) resident_list;
 
+static struct resident_site *entry_for(resident_list *sites, struct map *positions,
+				       const struct model *model, const struct block *block)
+{
+	const struct site_key *key = &model->sites.at[block->site].key;
+	u64 position = map_get(positions, block->site);
+
+	if (position)
+		return vec_reach(sites, position - 1);
+	map_set(positions, block->site, sites->count + 1);
+	vec_push(sites, (struct resident_site){ key->tid, key->stack });
+	return &sites->at[sites->count - 1];
+}
+
 static void add_up_blocks(const struct model *model, const struct process *process,
 			  struct page_scan *scan, resident_list *sites)
 {
+	/* Where most blocks are not known, every page looks sparse. */
+	bool knows_all = !model->recording.sample_bytes && !process->has_older_blocks;
 	struct map positions = {};
 
 	blocks_for_each(block, &process->blocks) {
 		struct page_usage usage = page_scan_block(scan, block->address, block->size);
-		const struct site_key *key = &model->sites.at[block->site].key;
 		double weight = sample_weight(&model->recording, block->size);
 		struct resident_site *site;
 
 		if (!usage.resident)
 			continue;
-		if (!map_get(&positions, block->site)) {
-			vec_push(sites, (struct resident_site){ key->tid, key->stack });
-			map_set(&positions, block->site, sites->count);
-		}
-		site = &sites->at[map_get(&positions, block->site) - 1];
+		site = entry_for(sites, &positions, model, block);
 		site->touched += llround(weight * (double)usage.resident);
 		site->idle += llround(weight * (double)usage.idle);
 	}
-	/* Where most blocks are not known, every page looks sparse. */
-	if (!model->recording.sample_bytes && !process->has_older_blocks)
-		blocks_for_each(block, &process->blocks)
-			if (map_get(&positions, block->site))
-				sites->at[map_get(&positions, block->site) - 1].pinned +=
-					page_scan_pinned(scan, block->address, block->size);
+	blocks_for_each(block, &process->blocks) {
+		u64 pinned = knows_all ? page_scan_pinned(scan, block->address, block->size) : 0;
+
+		if (pinned)
+			entry_for(sites, &positions, model, block)->pinned += pinned;
+	}
 	map_free(&positions);
 }
 

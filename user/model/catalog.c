@@ -83,7 +83,7 @@ static void define_stack(struct catalog *catalog, const struct mt_event *event)
 	stack->first_frame = catalog->frames.count;
 	stack->nr_frames = event->text[0].size / sizeof(*frames);
 	frames = vec_extend(&catalog->frames, stack->nr_frames);
-	if (stack->nr_frames)
+	if (event->text[0].data)
 		memcpy(frames, event->text[0].data, stack->nr_frames * sizeof(*frames));
 	for (i = 0; i < stack->nr_frames && !stack->mapping_kind; i++)
 		stack->mapping_kind = catalog->locations.at[frames[i]].mapping_kind;

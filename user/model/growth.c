@@ -116,7 +116,7 @@ growth_list find_growing_sites(const struct history *history)
 	for (series = SERIES_LIVE; series <= SERIES_MAPPED; series++) {
 		track_list tracks = history_tracks(history, series, grouping.group_of);
 
-		for (i = 0; i < tracks.count; i++) {
+		for (i = 0; i < tracks.count && i < grouping.groups.count; i++) {
 			struct growth growth = grouping.groups.at[i];
 
 			if (tracks.at[i].count < 2 || !is_telling(history->model, &growth, series))
@@ -172,7 +172,7 @@ static void find_stacks(const struct history *history, struct stretch stretch,
 		track_list tracks = history_tracks(history, series, grouping.group_of);
 
 		suspect->stacks.count = explained = 0;
-		for (i = 0; i < tracks.count; i++) {
+		for (i = 0; i < tracks.count && i < grouping.groups.count; i++) {
 			struct growth growth = grouping.groups.at[i];
 
 			growth.series = series;

@@ -86,7 +86,7 @@ static void measure(struct top *top, u64 now)
 	double elapsed =
 		(double)max(now - (top->measured_at ?: top->model->recording.started), MILLISECOND);
 	double weight = top->measured_at ? elapsed / (elapsed + SMOOTHING) : 1;
-	autofree struct entry *old = top->entries.at;
+	struct entry *old = top->entries.at;
 	struct map earlier = {};
 	struct summary summary;
 
@@ -113,6 +113,7 @@ static void measure(struct top *top, u64 now)
 	set_title(top, &summary, now);
 	summary_free(&summary);
 	map_free(&earlier);
+	free(old);
 	top->measured_at = now;
 	sort(top);
 }
