@@ -96,8 +96,10 @@ function workerScope(wasm) {
 		importScripts: ignore,
 		WorkerGlobalScope: class {},
 		XMLHttpRequest: class {
-			status = 200;
-			response = new Uint8Array(wasm).buffer;
+			constructor() {
+				this.status = 200;
+				this.response = new Uint8Array(wasm).buffer;
+			}
 			open() {}
 			send() {}
 		},
@@ -107,11 +109,11 @@ function workerScope(wasm) {
 }
 
 class Engine {
-	sequence = 0;
-	replies = [];
-	port = {postMessage: data => this.replies.push(Buffer.from(data))};
-
 	constructor(directory) {
+		this.sequence = 0;
+		this.replies = [];
+		this.port = {postMessage: data => this.replies.push(Buffer.from(data))};
+
 		const read = name => fs.readFileSync(path.join(directory, name));
 		const scope = workerScope(read('trace_processor.wasm'));
 		vm.runInNewContext(read('engine_bundle.js').toString(), scope);

@@ -12,8 +12,9 @@ FUZZ_TARGETS ?= $(fuzz_targets)
 
 fuzz_objects := $(patsubst %.c,build/fuzz/%.o,$(tested_sources) tests/unit/fixtures.c)
 # The targets' own messages go nowhere; libFuzzer and the sanitizers keep their copy of stderr.
-# msgpack-c reserves, but never touches, as much as an array claims to need.
 fuzz_options = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -close_fd_mask=2 -malloc_limit_mb=1000000
+# msgpack-c asks for as much as an array claims to need, and copes with a refusal.
+fuzz_environment := ASAN_OPTIONS=allocator_may_return_null=1:max_allocation_size_mb=256
 
 .PHONY: fuzz $(fuzz_targets:%=fuzz-%)
 
@@ -25,8 +26,8 @@ fuzz:
 $(fuzz_targets:%=fuzz-%): fuzz-%: build/fuzz/% build/fuzz/write-seeds
 	@mkdir -p build/fuzz/corpus/$*
 	@build/fuzz/write-seeds $* build/fuzz/corpus/$*
-	$(call quiet,FUZZ) $< $(fuzz_options) -artifact_prefix=$<- build/fuzz/corpus/$* \
-		2>$<.log || { tail -n 80 $<.log >&2; exit 1; }
+	$(call quiet,FUZZ) $(fuzz_environment) $< $(fuzz_options) -artifact_prefix=$<- build/fuzz/corpus/$* \
+		2>$<.log || { grep -v '^#[0-9]' $<.log | tail -n 80 >&2; exit 1; }
 	@grep DONE $<.log
 
 $(fuzz_targets:%=build/fuzz/%): build/fuzz/%: build/fuzz/tests/fuzz/%.o $(fuzz_objects)

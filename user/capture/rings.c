@@ -100,9 +100,3 @@ size_t rings_merge(struct ring_set *set, u64 until, u64 *out, size_t capacity)
 		__atomic_store_n(&(*ring)->tail->tail, (*ring)->position, __ATOMIC_RELEASE);
 	return count;
 }
-
-void rings_free(struct ring_set *set)
-{
-	vec_free(&set->rings);
-	vec_free(&set->pending);
-}

@@ -26,6 +26,5 @@ struct ring_set {
 u64 rings_look(struct ring_set *set, u64 now);
 /* Move records up to the time @until into @out, in order. Returns the words, 0 when done. */
 size_t rings_merge(struct ring_set *set, u64 until, u64 *out, size_t capacity);
-void rings_free(struct ring_set *set);
 
 #endif

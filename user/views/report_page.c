@@ -77,7 +77,7 @@ static void print_rows(const struct report *report)
 		list_frames(&report->model->catalog, row->stack, &frames);
 		fprintf(report->out, "%s[%u,", row == report->summary.rows.at ? "" : ",",
 			add_path(&tree, &frames));
-		fprintf(report->out, "%zu,%u", count_library_frames(&frames), row->pool);
+		fprintf(report->out, "%zu,%u", telling_frame(&frames), row->pool);
 		for (column = 0; column < NR_COLUMNS; column++)
 			if (row->values[column])
 				fprintf(report->out, ",%u,%llu", column, row->values[column]);

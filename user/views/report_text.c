@@ -46,8 +46,9 @@ static void print_live(const struct report *report)
 	const u64 *totals = report->summary.totals;
 	FILE *out = report->out;
 
-	fprintf(out, "  %-16s %10s  in %s blocks", live_title(&report->summary),
-		size_text(totals[LIVE_SPACE]).text, count_text(totals[LIVE_OBJECTS]).text);
+	fprintf(out, "  %-16s %10s  in %s block%s", live_title(&report->summary),
+		size_text(totals[LIVE_SPACE]).text, count_text(totals[LIVE_OBJECTS]).text,
+		totals[LIVE_OBJECTS] == 1 ? "" : "s");
 	if (report->summary.was_scanned)
 		fprintf(out, ", %s of it resident", size_text(totals[LIVE_TOUCHED]).text);
 	if (totals[LEAKED_SPACE] && totals[LEAKED_SPACE] != totals[LIVE_SPACE])

@@ -23,7 +23,7 @@ static bool is_library_frame(const struct frame *frame)
 	       starts_with(function->name, "__gnu_cxx::") || starts_with(function->name, "alloc::");
 }
 
-size_t count_library_frames(const frame_list *frames)
+static size_t count_library_frames(const frame_list *frames)
 {
 	size_t count = 0;
 
@@ -32,6 +32,20 @@ size_t count_library_frames(const frame_list *frames)
 	return count == frames->count || !strcmp(frames->at[count].function->name, CUT_STACK_NAME) ?
 		       0 :
 		       count;
+}
+
+size_t telling_frame(const frame_list *frames)
+{
+	size_t i, own = count_library_frames(frames);
+
+	for (i = own; i < frames->count && !is_library_frame(&frames->at[i]); i++) {
+		const char *name = frames->at[i].function->name;
+
+		if (*name != '[' && !strstr(name, "+0x") && !strcasestr(name, "malloc") &&
+		    !strcasestr(name, "calloc") && !strcasestr(name, "realloc"))
+			return i;
+	}
+	return own;
 }
 
 void shorten_frames(frame_list *frames)

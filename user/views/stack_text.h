@@ -7,8 +7,8 @@
 
 /* The C or C++ library, or the loader. */
 bool is_runtime_object(const struct object *object);
-/* How many frames lie above the program's own first one; 0 if it has none. */
-size_t count_library_frames(const frame_list *frames);
+/* The one frame to name a site by: the program's own, with a name, and no allocator's wrapper. */
+size_t telling_frame(const frame_list *frames);
 /* Drop the libraries' inner workings from the top, and what lies below main(). */
 void shorten_frames(frame_list *frames);
 

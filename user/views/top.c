@@ -134,7 +134,7 @@ static char *entry_line(const struct top *top, const struct entry *entry)
 	size_t own;
 
 	list_frames(&top->model->catalog, entry->stack, &frames);
-	own = count_library_frames(&frames);
+	own = telling_frame(&frames);
 	site = frame_text(&frames.at[own]);
 	caller = own + 1 < frames.count ? short_name(frames.at[own + 1].function->name) : NULL;
 	vec_free(&frames);

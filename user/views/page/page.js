@@ -271,7 +271,8 @@ function drawSites() {
 		title: titles[name], value: row => row.values[name] || 0, format: value => (value ? valueText(name, value) : ''),
 	}));
 	const shown = rows.filter(row => names.some(name => row.values[name]) && (!$('search').value || framesOf(row).some(matches)));
-	drawTable('sites', [...columns, { title: 'Site', value: titleOf, fill: fillStack }], shown);
+	drawTable('sites', [...columns, { title: 'Site', value: titleOf, fill: fillStack }], shown,
+		titles[['then_space', 'per_hour', 'peak_space', 'mapped_space'].find(name => names.includes(name))]);
 }
 
 function drawProcesses() {
