@@ -26,36 +26,44 @@
 
 #if defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(MEMTRACE_DISABLE)
 
-typedef void memtrace_hook_(const char *, const volatile void *, unsigned long, unsigned long, int);
+/* The casts below would otherwise trouble programs with strict warnings. */
+#pragma GCC system_header
+
+#define MEMTRACE_SITE_(kind, name, address, count, size) \
+	memtrace_site_##kind(name, address, (unsigned long)(count), (unsigned long)(size))
 
 /*
  * The note, which strip keeps, gives the address of the nop and its kind; a
  * uprobe there finds the arguments in a call's registers. The preload engine,
- * which has no probes, defines the weak symbol instead.
+ * which has no probes, defines the weak symbol instead. These are functions so
+ * that a temporary name lives long enough; fxtread leaves them out of stacks.
  */
 /* clang-format off */
-#define MEMTRACE_SITE_(kind, name, address, count, size)                                       \
-	do {                                                                                   \
-		const char *memtrace_name_ = (name);                                           \
-		const volatile void *memtrace_at_ = (address);                                 \
-		unsigned long memtrace_count_ = (count), memtrace_size_ = (size);              \
-		memtrace_hook_ *memtrace_call_;                                                \
-		__asm__ __volatile__("990: nop\n"                                              \
-			".pushsection .note.memtrace, \"?\", @note\n"                          \
-			".balign 4\n.long 9, 8, " #kind "\n.asciz \"memtrace\"\n"              \
-			".balign 4\n.quad 990b\n.popsection"                                   \
-			: : "D"(memtrace_name_), "S"(memtrace_at_), "d"(memtrace_count_),      \
-			    "c"(memtrace_size_) : "memory");                                   \
-		__asm__(".weak memtrace_annotate\n"                                            \
-			"{movq memtrace_annotate@GOTPCREL(%%rip), %0"                          \
-			"|mov %0, qword ptr [rip + memtrace_annotate@GOTPCREL]}"               \
-			: "=r"(memtrace_call_));                                               \
-		if (__builtin_expect(!!memtrace_call_, 0)) {                                   \
-			memtrace_call_(memtrace_name_, memtrace_at_, memtrace_count_,          \
-				       memtrace_size_, kind);                                  \
-			__asm__ __volatile__("");                                              \
-		}                                                                              \
-	} while (0)
+#define MEMTRACE_DEFINE_(kind)                                                                  \
+	static __inline__ __attribute__((__always_inline__, __unused__)) void                   \
+	memtrace_site_##kind(const char *name, const volatile void *address,                    \
+			     unsigned long count, unsigned long size)                           \
+	{                                                                                       \
+		void (*hook)(const char *, const volatile void *, unsigned long,                \
+			     unsigned long, int);                                               \
+		__asm__ __volatile__("990: nop\n"                                               \
+			".pushsection .note.memtrace, \"?\", @note\n"                           \
+			".balign 4\n.long 9, 8, " #kind "\n.asciz \"memtrace\"\n"               \
+			".balign 4\n.quad 990b\n.popsection"                                    \
+			: : "D"(name), "S"(address), "d"(count), "c"(size) : "memory");         \
+		__asm__(".weak memtrace_annotate\n"                                             \
+			"{movq memtrace_annotate@GOTPCREL(%%rip), %0"                           \
+			"|mov %0, qword ptr [rip + memtrace_annotate@GOTPCREL]}" : "=r"(hook)); \
+		if (__builtin_expect(!!hook, 0)) {                                              \
+			hook(name, address, count, size, kind);                                 \
+			__asm__ __volatile__("");                                               \
+		}                                                                               \
+	}
+
+MEMTRACE_DEFINE_(0)
+MEMTRACE_DEFINE_(1)
+MEMTRACE_DEFINE_(2)
+MEMTRACE_DEFINE_(3)
 /* clang-format on */
 
 #else

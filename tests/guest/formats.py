@@ -126,6 +126,8 @@ def check_arena(run):
 def an_annotated_arena(run):
     if run.each == "arena":
         check_arena(run)
+    else:
+        equal(report(run)["counters"]["x" * 40], 1, "a counter with a temporary name")
     for name in "trace.fxt", "stripped.fxt":
         equal(report(run, name)["types"][0], {"name": "AstNode", "item_size": 96, "items": 1200, "bytes": 115200})
     equal(heaps(perfetto(run, "trace.fxt", HEAPS)[0])["pool.Token"], (7200, 7200, 300))

@@ -142,7 +142,7 @@ def touched_bytes(run):
 
 @guest("record --idle 2 -- heaps idle >expected")
 def idle_bytes(run):
-    found = check_ledger(run, notes=["not written"])
+    found = check_ledger(run, notes=["not written", "may be too low"])
     equal(any("not written" in text for text in found.comments), run.kernel != "debug")
     near(found.flat("idle_space")["site_cold"], 6 * MIB, 0.01)
     assert found.flat("idle_space")["site_hot"] <= 4096
@@ -190,3 +190,17 @@ def agrees_with_valgrind(run):
     found = profile(run, "trace.fxt.zst")
     near(found.total("alloc_objects"), wanted, 0.01, "allocations")
     equal(found.comments, [])
+
+
+@guest("not_on_debug; record --idle 1 -- server creep 3 >expected")
+def a_growing_heap_hides_idle_pages(run):
+    contains("".join(profile(run).comments), "idle bytes may be too low")
+
+
+@guest("""
+    limited_cgroup quick 30M
+    expect_status 137 record -- sh -c "echo 0 >$cgroup/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=80M"
+""")
+def a_stale_reading_is_told(run):
+    found = profile(run)
+    assert found.total("touched_space") > 22 * MIB or "were last read" in "".join(found.comments)

@@ -3,6 +3,9 @@
 #include "ledger.h"
 
 #include <memtrace/annotate.h>
+#ifdef __cplusplus
+#include <string>
+#endif
 
 static char *base, *next;
 
@@ -45,7 +48,11 @@ int main(void)
 	for (int i = 0; i < 250; i++)
 		site_take("AstNode", 1, 96);
 	MEMTRACE_RELEASE("AstNode", nodes + 96 * 980, 50, 96);
-	site_take(strcat(name, "en"), 300, 24);
+	strcat(name, "en");
+#ifdef __cplusplus
+	MEMTRACE_COUNT(std::string(40, 'x').c_str(), 1);
+#endif
+	site_take(name, 300, 24);
 	site_take("</script>\n", 1, 10);
 	for (int i = 0; i < 42; i++)
 		MEMTRACE_COUNT("intern hits", ++evaluated > 40 ? -1 : 2);

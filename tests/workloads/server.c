@@ -118,6 +118,14 @@ static SITE void site_hoard(void)
 	meet("hoarded", "stop");
 }
 
+static void creep(void)
+{
+	for (int i = 0; i < 100 * amount; i++) {
+		memset(use(malloc(20000)), 1, 20000);
+		usleep(10000);
+	}
+}
+
 static void stay_large(void)
 {
 	site_direct(amount * MIB);
@@ -144,8 +152,13 @@ static SITE void site_misuse(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "leak", leak_slowly }, { "fragment", fragment },  { "hoard", site_hoard },
-		{ "large", stay_large }, { "misuse", site_misuse }, {},
+		{ "leak", leak_slowly },
+		{ "fragment", fragment },
+		{ "hoard", site_hoard },
+		{ "large", stay_large },
+		{ "creep", creep },
+		{ "misuse", site_misuse },
+		{},
 	};
 
 	amount = argc > 2 ? strtol(argv[2], NULL, 10) : 1;

@@ -82,7 +82,7 @@ void arrivals_report(const struct arrivals *arrivals, struct sink *sink, u64 now
 		if (!exec->missing || (now < exec->time + PATIENCE && is_alive(entry->key)))
 			continue;
 		text = format(
-			"%s ran without the preload library, so its heap is missing: it is static or setuid, or its environment was cleared; use --engine uprobe",
+			"%s ran without the preload library, so its heap is missing: it is static or setuid, its environment was cleared, or it failed to start; use --engine uprobe",
 			exec->missing);
 		put_notice(sink, now, true, text);
 	}

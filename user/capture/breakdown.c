@@ -22,6 +22,12 @@ struct breakdown {
 	struct area area;
 };
 
+static bool is_arena(const struct area *area)
+{
+	return starts_with(area->name, "[heap]") ||
+	       (!area->has_file && area->start % ARENA_BYTES == 0);
+}
+
 /* The kernel merges neighbouring areas, so blocks in one do not make all of it the allocator's. */
 static enum mt_part part_of_unrecorded(const struct breakdown *breakdown, struct page_tally tally)
 {
@@ -79,6 +85,8 @@ static void take_line(struct breakdown *breakdown, const char *line)
 
 	if (mt_parse_maps_line(line, &entry)) {
 		*area = (struct area){ entry.start, entry.end, entry.inode, entry.path };
+	} else if (starts_with(line, "VmFlags:") && area->name) {
+		breakdown->scan->heap_grew |= strstr(line, " sd") && is_arena(area);
 	} else if (starts_with(line, "Anonymous:") && area->name) {
 		anonymous = strtoull(line + strlen("Anonymous:"), NULL, 10) << 10;
 		if (area->end - area->start > LARGEST_AREA)

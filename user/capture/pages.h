@@ -35,6 +35,7 @@ struct page_scan {
 	u32 tid;
 	int pagemap;
 	u64 now;
+	bool heap_grew; /* since the soft-dirty bits were cleared, which sets all of them */
 	bool failed; /* the address space has gone */
 };
 

@@ -158,6 +158,13 @@ static void scan_process(struct watcher *watcher, const struct process *process,
 	if (!watcher->knows_blocks)
 		parts.arg.parts[MT_PART_TRIMMABLE] = 0;
 	page_scan_end(&scan);
+	if (scan.heap_grew && watcher->tools.idle_method == IDLE_SOFT_DIRTY &&
+	    process->parts_time && !watcher->told_of_growth) {
+		watcher->told_of_growth = true;
+		put_notice(
+			watcher->sink, *watcher->now, false,
+			"idle bytes may be too low: when the heap's mapping grows, this kernel marks all of it as written");
+	}
 	if (!scan.failed && watcher->knows_blocks && is_news(watcher->model, process, &sites))
 		put_sites(watcher, process, &sites);
 	if (!scan.failed)

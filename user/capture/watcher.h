@@ -18,7 +18,7 @@ struct watcher {
 	const u64 *now;
 	struct page_tools tools;
 	struct map users; /* names by uid */
-	bool scans, knows_blocks;
+	bool scans, knows_blocks, told_of_growth;
 	u64 rss_interval;
 	u64 rss_due, scan_due;
 	VEC(struct watched) watched; /* by process index */

@@ -157,8 +157,11 @@ static bool judge(const struct options *options, const struct comparable *trace,
 		shown = count_text(value);
 		limit = count_text(budget.limit);
 	}
-	printf("%-4s  %s %s, %s %s%s\n", over ? "OVER" : "ok", budget.title, shown.text,
-	       over ? "over" : "within", limit.text, reason);
+	printf("%-4s  %s %s, %s %s%s\n",
+	       over	       ? "OVER" :
+	       trace->complete ? "ok" :
+				 "?",
+	       budget.title, shown.text, over ? "over" : "within", limit.text, reason);
 	if (over)
 		print_sites(stdout, "", &list, true, budget.column,
 			    given_or(options->top, CHECK_TOP));
@@ -198,6 +201,9 @@ static int check_budgets(const struct options *options, const struct comparable 
 				     WHOLE);
 		over |= judge(options, trace, base, budget, reason);
 	}
+	if (trace->totals[SUPPRESSED_SPACE] && (base || options->max_leaked != UNSET))
+		printf("      %s more is live but suppressed\n",
+		       size_text(trace->totals[SUPPRESSED_SPACE]).text);
 	if (!trace->complete || (base && !base->complete))
 		printf("FAIL  the %s is INCOMPLETE, and so proves nothing\n",
 		       trace->complete ? "baseline" : "trace");

@@ -10,6 +10,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define ENOUGH_SNAPSHOTS 5
 #define DEBUGINFOD_VARIABLE "DEBUGINFOD_URLS"
 
 int search_from_options(struct debug_search *search, const struct options *options)
@@ -175,7 +176,11 @@ static void add_snapshots(const char *directory, struct history *history)
 		model_free(snapshot);
 	}
 	if (used < paths.count)
-		say("note: only the %zu snapshots of the newest recording were compared", used);
+		say("note: %zu of %zu snapshots are of the newest recording; only those were compared",
+		    used, paths.count);
+	if (used < ENOUGH_SNAPSHOTS)
+		say("note: finding what keeps growing takes %d snapshots or more",
+		    ENOUGH_SNAPSHOTS);
 	free_words(&paths);
 }
 

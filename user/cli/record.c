@@ -42,16 +42,24 @@ static void show_status(const struct capture *capture, const struct export *expo
 	fputc('\r', stderr);
 }
 
+/* As a shell would need it. */
+static char *quoted(const char *path)
+{
+	if (!path || strchr(path, '\''))
+		return format("TRACE");
+	return format(strpbrk(path, " \t\"\\$&;|<>()*?[#`!") ? "'%s'" : "%s", path);
+}
+
 static void say_summary(const struct capture *capture, const struct export *export,
 			const char *path)
 {
-	autofree char *text = progress(capture, export);
+	autofree char *text = progress(capture, export), *name = quoted(path);
 
 	say("%s", text);
 	say_caveats(capture->model);
 	if (export->format->is_trace)
-		say("next: fxtread report %s, or fxtread convert %s --to pprof -o out.pb.gz",
-		    path ?: "TRACE", path ?: "TRACE");
+		say("next: fxtread report %s, or fxtread convert %s --to pprof -o out.pb.gz", name,
+		    name);
 }
 
 static void record(struct capture *capture, struct export *export)

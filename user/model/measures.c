@@ -96,6 +96,30 @@ static void list_oddities(const struct model *model, caveat_list *caveats)
 					 model->missed_frees));
 }
 
+/* A process that is killed gets no last look. The one that grew most since speaks for all. */
+static void list_stale_reading(const struct model *model, caveat_list *caveats)
+{
+	const struct process *stalest = NULL;
+	u64 most = 4 << 20;
+
+	vec_for_each(entry, &model->processes) {
+		const struct process *process = *entry;
+		u64 read = explained_rss(process), last = rss_total(&process->rss);
+
+		if (process->state == PROCESS_EXITED &&
+		    (read || model->recording.flags & MT_TRACE_HEAP) &&
+		    last > read + max(read / 4, most)) {
+			most = last - read;
+			stalest = process;
+		}
+	}
+	if (stalest)
+		vec_push(
+			caveats,
+			format("%s grew by %s after its pages were last read, so its resident parts are too low",
+			       stalest->name, size_text(most).text));
+}
+
 caveat_list list_caveats(const struct model *model)
 {
 	const struct recording *recording = &model->recording;
@@ -106,6 +130,7 @@ caveat_list list_caveats(const struct model *model)
 		if (!notice->incomplete)
 			vec_push(&caveats, format("%s", notice->text));
 	list_oddities(model, &caveats);
+	list_stale_reading(model, &caveats);
 	if (recording->lost[MT_LOSS_SAMPLE])
 		vec_push(&caveats, format("%llu CPU and page fault samples were lost",
 					  recording->lost[MT_LOSS_SAMPLE]));
@@ -125,7 +150,7 @@ caveat_list list_caveats(const struct model *model)
 	if (recording->started && !(recording->flags & MT_TRACE_HEAP))
 		vec_push(
 			&caveats,
-			format("the heap was not recorded; for malloc, record with -- CMD, -p PID or --heap"));
+			format("the heap was not recorded; for malloc, give a target without --no-heap, or give --heap"));
 	return caveats;
 }
 

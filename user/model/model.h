@@ -193,6 +193,16 @@ static inline u64 rss_total(const struct rss *rss)
 	return rss->anonymous + rss->file + rss->shared;
 }
 
+static inline u64 explained_rss(const struct process *process)
+{
+	u64 total = 0;
+	int part;
+
+	for (part = 0; part <= MT_PART_OTHER; part++)
+		total += process->parts[part];
+	return total;
+}
+
 /* What the site held when the heap was at its highest. */
 u64 site_peak(const struct model *model, const struct site *site);
 double site_peak_objects(const struct model *model, const struct site *site);

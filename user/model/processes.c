@@ -156,6 +156,7 @@ void processes_apply(struct model *model, const struct mt_event *event)
 		if (process) {
 			memcpy(process->parts, event->arg.parts, sizeof(process->parts));
 			process->parts_time = event->time;
+			process->peak_rss = max(process->peak_rss, explained_rss(process));
 		}
 		break;
 	case MT_IDENTITY:

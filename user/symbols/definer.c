@@ -81,5 +81,7 @@ int define_location_in(struct definer *definer, u32 id, u32 object, u64 address,
 		frames[i].is_text = !frames[i].symbol;
 		frames[i].symbol = frames[i].symbol ?: unknown;
 	}
-	return define_location(definer, id, object, address, frames, max(count, 1));
+	/* What annotate.h inlines is not the program's. */
+	i = count > 1 && strstr(frames[0].symbol, "memtrace_site_");
+	return define_location(definer, id, object, address, frames + i, max(count, 1) - i);
 }

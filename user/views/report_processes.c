@@ -96,16 +96,6 @@ void report_kills(const struct report *report)
 	}
 }
 
-static u64 explained_rss(const struct process *process)
-{
-	u64 total = 0;
-	int part;
-
-	for (part = 0; part <= MT_PART_OTHER; part++)
-		total += process->parts[part];
-	return total;
-}
-
 static void print_parts(const struct report *report, const struct process *process)
 {
 	const char *titles[] = {

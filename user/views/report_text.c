@@ -3,6 +3,7 @@
 #include "views/report.h"
 
 #include <math.h>
+#include <sys/wait.h>
 
 #define BAR_WIDTH 30
 
@@ -34,11 +35,14 @@ static void print_header(const struct report *report)
 /* A process that still runs, or was killed, has had no chance to free its blocks. */
 static const char *live_title(const struct summary *summary)
 {
-	const struct model *model = summary->model;
 	bool leaked = summary->totals[LEAKED_SPACE] == summary->totals[LIVE_SPACE];
 
-	return leaked && (summary->totals[LIVE_SPACE] || !model->running.count) ? "Leaked" :
-										  "Live at the end";
+	vec_for_each(process, &summary->model->processes)
+		if (!summary->totals[LIVE_SPACE] &&
+		    ((*process)->state == PROCESS_RUNNING ||
+		     ((*process)->state == PROCESS_EXITED && !WIFEXITED((*process)->status))))
+			leaked = false;
+	return leaked ? "Leaked" : "Live at the end";
 }
 
 static void print_live(const struct report *report)

@@ -10,7 +10,7 @@
 #define SCREEN_INTERVAL (SECOND / 2)
 #define TEXT_INTERVAL SECOND
 /* Rates are averaged over about this long. */
-#define SMOOTHING (3.0 * SECOND)
+#define SMOOTHING (1.5 * SECOND)
 #define HEADER_LINES 3
 #define ESCAPE 27
 
@@ -85,7 +85,6 @@ static void measure(struct top *top, u64 now)
 {
 	double elapsed =
 		(double)max(now - (top->measured_at ?: top->model->recording.started), MILLISECOND);
-	double weight = top->measured_at ? elapsed / (elapsed + SMOOTHING) : 1;
 	struct entry *old = top->entries.at;
 	struct map earlier = {};
 	struct summary summary;
@@ -100,6 +99,7 @@ static void measure(struct top *top, u64 now)
 		struct entry entry = { row->stack,
 				       row->values[has_heap(top) ? RUNNING_SPACE : RUNNING_MAPPED],
 				       row->values[has_heap(top) ? ALLOC_OBJECTS : PAGE_FAULTS] };
+		double weight = was->calls || was->bytes ? elapsed / (elapsed + SMOOTHING) : 1;
 
 		entry.growth = was->growth + weight * (((double)entry.bytes - (double)was->bytes) *
 							       SECOND / elapsed -
@@ -107,6 +107,7 @@ static void measure(struct top *top, u64 now)
 		entry.rate = was->rate +
 			     weight * ((double)(entry.calls - was->calls) * SECOND / elapsed -
 				       was->rate);
+		entry.growth = entry.bytes ? entry.growth : 0;
 		if (!row->pool && (entry.bytes || entry.calls))
 			vec_push(&top->entries, entry);
 	}
