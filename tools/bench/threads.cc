@@ -8,7 +8,7 @@
 
 static void index_words(size_t *total)
 {
-	for (int round = 0; round < 10; round++) {
+	for (int round = 0; round < 20; round++) {
 		std::map<std::string, std::vector<int>> index;
 
 		for (int i = 0; i < 100000; i++)
