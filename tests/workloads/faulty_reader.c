@@ -9,8 +9,10 @@
 #include <fcntl.h>
 #include <memtrace/device.h>
 #include <poll.h>
+#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
+#include <sys/prctl.h>
 #include <sys/wait.h>
 
 #define RING_BYTES (256 << 10)
@@ -34,6 +36,7 @@ static void start_child(void)
 	child = fork();
 	if (child)
 		return;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	while (!*stop) {
 		work(NULL);
 		usleep(1000);
@@ -49,19 +52,25 @@ static void end_child(void)
 	CHECK(waitpid(child, &status, 0) == child && !status);
 }
 
+static struct mt_probe malloc_probe = { .type = MT_MALLOC, .size_arg = 1 };
+static int libc_file;
+
+/* Once, and for good: a 9p close that meets an injected fault breaks the guest's root. */
+static void find_malloc(void)
+{
+	void *function = dlsym(RTLD_DEFAULT, "malloc");
+	Dl_info libc;
+
+	CHECK(dladdr(function, &libc));
+	malloc_probe.file_offset = (char *)function - (char *)libc.dli_fbase;
+	libc_file = open(libc.dli_fname, O_RDONLY);
+	CHECK(libc_file >= 0);
+}
+
 static int probe_malloc(void)
 {
-	struct mt_probe probe = { .type = MT_MALLOC, .size_arg = 1 };
-	struct mt_probes request = { (uintptr_t)&probe, 1, -1 };
-	Dl_info libc;
-	int result;
-
-	CHECK(dladdr(dlsym(RTLD_DEFAULT, "malloc"), &libc));
-	probe.file_offset = (char *)libc.dli_saddr - (char *)libc.dli_fbase;
-	request.fd = open(libc.dli_fname, O_RDONLY);
-	result = ioctl(device, MT_IOC_PROBE, &request);
-	close(request.fd);
-	return result;
+	return ioctl(device, MT_IOC_PROBE,
+		     &(struct mt_probes){ (uintptr_t)&malloc_probe, 1, libc_file });
 }
 
 static int begin(void)
@@ -257,13 +266,16 @@ static void failing_reader(void)
 	CHECK(refusals > 20);
 }
 
+static void *block_to_free;
+
+/* No malloc: the kernel emulates its push, and crashes a program if that copy is made to fail. */
 static void *fail_in_thread(void *n)
 {
 	int fd = open("/bin/true", O_RDONLY);
 	pid_t pid;
 
 	fail_nth((int)(long)n);
-	free(use(malloc(1)));
+	free(block_to_free);
 	munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
 	pid = fork();
 	if (!pid)
@@ -281,9 +293,11 @@ static void failing_target(void)
 	pthread_t thread;
 	long n;
 
-	for (n = 1; failed; n++)
+	for (n = 1; failed; n++) {
+		block_to_free = use(malloc(1));
 		CHECK(!pthread_create(&thread, NULL, fail_in_thread, (void *)n) &&
 		      !pthread_join(thread, &failed));
+	}
 	CHECK(n > 10);
 }
 
@@ -301,6 +315,7 @@ int main(int argc, char **argv)
 		{},
 	};
 
+	find_malloc();
 	start_child();
 	run_mode(modes, argc, argv);
 	end_child();
