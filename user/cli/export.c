@@ -122,7 +122,8 @@ static int end_folded(struct export *export)
 }
 
 static const struct export_format formats[] = {
-	{ "fxt", OUTPUT_BINARY, true, .begin = begin_fxt, .flush = flush_fxt, .end = end_fxt },
+	{ "fxt", OUTPUT_BINARY | OUTPUT_PARALLEL, true, .begin = begin_fxt, .flush = flush_fxt,
+	  .end = end_fxt },
 	{ "pprof", OUTPUT_BINARY | OUTPUT_GZIP, .end = end_pprof },
 	{ "perfetto", OUTPUT_BINARY, .begin = begin_perfetto, .end = end_perfetto },
 	{ "memtrack", OUTPUT_BINARY | OUTPUT_ZSTD, true, .begin = begin_memtrack,

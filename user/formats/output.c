@@ -184,6 +184,9 @@ static void start_compression(struct output_target *target, const char *path, un
 		for (i = 0; i < ARRAY_SIZE(zstd_settings); i++)
 			ZSTD_CCtx_setParameter(target->zstd, zstd_settings[i].name,
 					       zstd_settings[i].value);
+		/* A library that was built without threads refuses, and does the work in place. */
+		if (flags & OUTPUT_PARALLEL)
+			ZSTD_CCtx_setParameter(target->zstd, ZSTD_c_nbWorkers, 1);
 	}
 }
 

@@ -14,6 +14,8 @@ enum output_flags {
 	OUTPUT_ZSTD = 1 << 2, /* a name that ends in .zst sets this too */
 	/* Write in place from the start. Otherwise the file appears, whole, at the close. */
 	OUTPUT_LIVE = 1 << 3,
+	/* Run zstd in another thread. "bytes" then lags by megabytes until a flush. */
+	OUTPUT_PARALLEL = 1 << 4,
 };
 
 struct output {
