@@ -243,3 +243,16 @@ def a_reader_killed_while_stopping_leaves_no_breakpoints(run):
 """)
 def a_mount_is_not_kept_busy(run):
     check_ledger(run, notes=["before the recording", "busybox is static"])
+
+
+@guest("""
+    # strace overwrites the module's answer, which is its newest version and then its oldest.
+    for answer in newer:0300000002000000 older:0000000000000000 both:0200000001000000; do
+        strace -o /dev/null -P /dev/memtrace -e inject=ioctl:poke_exit=@arg3=${answer#*:}:when=1 \\
+            fxtread record -o trace.fxt -- true 2>${answer%:*} && echo ${answer%:*}
+    done >worked
+""")
+def a_module_of_another_release(run):
+    equal(run.text("worked"), "both\n")
+    contains(run.text("newer"), "versions 2 to 3", "upgrade fxtread")
+    contains(run.text("older"), "upgrade the module")

@@ -20,7 +20,7 @@ def a_pid_is_reused(run):
 
 @engines("record -- families fork >expected")
 def a_child_frees_an_inherited_block(run):
-    equal(check_ledger(run, notes=["1 frees were of blocks from before"]).flat("inuse_space")["site_parent"], 1000)
+    equal(check_ledger(run, notes=["1 free was of a block from before"]).flat("inuse_space")["site_parent"], 1000)
 
 
 @guest("LEAF=families-static record -- families spawn >expected")

@@ -49,3 +49,16 @@ def deb_and_static(run):
     assert re.search(r"Package: fxtread\n(.*\n)*? Depends: .*libdw1", run.text("control"))
     contains(run.text("control"), "Package: memtrace-dkms", "postinst")
     contains(run.text("dynamic"), "no dynamic section")
+
+
+@host("""
+    unset MAKEFLAGS
+    headers=$("$PROJECT/tools/kernel" headers 6.1)
+    cp -r "$PROJECT"/{Kbuild,kmod,include} .
+    printf '#undef %s\\n' CONFIG_{KRETPROBES,UPROBES,PERF_EVENTS,TRACEPOINTS} HAVE_MMAP_LOCK >lacks.h
+    expect_status 2 make -s -C "$headers" M="$PWD" KCFLAGS="-include $PWD/lacks.h" modules 2>errors
+""")
+def an_unfit_kernel_stops_the_build(run):
+    contains(run.text("errors"), "This kernel is too old for memtrace", *(
+        f"memtrace needs a kernel built with CONFIG_{option}"
+        for option in ("KPROBES and CONFIG_KRETPROBES", "UPROBES", "PERF_EVENTS", "TRACEPOINTS")))

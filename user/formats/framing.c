@@ -3,7 +3,7 @@
 
 #include <memtrace/schema.h>
 
-bool fxt_recognize(const struct input *input)
+static bool fxt_recognize(const struct input *input)
 {
 	static const u64 magic = FXT_MAGIC;
 

@@ -78,22 +78,26 @@ static void list_losses(const struct model *model, caveat_list *caveats)
 			vec_push(caveats, format("incomplete: %s", notice->text));
 }
 
+static void list_count(caveat_list *caveats, u64 count, const char *one, const char *many,
+		       const char *rest)
+{
+	if (count)
+		vec_push(caveats, format("%llu %s %s", count, count == 1 ? one : many, rest));
+}
+
 static void list_oddities(const struct model *model, caveat_list *caveats)
 {
 	u64 older_frees = 0;
 
 	vec_for_each(process, &model->processes)
 		older_frees += (*process)->older_frees;
-	if (older_frees && !model->recording.sample_bytes)
-		vec_push(caveats,
-			 format("%llu frees were of blocks from before the recording or a fork",
-				older_frees));
-	if (model->unknown_frees)
-		vec_push(caveats, format("%llu frees were of addresses that held no live block",
-					 model->unknown_frees));
-	if (model->missed_frees)
-		vec_push(caveats, format("%llu blocks were released by a call that was not seen",
-					 model->missed_frees));
+	if (!model->recording.sample_bytes)
+		list_count(caveats, older_frees, "free was of a block", "frees were of blocks",
+			   "from before the recording or a fork");
+	list_count(caveats, model->unknown_frees, "free was of an address",
+		   "frees were of addresses", "that held no live block");
+	list_count(caveats, model->missed_frees, "block was", "blocks were",
+		   "released by a call that was not seen");
 }
 
 /* A process that is killed gets no last look. The one that grew most since speaks for all. */

@@ -22,7 +22,6 @@ void report_free(struct report *report);
 
 void report_text(const struct report *report);
 void report_by_type(const struct report *report);
-struct json_object *report_json(const struct report *report);
 void report_print_json(const struct report *report);
 void report_page(const struct report *report);
 

@@ -231,7 +231,7 @@ static void add_types(json_object *list, type_list types)
 	vec_free(&types);
 }
 
-json_object *report_json(const struct report *report)
+static json_object *report_json(const struct report *report)
 {
 	json_object *entry, *root = must(json_object_new_object());
 	const struct model *model = report->model;
