@@ -425,8 +425,16 @@ mt_inline size_t mt_encoded_bound(const struct mt_event *event)
 	return size;
 }
 
+mt_out_of_line __u64 *mt_encode_any(__u64 *record, const struct mt_event *event,
+				    unsigned int thread)
+{
+	if (mt_layouts[event->type].form == MT_BLOB)
+		return mt_encode_blob(record, event, event->type);
+	return mt_encode_event(record, event, event->type, thread);
+}
+
 /* Write @event at @record and return its end. @thread is an FXT thread reference. */
-static inline __u64 *mt_encode(__u64 *record, const struct mt_event *event, unsigned int thread)
+mt_inline __u64 *mt_encode(__u64 *record, const struct mt_event *event, unsigned int thread)
 {
 	/* With a constant type, the compiler reduces the encoder to a few stores. */
 	if (event->type == MT_MALLOC)
@@ -437,9 +445,7 @@ static inline __u64 *mt_encode(__u64 *record, const struct mt_event *event, unsi
 		return mt_encode_event(record, event, MT_MMAP, thread);
 	if (event->type == MT_MUNMAP)
 		return mt_encode_event(record, event, MT_MUNMAP, thread);
-	if (mt_layouts[event->type].form == MT_BLOB)
-		return mt_encode_blob(record, event, event->type);
-	return mt_encode_event(record, event, event->type, thread);
+	return mt_encode_any(record, event, thread);
 }
 
 #endif

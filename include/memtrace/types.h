@@ -15,6 +15,8 @@
 
 /* For code that takes callbacks or table entries which are constant at each call. */
 #define mt_inline static inline __attribute__((__always_inline__))
+/* For a rare path, whose registers the common one would otherwise have to save. */
+#define mt_out_of_line static __attribute__((__noinline__, __unused__))
 
 #define mt_likely(x) __builtin_expect(!!(x), 1)
 #define mt_unlikely(x) __builtin_expect(!!(x), 0)

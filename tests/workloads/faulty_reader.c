@@ -281,7 +281,8 @@ static void *fail_in_thread(void *n)
 	if (!pid)
 		_exit(0);
 	n = fail_nth(0) ? n : NULL;
-	waitpid(pid, NULL, 0);
+	if (pid > 0)
+		waitpid(pid, NULL, 0);
 	close(fd);
 	return n;
 }

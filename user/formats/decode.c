@@ -30,7 +30,8 @@ static bool decode_text(const u64 *arg, unsigned int position, struct mt_event *
 }
 
 /* Arguments that this version does not know are passed over. */
-static bool decode_args(const u64 *arg, const u64 *end, unsigned int count, struct mt_event *event)
+mt_out_of_line bool decode_args(const u64 *arg, const u64 *end, unsigned int count,
+				struct mt_event *event)
 {
 	unsigned int first = mt_arg_ref(event->type, 0);
 
@@ -99,7 +100,7 @@ static enum decoded decode_event(const u64 *record, const struct fxt_thread *thr
 									  DECODED_DAMAGED;
 }
 
-static enum decoded decode_blob(const u64 *record, struct mt_event *event)
+mt_out_of_line enum decoded decode_blob(const u64 *record, struct mt_event *event)
 {
 	size_t at = 4, nr_args, size, words = fxt_words(*record);
 	enum decoded result;

@@ -3,6 +3,7 @@
 
 #include <memtrace/schema.h>
 
+/* Whether the input starts with the magic, or ends within it. */
 static bool fxt_recognize(const struct input *input)
 {
 	static const u64 magic = FXT_MAGIC;

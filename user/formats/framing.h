@@ -16,7 +16,6 @@ struct fxt_record {
 
 enum fxt_next { FXT_FAILED = -1, FXT_GOT, FXT_ENDED, FXT_CUT };
 
-/* Whether the input starts with FXT's magic, or ends within it. Call fxt_expect() if not. */
 /* Fail, saying what the input seems to be, unless it is FXT. */
 int fxt_expect(struct input *input);
 

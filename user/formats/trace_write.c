@@ -62,7 +62,7 @@ static void put_kernel_object(struct trace_writer *writer, enum fxt_object_type 
 		    (name.size ? FXT_INLINE_STRING | name.size : 0) << 24 | (u64)thread << 40;
 }
 
-static unsigned int thread_ref(struct trace_writer *writer, const struct mt_event *event)
+mt_inline unsigned int thread_ref(struct trace_writer *writer, const struct mt_event *event)
 {
 	unsigned int ref = 1 + event->tid % (FXT_NR_THREADS - 1);
 	struct fxt_thread *thread = &writer->threads[ref];
@@ -96,32 +96,45 @@ static int write_buffer(struct trace_writer *writer)
 	return output_write(writer->output, writer->buffer, size);
 }
 
-static int put(struct sink *sink, const struct mt_event *event)
+mt_out_of_line int write_full_buffer(struct trace_writer *writer)
 {
-	struct trace_writer *writer = container_of(sink, struct trace_writer, sink);
-	unsigned int thread;
-	u64 *record;
+	put_checksum(writer);
+	return write_buffer(writer);
+}
 
-	if (unlikely(!has_stack(event->type))) {
-		if (event->type == MT_END || event->type == MT_CHECKSUM)
-			return 0;
-		if (event->type >= MT_FORK && event->type <= MT_NAME && event->type != MT_EXIT) {
-			if (event->pid == event->tid)
-				put_kernel_object(writer, FXT_OBJECT_PROCESS, event);
-			put_kernel_object(writer, FXT_OBJECT_THREAD, event);
-		}
-	} else {
-		writer->events++;
-	}
-	thread = thread_ref(writer, event);
-	record = writer->next;
+mt_inline int put_event(struct trace_writer *writer, const struct mt_event *event)
+{
+	unsigned int thread = thread_ref(writer, event);
+	u64 *record = writer->next;
+
 	writer->next = mt_encode(record, event, thread);
 	writer->time = event->time;
 	checksum_add(&writer->sum, record, writer->next);
-	if (likely(writer->next < writer->buffer + TRACE_BUFFER_WORDS))
+	return likely(writer->next < writer->buffer + TRACE_BUFFER_WORDS) ?
+		       0 :
+		       write_full_buffer(writer);
+}
+
+mt_out_of_line int put_rare(struct trace_writer *writer, const struct mt_event *event)
+{
+	if (event->type == MT_END || event->type == MT_CHECKSUM)
 		return 0;
-	put_checksum(writer);
-	return write_buffer(writer);
+	if (event->type >= MT_FORK && event->type <= MT_NAME && event->type != MT_EXIT) {
+		if (event->pid == event->tid)
+			put_kernel_object(writer, FXT_OBJECT_PROCESS, event);
+		put_kernel_object(writer, FXT_OBJECT_THREAD, event);
+	}
+	return put_event(writer, event);
+}
+
+static int put(struct sink *sink, const struct mt_event *event)
+{
+	struct trace_writer *writer = container_of(sink, struct trace_writer, sink);
+
+	if (unlikely(!has_stack(event->type)))
+		return put_rare(writer, event);
+	writer->events++;
+	return put_event(writer, event);
 }
 
 struct trace_writer *trace_writer_create(struct output *output)

@@ -77,7 +77,8 @@ static unsigned int bucket_of(u64 value)
 	return 63 - __builtin_clzll(2 * value + 1);
 }
 
-static struct amount uncount(struct model *model, struct process *space, const struct block *block)
+mt_inline struct amount uncount(struct model *model, struct process *space,
+				const struct block *block)
 {
 	struct site *site = &model->sites.at[block->site];
 	struct amount amount = weigh(model, block->size);
@@ -129,8 +130,8 @@ static bool was_freed(const struct model *model, const struct process *space, u6
 	return model->recent_frees[key % RECENT_FREES] == key;
 }
 
-static void release_unknown(struct model *model, struct process *space,
-			    const struct mt_event *event, u64 address)
+mt_out_of_line void release_unknown(struct model *model, struct process *space,
+				    const struct mt_event *event, u64 address)
 {
 	struct site_key key = { space->index, event->tid, event->arg.stack, 0 };
 	bool again = was_freed(model, space, address);

@@ -24,7 +24,7 @@ const char *model_label(struct model *model, struct mt_text text)
 	return *label = *label ?: printable(text);
 }
 
-static void count_sample(struct model *model, const struct mt_event *event)
+mt_out_of_line void count_sample(struct model *model, const struct mt_event *event)
 {
 	struct site_key key = { process_of(model, event)->index, event->tid, event->arg.stack, 0 };
 	u32 index = site_index(model, key);
@@ -66,7 +66,7 @@ static void add_notice(struct recording *recording, const struct mt_event *event
 		vec_push(&recording->notices, notice);
 }
 
-static void apply_rare(struct model *model, const struct mt_event *event)
+mt_out_of_line void apply_rare(struct model *model, const struct mt_event *event)
 {
 	unsigned int i;
 
