@@ -9,7 +9,6 @@
 
 static volatile size_t too_much = SIZE_MAX / 2;
 
-/* NOLINTBEGIN(clang-analyzer-cplusplus.NewDeleteLeaks): use() hides blocks, and one is to leak */
 static SITE void site_new(void)
 {
 	const std::align_val_t wide{ 256 };
@@ -25,7 +24,6 @@ static SITE void site_new(void)
 		GAVE(size);
 	GOT(operator new(1000), 1000);
 }
-/* NOLINTEND(clang-analyzer-cplusplus.NewDeleteLeaks) */
 
 static SITE void site_bad_alloc(void)
 {
