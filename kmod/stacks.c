@@ -10,6 +10,8 @@
 
 #include <linux/hash.h>
 
+static_assert(MT_COPY_SLOT(NR_CPUS - 1) < MT_STACK_SLOTS);
+
 struct walk {
 	struct mt_session *session;
 	struct mt_stack_cache *cache;
@@ -137,6 +139,7 @@ static noinline bool write_copy(struct walk *walk, struct mt_cpu *cpu, struct mt
 	if (!mt_ring_is_roomy(&cpu->ring) || !mt_load_register(&walk_ops, walk, &at->bp) ||
 	    !mt_load_register(&walk_ops, walk, &at->bx))
 		return false;
+	event.arg.copy.id = MT_COPY_SLOT(cpu->number);
 	event.arg.copy.ip = at->ip;
 	event.arg.copy.sp = at->sp;
 	event.arg.copy.bp = at->bp.word;
@@ -194,7 +197,7 @@ static noinline u64 walk_and_write(struct walk *walk, struct mt_cpu *cpu, struct
 	cpu->stacks.frames.count = 0;
 	end = mt_walk(&walk_ops, walk, cursor, &cpu->stacks.frames);
 	if (end == MT_WALK_SUSPENDED && write_copy(walk, cpu, cursor, owner))
-		return MT_STACK_IN_COPY;
+		return MT_COPY_SLOT(cpu->number);
 
 	hash = mt_stack_hash(walk->salt, &cpu->stacks.frames, end != MT_WALK_WHOLE);
 	mt_memo_end(&walk->log, key, end, hash);

@@ -98,9 +98,12 @@ enum mt_hold_reason {
 /* Values of code.object that name no file. Files count on from MT_FIRST_OBJECT. */
 enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 
-/* In a ring, a stack is a slot that an MT_RAW_STACK has filled, or else this: */
-#define MT_STACK_IN_COPY 1 /* the MT_STACK_COPY just before the record */
-#define MT_STACK_SLOTS 32768 /* for each ring; ring N has the ids from (N + 1) times this */
+/*
+ * In a ring, a stack is a slot that an earlier record has filled. Rings share
+ * no slots, because a merge puts other rings' records between the two.
+ */
+#define MT_STACK_SLOTS 32768 /* for MT_RAW_STACK; ring N has the ids from (N + 1) times this */
+#define MT_COPY_SLOT(ring) ((ring) + 1) /* for MT_STACK_COPY */
 
 /* Bits of trace.flags. */
 #define MT_TRACE_HEAP (1U << 0)
@@ -159,7 +162,7 @@ union mt_args {
 		__u64 id, cut;
 	} frames;
 	struct {
-		__u64 ip, sp, bp, bx, interrupted;
+		__u64 id, ip, sp, bp, bx, interrupted;
 	} copy;
 	struct {
 		__u64 reason, pid;
@@ -290,7 +293,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_RAW_STACK]	= { .name = "raw_stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
 			    MT_TEXTS("addresses") },
 	[MT_STACK_COPY]	= { .name = "stack_copy", .form = MT_BLOB,
-			    MT_ARGS("ip", "sp", "bp", "bx", "interrupted"),
+			    MT_ARGS("id", "ip", "sp", "bp", "bx", "interrupted"),
 			    MT_TEXTS("addresses", "bytes") },
 	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid"), MT_TEXTS("path") },
 	[MT_TRACE]	= { .name = "trace", .always = 0x7,

@@ -148,7 +148,7 @@ def full_preemption(run):
 @guest("""
     [[ $MEMTRACE_KERNEL$EACH != debugmmaps ]] || echo 600 >/sys/module/memtrace/parameters/max_calls
     record -- storms "$EACH" >expected
-""", each=["forks", "mmaps", "garbage"])
+""", each=["forks", "mmaps", "new-code", "garbage"])
 def storm(run):
     check_ledger(run, notes=["samples were lost"])
 

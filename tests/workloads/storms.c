@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* usage: storms forks|mmaps|garbage|grow: loads that a kernel hook must survive. */
+/* usage: storms forks|mmaps|new-code|garbage|grow: loads that a kernel hook must survive. */
 #include "ledger.h"
 
 #include <sys/mman.h>
@@ -67,6 +67,37 @@ static void mmaps(void)
 	expect("site_mmaps", "mapped_space", AREA * NR_THREADS);
 }
 
+/*
+ * New code empties the walker's caches, and a busy mmap lock keeps it from
+ * filling them. So all CPUs leave their walks to the reader at once.
+ */
+#define DEFINE_COMPILER(name, size)                                            \
+	static SITE void *name(void *unused)                                   \
+	{                                                                      \
+		for (long i = scaled(400); i; i--) {                           \
+			void *code = mmap(NULL, 4096, PROT_READ | PROT_EXEC,   \
+					  MAP_PRIVATE | MAP_ANONYMOUS, -1, 0); \
+                                                                               \
+			GOT(malloc(size), size);                               \
+			book(__func__, MMAP_SPACE, 4096);                      \
+			CHECK(code != MAP_FAILED && !munmap(code, 4096));      \
+		}                                                              \
+		return unused;                                                 \
+	}
+
+DEFINE_COMPILER(site_even, 16)
+DEFINE_COMPILER(site_odd, 100000)
+
+static void new_code(void)
+{
+	pthread_t threads[8];
+
+	for (int i = 0; i < 8; i++)
+		CHECK(!pthread_create(&threads[i], NULL, i % 2 ? site_odd : site_even, NULL));
+	for (int i = 0; i < 8; i++)
+		pthread_join(threads[i], NULL);
+}
+
 static SITE void site_garbage(void)
 {
 	free(use(malloc(99)));
@@ -110,11 +141,9 @@ static SITE void site_grow(void)
 
 int main(int argc, char **argv)
 {
-	static const struct mode modes[] = { { "forks", forks },
-					     { "mmaps", mmaps },
-					     { "garbage", garbage },
-					     { "grow", site_grow },
-					     {} };
+	static const struct mode modes[] = { { "forks", forks },       { "mmaps", mmaps },
+					     { "new-code", new_code }, { "garbage", garbage },
+					     { "grow", site_grow },    {} };
 
 	return run_mode(modes, argc, argv);
 }

@@ -48,9 +48,11 @@ static inline bool channel_allows(const struct channel *channel, const struct mt
 		return !event->arg.heap.pool;
 	if (event->type == MT_RAW_STACK)
 		return event->arg.frames.id < channel->end_of_stacks;
+	if (event->type == MT_STACK_COPY)
+		return event->arg.copy.id < MT_STACK_SLOTS;
 	if (event->type == MT_CODE)
 		return event->arg.code.object < MT_CHANNEL_FIRST_OBJECT + MT_CHANNEL_OBJECTS;
-	if (event->type == MT_STACK_COPY || !mt_layouts[event->type].nr_texts)
+	if (!mt_layouts[event->type].nr_texts)
 		return event->type < MT_TRACE;
 	return (event->type < MT_TRACE || event->type == MT_NOTICE) &&
 	       event->text[0].size + event->text[1].size <= MAX_TEXT_BYTES;

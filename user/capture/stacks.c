@@ -83,7 +83,7 @@ void stacks_define(struct stack_resolver *resolver, const struct mt_event *event
 	frames.count = min(event->text[0].size / sizeof(u64), MT_MAX_FRAMES);
 	memcpy(frames.pc, event->text[0].data, frames.count * sizeof(u64));
 	cut = copied ? walk_copy(&resolver->maps, event, &frames) : event->arg.frames.cut;
-	*vec_reach(&resolver->slots, copied ? MT_STACK_IN_COPY : event->arg.frames.id) =
+	*vec_reach(&resolver->slots, copied ? event->arg.copy.id : event->arg.frames.id) =
 		locate(resolver, event->pid, &frames, cut);
 }
 
