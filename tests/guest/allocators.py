@@ -72,7 +72,8 @@ def rust(run):
 
 @engines("record -- cgo >expected")
 def go_with_cgo(run):
-    check_ledger(run, notes=["Go's own heap"])
+    # Go does not exit through libc, so its pages get no last reading.
+    check_ledger(run, notes=["Go's own heap", "were last read"])
 
 
 @engines('record -- control_flow "$EACH" >expected',

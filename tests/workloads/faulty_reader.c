@@ -241,11 +241,14 @@ static bool fail_nth(int n)
 {
 	static __thread int fd;
 	char text[16] = "";
+	size_t size;
 	bool came;
 
 	fd = fd ?: open("/proc/thread-self/fail-nth", O_RDWR);
 	came = pread(fd, text, sizeof(text) - 1, 0) > 0 && *text == '0';
-	CHECK(pwrite(fd, text, sprintf(text, "%d", n), 0) > 0);
+	/* A failure that has not come yet may strike this very write, once. */
+	size = sprintf(text, "%d", n);
+	CHECK(pwrite(fd, text, size, 0) > 0 || pwrite(fd, text, size, 0) > 0);
 	return came;
 }
 
