@@ -192,6 +192,20 @@ def agrees_with_valgrind(run):
     equal(found.comments, [])
 
 
+@guest("""
+    sleep 1000 &
+    start_reader trace -p $! --idle 1
+    sleep 1
+    kill -STOP "$reader"
+    sleep 2
+    kill -CONT "$reader"
+    stop_reader
+    pkill -x sleep
+""")
+def a_gap_between_readings_is_told(run):
+    contains("".join(profile(run).comments), "as often as --idle needs")
+
+
 @guest("not_on_debug; record --idle 1 -- server creep 3 >expected")
 def a_growing_heap_hides_idle_pages(run):
     contains("".join(profile(run).comments), "idle bytes may be too low")

@@ -215,7 +215,8 @@ static void hot_and_cold(void)
 {
 	char *shared =
 		mmap(NULL, 4 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	time_t end = time(NULL) + 6;
+	time_t end = time(NULL) +
+		     (getenv("MEMTRACE_SHRINK") ? 30 : 6); /* the debug kernel is slow */
 	volatile char *hot;
 
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);

@@ -138,6 +138,19 @@ static void put_sites(struct watcher *watcher, const struct process *process,
 	} while (done < sites->count);
 }
 
+/* A page's use is dated to the scan that finds it, which may be long after. */
+static void tell_of_gap(struct watcher *watcher)
+{
+	u64 limit = watcher->tools.idle_time;
+
+	if (!limit || !watcher->scan_began || watcher->told_of_gap ||
+	    monotonic_time() - watcher->scan_began <= limit)
+		return;
+	watcher->told_of_gap = true;
+	put_notice(watcher->sink, *watcher->now, false,
+		   "idle bytes may be too low: pages could not be read as often as --idle needs");
+}
+
 static void scan_process(struct watcher *watcher, const struct process *process, u32 tid)
 {
 	struct mt_event parts = event_about(watcher, process, MT_BREAKDOWN);
@@ -148,6 +161,7 @@ static void scan_process(struct watcher *watcher, const struct process *process,
 	if (!page_scan_begin(&scan, &watcher->tools, &watcher->watched.at[process->index].history,
 			     tid))
 		return;
+	tell_of_gap(watcher);
 	if (watcher->knows_blocks)
 		add_up_blocks(watcher->model, process, &scan, &sites);
 	vec_for_each(site, &sites)
@@ -223,19 +237,29 @@ void watcher_compact_model(struct watcher *watcher)
 	vec_free(&old);
 }
 
+/* One slow scan may be chance, and must not cost twenty times as long without any. */
+static void plan_next_scan(struct watcher *watcher, u64 began, u64 took)
+{
+	u64 interval = SCAN_INTERVAL;
+
+	if (watcher->tools.idle_time)
+		interval = min(interval, watcher->tools.idle_time / 4);
+	watcher->scan_due = began + max(interval, DUTY * min(took, watcher->scan_took));
+	watcher->scan_began = began;
+	watcher->scan_took = took;
+}
+
 void watcher_tick(struct watcher *watcher)
 {
-	u64 took, start = monotonic_time(), interval = SCAN_INTERVAL;
+	u64 took, start = monotonic_time();
 	bool scan_pages = start >= watcher->scan_due;
 
 	if (start < watcher->rss_due && !scan_pages)
 		return;
 	look_at_all(watcher, scan_pages);
 	took = monotonic_time() - start;
-	if (watcher->tools.idle_time)
-		interval = min(interval, watcher->tools.idle_time / 4);
 	if (scan_pages)
-		watcher->scan_due = start + max(interval, DUTY * took);
+		plan_next_scan(watcher, start, took);
 	else
 		watcher->rss_due = start + max(watcher->rss_interval, DUTY * took);
 }

@@ -18,9 +18,10 @@ struct watcher {
 	const u64 *now;
 	struct page_tools tools;
 	struct map users; /* names by uid */
-	bool scans, knows_blocks, told_of_growth;
+	bool scans, knows_blocks, told_of_growth, told_of_gap;
 	u64 rss_interval;
 	u64 rss_due, scan_due;
+	u64 scan_began, scan_took; /* the last one of all processes */
 	VEC(struct watched) watched; /* by process index */
 	bool saw_none_alive; /* at the last reading of RSS */
 };
