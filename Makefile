@@ -9,7 +9,7 @@ warnings := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-missing-fie
 base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(CPPFLAGS)
 libraries = $(shell pkg-config --libs $(packages)) -liberty -lm -pthread
 
-reader_sources := $(wildcard user/*/*.c)
+reader_sources := $(wildcard user/*/*.c user/*/*/*.c)
 # Everything but main(), for tests to link.
 library_sources := $(filter-out user/cli/main.c,$(reader_sources))
 
@@ -23,7 +23,7 @@ all: reader module
 reader: build/fxtread
 
 # It has flags of its own: it must load under any C library, and so needs none of glibc's extras.
-build/libmemtrace.so: $(wildcard preload/* include/memtrace/*)
+build/libmemtrace.so: $(wildcard agent/* include/memtrace/*)
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
 		-flto -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \
@@ -64,11 +64,11 @@ demo:
 	@tools/demo
 
 # The assembler embeds these, which the compiler does not note.
-$(foreach kind,release unit fuzz,build/$(kind)/user/views/report_page.o): $(wildcard user/views/page/*)
-build/release/user/capture/library.o: build/libmemtrace.so
+$(foreach kind,release unit fuzz,build/$(kind)/user/report/report_page.o): $(wildcard user/report/page/*)
+$(foreach kind,release unit fuzz,build/$(kind)/user/engines/agent/library.o): build/libmemtrace.so
 
 clean:
 	rm -rf build memtrace.ko
 
 -include tools/package/package.mk tests/unit/unit.mk tests/fuzz/fuzz.mk tests/tests.mk tools/bench/bench.mk
--include $(wildcard build/*/user/*/*.d)
+-include $(wildcard build/*/user/*/*.d build/*/user/*/*/*.d)

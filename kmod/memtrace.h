@@ -27,7 +27,7 @@
 #include <memtrace/memo.h>
 #include <memtrace/sample.h>
 
-#include "arch.h"
+#include "arch/x86.h"
 #include "compat.h"
 
 struct mt_ring {

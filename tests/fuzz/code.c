@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What is read from a traced binary: frame instructions, and machine code for rules. */
+#include "arch/x86/disassembly.h"
+#include "arch/x86/prologues.h"
 #include "fuzz.h"
 #include "symbols/cfi_program.h"
-#include "symbols/disassembly.h"
-#include "symbols/prologues.h"
 
 #define START 0x1000
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Any FXT file, as text and as JSON. */
-#include "views/dump.h"
+#include "formats/dump.h"
 #include "fuzz.h"
 
 /* Returns the number of lines, all of which must be whole and free of control characters. */

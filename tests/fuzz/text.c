@@ -1,11 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Every parser of text, from options and files, and the escaping of names. */
+#include "analysis/comparison.h"
 #include "base/clock.h"
 #include "capture/jit.h"
+#include "engines/pools.h"
 #include "fuzz.h"
-#include "symbols/pools.h"
-#include "views/comparison.h"
-#include "views/stack_text.h"
+#include "report/stack_text.h"
 
 #include <locale.h>
 #include <memtrace/maps.h>

@@ -5,12 +5,12 @@
  * Checksums are no barrier: the reader asks for one only before the end record,
  * most seeds have neither, and the model is shown even after a refusal.
  */
+#include "export/folded.h"
+#include "export/perfetto.h"
+#include "export/pprof.h"
 #include "formats/memtrack.h"
 #include "fuzz.h"
-#include "views/folded.h"
-#include "views/perfetto.h"
-#include "views/pprof.h"
-#include "views/report.h"
+#include "report/report.h"
 
 static struct history history;
 static bool restored; /* and so has whatever totals the file says */

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A model that passes through checkpoints, against one that does not. */
 #include "model/checkpoint.h"
+#include "analysis/summary.h"
 #include "unit.h"
-#include "views/summary.h"
 
 #define NR_STACKS 4
 

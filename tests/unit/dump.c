@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "views/dump.h"
+#include "formats/dump.h"
 #include "fxt_vectors.h"
 #include "unit.h"
 

@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What people type and read: times, suppressions and names. */
+#include "analysis/suppressions.h"
 #include "base/clock.h"
 #include "fixtures.h"
+#include "report/stack_text.h"
 #include "unit.h"
-#include "views/stack_text.h"
-#include "views/suppressions.h"
 
 #include <time.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Unwind rows against libdw and against the compiler, and the choice of probe sites. */
-#include "symbols/allocators.h"
-#include "symbols/prologues.h"
+#include "arch/x86/prologues.h"
+#include "engines/allocators.h"
 #include "unit.h"
 
 #include <dwarf.h>

@@ -1,14 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # Every C file in this folder is linked in, and its tests register themselves.
 
-# The folders of user/ that the unit tests and the fuzz targets link.
-tested_folders := base formats model symbols views
-tested_sources := $(filter $(tested_folders:%=user/%/%),$(library_sources)) \
-	user/capture/jit.c user/capture/procfs.c
-
 sanitizer_flags := -O1 -g -fno-omit-frame-pointer -fsanitize=address,undefined \
 	-fno-sanitize-recover=all
-unit_objects := $(patsubst %.c,build/unit/%.o,$(tested_sources) $(wildcard tests/unit/*.c))
+unit_objects := $(patsubst %.c,build/unit/%.o,$(library_sources) $(wildcard tests/unit/*.c))
 
 build/unit/unit: $(unit_objects)
 	$(call quiet,LD) $(CC) $(sanitizer_flags) $(LDFLAGS) -o $@ $^ \

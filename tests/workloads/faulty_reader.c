@@ -2,7 +2,7 @@
 /* usage: faulty_reader MODE: use the device wrongly, on a child that must come to no harm. */
 #include "ledger.h"
 
-#include "formats/decode.h"
+#include "base/decode.h"
 
 #include <dlfcn.h>
 #include <errno.h>

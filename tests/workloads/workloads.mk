@@ -60,8 +60,8 @@ $(to)/namesake: private extra = $@-second.o
 $(to)/control_flow: $(to)/libtoy_malloc.so
 $(to)/control_flow: private extra = $(beside) -ltoy_malloc
 $(to)/heaps: private extra = $(beside)
-$(to)/faulty_reader: user/formats/decode.c
-$(to)/faulty_reader: private extra = -Iuser user/formats/decode.c
+$(to)/faulty_reader: user/base/decode.c
+$(to)/faulty_reader: private extra = -Iuser user/base/decode.c
 
 workloads += $(to)/boxes $(to)/cgo
 

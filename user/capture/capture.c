@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Setting a recording up, starting it and stopping it. */
-#include "capture/attach.h"
 #include "capture/internal.h"
-#include "capture/library.h"
+#include "engines/agent/library.h"
+#include "engines/module/attach.h"
 
 #include <sys/ioctl.h>
 #include <sys/resource.h>

@@ -10,15 +10,15 @@
 #ifndef CAPTURE_CAPTURE_H
 #define CAPTURE_CAPTURE_H
 
-#include "capture/arrivals.h"
-#include "capture/device.h"
 #include "capture/drain.h"
-#include "capture/launch.h"
-#include "capture/overhead.h"
-#include "capture/procfs.h"
 #include "capture/settle.h"
 #include "capture/stacks.h"
-#include "capture/watcher.h"
+#include "engines/agent/arrivals.h"
+#include "engines/module/device.h"
+#include "engines/module/overhead.h"
+#include "proc/procfs.h"
+#include "recorder/launch.h"
+#include "recorder/watcher.h"
 
 struct capture_options {
 	const char *device;

@@ -6,7 +6,7 @@
 #ifndef CAPTURE_DRAIN_H
 #define CAPTURE_DRAIN_H
 
-#include "capture/channel.h"
+#include "engines/agent/channel.h"
 
 #include <pthread.h>
 #include <stdatomic.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* From the rings' records to the trace's events. */
+#include "base/decode.h"
 #include "capture/internal.h"
-#include "formats/decode.h"
 
 #include <sys/ioctl.h>
 

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/jit.h"
 #include "base/event.h"
-#include "capture/procfs.h"
+#include "proc/procfs.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

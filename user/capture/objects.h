@@ -3,8 +3,8 @@
 #ifndef CAPTURE_OBJECTS_H
 #define CAPTURE_OBJECTS_H
 
-#include "capture/channel.h"
-#include "symbols/allocators.h"
+#include "engines/agent/channel.h"
+#include "engines/allocators.h"
 #include "symbols/definer.h"
 
 /* One version of one file. It outlives its binary, so that a file keeps its ids. */

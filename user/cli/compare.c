@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* diff and check: a trace against another, or against budgets. */
+#include "analysis/comparison.h"
 #include "cli/load.h"
 #include "formats/output.h"
-#include "views/comparison.h"
 
 #include <sys/stat.h>
 

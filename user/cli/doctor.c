@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What recording needs of a machine, each with its cure. */
-#include "capture/procfs.h"
 #include "cli/options.h"
 #include "formats/input.h"
+#include "proc/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>

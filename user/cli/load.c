@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/load.h"
-#include "cli/export.h"
+#include "export/export.h"
 #include "formats/memtrack.h"
 #include "formats/trace.h"
 #include "model/selection.h"

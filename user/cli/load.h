@@ -3,10 +3,10 @@
 #ifndef CLI_LOAD_H
 #define CLI_LOAD_H
 
+#include "analysis/suppressions.h"
 #include "cli/options.h"
 #include "model/history.h"
 #include "symbols/debug_files.h"
-#include "views/suppressions.h"
 
 int search_from_options(struct debug_search *search, const struct options *options);
 /* A directory stands for its newest snapshot. Returns a path to free. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/export.h"
 #include "cli/live.h"
+#include "export/export.h"
 #include "model/measures.h"
 
 #include <unistd.h>

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "views/report.h"
+#include "report/report.h"
 #include "cli/load.h"
 #include "formats/output.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "views/top.h"
+#include "report/top.h"
 #include "cli/live.h"
 #include "model/measures.h"
 

@@ -3,7 +3,7 @@
 #ifndef FORMATS_TRACE_H
 #define FORMATS_TRACE_H
 
-#include "formats/decode.h"
+#include "base/decode.h"
 #include "formats/input.h"
 #include "formats/output.h"
 

@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/cfi.h"
+#include "arch/x86/prologues.h"
 #include "base/map.h"
 #include "symbols/cfi_program.h"
-#include "symbols/prologues.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>

@@ -1,0 +1,153 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/*
+ * A program that is static or setuid, or gets no environment, runs without this
+ * library. So the reader is told of every exec, and reports those that never arrive.
+ */
+#include "agent.h"
+
+#include <spawn.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+static struct {
+	int (*execve)(const char *, char *const[], char *const[]);
+	int (*execvpe)(const char *, char *const[], char *const[]);
+	int (*fexecve)(int, char *const[], char *const[]);
+	__typeof__(&posix_spawn) posix_spawn, posix_spawnp;
+	int (*system)(const char *);
+	FILE *(*popen)(const char *, const char *);
+} next;
+
+static void *find_once(void **function, const char *name)
+{
+	if (!*function)
+		*function = find_next(name, NULL);
+	return *function;
+}
+
+#define NEXT(name) ((__typeof__(next.name))find_once((void **)&next.name, #name))
+
+/* A lookup takes the loader's lock, which a forked child may have inherited. */
+void execs_start(void)
+{
+	(void)NEXT(execve);
+	(void)NEXT(execvpe);
+	(void)NEXT(fexecve);
+	(void)NEXT(posix_spawn);
+	(void)NEXT(posix_spawnp);
+	(void)NEXT(system);
+	(void)NEXT(popen);
+}
+
+/* Not the cached pid, which after vfork is the parent's. */
+static int tell(enum mt_hold_reason reason, const char *path, int result)
+{
+	tell_hold(reason, system_call(SYS_getpid, 0, 0, 0, 0), path);
+	return result;
+}
+
+EXPORT int execve(const char *path, char *const argv[], char *const envp[])
+{
+	tell(MT_HOLD_EXPECTED, path, 0);
+	return tell(MT_HOLD_ARRIVED, NULL, NEXT(execve)(path, argv, envp));
+}
+
+EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
+{
+	tell(MT_HOLD_EXPECTED, file, 0);
+	return tell(MT_HOLD_ARRIVED, NULL, NEXT(execvpe)(file, argv, envp));
+}
+
+EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
+{
+	tell(MT_HOLD_EXPECTED, "a file given to fexecve()", 0);
+	return tell(MT_HOLD_ARRIVED, NULL, NEXT(fexecve)(fd, argv, envp));
+}
+
+EXPORT int execv(const char *path, char *const argv[])
+{
+	return execve(path, argv, environ);
+}
+
+EXPORT int execvp(const char *file, char *const argv[])
+{
+	return execvpe(file, argv, environ);
+}
+
+static size_t count_words(const char *word, va_list list)
+{
+	size_t count = 1;
+	va_list copy;
+
+	va_copy(copy, list);
+	for (; word; count++)
+		word = va_arg(copy, const char *);
+	va_end(copy);
+	return count;
+}
+
+static int exec_list(__typeof__(&execve) exec, const char *path, const char *first, va_list list,
+		     bool has_environment)
+{
+	size_t i, count = count_words(first, list);
+	char *argv[count];
+
+	argv[0] = (char *)first;
+	for (i = 1; i < count; i++)
+		argv[i] = va_arg(list, char *);
+	return exec(path, argv, has_environment ? va_arg(list, char **) : environ);
+}
+
+#define DEFINE_LIST_FORM(name, exec, has_environment)                         \
+	EXPORT int name(const char *path, const char *first, ...)             \
+	{                                                                     \
+		va_list list;                                                 \
+		int result;                                                   \
+                                                                              \
+		va_start(list, first);                                        \
+		result = exec_list(exec, path, first, list, has_environment); \
+		va_end(list);                                                 \
+		return result;                                                \
+	}
+
+DEFINE_LIST_FORM(execl, execve, false)
+DEFINE_LIST_FORM(execle, execve, true)
+DEFINE_LIST_FORM(execlp, execvpe, false)
+
+#define DEFINE_SPAWN(name)                                                                       \
+	EXPORT int name(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions, \
+			const posix_spawnattr_t *attributes, char *const argv[],                 \
+			char *const envp[])                                                      \
+	{                                                                                        \
+		pid_t own, *child = pid ?: &own;                                                 \
+		int error = NEXT(name)(child, path, actions, attributes, argv, envp);            \
+                                                                                                 \
+		if (!error)                                                                      \
+			tell_hold(MT_HOLD_SPAWNED, *child, path);                                \
+		return error;                                                                    \
+	}
+
+DEFINE_SPAWN(posix_spawn)
+DEFINE_SPAWN(posix_spawnp)
+
+/* These two do not say which process they start, so it is the environment that is checked. */
+static void check_environment(void)
+{
+	if (!getenv(MT_CHANNEL_VARIABLE) ||
+	    !strstr(getenv("LD_PRELOAD") ?: "", ourselves.path ?: ""))
+		tell_hold(MT_HOLD_EXPECTED, 0, "sh");
+}
+
+EXPORT int system(const char *command)
+{
+	check_environment();
+	return NEXT(system)(command);
+}
+
+EXPORT FILE *popen(const char *command, const char *mode)
+{
+	check_environment();
+	return NEXT(popen)(command, mode);
+}

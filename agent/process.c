@@ -1,0 +1,234 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/* Connecting to the reader, and telling it of threads, forks and exits. */
+#include "agent.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_PATH_BYTES 1024
+
+struct mt_channel *channel;
+struct process *process;
+__thread struct thread self;
+
+/* A child finds its parent's here. */
+static __u32 last_pid;
+static bool was_forked;
+
+static __u64 peak_rss(void)
+{
+	struct rusage usage = {};
+
+	system_call(SYS_getrusage, RUSAGE_SELF, (long)&usage, 0, 0);
+	return usage.ru_maxrss << 10;
+}
+
+static struct mt_text path_text(const char *path)
+{
+	return (struct mt_text){ path, path ? strnlen(path, MAX_PATH_BYTES) : 0 };
+}
+
+/* The module tells these itself. */
+static void tell_named(struct mt_event *event)
+{
+	char name[16] = "";
+
+	if (channel->has_module)
+		return;
+	system_call(SYS_prctl, PR_GET_NAME, (long)name, 0, 0);
+	event->text[0] = (struct mt_text){ name, strnlen(name, sizeof(name)) };
+	emit(event, NULL, MT_LOSS_OTHER);
+}
+
+void tell_hold(enum mt_hold_reason reason, __u32 pid, const char *path)
+{
+	struct mt_event event = { .type = MT_HOLD,
+				  .arg.hold = { reason, pid },
+				  .text = { path_text(path) } };
+
+	if (join())
+		emit(&event, NULL, MT_LOSS_OTHER);
+}
+
+void tell_gap(const char *text)
+{
+	struct mt_event event = { .type = MT_NOTICE,
+				  .arg.notice.incomplete = true,
+				  .text = { path_text(text) } };
+
+	if (join())
+		emit(&event, NULL, MT_LOSS_OTHER);
+}
+
+static void begin_thread(void)
+{
+	self.pid = process->pid;
+	self.tid = system_call(SYS_gettid, 0, 0, 0, 0);
+	self.sampler.random = mt_hash(load(channel->last_beat), self.tid);
+	if (channel->sample_bytes)
+		mt_sampler_draw(&self.sampler, channel->sample_bytes);
+}
+
+static void begin_process(struct mt_event *event)
+{
+	process->pid = last_pid = system_call(SYS_getpid, 0, 0, 0, 0);
+	process->salt =
+		mt_hash(mt_hash(load(channel->last_beat), process->pid), __builtin_ia32_rdtsc());
+	begin_thread();
+	tell_named(event);
+}
+
+static void begin_child(void)
+{
+	was_forked = true;
+	/* In another pid namespace than its parent's, its ids mean nothing to the reader. */
+	if (!system_call(SYS_getppid, 0, 0, 0, 0)) {
+		count_loss(MT_LOSS_OTHER);
+		channel = NULL;
+		return;
+	}
+	begin_process(&(struct mt_event){ .type = MT_FORK, .arg.fork.parent = last_pid });
+	tell_inherited_code();
+}
+
+bool join_slowly(void)
+{
+	if (!channel)
+		return false;
+	if (!process->pid) {
+		begin_child();
+	} else {
+		begin_thread();
+		if (!process->silent)
+			tell_named(&(struct mt_event){ .type = MT_NAME });
+	}
+	return channel && !process->silent && !channel->stopped;
+}
+
+static struct mt_channel *connect_to_reader(void)
+{
+	const char *id = getenv(MT_CHANNEL_VARIABLE);
+	long address = id ? system_call(SYS_shmat, strtol(id, NULL, 10), 0, 0, 0) : -ENOENT;
+	struct mt_channel *found = (void *)address;
+	struct stat pids = {};
+
+	if (address < 0)
+		return NULL;
+	system_call(SYS_newfstatat, AT_FDCWD, (long)"/proc/self/ns/pid", (long)&pids, 0);
+	if (found->magic == MT_CHANNEL_MAGIC && found->pid_namespace == pids.st_ino &&
+	    !found->stopped)
+		return found;
+	system_call(SYS_shmdt, address, 0, 0, 0);
+	return NULL;
+}
+
+/* At the first call of the allocator, or at the latest from the constructor. No thread runs yet. */
+void start(void)
+{
+	static struct process page;
+	static bool started;
+	struct mt_event event = { .type = MT_EXEC };
+	int saved_errno = errno;
+
+	heap_start();
+	if (started || !environ)
+		return;
+	started = true;
+	process = &page;
+	if (!system_call(SYS_madvise, (long)process, PAGE_BYTES, MADV_WIPEONFORK, 0))
+		channel = connect_to_reader();
+	if (channel) {
+		madvise(channel,
+			(char *)mt_channel_ring(channel, channel->ring_bytes, MT_CHANNEL_RINGS) -
+				(char *)channel,
+			MADV_DONTDUMP);
+		rings_start();
+		event.arg.exec.peak_rss = peak_rss();
+		event.text[1] = path_text((const char *)getauxval(AT_EXECFN));
+		begin_process(&event);
+		tell_hold(MT_HOLD_ARRIVED, process->pid, NULL);
+		find_code();
+		heap_connect();
+	}
+	errno = saved_errno;
+}
+
+/* A child of vfork shares this memory, but it is not this process that ends. */
+static void finish(int status)
+{
+	struct mt_event event = { .type = MT_EXIT, .arg.exit.status = (status & 0xff) << 8 };
+
+	if (!join() || system_call(SYS_getpid, 0, 0, 0, 0) != process->pid)
+		return;
+	hold(MT_HOLD_EXIT);
+	if (channel->has_module)
+		return;
+	process->silent = true;
+	event.arg.exit.peak_rss = peak_rss();
+	emit(&event, NULL, MT_LOSS_OTHER);
+}
+
+/* The loader's lock is not safe to take in _exit(), nor in a child that may have inherited it. */
+static void finish_at_exit(int status, void *unused __attribute__((unused)))
+{
+	if (join() && !was_forked)
+		look_for_other_allocators();
+	finish(status);
+}
+
+EXPORT void _exit(int status)
+{
+	finish(status);
+	for (;;)
+		system_call(SYS_exit_group, status, 0, 0, 0);
+}
+
+EXPORT void _Exit(int status)
+{
+	_exit(status);
+}
+
+static void on_fork(void)
+{
+	join();
+}
+
+static int (*next_dlclose)(void *handle);
+
+/* Another library may now come to lie at the same addresses. */
+EXPORT int dlclose(void *handle)
+{
+	int result;
+
+	if (!next_dlclose)
+		next_dlclose = find_next("dlclose", NULL);
+	result = next_dlclose(handle);
+	if (join())
+		forget_code();
+	return result;
+}
+
+/*
+ * This comes before the C library registers the running of destructors, so
+ * finish() comes after them. musl lacks both functions, so neither is linked.
+ */
+static __attribute__((constructor)) void construct(void)
+{
+	int (*at_exit)(void (*)(int, void *), void *) = find_next("on_exit", NULL);
+	int (*at_fork)(void *, void *, void (*)(void), void *) =
+		find_next("__register_atfork", NULL);
+
+	start();
+	execs_start();
+	if (channel && at_exit)
+		at_exit(finish_at_exit, NULL);
+	if (channel && at_fork)
+		at_fork(NULL, NULL, on_fork, NULL);
+}

@@ -1,0 +1,147 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/* Walking the thread's own stack. A bad address must not fault, so each page is tried first. */
+#include "agent.h"
+
+#include <errno.h>
+#include <sys/auxv.h>
+
+#define RULE_CACHE_BITS 12
+#define LARGEST_STACK (64 << 20)
+
+/* Threads share it without a lock: @check is the key and the rule together, so a torn entry misses. */
+static struct {
+	__u64 check, rule;
+} rules[1 << RULE_CACHE_BITS];
+
+struct walk {
+	__u64 salt;
+	__u64 low, size; /* of the addresses at which a word can be read */
+	struct mt_memo_log log;
+};
+
+/* The kernel reads the set before it looks at the first argument. */
+static bool is_readable(__u64 address)
+{
+	return address &&
+	       system_call(SYS_rt_sigprocmask, ~0L, (long)address, 0, sizeof(__u64)) == -EINVAL;
+}
+
+mt_inline bool read_word(void *context, __u64 address, __u64 *word)
+{
+	struct walk *walk = context;
+
+	if (mt_unlikely(address - walk->low >= walk->size)) {
+		if (!is_readable(address))
+			return false;
+		walk->low = address & -PAGE_BYTES;
+		walk->size = PAGE_BYTES - sizeof(*word) + 1;
+	}
+	memcpy(word, (const void *)address, sizeof(*word));
+	mt_memo_log_read(&walk->log, address, *word);
+	return true;
+}
+
+mt_inline struct mt_rule cached_rule(__u64 salt, __u64 pc)
+{
+	__u64 key = pc ^ salt;
+	__typeof__(&rules[0]) entry = &rules[key * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+	union {
+		__u64 word;
+		struct mt_rule rule;
+	} found = { __atomic_load_n(&entry->rule, __ATOMIC_RELAXED) };
+
+	if (mt_likely((__atomic_load_n(&entry->check, __ATOMIC_RELAXED) ^ found.word) == key))
+		return found.rule;
+	found.rule = look_up_rule(pc);
+	if (found.rule.kind != MT_RULE_UNAVAILABLE) {
+		store(entry->rule, found.word);
+		store(entry->check, key ^ found.word);
+	}
+	return found.rule;
+}
+
+mt_inline struct mt_rule find_rule(void *context, __u64 pc)
+{
+	struct walk *walk = context;
+	struct mt_rule rule = cached_rule(walk->salt, pc);
+
+	mt_memo_log_rule(&walk->log, rule);
+	return rule;
+}
+
+mt_inline __u64 keep_word(void *context __attribute__((unused)), __u64 slot __attribute__((unused)),
+			  __u64 word)
+{
+	return word;
+}
+
+/*
+ * Only the thread's own stack is sure to stay mapped. It ends at the thread's
+ * local storage, or for the first thread at the auxiliary vector.
+ */
+static __attribute__((noinline)) void learn_stack(__u64 sp)
+{
+	__u64 top = (__u64)&self - sp < LARGEST_STACK && self.tid != self.pid ?
+			    (__u64)&self :
+			    getauxval(AT_RANDOM);
+
+	if (!self.stack_high && top - sp < LARGEST_STACK) {
+		store(self.stack_low, top & -PAGE_BYTES);
+		store(self.stack_high, top);
+	}
+	while (self.stack_low - sp - 1 < LARGEST_STACK && is_readable(self.stack_low - PAGE_BYTES))
+		self.stack_low -= PAGE_BYTES;
+}
+
+static inline struct mt_cursor cursor_of(const __u64 *caller)
+{
+	return (struct mt_cursor){ .ip = caller[1], .sp = (__u64)&caller[2], .bp.word = caller[0] };
+}
+
+/* At how many addresses from @sp on a word is known to be readable. */
+static inline __u64 readable_from(__u64 sp)
+{
+	return sp >= self.stack_low && sp + sizeof(__u64) <= self.stack_high ?
+		       self.stack_high - sp - sizeof(__u64) + 1 :
+		       0;
+}
+
+mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
+{
+	__u64 differences = 0;
+	unsigned int i;
+
+	if (memo->reach >= readable_from(sp))
+		return false;
+#pragma GCC unroll 4
+	for (i = 0; i < memo->count; i++)
+		differences |= *(const __u64 *)(sp + memo->reads[i].offset) ^ memo->reads[i].word;
+	return !differences;
+}
+
+__u64 recall_stack(const __u64 *caller, const struct mt_channel_stacks *stacks)
+{
+	struct mt_cursor cursor = cursor_of(caller);
+
+	return mt_memo_recall(&stacks->memos, mt_memo_key(process->salt, &cursor), &cursor,
+			      memo_matches);
+}
+
+__u64 walk_stack(const __u64 *caller, struct mt_channel_stacks *stacks, bool *cut)
+{
+	static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
+	struct mt_cursor cursor = cursor_of(caller);
+	__u64 hash, sp = cursor.sp, salt = load(process->salt), key = mt_memo_key(salt, &cursor);
+	struct walk walk = { salt, sp, readable_from(sp),
+			     mt_memo_begin(&stacks->memos, key, &cursor) };
+	enum mt_walk_end end;
+
+	stacks->frames.count = 0;
+	end = mt_walk(&ops, &walk, &cursor, &stacks->frames);
+	if (!readable_from(sp))
+		learn_stack(sp);
+	*cut = end != MT_WALK_WHOLE;
+	hash = mt_stack_hash(salt, &stacks->frames, *cut);
+	mt_memo_end(&walk.log, key, end, hash);
+	return hash;
+}

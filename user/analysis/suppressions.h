@@ -1,0 +1,20 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Live blocks that are not worth reporting: the runtimes' own, and those that the user names. */
+#ifndef ANALYSIS_SUPPRESSIONS_H
+#define ANALYSIS_SUPPRESSIONS_H
+
+#include "formats/input.h"
+#include "model/catalog.h"
+
+/* Zeroed has only the built-in ones. */
+struct suppressions {
+	VEC(char *) patterns;
+	bool no_built_in;
+};
+
+/* Lines of "leak:PATTERN", as LeakSanitizer reads them. */
+int suppressions_read(struct suppressions *suppressions, struct input *input);
+bool is_suppressed(const struct suppressions *suppressions, const frame_list *frames);
+void suppressions_free(struct suppressions *suppressions);
+
+#endif

@@ -1,0 +1,74 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "formats/dump.h"
+#include "formats/dump_internal.h"
+#include "formats/memtrack.h"
+
+static int dump_all(struct dump *dump, struct input *input, FILE *out)
+{
+	enum fxt_next next;
+
+	while ((next = fxt_next(input, &dump->record)) == FXT_GOT) {
+		if (!dump_record(dump))
+			return fxt_damaged(input, dump->record.offset,
+					   "a record's fields do not fit it");
+		line_print(&dump->line, out);
+		/* Whoever owns the stream knows its name, and reports this. */
+		if (ferror(out))
+			return -1;
+	}
+	if (next == FXT_CUT) {
+		fflush(out);
+		say("warning: %s is cut short at offset %llu, and was read up to there",
+		    input->name, dump->record.offset);
+	}
+	return next == FXT_FAILED || ferror(out) ? -1 : 0;
+}
+
+int dump_fxt(struct input *input, FILE *out, bool json)
+{
+	struct dump dump = {};
+	int result;
+
+	if (fxt_expect(input))
+		return -1;
+	/* Records may come before any provider is declared. */
+	dump.provider = fxt_provider(&dump.providers, 0);
+	line_init(&dump.line, json);
+	result = dump_all(&dump, input, out);
+	line_free(&dump.line);
+	fxt_providers_free(&dump.providers);
+	return result;
+}
+
+struct artifact_dump {
+	struct sink sink;
+	struct input *input;
+	struct line line;
+	FILE *out;
+};
+
+static int put_event(struct sink *sink, const struct mt_event *event)
+{
+	struct artifact_dump *dump = container_of(sink, struct artifact_dump, sink);
+
+	if (event->type == MT_NOTICE)
+		say("%s: %.*s", event->arg.notice.incomplete ? "warning" : "note",
+		    (int)event->text[0].size, (const char *)event->text[0].data);
+	if (!has_stack(event->type))
+		return 0;
+	line_begin(&dump->line, dump->input->offset, "event", FXT_EVENT);
+	dump_memtrace_event(&dump->line, event);
+	line_print(&dump->line, dump->out);
+	return -!!ferror(dump->out);
+}
+
+int dump_artifact(struct input *input, FILE *out, bool json)
+{
+	struct artifact_dump dump = { { put_event }, input, .out = out };
+	int result;
+
+	line_init(&dump.line, json);
+	result = memtrack_read(input, &dump.sink);
+	line_free(&dump.line);
+	return result;
+}

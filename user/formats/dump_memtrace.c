@@ -1,0 +1,111 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* memtrace's blobs, shown as its events are: with a time, a thread and arguments. */
+#include "base/decode.h"
+#include "formats/dump_internal.h"
+
+static void put_address(struct line *line, const void *item)
+{
+	line_pointer(line, NULL, *(const u64 *)item);
+}
+
+static void put_location_id(struct line *line, const void *item)
+{
+	line_unsigned(line, NULL, *(const u32 *)item);
+}
+
+static void put_source_line(struct line *line, const void *item)
+{
+	const struct source_line *source = item;
+
+	line_open(line, NULL, '[');
+	line_unsigned(line, NULL, source->function);
+	line_unsigned(line, NULL, source->line);
+	line_close(line, ']');
+}
+
+static void put_resident_site(struct line *line, const void *item)
+{
+	const struct resident_site *site = item;
+
+	line_open(line, NULL, '{');
+	line_unsigned(line, "tid", site->tid);
+	line_unsigned(line, "stack", site->stack);
+	line_unsigned(line, "touched", site->touched);
+	line_unsigned(line, "idle", site->idle);
+	line_unsigned(line, "pinned", site->pinned);
+	line_close(line, '}');
+}
+
+/* The records whose first text is an array. */
+static const struct list {
+	size_t item_size;
+	void (*put)(struct line *line, const void *item);
+} lists[MT_NR_TYPES] = {
+	[MT_RAW_STACK] = { sizeof(u64), put_address },
+	[MT_STACK_COPY] = { sizeof(u64), put_address },
+	[MT_LOCATION] = { sizeof(struct source_line), put_source_line },
+	[MT_STACK] = { sizeof(u32), put_location_id },
+	[MT_SAVED_TOTALS] = { sizeof(u64), put_address },
+	[MT_SAVED_SITES] = { sizeof(u64), put_address },
+	[MT_RESIDENT] = { sizeof(struct resident_site), put_resident_site },
+};
+
+static void put_list(struct line *line, const char *key, struct mt_text items,
+		     const struct list *list)
+{
+	size_t i;
+
+	line_open(line, key, '[');
+	for (i = 0; i < items.size / list->item_size; i++)
+		list->put(line, (const u8 *)items.data + i * list->item_size);
+	line_close(line, ']');
+}
+
+static void put_text(struct line *line, const struct mt_event *event, unsigned int position)
+{
+	const char *key = mt_layouts[event->type].texts[position];
+
+	if (position == 0 && lists[event->type].put)
+		put_list(line, key, event->text[position], &lists[event->type]);
+	else if (position == 1 && (event->type == MT_OBJECT || event->type == MT_STACK_COPY))
+		line_hex(line, key, event->text[position]);
+	else
+		line_text(line, key, event->text[position]);
+}
+
+static void put_arguments(struct line *line, const struct mt_event *event)
+{
+	const struct mt_layout *layout = &mt_layouts[event->type];
+	unsigned int i;
+
+	line_open(line, "args", '{');
+	for (i = 0; i < layout->nr_args; i++) {
+		if (layout->pointers >> i & 1)
+			line_pointer(line, layout->args[i], event->arg.word[i]);
+		else
+			line_unsigned(line, layout->args[i], event->arg.word[i]);
+	}
+	for (i = 0; i < layout->nr_texts; i++)
+		put_text(line, event, i);
+	line_close(line, '}');
+}
+
+void dump_memtrace_event(struct line *line, const struct mt_event *event)
+{
+	line_unsigned(line, "time", event->time);
+	line_unsigned(line, "pid", event->pid);
+	line_unsigned(line, "tid", event->tid);
+	line_text(line, "name", text_of(mt_layouts[event->type].name));
+	put_arguments(line, event);
+}
+
+bool dump_memtrace_blob(struct dump *dump)
+{
+	struct mt_event event;
+	enum decoded decoded = decode_record(dump->record.words, NULL, &event);
+
+	dump->fields.overrun |= decoded == DECODED_DAMAGED;
+	if (decoded == DECODED_EVENT)
+		dump_memtrace_event(&dump->line, &event);
+	return decoded == DECODED_EVENT;
+}
