@@ -228,6 +228,35 @@ struct mt_text {
 	size_t size;
 };
 
+/* Where each text of a record is in mt_event.text[]. */
+enum mt_text_position {
+	/* Of a process, a thread, an OOM victim, an annotation, a pool or a function. */
+	MT_TEXT_NAME = 0,
+	MT_TEXT_EXEC_PATH = 1,
+	MT_TEXT_OOM_CGROUP = 1,
+	MT_TEXT_FUNCTION_SYMBOL = 1,
+	MT_TEXT_FUNCTION_FILE = 2,
+
+	MT_TEXT_ADDRESSES = 0, /* of raw_stack and stack_copy */
+	MT_TEXT_COPY_BYTES = 1,
+	MT_TEXT_HOLD_PATH = 0,
+
+	MT_TEXT_TRACE_HOST = 0,
+	MT_TEXT_TRACE_KERNEL = 1,
+	MT_TEXT_TRACE_COMMAND = 2,
+	MT_TEXT_NOTICE = 0,
+	MT_TEXT_OBJECT_PATH = 0,
+	MT_TEXT_OBJECT_BUILD_ID = 1,
+	MT_TEXT_LOCATION_LINES = 0,
+	MT_TEXT_STACK_LOCATIONS = 0,
+	MT_TEXT_SITES = 0, /* of resident and saved_sites */
+	MT_TEXT_IDENTITY_USER = 0,
+	MT_TEXT_IDENTITY_CGROUP = 1,
+	MT_TEXT_GROUP_CGROUP = 0,
+	MT_TEXT_SAVED_HISTOGRAMS = 0,
+	MT_TEXT_SAVED_PATH = 0,
+};
+
 struct mt_event {
 	enum mt_type type;
 	__u32 pid, tid;
