@@ -98,7 +98,7 @@ TEST_EACH(probes_stand_on_emulated_instructions, 2)
 	struct probe_plan plan = {};
 
 	plan_probes(&plan, opened.binary, &opened.table,
-		    &(struct probe_wishes){ &(struct pools){}, false, false });
+		    &(struct probe_settings){ &(struct pools){}, false, false });
 	vec_for_each(probe, &plan.probes) {
 		u64 address = binary_address(opened.binary, probe->file_offset);
 		const struct symbol *symbol = binary_symbol_at(opened.binary, address);

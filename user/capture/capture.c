@@ -33,9 +33,9 @@ static void connect_stages(struct capture *capture)
 	capture->time_mask = options->preload ? -COARSE_TICK : UINT64_MAX;
 	capture->settled.put = capture_put_settled;
 	capture->settler = (struct settler){ &capture->settled, &capture->now };
-	capture->wishes = (struct probe_wishes){ &options->pools,
-						 options->heap && return_probes_meet_seccomp(),
-						 !machine };
+	capture->wishes = (struct probe_settings){ &options->pools,
+						   options->heap && return_probes_meet_seccomp(),
+						   !machine };
 	objects->device = capture->device.fd;
 	objects->definer = (struct definer){ &capture->settled, &capture->now, options->search };
 	objects->wishes = options->heap && !options->preload ? &capture->wishes : NULL;

@@ -55,7 +55,7 @@ struct capture {
 	struct arrivals arrivals;
 	struct drain drain;
 	struct launch launch;
-	struct probe_wishes wishes;
+	struct probe_settings wishes;
 	struct stack_resolver stacks;
 	struct intern item_names;
 	struct settler settler;

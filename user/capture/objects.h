@@ -28,7 +28,7 @@ struct code_objects {
 	int device;
 	struct channel *channel; /* NULL without the preload engine */
 	struct definer definer;
-	const struct probe_wishes *wishes; /* NULL unless the heap is probed */
+	const struct probe_settings *wishes; /* NULL unless the heap is probed */
 	bool traces_machine;
 	VEC(struct code_slot) slots;
 	struct intern identities;

@@ -19,7 +19,7 @@ struct planner {
 	struct probe_plan *plan;
 	struct binary *binary;
 	const struct unwind_table *table;
-	const struct probe_wishes *wishes;
+	const struct probe_settings *settings;
 	VEC(struct entry) entries;
 	bool is_known_allocator; /* jemalloc, tcmalloc or mimalloc */
 	bool is_libc;
@@ -79,19 +79,19 @@ static void find_known(struct planner *planner)
 	vec_free(&found);
 }
 
-static void find_wished(struct planner *planner)
+static void find_requested(struct planner *planner)
 {
 	vec_for_each(symbol, &planner->binary->symbols) {
 		struct entry entry = { .name = symbol->name, .address = symbol->address };
 
-		vec_for_each(function, &planner->wishes->pools->functions) {
+		vec_for_each(function, &planner->settings->pools->functions) {
 			if (!pool_function_is(function, symbol->name))
 				continue;
 			function->found = true;
 			entry.probe = function->probe;
 			add_entry(planner, &entry);
 		}
-		if (planner->wishes->hold_at_exit && !strcmp(symbol->name, "_exit")) {
+		if (planner->settings->hold_at_exit && !strcmp(symbol->name, "_exit")) {
 			entry.probe = (struct mt_probe){ .action = MT_PROBE_EXIT };
 			add_entry(planner, &entry);
 		}
@@ -287,19 +287,19 @@ static void plan_annotations(struct planner *planner)
 }
 
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,
-		 const struct probe_wishes *wishes)
+		 const struct probe_settings *settings)
 {
-	struct planner planner = { plan, binary, table, wishes };
+	struct planner planner = { plan, binary, table, settings };
 
 	/* The loader's own malloc serves only until the real one is ready, and never frees. */
 	if (!binary->is_x86_64 || binary->is_glibc_loader)
 		return;
 	binary_read_symbols(binary);
-	find_wished(&planner);
+	find_requested(&planner);
 	find_known(&planner);
 	vec_for_each(entry, &planner.entries) {
 		summarize_function(binary, table, entry->address, &entry->summary);
-		if (wishes->avoid_return_probes && entry->probe.action == MT_PROBE_ACQUIRE)
+		if (settings->avoid_return_probes && entry->probe.action == MT_PROBE_ACQUIRE)
 			entry->probe.flags |= MT_PROBE_OWN_RETURNS;
 	}
 	choose_sites(&planner);

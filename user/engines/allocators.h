@@ -12,14 +12,14 @@ struct probe_plan {
 	VEC(const char *) unprobed; /* allocating functions whose returns could not be found */
 };
 
-struct probe_wishes {
+struct probe_settings {
 	struct pools *pools; /* those that are found get marked */
 	bool avoid_return_probes;
 	bool hold_at_exit;
 };
 
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,
-		 const struct probe_wishes *wishes);
+		 const struct probe_settings *settings);
 void probe_plan_free(struct probe_plan *plan);
 
 #endif
