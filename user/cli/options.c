@@ -91,36 +91,6 @@ static const struct option_spec {
 	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) \
 		if (spec->commands & IN(command))
 
-static size_t edit_distance(const char *a, const char *b)
-{
-	size_t i, j, size = strlen(b), diagonal, above;
-	autofree size_t *row = zalloc((size + 1) * sizeof(*row));
-
-	for (j = 0; j <= size; j++)
-		row[j] = j;
-	for (i = 0; a[i]; i++) {
-		diagonal = row[0]++;
-		for (j = 0; j < size; j++, diagonal = above) {
-			above = row[j + 1];
-			row[j + 1] = min(diagonal + (a[i] != b[j]), min(above, row[j]) + 1);
-		}
-	}
-	return row[size];
-}
-
-void suggest(struct suggestion *suggestion, const char *candidate)
-{
-	const char *word = suggestion->word;
-	size_t distance = strlen(word) > 1 && starts_with(candidate, word) ?
-				  1 :
-				  edit_distance(word, candidate);
-
-	if (distance <= 2 && (!suggestion->best || distance < suggestion->distance)) {
-		suggestion->best = candidate;
-		suggestion->distance = distance;
-	}
-}
-
 /* Sets @value to what is joined to the option, as in --name=VALUE or -xVALUE. */
 static const struct option_spec *find_spec(enum command_id command, char *word, char **value)
 {

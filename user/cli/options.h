@@ -4,6 +4,7 @@
 #define CLI_OPTIONS_H
 
 #include "base/clock.h"
+#include "base/suggestion.h"
 
 enum exit_status { EXIT_DONE, EXIT_FAILED, EXIT_USAGE, EXIT_OVER_BUDGET };
 
@@ -50,14 +51,6 @@ extern const struct command commands[NR_COMMANDS];
 int parse_options(struct options *options, enum command_id command, char **words);
 int check_sample_type(const struct options *options);
 void print_options(enum command_id command);
-
-/* For "did you mean": keeps the candidate that is closest to a word, if any is close. */
-struct suggestion {
-	const char *word, *best;
-	size_t distance;
-};
-
-void suggest(struct suggestion *suggestion, const char *candidate);
 
 int run_record(struct options *options);
 int run_report(struct options *options);
