@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What is read from a traced binary: frame instructions, and machine code for rules. */
-#include "arch/x86/disassembly.h"
-#include "arch/x86/prologues.h"
+#include "arch/disassembly.h"
+#include "arch/prologues.h"
 #include "fuzz.h"
 #include "symbols/cfi_program.h"
 

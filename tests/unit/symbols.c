@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Unwind rows against libdw and against the compiler, and the choice of probe sites. */
-#include "arch/x86/prologues.h"
+#include "arch/prologues.h"
 #include "engines/allocators.h"
 #include "unit.h"
 

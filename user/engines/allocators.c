@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/allocators.h"
-#include "arch/x86/disassembly.h"
+#include "arch/disassembly.h"
 #include "base/map.h"
 
 #define MAX_TAIL_FUNCTIONS 64

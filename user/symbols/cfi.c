@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/cfi.h"
-#include "arch/x86/prologues.h"
+#include "arch/prologues.h"
 #include "base/map.h"
 #include "symbols/cfi_program.h"
 

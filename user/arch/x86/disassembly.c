@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "arch/x86/disassembly.h"
+#include "arch/disassembly.h"
 #include "arch/x86/decoder.h"
 
 #define MAX_SKIPPED 6

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "arch/x86/prologues.h"
+#include "arch/prologues.h"
 #include "arch/x86/decoder.h"
 #include "base/map.h"
 
