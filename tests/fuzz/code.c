@@ -3,9 +3,12 @@
 #include "arch/disassembly.h"
 #include "arch/prologues.h"
 #include "fuzz.h"
+#include "symbols/binary.h"
 #include "symbols/cfi_program.h"
 
 #define START 0x1000
+/* Two factors, and a CIE's instructions. */
+#define MIN_BYTES 8
 
 /* The module refuses rows that are out of order or of no known kind. */
 static void check_row(void *last, u64 address, struct mt_rule rule)
@@ -14,41 +17,66 @@ static void check_row(void *last, u64 address, struct mt_rule rule)
 	*(u64 *)last = address;
 }
 
+static void check_target(void *code, u64 target)
+{
+	assert(target >= START && target <= START + ((struct machine_code *)code)->size);
+}
+
+/* One segment at START, which holds @data. */
+static struct binary *create_binary(char *image, const u8 *data, size_t size)
+{
+	const Elf64_Ehdr header = { { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT } };
+	struct segment segment = { .address = START, .size = size, .offset = sizeof(header) };
+	struct elf_file file = { .fd = -1 };
+	struct binary *binary;
+
+	memcpy(image, &header, sizeof(header));
+	memcpy(image + sizeof(header), data, size);
+	elf_version(EV_CURRENT);
+	file.elf = elf_memory(image, sizeof(header) + size);
+	binary = binary_create("", file);
+	vec_push(&binary->code, segment);
+	return binary;
+}
+
 static void check_code(const u8 *data, size_t size)
 {
-	Elf64_Ehdr header = { { 0x7f, 'E', 'L', 'F', ELFCLASS64, ELFDATA2LSB, EV_CURRENT } };
-	autofree char *image = zalloc(sizeof(header) + size);
+	autofree char *image = zalloc(sizeof(Elf64_Ehdr) + size);
+	struct binary *binary = create_binary(image, data, size);
+	struct code_source source = binary_code_source(binary);
+	struct machine_code code = binary_code(binary, START);
 	struct extent extent = { START, START + size };
 	struct function_summary summary;
-	struct binary *binary;
 	u64 last = START;
 
-	memcpy(mempcpy(image, &header, sizeof(header)), data, size);
-	elf_version(EV_CURRENT);
-	binary = binary_create("",
-			       (struct elf_file){ -1, elf_memory(image, sizeof(header) + size) });
-	vec_push(&binary->code, (struct segment){ START, size, sizeof(header) });
-	derive_rules(binary, extent.start, extent.end, check_row, &last);
-	summarize_function(binary, &(struct unwind_table){ .functions = { &extent, 1, 1 } }, START,
-			   &summary);
+	derive_rules(code, extent.end, check_row, &last);
+	summarize_function(&source, extent, &summary);
 	function_summary_free(&summary);
-	assert(first_emulated(binary, START) < extent.end);
+	assert(first_emulated(code) < extent.end);
+	find_long_jumps(code, extent.start, extent.end, check_target, &code);
 	binary_free(binary);
+}
+
+static void check_cfi(const u8 *data, size_t size)
+{
+	const struct cfi_program program = {
+		.code_factor = data[0],
+		.data_factor = (__s8)data[1],
+		.initial = { data + 2, data + MIN_BYTES },
+		.instructions = { data + MIN_BYTES, data + size },
+		.start = START,
+		.end = 2 * START,
+	};
+	u64 last = START;
+
+	cfi_run(&program, check_row, &last);
 }
 
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
-	u64 last = START;
-
-	if (size < 8)
+	if (size < MIN_BYTES)
 		return 0;
-	cfi_run(&(struct cfi_program){ { data + 2, data + 8 },
-				       { data + 8, data + size },
-				       data[0],
-				       (__s8)data[1],
-				       START,
-				       2 * START },
-		check_row, &last);
+	check_cfi(data, size);
 	check_code(data, size);
 	return 0;
 }

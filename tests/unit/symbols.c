@@ -84,8 +84,8 @@ TEST(derived_rules_agree_with_the_compilers)
 	struct opened libc = open_binary(LIBC);
 
 	vec_for_each(symbol, &libc.binary->symbols)
-		derive_rules(libc.binary, symbol->address, symbol->address + symbol->size,
-			     compare_rule, &libc);
+		derive_rules(binary_code(libc.binary, symbol->address),
+			     symbol->address + symbol->size, compare_rule, &libc);
 	expect_that(libc.compared > 50000 && libc.differing < libc.compared / 500,
 		    "%llu of %llu differ", libc.differing, libc.compared);
 	close_binary(&libc);
@@ -98,11 +98,11 @@ TEST_EACH(probes_stand_on_emulated_instructions, 2)
 	struct probe_plan plan = {};
 
 	plan_probes(&plan, opened.binary, &opened.table,
-		    &(struct probe_settings){ &(struct pools){}, false, false });
+		    &(struct probe_settings){ .pools = &(struct pools){} });
 	vec_for_each(probe, &plan.probes) {
 		u64 address = binary_address(opened.binary, probe->file_offset);
 		const struct symbol *symbol = binary_symbol_at(opened.binary, address);
-		const u8 *code = binary_code(opened.binary, address).data;
+		const u8 *code = binary_code(opened.binary, address).bytes;
 
 		expect_equal(rule_at(&opened, address).offset, 8);
 		if (strcmp(symbol->name, run ? "malloc" : "free") != 0)

@@ -1,10 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the placing of probes needs to know of x86-64 code. */
-#ifndef ARCH_X86_DISASSEMBLY_H
-#define ARCH_X86_DISASSEMBLY_H
+/* What the placing of probes needs to know of machine code. */
+#ifndef ARCH_DISASSEMBLY_H
+#define ARCH_DISASSEMBLY_H
 
-#include "symbols/binary.h"
-#include "symbols/cfi.h"
+#include "arch/machine.h"
+
+/* The file that a function lies in, for following its calls through the PLT and the GOT. */
+struct code_source {
+	const void *file;
+	/* From @address to the end of its segment; empty if there is no code there. */
+	struct machine_code (*code_at)(const void *file, u64 address);
+	/* The name of the function whose address the loader stores at @slot, or NULL. */
+	const char *(*import_at)(const void *file, u64 slot);
+};
 
 /* Where a call or a jump goes. Through the PLT or the GOT, only the name is known. */
 struct transfer {
@@ -17,25 +25,31 @@ struct transfer {
 struct function_summary {
 	u64 start;
 	bool is_whole; /* its extent is known, and every instruction was understood */
-	VEC(u64) returns;
+	VEC(u64) returns; /* the addresses of its return instructions */
 	VEC(struct transfer) transfers; /* its calls, and its jumps to other functions */
 	bool has_computed_jump, has_computed_call;
 	bool has_effects; /* it stores, or changes its first argument or the stack pointer */
 	u64 first_inner_target; /* the lowest address after its entry that it jumps to */
 };
 
-void summarize_function(struct binary *binary, const struct unwind_table *table, u64 address,
+/* @extent is zeroed if it is not known. */
+void summarize_function(const struct code_source *source, struct extent extent,
 			struct function_summary *summary);
 void function_summary_free(struct function_summary *summary);
 
 /*
- * The first instruction from @entry on that the kernel emulates, if those
- * before it change no argument and not the stack pointer. Otherwise @entry.
+ * The address of the first instruction that uprobes emulate, if those before it
+ * change no argument and not the stack pointer. Otherwise that of @code itself.
  */
-u64 first_emulated(const struct binary *binary, u64 entry);
+u64 first_emulated(struct machine_code code);
 
-/* Call @found for each address from @start to @end that any long jump might go to. */
-void find_long_jumps(const struct binary *binary, u64 start, u64 end,
-		     void (*found)(void *context, u64 target), void *context);
+/* Whether @code begins with the nop that memtrace/annotate.h leaves for a probe. */
+bool starts_with_nop(struct machine_code code);
+
+typedef void (*jump_target_fn)(void *context, u64 target);
+
+/* Call @found for each address from @lowest to @highest that a long jump in @code might go to. */
+void find_long_jumps(struct machine_code code, u64 lowest, u64 highest, jump_target_fn found,
+		     void *context);
 
 #endif

@@ -1,14 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Unwind rules for a function that has no frame information, read off its instructions. */
-#ifndef ARCH_X86_PROLOGUES_H
-#define ARCH_X86_PROLOGUES_H
+/* Unwind rules for a function that has no call frame information, read off its instructions. */
+#ifndef ARCH_PROLOGUES_H
+#define ARCH_PROLOGUES_H
 
-#include "symbols/binary.h"
+#include "arch/frames.h"
+#include "arch/machine.h"
 
-#include <memtrace/unwind.h>
-
-/* Gives no rule at all unless every path through the function agrees on its frame. */
-void derive_rules(const struct binary *binary, u64 start, u64 end,
-		  void (*add)(void *context, u64 address, struct mt_rule rule), void *context);
+/*
+ * The function begins with @code, and ends before the address @end. No rule at
+ * all is emitted unless every path through it agrees on the size of its frame.
+ */
+void derive_rules(struct machine_code code, u64 end, rule_fn emit, void *context);
 
 #endif

@@ -7,12 +7,16 @@
 #include <time.h>
 #include <unistd.h>
 
+void out_of_memory(void)
+{
+	fputs("fxtread: out of memory\n", stderr);
+	exit(EXIT_FAILURE);
+}
+
 void *must(void *allocated)
 {
-	if (!allocated) {
-		fputs("fxtread: out of memory\n", stderr);
-		exit(1);
-	}
+	if (!allocated)
+		out_of_memory();
 	return allocated;
 }
 

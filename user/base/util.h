@@ -66,6 +66,8 @@ static inline void free_indirect(void *pointer)
 void say(const char *format, ...) printf_like(1);
 #define fail(...) (say(__VA_ARGS__), -1)
 
+void out_of_memory(void) __attribute__((noreturn));
+/* Returns what an allocating function returned, unless that is NULL. */
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *zalloc(size_t size) __attribute__((returns_nonnull));
 char *format(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));

@@ -86,7 +86,7 @@ static void tell_gaps(struct code_objects *objects, const struct binary *binary,
 		notice(objects, false,
 		       format("%s is a Go program: Go's own heap shows only as mappings",
 			      binary->path));
-	else if (binary->is_static_program && binary->is_x86_64 && !plan->has_malloc)
+	else if (binary->is_static_program && binary->is_native && !plan->has_malloc)
 		notice(objects, true,
 		       format("%s is static and has no symbols for malloc, so its heap is not traced; record with --symbols DIR",
 			      binary->path));
@@ -183,7 +183,7 @@ struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 
 	object = identify(objects, open_binary(objects, slot, pid), pid);
 	objects->slots.at[slot].object = object;
 	binary = object->binary;
-	if (binary->file.elf && !binary->is_x86_64 && binary->is_program)
+	if (binary->file.elf && !binary->is_native && binary->is_program)
 		notice(objects, objects->wishes,
 		       format("%s is a 32-bit program: its heap, mappings and stacks are not traced",
 			      binary->path));

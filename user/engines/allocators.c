@@ -3,27 +3,35 @@
 #include "arch/disassembly.h"
 #include "base/map.h"
 
+/* The most functions that are searched for one allocator's return instructions. */
 #define MAX_TAIL_FUNCTIONS 64
-#define NOP 0x90
+/* As struct mt_probe numbers them. */
+#define FIRST_ARGUMENT 1
+/* How each mangled operator new and new[] begins. */
+#define OPERATOR_NEW_PREFIX "_Zn"
 
+/* A function that may get a probe at its entry. */
 struct entry {
 	const char *name;
 	u64 address;
-	u64 site; /* where the probe goes */
+	u64 site; /* where the probe goes: at the address, or a few instructions on */
 	enum mt_family family;
 	struct mt_probe probe;
 	struct function_summary summary;
 };
+
+typedef VEC(struct entry) entry_list;
+typedef VEC(u64) address_list;
 
 struct planner {
 	struct probe_plan *plan;
 	struct binary *binary;
 	const struct unwind_table *table;
 	const struct probe_settings *settings;
-	VEC(struct entry) entries;
+	entry_list entries;
 	bool is_known_allocator; /* jemalloc, tcmalloc or mimalloc */
 	bool is_libc;
-	struct map returns; /* the addresses that have a probe of that kind */
+	struct map probed_returns; /* a set of addresses */
 };
 
 static struct entry *entry_at(const struct planner *planner, u64 address)
@@ -34,52 +42,85 @@ static struct entry *entry_at(const struct planner *planner, u64 address)
 	return NULL;
 }
 
-/* Aliases get one probe, which is safe for all of them. */
+static bool acquires(const struct entry *entry)
+{
+	return entry->probe.action == MT_PROBE_ACQUIRE;
+}
+
+/* Aliases share one probe. If any of them may throw, it must use no return probe. */
 static void add_entry(struct planner *planner, const struct entry *entry)
 {
 	struct entry *alias = entry_at(planner, entry->address);
 
 	if (!alias)
 		vec_push(&planner->entries, *entry);
-	else if (alias->probe.action == MT_PROBE_ACQUIRE)
+	else if (acquires(alias))
 		alias->probe.flags |= entry->probe.flags & MT_PROBE_OWN_RETURNS;
 }
 
-static bool is_named(const struct entry *entry, const char *suffix)
+/* A version, as in "malloc@GLIBC_2.2.5", is not part of the name. */
+static bool name_ends_with(const struct entry *entry, const char *suffix)
 {
-	size_t length = strcspn(entry->name, "@"), size = strlen(suffix);
+	size_t name_length = strcspn(entry->name, "@");
+	size_t suffix_length = strlen(suffix);
 
-	return length >= size && !strncmp(entry->name + length - size, suffix, size);
+	return name_length >= suffix_length &&
+	       !strncmp(entry->name + name_length - suffix_length, suffix, suffix_length);
 }
 
-static void find_known(struct planner *planner)
+static entry_list list_known_functions(const struct binary *binary)
 {
-	bool has_malloc[MT_NR_FAMILIES] = {}, has_free[MT_NR_FAMILIES] = {};
-	VEC(struct entry) found = {};
+	entry_list known = {};
 
-	vec_for_each(symbol, &planner->binary->symbols) {
+	vec_for_each(symbol, &binary->symbols) {
 		struct entry entry = { .name = symbol->name, .address = symbol->address };
 
-		if (!mt_known_signature(symbol->name, &entry.family, &entry.probe))
-			continue;
-		has_malloc[entry.family] |= is_named(&entry, "malloc") ||
-					    is_named(&entry, "mallocx");
-		has_free[entry.family] |= is_named(&entry, "free") || is_named(&entry, "dallocx");
-		vec_push(&found, entry);
+		if (mt_known_signature(symbol->name, &entry.family, &entry.probe))
+			vec_push(&known, entry);
 	}
-	vec_for_each(entry, &found) {
-		if (!has_malloc[entry->family] || !has_free[entry->family])
+	return known;
+}
+
+static bool has_malloc_and_free(const entry_list *known, enum mt_family family)
+{
+	bool has_malloc = false, has_free = false;
+
+	vec_for_each(entry, known) {
+		if (entry->family != family)
 			continue;
-		planner->is_known_allocator |= entry->family > MT_FAMILY_LIBC ||
-					       is_named(entry, "mallocx");
-		planner->is_libc |= entry->family == MT_FAMILY_LIBC;
+		if (name_ends_with(entry, "malloc") || name_ends_with(entry, "mallocx"))
+			has_malloc = true;
+		if (name_ends_with(entry, "free") || name_ends_with(entry, "dallocx"))
+			has_free = true;
+	}
+	return has_malloc && has_free;
+}
+
+/* A family without both malloc and free is no allocator: its functions only share the names. */
+static void add_known_functions(struct planner *planner)
+{
+	entry_list known = list_known_functions(planner->binary);
+	bool is_allocator[MT_NR_FAMILIES];
+	enum mt_family family;
+
+	for (family = 0; family < MT_NR_FAMILIES; family++)
+		is_allocator[family] = has_malloc_and_free(&known, family);
+	vec_for_each(entry, &known) {
+		if (!is_allocator[entry->family])
+			continue;
+		/* jemalloc is often built with no prefix, and then only mallocx shows it. */
+		if (entry->family > MT_FAMILY_LIBC || name_ends_with(entry, "mallocx"))
+			planner->is_known_allocator = true;
+		if (entry->family == MT_FAMILY_LIBC)
+			planner->is_libc = true;
 		planner->plan->has_malloc = true;
 		add_entry(planner, entry);
 	}
-	vec_free(&found);
+	vec_free(&known);
 }
 
-static void find_requested(struct planner *planner)
+/* The functions of the user's pools, and _exit. */
+static void add_requested_functions(struct planner *planner)
 {
 	vec_for_each(symbol, &planner->binary->symbols) {
 		struct entry entry = { .name = symbol->name, .address = symbol->address };
@@ -98,7 +139,18 @@ static void find_requested(struct planner *planner)
 	}
 }
 
-/* Where @transfer goes if that is within this binary, as it is unless interposed; or 0. */
+static void summarize(const struct planner *planner, u64 address, struct function_summary *summary)
+{
+	struct code_source source = binary_code_source(planner->binary);
+	struct extent extent = function_extent(planner->binary, planner->table, address);
+
+	summarize_function(&source, extent, summary);
+}
+
+/*
+ * Where @transfer goes in this binary, or 0 if it leaves it. An import that the
+ * binary defines itself is taken not to be interposed.
+ */
 static u64 target_of(const struct planner *planner, const struct transfer *transfer)
 {
 	if (!transfer->import)
@@ -109,42 +161,60 @@ static u64 target_of(const struct planner *planner, const struct transfer *trans
 	return 0;
 }
 
-static bool reaches_allocator(const struct planner *planner, const struct entry *entry)
+static const struct entry *callee_of(const struct planner *planner, const struct transfer *transfer)
+{
+	return entry_at(planner, target_of(planner, transfer));
+}
+
+static bool calls_allocator(const struct planner *planner, const struct entry *entry)
 {
 	vec_for_each(transfer, &entry->summary.transfers) {
-		const struct entry *callee = entry_at(planner, target_of(planner, transfer));
+		const struct entry *callee = callee_of(planner, transfer);
 
-		if (callee && callee->probe.action == MT_PROBE_ACQUIRE)
+		if (callee && acquires(callee))
 			return true;
 	}
 	return false;
 }
 
+static bool releases_first_argument(const struct entry *entry)
+{
+	return entry->probe.action == MT_PROBE_RELEASE && entry->probe.block_arg == FIRST_ARGUMENT;
+}
+
 /* It can free its block only by jumping to another release, whose probe will see that. */
-static bool only_forwards(const struct planner *planner, const struct entry *entry)
+static bool only_forwards_release(const struct planner *planner, const struct entry *entry)
 {
 	const struct function_summary *summary = &entry->summary;
+	bool has_computed_transfer = summary->has_computed_jump || summary->has_computed_call;
 
-	if (!summary->is_whole || summary->has_effects || summary->has_computed_jump ||
-	    summary->has_computed_call || entry->probe.block_arg != 1)
+	if (!summary->is_whole || summary->has_effects || has_computed_transfer)
+		return false;
+	if (!releases_first_argument(entry))
 		return false;
 	vec_for_each(transfer, &summary->transfers) {
-		const struct entry *callee = entry_at(planner, target_of(planner, transfer));
+		const struct entry *callee = callee_of(planner, transfer);
 
-		if (transfer->is_call || !callee || callee->probe.action != MT_PROBE_RELEASE ||
-		    callee->probe.pool != entry->probe.pool || callee->probe.block_arg != 1)
+		if (transfer->is_call || !callee)
+			return false;
+		if (!releases_first_argument(callee) || callee->probe.pool != entry->probe.pool)
 			return false;
 	}
-	return summary->transfers.count;
+	return summary->transfers.count > 0;
+}
+
+/* The C++ library's operator new, linked statically, is seen through the malloc that it calls. */
+static bool is_new_over_malloc(const struct planner *planner, const struct entry *entry)
+{
+	return !planner->is_known_allocator && starts_with(entry->name, OPERATOR_NEW_PREFIX) &&
+	       calls_allocator(planner, entry);
 }
 
 static bool needs_probe(const struct planner *planner, const struct entry *entry)
 {
 	if (entry->probe.action == MT_PROBE_RELEASE)
-		return !only_forwards(planner, entry);
-	/* The C++ library's operator new, linked statically, is seen through malloc. */
-	return planner->is_known_allocator || !starts_with(entry->name, "_Zn") ||
-	       !reaches_allocator(planner, entry);
+		return !only_forwards_release(planner, entry);
+	return !is_new_over_malloc(planner, entry);
 }
 
 static void add_probe(struct planner *planner, struct mt_probe probe, u64 address)
@@ -153,20 +223,17 @@ static void add_probe(struct planner *planner, struct mt_probe probe, u64 addres
 		vec_push(&planner->plan->probes, probe);
 }
 
-/* Whether a call that jumps to @transfer is finished by the probes of the function there. */
+/* Whether the function that this tail call goes to has probes that will see the return. */
 static bool returns_through_probe(const struct planner *planner, const struct transfer *transfer)
 {
-	const struct entry *callee = entry_at(planner, target_of(planner, transfer));
+	const struct entry *callee = callee_of(planner, transfer);
 	struct mt_probe probe;
 	enum mt_family family;
 
 	if (callee)
-		return callee->probe.action == MT_PROBE_ACQUIRE &&
-		       !(callee->probe.flags & MT_PROBE_OWN_RETURNS);
+		return acquires(callee) && !(callee->probe.flags & MT_PROBE_OWN_RETURNS);
 	return transfer->import && mt_known_signature(transfer->import, &family, &probe);
 }
-
-typedef VEC(u64) address_list;
 
 static void add_once(address_list *list, u64 address)
 {
@@ -176,18 +243,21 @@ static void add_once(address_list *list, u64 address)
 	vec_push(list, address);
 }
 
-/* Gather the return instructions of a function and of all that it jumps to. */
+/*
+ * Gather the return instructions of a function and of all that it jumps to.
+ * Returns false if some may have been missed.
+ */
 static bool find_returns(struct planner *planner, u64 address, address_list *returns)
 {
 	struct function_summary summary;
 	address_list functions = {};
-	bool whole = true;
+	bool found_all = true;
 	size_t i;
 
 	vec_push(&functions, address);
-	for (i = 0; i < functions.count && whole; i++) {
-		summarize_function(planner->binary, planner->table, functions.at[i], &summary);
-		whole = summary.is_whole && i < MAX_TAIL_FUNCTIONS;
+	for (i = 0; i < functions.count && found_all; i++) {
+		summarize(planner, functions.at[i], &summary);
+		found_all = summary.is_whole && i < MAX_TAIL_FUNCTIONS;
 		vec_for_each(instruction, &summary.returns)
 			add_once(returns, *instruction);
 		vec_for_each(transfer, &summary.transfers)
@@ -196,26 +266,46 @@ static bool find_returns(struct planner *planner, u64 address, address_list *ret
 		function_summary_free(&summary);
 	}
 	vec_free(&functions);
-	return whole;
+	return found_all;
 }
 
-static bool probe_returns(struct planner *planner, const struct entry *entry)
+/* Functions that jump to common code share its return instructions. */
+static void plan_return(struct planner *planner, u64 address)
+{
+	if (map_get(&planner->probed_returns, address))
+		return;
+	map_set(&planner->probed_returns, address, 1);
+	add_probe(planner, (struct mt_probe){ .action = MT_PROBE_RETURN }, address);
+}
+
+/* Probe all of a function's return instructions, or fail and probe none. */
+static bool plan_returns(struct planner *planner, const struct entry *entry)
 {
 	address_list returns = {};
-	bool found = find_returns(planner, entry->address, &returns);
+	bool found_all = find_returns(planner, entry->address, &returns);
 
-	vec_for_each(address, &returns) {
-		if (!found || map_get(&planner->returns, *address))
-			continue;
-		map_set(&planner->returns, *address, 1);
-		add_probe(planner, (struct mt_probe){ .action = MT_PROBE_RETURN }, *address);
-	}
+	if (found_all)
+		vec_for_each(address, &returns)
+			plan_return(planner, *address);
 	vec_free(&returns);
-	if (!found)
-		vec_push(&planner->plan->unprobed, entry->name);
-	return found;
+	return found_all;
 }
 
+/* A probe costs one trap on an instruction that the kernel emulates, and two on any other. */
+static u64 cheapest_site(const struct planner *planner, const struct entry *entry)
+{
+	const struct function_summary *summary = &entry->summary;
+	u64 site = first_emulated(binary_code(planner->binary, entry->address));
+	bool knows_all_jumps = summary->is_whole && summary->start == entry->address &&
+			       !summary->has_computed_jump;
+
+	/* A jump back to the site, or to just before it, would look like another call. */
+	if (!knows_all_jumps || summary->first_inner_target <= site)
+		return entry->address;
+	return site;
+}
+
+/* Code that enters at @target would hit a probe without having called the probed function. */
 static void keep_sites_clear_of(void *context, u64 target)
 {
 	struct planner *planner = context;
@@ -225,92 +315,112 @@ static void keep_sites_clear_of(void *context, u64 target)
 			entry->site = entry->address;
 }
 
-/* A probe costs one trap on an instruction that the kernel emulates, and two on any other. */
 static void choose_sites(struct planner *planner)
 {
-	u64 low = UINT64_MAX, high = 0;
+	const struct binary *binary = planner->binary;
+	u64 lowest = UINT64_MAX, highest = 0;
 
 	vec_for_each(entry, &planner->entries) {
-		const struct function_summary *summary = &entry->summary;
-
-		entry->site = first_emulated(planner->binary, entry->address);
-		if (!summary->is_whole || summary->start != entry->address ||
-		    summary->has_computed_jump || summary->first_inner_target <= entry->site)
-			entry->site = entry->address;
+		entry->site = cheapest_site(planner, entry);
 		if (entry->site != entry->address) {
-			low = min(low, entry->address);
-			high = max(high, entry->site);
+			lowest = min(lowest, entry->address);
+			highest = max(highest, entry->site);
 		}
 	}
+	if (!highest)
+		return;
 	vec_for_each(entry, &planner->entries)
 		keep_sites_clear_of(planner, entry->address);
-	if (high)
-		find_long_jumps(planner->binary, low, high, keep_sites_clear_of, planner);
+	vec_for_each(segment, &binary->code)
+		find_long_jumps(binary_code(binary, segment->address), lowest, highest,
+				keep_sites_clear_of, planner);
+}
+
+/* The malloc of an unknown library may be a wrapper that calls the next one through a pointer. */
+static bool is_leaf_malloc(const struct planner *planner, const struct entry *entry)
+{
+	if (!planner->is_known_allocator && !planner->is_libc)
+		return false;
+	if (entry->probe.pool || !acquires(entry) || !name_ends_with(entry, "malloc"))
+		return false;
+	return !calls_allocator(planner, entry);
 }
 
 static void plan_entry(struct planner *planner, struct entry *entry)
 {
 	if (!needs_probe(planner, entry))
 		return;
-	if (entry->probe.flags & MT_PROBE_OWN_RETURNS && !probe_returns(planner, entry))
+	if (entry->probe.flags & MT_PROBE_OWN_RETURNS && !plan_returns(planner, entry)) {
+		vec_push(&planner->plan->unprobed, entry->name);
 		return;
-	if ((planner->is_known_allocator || planner->is_libc) && !entry->probe.pool &&
-	    entry->probe.action == MT_PROBE_ACQUIRE && is_named(entry, "malloc") &&
-	    !reaches_allocator(planner, entry))
+	}
+	if (is_leaf_malloc(planner, entry))
 		entry->probe.flags |= MT_PROBE_LEAF;
 	add_probe(planner, entry->probe, entry->site);
 }
 
-/* The linker leaves the notes of code that it has discarded, so look for the nop. */
+/* Each note of memtrace/annotate.h has the annotation's kind as its type, and holds an address. */
 static void plan_annotations(struct planner *planner)
 {
 	Elf_Scn *section = elf_file_section(&planner->binary->file, ".note.memtrace");
 	Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
 	struct mt_probe probe = { .action = MT_PROBE_ANNOTATION };
-	size_t at = 0, name, content;
+	size_t next = 0, name_offset, content_offset;
 	struct map seen = {};
-	struct mt_text code;
 	GElf_Nhdr note;
 	u64 address;
 
-	while (notes && (at = gelf_getnote(notes, at, &note, &name, &content))) {
+	if (!notes)
+		return;
+	while ((next = gelf_getnote(notes, next, &note, &name_offset, &content_offset))) {
 		if (note.n_descsz != sizeof(address) || note.n_type > MT_COUNTED - MT_ITEM_ALLOC)
 			continue;
-		memcpy(&address, (const u8 *)notes->d_buf + content, sizeof(address));
-		code = binary_code(planner->binary, address);
-		probe.type = MT_ITEM_ALLOC + note.n_type;
-		if (code.size && *(const u8 *)code.data == NOP && !map_get(&seen, address))
-			add_probe(planner, probe, address);
+		memcpy(&address, (const u8 *)notes->d_buf + content_offset, sizeof(address));
+		if (map_get(&seen, address))
+			continue;
 		map_set(&seen, address, 1);
+		probe.type = MT_ITEM_ALLOC + note.n_type;
+		/* The linker leaves the notes of code that it has discarded. */
+		if (starts_with_nop(binary_code(planner->binary, address)))
+			add_probe(planner, probe, address);
 	}
 	map_free(&seen);
+}
+
+static void planner_free(struct planner *planner)
+{
+	vec_for_each(entry, &planner->entries)
+		function_summary_free(&entry->summary);
+	vec_free(&planner->entries);
+	map_free(&planner->probed_returns);
 }
 
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,
 		 const struct probe_settings *settings)
 {
-	struct planner planner = { plan, binary, table, settings };
+	struct planner planner = {
+		.plan = plan,
+		.binary = binary,
+		.table = table,
+		.settings = settings,
+	};
 
 	/* The loader's own malloc serves only until the real one is ready, and never frees. */
-	if (!binary->is_x86_64 || binary->is_glibc_loader)
+	if (!binary->is_native || binary->is_glibc_loader)
 		return;
 	binary_read_symbols(binary);
-	find_requested(&planner);
-	find_known(&planner);
+	add_requested_functions(&planner);
+	add_known_functions(&planner);
 	vec_for_each(entry, &planner.entries) {
-		summarize_function(binary, table, entry->address, &entry->summary);
-		if (settings->avoid_return_probes && entry->probe.action == MT_PROBE_ACQUIRE)
+		summarize(&planner, entry->address, &entry->summary);
+		if (settings->avoid_return_probes && acquires(entry))
 			entry->probe.flags |= MT_PROBE_OWN_RETURNS;
 	}
 	choose_sites(&planner);
 	vec_for_each(entry, &planner.entries)
 		plan_entry(&planner, entry);
 	plan_annotations(&planner);
-
-	vec_for_each(entry, &planner.entries)
-		function_summary_free(&entry->summary);
-	vec_free(&planner.entries);
-	map_free(&planner.returns);
+	planner_free(&planner);
 }
 
 void probe_plan_free(struct probe_plan *plan)

@@ -13,9 +13,9 @@ struct probe_plan {
 };
 
 struct probe_settings {
-	struct pools *pools; /* those that are found get marked */
-	bool avoid_return_probes;
-	bool hold_at_exit;
+	struct pools *pools; /* planning sets "found" in each function that the binary has */
+	bool avoid_return_probes; /* probe return instructions instead, in every function */
+	bool hold_at_exit; /* probe _exit too */
 };
 
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,

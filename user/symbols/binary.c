@@ -2,146 +2,61 @@
 #include "symbols/binary.h"
 #include "symbols/lines.h"
 
-#include <elfutils/libdwelf.h>
-#include <fcntl.h>
-#include <signal.h>
-#include <sys/auxv.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
-#include <unistd.h>
+struct dynamic_section {
+	const char *soname; /* may be NULL */
+	bool is_pie;
+};
 
-/* A mapped file was truncated, as cp does to its target. Read zeros there and carry on. */
-static void on_bus_error(int number, siginfo_t *info, void *context __attribute__((unused)))
+static struct dynamic_section read_dynamic_section(const struct elf_file *file)
 {
-	char *page = (char *)info->si_addr - (uintptr_t)info->si_addr % PAGE_BYTES;
-
-	if (info->si_code != BUS_ADRERR ||
-	    mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED,
-		 -1, 0) == MAP_FAILED)
-		signal(number, SIG_DFL);
-}
-
-static void prepare_libelf(void)
-{
-	static bool prepared;
-
-	if (prepared)
-		return;
-	prepared = true;
-	elf_version(EV_CURRENT);
-	sigaction(SIGBUS,
-		  &(struct sigaction){ .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO },
-		  NULL);
-}
-
-static bool adopt(struct elf_file *file, Elf *elf, int fd)
-{
-	ssize_t size;
-
-	*file = (struct elf_file){ .fd = fd, .elf = elf };
-	if (elf_kind(elf) != ELF_K_ELF) {
-		elf_end(elf);
-		close(fd);
-		*file = (struct elf_file){};
-		return false;
-	}
-	size = dwelf_elf_gnu_build_id(elf, &file->build_id.data);
-	file->build_id.size = size > 0 && size <= 64 ? size : 0;
-	return true;
-}
-
-bool elf_file_from_fd(struct elf_file *file, int fd)
-{
-	struct stat status;
-
-	prepare_libelf();
-	if (fstat(fd, &status) || !S_ISREG(status.st_mode))
-		return adopt(file, NULL, fd);
-	return adopt(file, elf_begin(fd, ELF_C_READ_MMAP, NULL), fd);
-}
-
-/* The traced program's owner may choose the path, so never open a device or a pipe. */
-bool elf_file_open(struct elf_file *file, const char *path)
-{
-	struct stat status;
-
-	*file = (struct elf_file){};
-	return !stat(path, &status) && S_ISREG(status.st_mode) &&
-	       elf_file_from_fd(file, open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY));
-}
-
-void elf_file_close(struct elf_file *file)
-{
-	if (file->elf) {
-		elf_end(file->elf);
-		close(file->fd);
-	}
-	*file = (struct elf_file){};
-}
-
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
-{
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	size_t names;
-
-	if (!file->elf || elf_getshdrstrndx(file->elf, &names))
-		return NULL;
-	while ((section = elf_nextscn(file->elf, section)))
-		if (gelf_getshdr(section, &header) && header.sh_type != SHT_NOBITS &&
-		    !strcmp(elf_strptr(file->elf, names, header.sh_name) ?: "", name))
-			break;
-	return section;
-}
-
-/* The next section of @type, with its data. */
-static Elf_Scn *next_table(Elf *elf, Elf_Scn *section, u32 type, GElf_Shdr *header, Elf_Data **data)
-{
-	while (elf && (section = elf_nextscn(elf, section)))
-		if (gelf_getshdr(section, header) && header->sh_type == type &&
-		    (*data = elf_getdata(section, NULL)))
-			return section;
-	return NULL;
-}
-
-static const char *shared_name(Elf *elf, bool *is_pie)
-{
-	const char *name = NULL;
-	GElf_Shdr header;
-	Elf_Data *data;
+	struct dynamic_section dynamic = {};
+	struct elf_table table = {};
 	GElf_Dyn entry;
 	int i;
 
-	if (!next_table(elf, NULL, SHT_DYNAMIC, &header, &data))
-		return NULL;
-	for (i = 0; gelf_getdyn(data, i, &entry); i++) {
+	if (!elf_file_next_table(file, SHT_DYNAMIC, &table))
+		return dynamic;
+	for (i = 0; gelf_getdyn(table.data, i, &entry); i++) {
 		if (entry.d_tag == DT_SONAME)
-			name = elf_strptr(elf, header.sh_link, entry.d_un.d_val);
+			dynamic.soname = elf_strptr(file->elf, table.strings, entry.d_un.d_val);
 		if (entry.d_tag == DT_FLAGS_1 && entry.d_un.d_val & DF_1_PIE)
-			*is_pie = true;
+			dynamic.is_pie = true;
 	}
-	return name;
+	return dynamic;
 }
 
-static void read_headers(struct binary *binary, Elf *elf)
+static void add_code_segment(struct binary *binary, const GElf_Phdr *header)
 {
-	bool has_loader = false, is_pie = false;
+	struct segment segment = {
+		.address = header->p_vaddr,
+		.size = header->p_filesz,
+		.offset = header->p_offset,
+	};
+
+	vec_push(&binary->code, segment);
+}
+
+static void read_headers(struct binary *binary)
+{
+	struct dynamic_section dynamic;
+	bool has_interpreter = false;
 	GElf_Phdr segment;
 	GElf_Ehdr header;
 	int i;
 
-	if (!gelf_getehdr(elf, &header))
+	if (!gelf_getehdr(binary->file.elf, &header))
 		return;
-	for (i = 0; gelf_getphdr(elf, i, &segment); i++) {
-		has_loader |= segment.p_type == PT_INTERP;
+	for (i = 0; gelf_getphdr(binary->file.elf, i, &segment); i++) {
+		if (segment.p_type == PT_INTERP)
+			has_interpreter = true;
 		if (segment.p_type == PT_LOAD && segment.p_flags & PF_X)
-			vec_push(&binary->code, (struct segment){ segment.p_vaddr, segment.p_filesz,
-								  segment.p_offset });
+			add_code_segment(binary, &segment);
 	}
-	binary->is_x86_64 = header.e_machine == EM_X86_64 && gelf_getclass(elf) == ELFCLASS64;
-	binary->is_glibc_loader = starts_with(shared_name(elf, &is_pie) ?: "", "ld-linux");
-	binary->is_program = header.e_type == ET_EXEC || is_pie;
-	binary->is_static_program = binary->is_program && !has_loader;
+	dynamic = read_dynamic_section(&binary->file);
+	binary->is_native = is_native_elf(&header);
+	binary->is_glibc_loader = dynamic.soname && starts_with(dynamic.soname, "ld-linux");
+	binary->is_program = header.e_type == ET_EXEC || dynamic.is_pie;
+	binary->is_static_program = binary->is_program && !has_interpreter;
 }
 
 struct binary *binary_create(const char *path, struct elf_file file)
@@ -151,21 +66,15 @@ struct binary *binary_create(const char *path, struct elf_file file)
 	binary->path = must(strdup(path));
 	binary->file = file;
 	if (file.elf)
-		read_headers(binary, file.elf);
+		read_headers(binary);
 	return binary;
 }
 
 struct binary *binary_create_vdso(void)
 {
-	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
-	struct elf_file file = {};
+	struct elf_file file;
 
-	prepare_libelf();
-	if (header)
-		adopt(&file,
-		      elf_memory((char *)header,
-				 header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr)),
-		      -1);
+	elf_file_open_vdso(&file);
 	return binary_create("[vdso]", file);
 }
 
@@ -202,59 +111,121 @@ bool binary_offset(const struct binary *binary, u64 address, u64 *offset)
 {
 	const struct segment *segment = segment_at(binary, address);
 
-	if (segment)
-		*offset = address - segment->address + segment->offset;
-	return segment;
+	if (!segment)
+		return false;
+	*offset = address - segment->address + segment->offset;
+	return true;
 }
 
-struct mt_text binary_code(const struct binary *binary, u64 address)
+struct machine_code binary_code(const struct binary *binary, u64 address)
 {
 	const struct segment *segment = segment_at(binary, address);
-	const char *bytes;
-	size_t size;
-	u64 offset;
+	struct machine_code code = { .address = address };
+	u64 into_segment, offset;
+	const u8 *file_bytes;
+	size_t file_size;
 
-	bytes = segment ? elf_rawfile(binary->file.elf, &size) : NULL;
-	if (!bytes || !binary_offset(binary, address, &offset) || offset >= size)
-		return (struct mt_text){};
-	return (struct mt_text){ bytes + offset,
-				 min(size - offset, segment->address + segment->size - address) };
+	if (!segment)
+		return code;
+	into_segment = address - segment->address;
+	offset = segment->offset + into_segment;
+	file_bytes = (const u8 *)elf_rawfile(binary->file.elf, &file_size);
+	if (!file_bytes || offset >= file_size)
+		return code;
+	code.bytes = file_bytes + offset;
+	code.size = min(file_size - offset, segment->size - into_segment);
+	return code;
 }
 
-static bool read_symbol_table(struct binary *binary, Elf *elf, u32 type)
+static const char *dynamic_symbol_name(const struct elf_file *file, int index)
 {
-	GElf_Shdr header;
-	Elf_Data *data;
+	struct elf_table table = {};
+	GElf_Sym entry;
+
+	if (!elf_file_next_table(file, SHT_DYNSYM, &table))
+		return NULL;
+	if (!gelf_getsym(table.data, index, &entry))
+		return NULL;
+	return elf_strptr(file->elf, table.strings, entry.st_name);
+}
+
+static const char *import_at(const void *context, u64 slot)
+{
+	const struct binary *binary = context;
+	struct elf_table table = {};
+	GElf_Rela relocation;
+	int i;
+
+	while (elf_file_next_table(&binary->file, SHT_RELA, &table)) {
+		for (i = 0; gelf_getrela(table.data, i, &relocation); i++) {
+			int symbol = (int)GELF_R_SYM(relocation.r_info);
+
+			if (relocation.r_offset == slot && symbol != STN_UNDEF)
+				return dynamic_symbol_name(&binary->file, symbol);
+		}
+	}
+	return NULL;
+}
+
+static struct machine_code code_at(const void *binary, u64 address)
+{
+	return binary_code(binary, address);
+}
+
+struct code_source binary_code_source(const struct binary *binary)
+{
+	return (struct code_source){ .file = binary, .code_at = code_at, .import_at = import_at };
+}
+
+/* Returns false if @file has no table of that type. */
+static bool read_symbol_table(struct binary *binary, const struct elf_file *file, u32 type)
+{
+	struct elf_table table = {};
 	GElf_Sym entry;
 	int i;
 
-	if (!next_table(elf, NULL, type, &header, &data))
+	if (!elf_file_next_table(file, type, &table))
 		return false;
-	for (i = 0; gelf_getsym(data, i, &entry); i++) {
-		const char *name;
+	for (i = 0; gelf_getsym(table.data, i, &entry); i++) {
+		struct symbol symbol = {
+			.address = entry.st_value,
+			.size = entry.st_size,
+			.global = GELF_ST_BIND(entry.st_info) != STB_LOCAL,
+		};
 
 		if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF)
 			continue;
-		name = elf_strptr(elf, header.sh_link, entry.st_name);
-		if (name && *name)
-			vec_push(&binary->symbols,
-				 (struct symbol){ entry.st_value, entry.st_size, name,
-						  GELF_ST_BIND(entry.st_info) != STB_LOCAL });
+		symbol.name = elf_strptr(file->elf, table.strings, entry.st_name);
+		if (symbol.name && *symbol.name)
+			vec_push(&binary->symbols, symbol);
 	}
 	return true;
 }
 
 /* Of aliases, "malloc" is better than "__libc_malloc", and both than a local name. */
+static int compare_aliases(const struct symbol *a, const struct symbol *b)
+{
+	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
+	bool a_has_size = a->size, b_has_size = b->size;
+
+	if (a_has_size != b_has_size)
+		return compare(a_has_size, b_has_size);
+	if (a->global != b->global)
+		return compare(a->global, b->global);
+	if (a_underscores != b_underscores)
+		return compare(b_underscores, a_underscores);
+	if (strlen(a->name) != strlen(b->name))
+		return compare(strlen(b->name), strlen(a->name));
+	return strcmp(b->name, a->name);
+}
+
 static int compare_symbols(const void *left, const void *right)
 {
 	const struct symbol *a = left, *b = right;
 
-	return compare(a->address, b->address)				   ?:
-		       compare(!!a->size, !!b->size)			   ?:
-		       compare(a->global, b->global)			   ?:
-		       compare(strspn(b->name, "_"), strspn(a->name, "_")) ?:
-		       compare(strlen(b->name), strlen(a->name))	   ?:
-									     strcmp(b->name, a->name);
+	if (a->address != b->address)
+		return compare(a->address, b->address);
+	return compare_aliases(a, b);
 }
 
 void binary_read_symbols(struct binary *binary)
@@ -262,10 +233,10 @@ void binary_read_symbols(struct binary *binary)
 	if (binary->has_read_symbols)
 		return;
 	binary->has_read_symbols = true;
-	if (!read_symbol_table(binary, binary->debug.elf, SHT_SYMTAB))
-		read_symbol_table(binary, binary->file.elf, SHT_SYMTAB);
+	if (!read_symbol_table(binary, &binary->debug, SHT_SYMTAB))
+		read_symbol_table(binary, &binary->file, SHT_SYMTAB);
 	/* A symbol table may have been stripped of all but a few names. */
-	read_symbol_table(binary, binary->file.elf, SHT_DYNSYM);
+	read_symbol_table(binary, &binary->file, SHT_DYNSYM);
 	vec_sort(&binary->symbols, compare_symbols);
 }
 
@@ -275,32 +246,7 @@ const struct symbol *binary_symbol_at(struct binary *binary, u64 address)
 
 	binary_read_symbols(binary);
 	symbol = vec_floor(&binary->symbols, address, address);
-	return symbol && address - symbol->address < symbol->size ? symbol : NULL;
-}
-
-static const char *dynamic_symbol_name(Elf *elf, int index)
-{
-	GElf_Shdr header;
-	Elf_Data *data;
-	GElf_Sym entry;
-
-	if (!next_table(elf, NULL, SHT_DYNSYM, &header, &data) || !gelf_getsym(data, index, &entry))
+	if (!symbol || address - symbol->address >= symbol->size)
 		return NULL;
-	return elf_strptr(elf, header.sh_link, entry.st_name);
-}
-
-const char *binary_import_at(const struct binary *binary, u64 address)
-{
-	Elf_Scn *section = NULL;
-	GElf_Shdr header;
-	GElf_Rela entry;
-	Elf_Data *data;
-	int i;
-
-	while ((section = next_table(binary->file.elf, section, SHT_RELA, &header, &data)))
-		for (i = 0; gelf_getrela(data, i, &entry); i++)
-			if (entry.r_offset == address && GELF_R_SYM(entry.r_info))
-				return dynamic_symbol_name(binary->file.elf,
-							   (int)GELF_R_SYM(entry.r_info));
-	return NULL;
+	return symbol;
 }

@@ -3,21 +3,8 @@
 #ifndef SYMBOLS_BINARY_H
 #define SYMBOLS_BINARY_H
 
-#include "base/text.h"
-
-#include <gelf.h>
-
-struct elf_file {
-	int fd;
-	Elf *elf; /* NULL if there is no file */
-	struct mt_text build_id;
-};
-
-/* These two fail quietly, since most candidates are not there. The first takes over @fd. */
-bool elf_file_from_fd(struct elf_file *file, int fd);
-bool elf_file_open(struct elf_file *file, const char *path);
-void elf_file_close(struct elf_file *file);
-Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+#include "arch/disassembly.h"
+#include "symbols/elf_file.h"
 
 struct segment {
 	u64 address, size, offset;
@@ -32,8 +19,8 @@ struct symbol {
 struct binary {
 	char *path;
 	struct elf_file file, debug;
-	VEC(struct segment) code;
-	bool is_x86_64;
+	VEC(struct segment) code; /* the executable segments */
+	bool is_native; /* it is 64-bit, and for this CPU */
 	bool is_program, is_static_program;
 	bool is_glibc_loader;
 	/* Functions, by address; the best name of each comes last. */
@@ -48,15 +35,21 @@ struct binary *binary_create(const char *path, struct elf_file file);
 struct binary *binary_create_vdso(void);
 void binary_free(struct binary *binary);
 
+/* The file to read DWARF from. */
+static inline const struct elf_file *binary_dwarf_file(const struct binary *binary)
+{
+	return binary->debug.elf ? &binary->debug : &binary->file;
+}
+
 /* An offset outside the code is its own address. */
 u64 binary_address(const struct binary *binary, u64 offset);
+/* Returns false for an address outside the code. */
 bool binary_offset(const struct binary *binary, u64 address, u64 *offset);
-/* The code from @address to the end of its segment. */
-struct mt_text binary_code(const struct binary *binary, u64 address);
+/* The code from @address to the end of its segment; empty if there is none. */
+struct machine_code binary_code(const struct binary *binary, u64 address);
+struct code_source binary_code_source(const struct binary *binary);
 
 void binary_read_symbols(struct binary *binary);
 const struct symbol *binary_symbol_at(struct binary *binary, u64 address);
-/* The name of the function that the loader stores at @address, or NULL. */
-const char *binary_import_at(const struct binary *binary, u64 address);
 
 #endif

@@ -1,157 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/cfi.h"
 #include "arch/prologues.h"
-#include "base/map.h"
-#include "symbols/cfi_program.h"
+#include "symbols/cfi_entries.h"
 
-#include <dwarf.h>
-#include <elfutils/libdw.h>
-
-/* Bounds the time that a process is held. */
+/* The most functions whose rules come from disassembly. It bounds the time that a process is held. */
 #define MAX_DERIVED 20000
-
-struct section {
-	Elf_Data *data;
-	const u8 *ident;
-	u64 address;
-	bool is_eh_frame;
-	/* The last common entry that a function named. */
-	Dwarf_Off common_offset;
-	Dwarf_CFI_Entry common;
-	u8 encoding;
-};
-
-struct function {
-	struct cfi_program program;
-	bool is_signal_frame;
-};
-
-typedef VEC(struct function) function_list;
-
-static u64 read_number(struct cfi_bytes *bytes, u8 encoding)
-{
-	switch (encoding & 0x0f) {
-	case DW_EH_PE_uleb128:
-		return cfi_unsigned(bytes);
-	case DW_EH_PE_sleb128:
-		return cfi_signed(bytes);
-	case DW_EH_PE_udata2:
-		return cfi_fixed(bytes, 2);
-	case DW_EH_PE_sdata2:
-		return (int16_t)cfi_fixed(bytes, 2);
-	case DW_EH_PE_udata4:
-		return cfi_fixed(bytes, 4);
-	case DW_EH_PE_sdata4:
-		return (s32)cfi_fixed(bytes, 4);
-	default:
-		return cfi_fixed(bytes, 8);
-	}
-}
-
-static u8 address_encoding(const Dwarf_CIE *common)
-{
-	struct cfi_bytes data = { common->augmentation_data, common->augmentation_data };
-	const char *letter;
-
-	if (common->augmentation[0] != 'z')
-		return DW_EH_PE_absptr;
-	data.end += common->augmentation_data_size;
-	for (letter = common->augmentation; *letter; letter++) {
-		if (*letter == 'R')
-			return cfi_fixed(&data, 1);
-		if (*letter == 'L')
-			cfi_fixed(&data, 1);
-		if (*letter == 'P')
-			read_number(&data, cfi_fixed(&data, 1));
-	}
-	return DW_EH_PE_absptr;
-}
-
-static bool load_common(struct section *section, Dwarf_Off offset)
-{
-	Dwarf_Off next;
-
-	if (section->common_offset == offset)
-		return true;
-	section->common_offset = -1;
-	if (dwarf_next_cfi(section->ident, section->data, section->is_eh_frame, offset, &next,
-			   &section->common) ||
-	    !dwarf_cfi_cie_p(&section->common))
-		return false;
-	section->common_offset = offset;
-	section->encoding = address_encoding(&section->common.cie);
-	return true;
-}
-
-static void add_function(function_list *functions, struct section *section, const Dwarf_FDE *entry)
-{
-	const Dwarf_CIE *common = &section->common.cie;
-	struct cfi_bytes bytes = { entry->start, entry->end };
-	struct function *function;
-	u64 start, size, skipped;
-
-	if (entry->CIE_pointer == (Dwarf_Off)-1 || !load_common(section, entry->CIE_pointer))
-		return;
-	start = read_number(&bytes, section->encoding);
-	if ((section->encoding & 0x70) == DW_EH_PE_pcrel)
-		start += section->address + (entry->start - (const u8 *)section->data->d_buf);
-	size = read_number(&bytes, section->encoding);
-	if (common->augmentation[0] == 'z') {
-		skipped = cfi_unsigned(&bytes);
-		bytes.at += min(skipped, bytes.end - bytes.at);
-	}
-	if (!start || start + size <= start)
-		return;
-
-	function = vec_add(functions);
-	function->is_signal_frame = strchr(common->augmentation, 'S');
-	function->program = (struct cfi_program){
-		.initial = { common->initial_instructions, common->initial_instructions_end },
-		.instructions = bytes,
-		.code_factor = common->code_alignment_factor,
-		.data_factor = common->data_alignment_factor,
-		.start = start,
-		.end = start + size,
-	};
-}
-
-static void add_section(function_list *functions, const struct elf_file *file, const char *name)
-{
-	struct section section = { .common_offset = -1, .is_eh_frame = !strcmp(name, ".eh_frame") };
-	Elf_Scn *found = elf_file_section(file, name);
-	Dwarf_Off offset, next;
-	Dwarf_CFI_Entry entry;
-	GElf_Shdr header;
-
-	if (!found || !gelf_getshdr(found, &header) ||
-	    (header.sh_flags & SHF_COMPRESSED && elf_compress(found, 0, 0) < 0))
-		return;
-	section.address = header.sh_addr;
-	section.ident = (const u8 *)elf_getident(file->elf, NULL);
-	section.data = elf_getdata(found, NULL);
-	if (!section.data || !section.data->d_buf)
-		return;
-	for (offset = 0; !dwarf_next_cfi(section.ident, section.data, section.is_eh_frame, offset,
-					 &next, &entry);
-	     offset = next)
-		if (!dwarf_cfi_cie_p(&entry))
-			add_function(functions, &section, &entry.fde);
-}
-
-static int compare_functions(const void *a, const void *b)
-{
-	return compare(((const struct function *)a)->program.start,
-		       ((const struct function *)b)->program.start);
-}
 
 struct compiler {
 	struct unwind_table *table;
-	u64 bias; /* from addresses to file offsets */
-	u64 done; /* an offset */
-	size_t next_symbol, nr_derived;
+	const struct binary *binary;
+	u64 bias; /* from the current function's addresses to file offsets */
+	u64 end_offset; /* of the last function, which the next must not overlap */
+	size_t next_symbol;
+	size_t derivations_left;
 };
 
-/* A row replaces one at the same place, and is left out if it says nothing new. */
+/* A row replaces one at the same offset, and is left out if its rule is that of the row before. */
 static void add_row(void *context, u64 address, struct mt_rule rule)
 {
 	struct compiler *compiler = context;
@@ -160,77 +24,113 @@ static void add_row(void *context, u64 address, struct mt_rule rule)
 
 	if (rows->count && rows->at[rows->count - 1].file_offset == offset)
 		rows->count--;
-	if (!rows->count || memcmp(&rows->at[rows->count - 1].rule, &rule, sizeof(rule)) != 0)
-		vec_push(rows, (struct mt_row){ offset, rule });
+	if (rows->count && !memcmp(&rows->at[rows->count - 1].rule, &rule, sizeof(rule)))
+		return;
+	vec_push(rows, (struct mt_row){ offset, rule });
 }
 
-static bool begin_function(struct compiler *compiler, const struct binary *binary, u64 start,
-			   u64 end)
+/* Returns false for a function that rows cannot describe: they are sorted, by a 32-bit offset. */
+static bool begin_function(struct compiler *compiler, u64 start, u64 end)
 {
 	u64 offset;
 
-	if (!binary_offset(binary, start, &offset) || offset < compiler->done ||
-	    offset > UINT32_MAX || end - start > UINT32_MAX - offset)
+	if (!binary_offset(compiler->binary, start, &offset) || offset < compiler->end_offset)
+		return false;
+	if (offset > UINT32_MAX || end - start > UINT32_MAX - offset)
 		return false;
 	compiler->bias = offset - start;
-	compiler->done = end + compiler->bias;
+	compiler->end_offset = end + compiler->bias;
 	vec_push(&compiler->table->functions, (struct extent){ start, end });
 	return true;
 }
 
-/* For the functions before @limit that have a symbol but no frame information, as musl's. */
-static void add_undescribed(struct compiler *compiler, const struct binary *binary, u64 limit)
+static void end_function(struct compiler *compiler, u64 end)
 {
+	add_row(compiler, end, (struct mt_rule){ .kind = MT_RULE_GUESS });
+}
+
+static void compile_fde(struct compiler *compiler, const struct fde *fde)
+{
+	const struct cfi_program *program = &fde->program;
+
+	if (!begin_function(compiler, program->start, program->end))
+		return;
+	if (fde->is_signal_frame)
+		add_row(compiler, program->start, (struct mt_rule){ .kind = MT_RULE_SIGNAL });
+	else
+		cfi_run(program, add_row, compiler);
+	end_function(compiler, program->end);
+}
+
+static void compile_symbol(struct compiler *compiler, const struct symbol *symbol)
+{
+	u64 end = symbol->address + symbol->size;
+
+	/* The cold part of a function is entered by a jump, with a frame of unknown size. */
+	if (!symbol->size || !compiler->derivations_left || strstr(symbol->name, ".cold"))
+		return;
+	if (!begin_function(compiler, symbol->address, end))
+		return;
+	compiler->derivations_left--;
+	derive_rules(binary_code(compiler->binary, symbol->address), end, add_row, compiler);
+	end_function(compiler, end);
+}
+
+/* For the functions that have a symbol but no FDE, as musl's do. */
+static void compile_symbols_before(struct compiler *compiler, u64 limit)
+{
+	const struct binary *binary = compiler->binary;
+
 	for (; compiler->next_symbol < binary->symbols.count; compiler->next_symbol++) {
 		const struct symbol *symbol = &binary->symbols.at[compiler->next_symbol];
-		u64 end = symbol->address + symbol->size;
 
 		if (symbol->address >= limit)
 			break;
-		if (!symbol->size || end > limit || compiler->nr_derived == MAX_DERIVED ||
-		    strstr(symbol->name, ".cold") ||
-		    !begin_function(compiler, binary, symbol->address, end))
-			continue;
-		compiler->nr_derived++;
-		derive_rules(binary, symbol->address, end, add_row, compiler);
-		add_row(compiler, end, (struct mt_rule){ .kind = MT_RULE_GUESS });
+		if (symbol->address + symbol->size <= limit)
+			compile_symbol(compiler, symbol);
 	}
 }
 
 void unwind_table_compile(struct unwind_table *table, struct binary *binary)
 {
-	struct compiler compiler = { table, 0 };
-	function_list functions = {};
+	struct compiler compiler = {
+		.table = table,
+		.binary = binary,
+		.derivations_left = MAX_DERIVED,
+	};
+	fde_list fdes;
 
-	if (!binary->is_x86_64)
+	if (!binary->is_native)
 		return;
-	add_section(&functions, &binary->file, ".eh_frame");
-	add_section(&functions, binary->debug.elf ? &binary->debug : &binary->file, ".debug_frame");
-	vec_sort(&functions, compare_functions);
-	/* Go always keeps a frame pointer. */
+	/* Go always keeps a frame pointer, which the walker follows where it has no rule. */
 	if (elf_file_section(&binary->file, ".go.buildinfo"))
-		compiler.nr_derived = MAX_DERIVED;
+		compiler.derivations_left = 0;
 	binary_read_symbols(binary);
 
-	vec_for_each(function, &functions) {
-		const struct cfi_program *program = &function->program;
-
-		add_undescribed(&compiler, binary, program->start);
-		if (!begin_function(&compiler, binary, program->start, program->end))
-			continue;
-		if (function->is_signal_frame)
-			add_row(&compiler, program->start,
-				(struct mt_rule){ .kind = MT_RULE_SIGNAL });
-		else
-			cfi_run(program, add_row, &compiler);
-		add_row(&compiler, program->end, (struct mt_rule){ .kind = MT_RULE_GUESS });
+	fdes = list_fdes(binary);
+	vec_for_each(fde, &fdes) {
+		compile_symbols_before(&compiler, fde->program.start);
+		compile_fde(&compiler, fde);
 	}
-	add_undescribed(&compiler, binary, UINT64_MAX);
-	vec_free(&functions);
+	compile_symbols_before(&compiler, UINT64_MAX);
+	vec_free(&fdes);
 }
 
 void unwind_table_free(struct unwind_table *table)
 {
 	vec_free(&table->rows);
 	vec_free(&table->functions);
+}
+
+struct extent function_extent(struct binary *binary, const struct unwind_table *table, u64 address)
+{
+	const struct extent *extent = vec_floor(&table->functions, start, address);
+	const struct symbol *symbol;
+
+	if (extent && address < extent->end)
+		return *extent;
+	symbol = binary_symbol_at(binary, address);
+	if (!symbol)
+		return (struct extent){};
+	return (struct extent){ symbol->address, symbol->address + symbol->size };
 }

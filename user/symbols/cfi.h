@@ -1,15 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Compiling a binary's call frame information into the walker's rows. */
+/* Compiling a binary's call frame information into the stack walker's rows. */
 #ifndef SYMBOLS_CFI_H
 #define SYMBOLS_CFI_H
 
 #include "symbols/binary.h"
 
 #include <memtrace/unwind.h>
-
-struct extent {
-	u64 start, end;
-};
 
 /* Zeroed is empty. */
 struct unwind_table {
@@ -19,5 +15,8 @@ struct unwind_table {
 
 void unwind_table_compile(struct unwind_table *table, struct binary *binary);
 void unwind_table_free(struct unwind_table *table);
+
+/* The function that holds @address, by @table or else by symbol. Zeroed if neither has it. */
+struct extent function_extent(struct binary *binary, const struct unwind_table *table, u64 address);
 
 #endif

@@ -3,253 +3,226 @@
 
 #include <dwarf.h>
 
-enum { REGISTER_BX = 3, REGISTER_BP = 6, REGISTER_SP = 7, REGISTER_RETURN = 16 };
-
 #define MAX_REMEMBERED 16
-#define PRIMARY_MASK 0xc0
 
-struct place {
-	enum { UNCHANGED, UNDEFINED, AT_CFA, AT_BP, ELSEWHERE } kind;
-	s64 offset;
-};
+/* Three instructions have their opcode in a byte's top two bits, and an operand in the rest. */
+#define PRIMARY_OPCODE_MASK 0xc0
+#define PRIMARY_OPERAND_MASK 0x3f
 
-enum { PLACE_BX, PLACE_BP, PLACE_RETURN, PLACE_IGNORED, NR_PLACES };
-
-struct state {
-	enum mt_rule_kind cfa_kind;
-	s64 cfa_offset;
-	struct place places[NR_PLACES];
-};
-
-struct machine {
+struct interpreter {
 	const struct cfi_program *program;
-	struct cfi_bytes code;
-	struct state state, initial, remembered[MAX_REMEMBERED];
-	unsigned int depth;
-	bool lost; /* it met something that it cannot follow */
+	struct byte_reader code;
+	struct cfi_row row;
+	struct cfi_row initial; /* as the CIE left it, for DW_CFA_restore */
+	struct cfi_row remembered[MAX_REMEMBERED];
+	unsigned int nr_remembered;
+	bool failed; /* it met an instruction that it cannot follow */
 };
 
-u64 cfi_fixed(struct cfi_bytes *bytes, size_t size)
+static s64 read_factored(struct interpreter *interpreter)
 {
-	u64 value = 0;
-	size_t i;
+	u64 value = read_uleb128(&interpreter->code);
 
-	for (i = 0; i < size && bytes->at < bytes->end; i++)
-		value |= (u64)*bytes->at++ << 8 * i;
-	return value;
+	return (s64)(value * interpreter->program->data_factor);
 }
 
-static u64 read_leb128(struct cfi_bytes *bytes, bool is_signed)
+static s64 read_signed_factored(struct interpreter *interpreter)
 {
-	unsigned int shift = 0;
-	u64 byte, value = 0;
+	u64 value = read_sleb128(&interpreter->code);
 
-	do {
-		byte = cfi_fixed(bytes, 1);
-		value |= (byte & 0x7f) << shift;
-		shift += 7;
-	} while (byte & 0x80 && shift < 64);
-	return is_signed && byte & 0x40 && shift < 64 ? value | ~0ULL << shift : value;
+	return (s64)(value * interpreter->program->data_factor);
 }
 
-u64 cfi_unsigned(struct cfi_bytes *bytes)
+static void read_cfa_register(struct interpreter *interpreter)
 {
-	return read_leb128(bytes, false);
+	u64 number = read_uleb128(&interpreter->code);
+
+	interpreter->row.cfa_kind = cfa_kind_of(number);
 }
 
-s64 cfi_signed(struct cfi_bytes *bytes)
+/* Returns false if @opcode does not define the CFA. */
+static bool run_cfa_instruction(struct interpreter *interpreter, u8 opcode)
 {
-	return (s64)read_leb128(bytes, true);
-}
+	struct cfi_row *row = &interpreter->row;
+	struct byte_reader expression;
 
-static struct cfi_bytes read_block(struct cfi_bytes *bytes)
-{
-	u64 size = cfi_unsigned(bytes);
-	struct cfi_bytes block = { bytes->at, bytes->at + min(size, bytes->end - bytes->at) };
-
-	bytes->at = block.end;
-	return block;
-}
-
-static unsigned int place_index(u64 reg)
-{
-	if (reg == REGISTER_RETURN)
-		return PLACE_RETURN;
-	return reg == REGISTER_BP ? PLACE_BP : reg == REGISTER_BX ? PLACE_BX : PLACE_IGNORED;
-}
-
-static enum mt_rule_kind cfa_kind(u64 reg)
-{
-	if (reg == REGISTER_SP)
-		return MT_RULE_SP;
-	return reg == REGISTER_BP ? MT_RULE_BP :
-	       reg == REGISTER_BX ? MT_RULE_BX :
-				    MT_RULE_UNSUPPORTED;
-}
-
-/* Compilers and linkers write two expressions: for a realigned stack, and for the PLT. */
-static void set_cfa_expression(struct state *state, struct cfi_bytes code)
-{
-	static const u8 plt[] = { DW_OP_breg7, 8, DW_OP_breg16, 0, DW_OP_lit15, DW_OP_and };
-
-	state->cfa_kind = MT_RULE_UNSUPPORTED;
-	if (code.end - code.at == 11 && !memcmp(code.at, plt, sizeof(plt))) {
-		state->cfa_kind = MT_RULE_PLT;
-		state->cfa_offset = code.at[sizeof(plt)] - DW_OP_lit0;
-	} else if (cfi_fixed(&code, 1) == DW_OP_breg6) {
-		state->cfa_offset = cfi_signed(&code);
-		if (cfi_fixed(&code, 1) == DW_OP_deref && code.at == code.end)
-			state->cfa_kind = MT_RULE_REALIGNED;
+	switch (opcode) {
+	case DW_CFA_def_cfa:
+		read_cfa_register(interpreter);
+		row->cfa_offset = (s64)read_uleb128(&interpreter->code);
+		return true;
+	case DW_CFA_def_cfa_sf:
+		read_cfa_register(interpreter);
+		row->cfa_offset = read_signed_factored(interpreter);
+		return true;
+	case DW_CFA_def_cfa_register:
+		read_cfa_register(interpreter);
+		return true;
+	case DW_CFA_def_cfa_offset:
+		row->cfa_offset = (s64)read_uleb128(&interpreter->code);
+		return true;
+	case DW_CFA_def_cfa_offset_sf:
+		row->cfa_offset = read_signed_factored(interpreter);
+		return true;
+	case DW_CFA_def_cfa_expression:
+		expression = read_block(&interpreter->code);
+		set_cfa_expression(row, expression);
+		return true;
+	default:
+		return false;
 	}
 }
 
-static struct place expression_place(struct cfi_bytes code)
+/* Read the operands that follow the register's number, and set its rule. */
+static void run_register_instruction(struct interpreter *interpreter, u8 opcode, u64 number)
 {
-	bool at_bp = code.end - code.at == 2 && code.at[0] == DW_OP_breg6 && !code.at[1];
+	enum frame_register reg = frame_register_of(number);
+	struct register_rule rule = { .kind = SAVED_ELSEWHERE };
+	struct byte_reader expression;
 
-	return (struct place){ at_bp ? AT_BP : ELSEWHERE, 0 };
-}
-
-static s64 factored(const struct machine *machine, u64 value)
-{
-	return (s64)(value * machine->program->data_factor);
-}
-
-/* Returns false for other instructions. */
-static bool run_cfa_instruction(struct machine *machine, u8 op)
-{
-	struct cfi_bytes *code = &machine->code;
-	struct state *state = &machine->state;
-
-	if (op == DW_CFA_def_cfa || op == DW_CFA_def_cfa_sf || op == DW_CFA_def_cfa_register)
-		state->cfa_kind = cfa_kind(cfi_unsigned(code));
-	if (op == DW_CFA_def_cfa || op == DW_CFA_def_cfa_offset)
-		state->cfa_offset = (s64)cfi_unsigned(code);
-	else if (op == DW_CFA_def_cfa_sf || op == DW_CFA_def_cfa_offset_sf)
-		state->cfa_offset = factored(machine, cfi_signed(code));
-	else if (op == DW_CFA_def_cfa_expression)
-		set_cfa_expression(state, read_block(code));
-	else
-		return op == DW_CFA_def_cfa_register;
-	return true;
-}
-
-static struct place read_place(struct machine *machine, u8 op, unsigned int index)
-{
-	struct cfi_bytes *code = &machine->code;
-
-	switch (op) {
+	switch (opcode) {
 	case DW_CFA_offset:
 	case DW_CFA_offset_extended:
-		return (struct place){ AT_CFA, factored(machine, cfi_unsigned(code)) };
+		rule.kind = SAVED_AT_CFA;
+		rule.offset = read_factored(interpreter);
+		break;
 	case DW_CFA_offset_extended_sf:
-		return (struct place){ AT_CFA, factored(machine, cfi_signed(code)) };
+		rule.kind = SAVED_AT_CFA;
+		rule.offset = read_signed_factored(interpreter);
+		break;
 	case DW_CFA_restore:
 	case DW_CFA_restore_extended:
-		return machine->initial.places[index];
+		rule = interpreter->initial.registers[reg];
+		break;
 	case DW_CFA_undefined:
-		return (struct place){ UNDEFINED, 0 };
+		rule.kind = SAVED_NOWHERE;
+		break;
 	case DW_CFA_same_value:
-		return (struct place){ UNCHANGED, 0 };
+		rule.kind = SAVED_IN_REGISTER;
+		break;
 	case DW_CFA_expression:
-		return expression_place(read_block(code));
+		expression = read_block(&interpreter->code);
+		rule = register_rule_of(expression);
+		break;
 	case DW_CFA_val_expression:
-		read_block(code);
+		read_block(&interpreter->code);
 		break;
 	case DW_CFA_register:
 	case DW_CFA_val_offset:
 	case DW_CFA_val_offset_sf:
-		cfi_unsigned(code);
+		read_uleb128(&interpreter->code);
 		break;
 	default:
-		machine->lost = true;
+		interpreter->failed = true;
 	}
-	return (struct place){ ELSEWHERE, 0 };
+	interpreter->row.registers[reg] = rule;
 }
 
-static void run_state_instruction(struct machine *machine, bool remember)
+static void remember_row(struct interpreter *interpreter)
 {
-	if (machine->depth == (remember ? MAX_REMEMBERED : 0))
-		machine->lost = true;
-	else if (remember)
-		machine->remembered[machine->depth++] = machine->state;
-	else
-		machine->state = machine->remembered[--machine->depth];
+	if (interpreter->nr_remembered == MAX_REMEMBERED) {
+		interpreter->failed = true;
+		return;
+	}
+	interpreter->remembered[interpreter->nr_remembered] = interpreter->row;
+	interpreter->nr_remembered++;
 }
 
-/* Returns how far it advances the address. */
-static u64 run_instruction(struct machine *machine)
+static void restore_row(struct interpreter *interpreter)
 {
-	u8 op = *machine->code.at++, primary = op & PRIMARY_MASK;
-	unsigned int index;
+	if (!interpreter->nr_remembered) {
+		interpreter->failed = true;
+		return;
+	}
+	interpreter->nr_remembered--;
+	interpreter->row = interpreter->remembered[interpreter->nr_remembered];
+}
 
-	if (primary == DW_CFA_advance_loc)
-		return op & ~PRIMARY_MASK;
-	if (op >= DW_CFA_advance_loc1 && op <= DW_CFA_advance_loc4)
-		return cfi_fixed(&machine->code, 1 << (op - DW_CFA_advance_loc1));
-	if (op == DW_CFA_remember_state || op == DW_CFA_restore_state) {
-		run_state_instruction(machine, op == DW_CFA_remember_state);
-	} else if (op == DW_CFA_GNU_args_size) {
-		cfi_unsigned(&machine->code);
-	} else if (op != DW_CFA_nop && !run_cfa_instruction(machine, op)) {
-		index = place_index(primary ? op & ~PRIMARY_MASK : cfi_unsigned(&machine->code));
-		machine->state.places[index] = read_place(machine, primary ?: op, index);
+/* These two return how far the instruction advances the address, in units of the code factor. */
+static u64 run_extended_instruction(struct interpreter *interpreter, u8 opcode)
+{
+	struct byte_reader *code = &interpreter->code;
+	u64 number;
+
+	switch (opcode) {
+	case DW_CFA_advance_loc1:
+		return read_byte(code);
+	case DW_CFA_advance_loc2:
+		return read_little_endian(code, sizeof(u16));
+	case DW_CFA_advance_loc4:
+		return read_little_endian(code, sizeof(u32));
+	case DW_CFA_remember_state:
+		remember_row(interpreter);
+		break;
+	case DW_CFA_restore_state:
+		restore_row(interpreter);
+		break;
+	case DW_CFA_GNU_args_size:
+		read_uleb128(code);
+		break;
+	case DW_CFA_nop:
+		break;
+	default:
+		if (run_cfa_instruction(interpreter, opcode))
+			break;
+		number = read_uleb128(code);
+		run_register_instruction(interpreter, opcode, number);
 	}
 	return 0;
 }
 
-/* Returns false if a row cannot say where the register is. */
-static bool place_in_words(struct place place, __s8 *words)
+static u64 run_instruction(struct interpreter *interpreter)
 {
-	if (place.kind != AT_CFA)
-		return place.kind == UNCHANGED || place.kind == UNDEFINED;
-	*words = (__s8)(place.offset / 8);
-	return *words && *words * 8LL == place.offset;
+	u8 byte = read_byte(&interpreter->code);
+	u8 primary = byte & PRIMARY_OPCODE_MASK;
+	u8 operand = byte & PRIMARY_OPERAND_MASK;
+
+	if (primary == DW_CFA_extended)
+		return run_extended_instruction(interpreter, byte);
+	if (primary == DW_CFA_advance_loc)
+		return operand;
+	run_register_instruction(interpreter, primary, operand);
+	return 0;
 }
 
-static struct mt_rule current_rule(const struct machine *machine)
+static struct mt_rule current_rule(const struct interpreter *interpreter)
 {
-	const struct mt_rule unsupported = { .kind = MT_RULE_UNSUPPORTED };
-	const struct state *state = &machine->state;
-	struct mt_rule rule = { .kind = state->cfa_kind, .offset = (s32)state->cfa_offset };
-	struct place caller = state->places[PLACE_RETURN];
-
-	if (caller.kind == UNDEFINED && !machine->lost)
-		return (struct mt_rule){ .kind = MT_RULE_OUTERMOST };
-	if (machine->lost || rule.kind == MT_RULE_UNSUPPORTED || rule.offset != state->cfa_offset ||
-	    caller.kind != AT_CFA || caller.offset != -8)
-		return unsupported;
-	/* Only the loader's trampoline needs bx, and a wrong one ends the walk there. */
-	if (!place_in_words(state->places[PLACE_BX], &rule.bx))
-		rule.bx = 0;
-	if (rule.kind == MT_RULE_REALIGNED)
-		return state->places[PLACE_BP].kind == AT_BP ? rule : unsupported;
-	return place_in_words(state->places[PLACE_BP], &rule.bp) ? rule : unsupported;
+	if (interpreter->failed)
+		return (struct mt_rule){ .kind = MT_RULE_UNSUPPORTED };
+	return walker_rule_of(&interpreter->row);
 }
 
-void cfi_run(const struct cfi_program *program, cfi_row_fn emit, void *context)
+/* The fields are set one by one, since the remembered rows are large and need no clearing. */
+static void run_initial_instructions(struct interpreter *interpreter,
+				     const struct cfi_program *program)
 {
-	struct machine machine;
-	u64 advance, address = program->start;
+	interpreter->program = program;
+	interpreter->code = program->initial;
+	interpreter->row = (struct cfi_row){ .cfa_kind = MT_RULE_UNSUPPORTED };
+	interpreter->initial = interpreter->row;
+	interpreter->nr_remembered = 0;
+	interpreter->failed = false;
+	while (interpreter->code.at < interpreter->code.end)
+		run_instruction(interpreter);
+	interpreter->initial = interpreter->row;
+}
 
-	/* The remembered states are large, and need no clearing. */
-	machine.program = program;
-	machine.code = program->initial;
-	machine.state = machine.initial = (struct state){ .cfa_kind = MT_RULE_UNSUPPORTED };
-	machine.depth = 0;
-	machine.lost = false;
-	while (machine.code.at < machine.code.end)
-		run_instruction(&machine);
-	machine.initial = machine.state;
+void cfi_run(const struct cfi_program *program, rule_fn emit, void *context)
+{
+	struct interpreter interpreter;
+	u64 address = program->start;
 
-	machine.code = program->instructions;
-	while (machine.code.at < machine.code.end && !machine.lost) {
-		advance = run_instruction(&machine) * program->code_factor;
+	run_initial_instructions(&interpreter, program);
+	interpreter.code = program->instructions;
+	while (interpreter.code.at < interpreter.code.end && !interpreter.failed) {
+		u64 units = run_instruction(&interpreter);
+		u64 advance = units * program->code_factor;
+
 		if (advance >= program->end - address)
 			break;
 		if (advance)
-			emit(context, address, current_rule(&machine));
+			emit(context, address, current_rule(&interpreter));
 		address += advance;
 	}
-	emit(context, address, current_rule(&machine));
+	emit(context, address, current_rule(&interpreter));
 }

@@ -1,30 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Stepping through a binary's instructions with Capstone. */
+/* Stepping through x86-64 instructions with Capstone. */
 #ifndef ARCH_X86_DECODER_H
 #define ARCH_X86_DECODER_H
 
-#include "symbols/binary.h"
+#include "arch/machine.h"
 
 #include <capstone/capstone.h>
 
 struct decoder {
 	csh handle;
-	cs_insn *instruction;
-	const u8 *code;
+	cs_insn *instruction; /* the last that was decoded */
+	/* What follows it. */
+	const u8 *bytes;
 	size_t size;
 	uint64_t address;
 };
 
-static inline void decoder_open(struct decoder *decoder, const struct binary *binary, u64 address,
-				u64 size)
+static inline void decoder_open(struct decoder *decoder, struct machine_code code, u64 max_size)
 {
-	struct mt_text code = binary_code(binary, address);
-
-	*decoder = (struct decoder){ .code = code.data,
-				     .size = min(code.size, size),
-				     .address = address };
+	*decoder = (struct decoder){
+		.bytes = code.bytes,
+		.size = min(code.size, max_size),
+		.address = code.address,
+	};
 	if (cs_open(CS_ARCH_X86, CS_MODE_64, &decoder->handle) != CS_ERR_OK)
-		must(NULL);
+		out_of_memory();
 	cs_option(decoder->handle, CS_OPT_DETAIL, CS_OPT_ON);
 	decoder->instruction = must(cs_malloc(decoder->handle));
 }
@@ -35,20 +35,29 @@ static inline void decoder_close(struct decoder *decoder)
 	cs_close(&decoder->handle);
 }
 
-static inline bool decode(struct decoder *decoder)
+/* Returns false at the end, and at bytes that Capstone does not know. */
+static inline bool decode_next(struct decoder *decoder)
 {
-	return decoder->size && cs_disasm_iter(decoder->handle, &decoder->code, &decoder->size,
-					       &decoder->address, decoder->instruction);
+	if (!decoder->size)
+		return false;
+	return cs_disasm_iter(decoder->handle, &decoder->bytes, &decoder->size, &decoder->address,
+			      decoder->instruction);
 }
 
-static inline bool is_in(const struct decoder *decoder, cs_group_type group)
+static inline bool is_in_group(const struct decoder *decoder, cs_group_type group)
 {
 	return cs_insn_group(decoder->handle, decoder->instruction, group);
 }
 
+/* Operands are in Intel's order: the destination comes first. */
 static inline const cs_x86_op *first_operand(const struct decoder *decoder)
 {
 	return &decoder->instruction->detail->x86.operands[0];
+}
+
+static inline const cs_x86_op *second_operand(const struct decoder *decoder)
+{
+	return &decoder->instruction->detail->x86.operands[1];
 }
 
 #endif

@@ -2,48 +2,83 @@
 #include "arch/disassembly.h"
 #include "arch/x86/decoder.h"
 
+/* How many instructions a probe may stand after a function's entry. */
 #define MAX_SKIPPED 6
+#define PLT_ENTRY_BYTES 16
+
+enum opcode {
+	OP_TWO_BYTE = 0x0f,
+	OP_REX_B = 0x41, /* a prefix that selects r8 to r15 */
+	OP_PUSH = 0x50, /* plus a register */
+	OP_JCC_SHORT = 0x70, /* plus a condition */
+	OP_JCC_NEAR = 0x80, /* after OP_TWO_BYTE, and plus a condition */
+	OP_NOP = 0x90,
+	OP_JMP_NEAR = 0xe9,
+	OP_JMP_SHORT = 0xeb,
+};
+
+#define REGISTER_MASK 0x07
+#define CONDITION_MASK 0x0f
+
+/* An opcode and a 32-bit displacement. */
+#define JMP_NEAR_BYTES 5
+#define JCC_NEAR_BYTES 6
 
 /* The function that a "jmp *slot(%rip)" or such a call goes to. */
-static const char *import_of(const struct binary *binary, const struct decoder *decoder)
+static const char *got_import(const struct code_source *source, const struct decoder *decoder)
 {
 	const cs_x86_op *operand = first_operand(decoder);
 
 	if (operand->type != X86_OP_MEM || operand->mem.base != X86_REG_RIP)
 		return NULL;
-	return binary_import_at(binary, decoder->address + operand->mem.disp);
+	return source->import_at(source->file, decoder->address + operand->mem.disp);
 }
 
-/* If @address is a PLT entry, whose. */
-static const char *stub_import(const struct binary *binary, u64 address)
+/* The function that the PLT entry at @address goes to, or NULL if there is no such entry. */
+static const char *plt_import(const struct code_source *source, u64 address)
 {
 	const char *import = NULL;
 	struct decoder decoder;
+	bool decoded;
 
-	decoder_open(&decoder, binary, address, 16);
-	if (decode(&decoder) && (decoder.instruction->id != X86_INS_ENDBR64 || decode(&decoder)) &&
-	    decoder.instruction->id == X86_INS_JMP)
-		import = import_of(binary, &decoder);
+	decoder_open(&decoder, source->code_at(source->file, address), PLT_ENTRY_BYTES);
+	decoded = decode_next(&decoder);
+	if (decoded && decoder.instruction->id == X86_INS_ENDBR64)
+		decoded = decode_next(&decoder);
+	if (decoded && decoder.instruction->id == X86_INS_JMP)
+		import = got_import(source, &decoder);
 	decoder_close(&decoder);
 	return import;
 }
 
-static void note_transfer(const struct binary *binary, const struct decoder *decoder,
-			  struct extent extent, struct function_summary *summary)
+static bool jumps_within(const struct decoder *decoder, struct extent extent)
 {
-	struct transfer transfer = { .is_call = is_in(decoder, CS_GRP_CALL) };
-	u64 target = first_operand(decoder)->imm;
+	const cs_x86_op *operand = first_operand(decoder);
 
-	if (first_operand(decoder)->type != X86_OP_IMM) {
-		transfer.import = import_of(binary, decoder);
-	} else if (!transfer.is_call && target >= extent.start && target < extent.end) {
-		if (target > extent.start)
-			summary->first_inner_target = min(summary->first_inner_target, target);
-		return;
+	return !is_in_group(decoder, CS_GRP_CALL) && operand->type == X86_OP_IMM &&
+	       (u64)operand->imm >= extent.start && (u64)operand->imm < extent.end;
+}
+
+static void note_inner_jump(struct function_summary *summary, u64 target)
+{
+	if (target > summary->start)
+		summary->first_inner_target = min(summary->first_inner_target, target);
+}
+
+static void note_transfer(struct function_summary *summary, const struct code_source *source,
+			  const struct decoder *decoder)
+{
+	struct transfer transfer = { .is_call = is_in_group(decoder, CS_GRP_CALL) };
+	const cs_x86_op *operand = first_operand(decoder);
+
+	if (operand->type == X86_OP_IMM) {
+		transfer.import = plt_import(source, operand->imm);
+		if (!transfer.import)
+			transfer.address = operand->imm;
 	} else {
-		transfer.import = stub_import(binary, target);
-		transfer.address = transfer.import ? 0 : target;
+		transfer.import = got_import(source, decoder);
 	}
+
 	if (transfer.import || transfer.address)
 		vec_push(&summary->transfers, transfer);
 	else if (transfer.is_call)
@@ -54,71 +89,87 @@ static void note_transfer(const struct binary *binary, const struct decoder *dec
 
 static bool changes_only_flags(const struct decoder *decoder)
 {
-	unsigned int id = decoder->instruction->id;
-
-	return id == X86_INS_ENDBR64 || id == X86_INS_NOP || id == X86_INS_TEST ||
-	       id == X86_INS_CMP;
-}
-
-static bool writes_one_of(const struct decoder *decoder, const x86_reg *registers)
-{
-	static const unsigned int plain[] = { X86_INS_MOV, X86_INS_MOVABS, X86_INS_MOVZX,
-					      X86_INS_LEA, X86_INS_XOR,	   X86_INS_AND };
-	const cs_x86_op *target = first_operand(decoder);
-	size_t i;
-
-	for (i = 0; i < ARRAY_SIZE(plain) && plain[i] != decoder->instruction->id; i++)
-		;
-	if (i == ARRAY_SIZE(plain) || target->type != X86_OP_REG)
+	switch (decoder->instruction->id) {
+	case X86_INS_ENDBR64:
+	case X86_INS_NOP:
+	case X86_INS_TEST:
+	case X86_INS_CMP:
+		return true;
+	default:
 		return false;
-	while (*registers && *registers != target->reg)
-		registers++;
-	return *registers;
+	}
 }
 
+/* The one register that a simple instruction writes. For any other, X86_REG_INVALID. */
+static x86_reg written_register(const struct decoder *decoder)
+{
+	const cs_x86_op *destination = first_operand(decoder);
+
+	switch (decoder->instruction->id) {
+	case X86_INS_MOV:
+	case X86_INS_MOVABS:
+	case X86_INS_MOVZX:
+	case X86_INS_LEA:
+	case X86_INS_XOR:
+	case X86_INS_AND:
+		return destination->type == X86_OP_REG ? destination->reg : X86_REG_INVALID;
+	default:
+		return X86_REG_INVALID;
+	}
+}
+
+/* It changes at most the flags and a scratch register that carries no argument. */
 static bool keeps_arguments(const struct decoder *decoder)
 {
-	static const x86_reg scratch[] = {
-		X86_REG_RAX, X86_REG_EAX, X86_REG_R10, X86_REG_R10D, X86_REG_R11, X86_REG_R11D, 0
-	};
-
-	return changes_only_flags(decoder) || writes_one_of(decoder, scratch);
+	switch (written_register(decoder)) {
+	case X86_REG_RAX:
+	case X86_REG_EAX:
+	case X86_REG_R10:
+	case X86_REG_R10D:
+	case X86_REG_R11:
+	case X86_REG_R11D:
+		return true;
+	default:
+		return changes_only_flags(decoder);
+	}
 }
 
+/* It may change the second or the third argument too. */
 static bool keeps_first_argument(const struct decoder *decoder)
 {
-	static const x86_reg others[] = { X86_REG_RSI, X86_REG_ESI, X86_REG_RDX, X86_REG_EDX, 0 };
-
-	return keeps_arguments(decoder) || writes_one_of(decoder, others);
+	switch (written_register(decoder)) {
+	case X86_REG_RSI:
+	case X86_REG_ESI:
+	case X86_REG_RDX:
+	case X86_REG_EDX:
+		return true;
+	default:
+		return keeps_arguments(decoder);
+	}
 }
 
-static struct extent extent_at(struct binary *binary, const struct unwind_table *table, u64 address)
-{
-	const struct extent *extent = vec_floor(&table->functions, start, address);
-	const struct symbol *symbol;
-
-	if (extent && address < extent->end)
-		return *extent;
-	symbol = binary_symbol_at(binary, address);
-	return symbol ? (struct extent){ symbol->address, symbol->address + symbol->size } :
-			(struct extent){};
-}
-
-/* Compilers put no data among x86-64 instructions, so one pass from the start is in step. */
-void summarize_function(struct binary *binary, const struct unwind_table *table, u64 address,
+/* Compilers put no data among x86-64 instructions, so one pass from the start finds them all. */
+void summarize_function(const struct code_source *source, struct extent extent,
 			struct function_summary *summary)
 {
-	struct extent extent = extent_at(binary, table, address);
+	struct machine_code code = source->code_at(source->file, extent.start);
 	struct decoder decoder;
 
-	*summary = (struct function_summary){ .start = extent.start,
-					      .first_inner_target = UINT64_MAX };
-	decoder_open(&decoder, binary, extent.start, extent.end - extent.start);
-	while (decode(&decoder)) {
-		if (is_in(&decoder, CS_GRP_RET))
+	*summary = (struct function_summary){
+		.start = extent.start,
+		.first_inner_target = UINT64_MAX,
+	};
+	decoder_open(&decoder, code, extent.end - extent.start);
+	while (decode_next(&decoder)) {
+		bool branches = is_in_group(&decoder, CS_GRP_JUMP) ||
+				is_in_group(&decoder, CS_GRP_CALL);
+
+		if (is_in_group(&decoder, CS_GRP_RET))
 			vec_push(&summary->returns, decoder.instruction->address);
-		else if (is_in(&decoder, CS_GRP_JUMP) || is_in(&decoder, CS_GRP_CALL))
-			note_transfer(binary, &decoder, extent, summary);
+		else if (branches && jumps_within(&decoder, extent))
+			note_inner_jump(summary, first_operand(&decoder)->imm);
+		else if (branches)
+			note_transfer(summary, source, &decoder);
 		else if (!keeps_first_argument(&decoder))
 			summary->has_effects = true;
 	}
@@ -132,57 +183,100 @@ void function_summary_free(struct function_summary *summary)
 	vec_free(&summary->transfers);
 }
 
-static bool is_emulated(const struct decoder *decoder)
+static bool is_near_jcc(const u8 *opcode)
 {
-	const u8 *bytes = decoder->instruction->bytes;
-	u8 op = bytes[0] == 0x41 && decoder->instruction->size == 2 ? bytes[1] : bytes[0];
-
-	return (op & 0xf8) == 0x50 /* push */ || (op & 0xf0) == 0x70 /* short jcc */ ||
-	       (op == 0x0f && (bytes[1] & 0xf0) == 0x80) /* near jcc */ || op == 0xe9 ||
-	       op == 0xeb /* jmp */ || op == 0x90 /* nop */;
+	return opcode[0] == OP_TWO_BYTE && (opcode[1] & ~CONDITION_MASK) == OP_JCC_NEAR;
 }
 
-u64 first_emulated(const struct binary *binary, u64 entry)
+/* Uprobes emulate pushes of registers, relative jumps and the one-byte nop. */
+static bool is_emulated(const cs_insn *instruction)
+{
+	const u8 *opcode = instruction->bytes;
+
+	if (opcode[0] == OP_REX_B && instruction->size == 2)
+		opcode++;
+	if ((*opcode & ~REGISTER_MASK) == OP_PUSH)
+		return true;
+	if ((*opcode & ~CONDITION_MASK) == OP_JCC_SHORT || is_near_jcc(instruction->bytes))
+		return true;
+	return *opcode == OP_JMP_NEAR || *opcode == OP_JMP_SHORT || *opcode == OP_NOP;
+}
+
+u64 first_emulated(struct machine_code code)
 {
 	struct decoder decoder;
-	u64 site = entry;
-	int i;
+	u64 site = code.address;
+	int skipped;
 
-	decoder_open(&decoder, binary, entry, UINT64_MAX);
-	for (i = 0; i <= MAX_SKIPPED && decode(&decoder); i++) {
-		if (is_emulated(&decoder))
+	decoder_open(&decoder, code, code.size);
+	for (skipped = 0; skipped <= MAX_SKIPPED; skipped++) {
+		if (!decode_next(&decoder))
+			break;
+		if (is_emulated(decoder.instruction)) {
 			site = decoder.instruction->address;
-		if (is_emulated(&decoder) || !keeps_arguments(&decoder))
+			break;
+		}
+		if (!keeps_arguments(&decoder))
 			break;
 	}
 	decoder_close(&decoder);
 	return site;
 }
 
-/* Without decoding: any four bytes after a jump's opcode count, which errs on the safe side. */
-void find_long_jumps(const struct binary *binary, u64 start, u64 end,
-		     void (*found)(void *context, u64 target), void *context)
+bool starts_with_nop(struct machine_code code)
 {
-	static const u8 opcodes[] = { 0xe9, 0x0f };
-	const u8 *at, *last;
-	size_t i;
+	return code.size && code.bytes[0] == OP_NOP;
+}
 
-	vec_for_each(segment, &binary->code) {
-		struct mt_text code = binary_code(binary, segment->address);
+struct jump_search {
+	struct machine_code code;
+	u64 lowest, highest;
+	jump_target_fn found;
+	void *context;
+};
 
-		for (i = 0; i < ARRAY_SIZE(opcodes) && code.size > 6; i++) {
-			last = (const u8 *)code.data + code.size - 5 - i;
-			for (at = code.data; (at = memchr(at, opcodes[i], last + 1 - at)); at++) {
-				u64 target = segment->address + (at - (const u8 *)code.data) + 5 +
-					     i;
-				s32 distance;
+/* A near jump ends with its displacement, which counts from that end. */
+static u64 near_jump_target(struct machine_code code, const u8 *jump, size_t length)
+{
+	size_t end = jump - code.bytes + length;
+	s32 displacement;
 
-				memcpy(&distance, at + 1 + i, sizeof(distance));
-				target += distance;
-				if (target >= start && target <= end &&
-				    (!i || (at[1] & 0xf0) == 0x80))
-					found(context, target);
-			}
-		}
+	memcpy(&displacement, code.bytes + end - sizeof(displacement), sizeof(displacement));
+	return code.address + end + displacement;
+}
+
+static void find_jumps_by_opcode(const struct jump_search *search, enum opcode first, size_t length)
+{
+	const u8 *at = search->code.bytes;
+	const u8 *limit = at + search->code.size - length + 1;
+
+	while ((at = memchr(at, first, limit - at))) {
+		u64 target = near_jump_target(search->code, at, length);
+		bool is_in_range = target >= search->lowest && target <= search->highest;
+
+		if (is_in_range && (*at == OP_JMP_NEAR || is_near_jcc(at)))
+			search->found(search->context, target);
+		at++;
 	}
+}
+
+/*
+ * Decoding a whole binary is slow, so any bytes that look like a near jump count
+ * as one. A false match only keeps a probe at its function's entry.
+ */
+void find_long_jumps(struct machine_code code, u64 lowest, u64 highest, jump_target_fn found,
+		     void *context)
+{
+	const struct jump_search search = {
+		.code = code,
+		.lowest = lowest,
+		.highest = highest,
+		.found = found,
+		.context = context,
+	};
+
+	if (code.size <= JCC_NEAR_BYTES)
+		return;
+	find_jumps_by_opcode(&search, OP_JMP_NEAR, JMP_NEAR_BYTES);
+	find_jumps_by_opcode(&search, OP_TWO_BYTE, JCC_NEAR_BYTES);
 }

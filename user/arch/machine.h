@@ -1,0 +1,28 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * Machine code, as the reader hands it to the code for a CPU. The headers of
+ * this folder name no CPU; each subfolder implements all of them for one.
+ */
+#ifndef ARCH_MACHINE_H
+#define ARCH_MACHINE_H
+
+#include "base/util.h"
+
+#include <gelf.h>
+
+/* Addresses are those of the ELF file, not of a process. */
+struct machine_code {
+	u64 address;
+	const u8 *bytes;
+	size_t size;
+};
+
+/* The addresses of a function, up to but not including @end. */
+struct extent {
+	u64 start, end;
+};
+
+/* Whether the file holds 64-bit code for this CPU. The other functions take no other kind. */
+bool is_native_elf(const GElf_Ehdr *header);
+
+#endif

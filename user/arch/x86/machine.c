@@ -1,0 +1,8 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "arch/machine.h"
+
+/* The x32 ABI has the same machine number, in 32-bit files. */
+bool is_native_elf(const GElf_Ehdr *header)
+{
+	return header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] == ELFCLASS64;
+}

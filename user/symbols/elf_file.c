@@ -1,0 +1,145 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "symbols/elf_file.h"
+
+#include <elfutils/libdwelf.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/auxv.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define MAX_BUILD_ID_BYTES 64
+#define NO_FD (-1)
+
+static bool map_zeros_at(void *address)
+{
+	char *page = (char *)address - (uintptr_t)address % PAGE_BYTES;
+
+	return mmap(page, PAGE_BYTES, PROT_READ | PROT_WRITE,
+		    MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED, NO_FD, 0) != MAP_FAILED;
+}
+
+/* A mapped file was truncated, as cp does to its target. Read zeros there and carry on. */
+static void on_bus_error(int number, siginfo_t *info, void *context __attribute__((unused)))
+{
+	if (info->si_code != BUS_ADRERR || !map_zeros_at(info->si_addr))
+		signal(number, SIG_DFL);
+}
+
+static void prepare_libelf(void)
+{
+	const struct sigaction action = { .sa_sigaction = on_bus_error, .sa_flags = SA_SIGINFO };
+	static bool prepared;
+
+	if (prepared)
+		return;
+	prepared = true;
+	elf_version(EV_CURRENT);
+	sigaction(SIGBUS, &action, NULL);
+}
+
+/* Takes over @fd and @elf, which may be NULL. */
+static bool adopt(struct elf_file *file, Elf *elf, int fd)
+{
+	ssize_t size;
+
+	if (elf_kind(elf) != ELF_K_ELF) {
+		elf_end(elf);
+		close(fd);
+		*file = (struct elf_file){};
+		return false;
+	}
+	*file = (struct elf_file){ .fd = fd, .elf = elf };
+	size = dwelf_elf_gnu_build_id(elf, &file->build_id.data);
+	if (size > 0 && size <= MAX_BUILD_ID_BYTES)
+		file->build_id.size = size;
+	return true;
+}
+
+bool elf_file_from_fd(struct elf_file *file, int fd)
+{
+	struct stat status;
+	Elf *elf = NULL;
+
+	prepare_libelf();
+	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
+		elf = elf_begin(fd, ELF_C_READ_MMAP, NULL);
+	return adopt(file, elf, fd);
+}
+
+/* The traced program's owner may choose the path, so never open a device or a pipe. */
+bool elf_file_open(struct elf_file *file, const char *path)
+{
+	struct stat status;
+	int fd;
+
+	*file = (struct elf_file){};
+	if (stat(path, &status) || !S_ISREG(status.st_mode))
+		return false;
+	fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+	return elf_file_from_fd(file, fd);
+}
+
+bool elf_file_open_vdso(struct elf_file *file)
+{
+	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
+	size_t size;
+	Elf *elf;
+
+	*file = (struct elf_file){};
+	if (!header)
+		return false;
+	prepare_libelf();
+	/* The image ends with its section headers. */
+	size = header->e_shoff + header->e_shnum * sizeof(Elf64_Shdr);
+	elf = elf_memory((char *)header, size);
+	return adopt(file, elf, NO_FD);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+	if (file->elf) {
+		elf_end(file->elf);
+		close(file->fd);
+	}
+	*file = (struct elf_file){};
+}
+
+/* libelf has no search by name. */
+Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
+{
+	Elf_Scn *section = NULL;
+	size_t names;
+
+	if (!file->elf || elf_getshdrstrndx(file->elf, &names))
+		return NULL;
+	while ((section = elf_nextscn(file->elf, section))) {
+		const char *own_name;
+		GElf_Shdr header;
+
+		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+			continue;
+		own_name = elf_strptr(file->elf, names, header.sh_name);
+		if (own_name && !strcmp(own_name, name))
+			return section;
+	}
+	return NULL;
+}
+
+bool elf_file_next_table(const struct elf_file *file, u32 type, struct elf_table *table)
+{
+	GElf_Shdr header;
+
+	if (!file->elf)
+		return false;
+	while ((table->section = elf_nextscn(file->elf, table->section))) {
+		if (!gelf_getshdr(table->section, &header) || header.sh_type != type)
+			continue;
+		table->strings = header.sh_link;
+		table->data = elf_getdata(table->section, NULL);
+		if (table->data)
+			return true;
+	}
+	return false;
+}
