@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "formats/dump.h"
-#include "formats/dump_internal.h"
+#include "formats/dump/internal.h"
 #include "formats/memtrack.h"
 
 static int dump_all(struct dump *dump, struct input *input, FILE *out)

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* memtrace's blobs, shown as its events are: with a time, a thread and arguments. */
 #include "base/decode.h"
-#include "formats/dump_internal.h"
+#include "formats/dump/internal.h"
 
 static void put_address(struct line *line, const void *item)
 {

@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Taking the fields out of any tool's FXT records, with the tables that they refer to. */
-#ifndef FORMATS_FXT_FIELDS_H
-#define FORMATS_FXT_FIELDS_H
+#ifndef FORMATS_DUMP_FXT_FIELDS_H
+#define FORMATS_DUMP_FXT_FIELDS_H
 
 #include "base/map.h"
 

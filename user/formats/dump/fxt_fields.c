@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "formats/fxt_fields.h"
+#include "formats/dump/fxt_fields.h"
 
 static void free_pointers(struct map *map)
 {

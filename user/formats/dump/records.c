@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The layout of each of FXT's records, with bits numbered as in its specification. */
-#include "formats/dump_internal.h"
+#include "formats/dump/internal.h"
 
 enum { SCHEDULING_LEGACY_SWITCH, SCHEDULING_SWITCH, SCHEDULING_WAKEUP };
 enum { PROFILER_MODULE, PROFILER_MMAP, PROFILER_BACKTRACE };

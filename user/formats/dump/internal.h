@@ -3,9 +3,9 @@
 #ifndef FORMATS_DUMP_INTERNAL_H
 #define FORMATS_DUMP_INTERNAL_H
 
-#include "formats/dump_line.h"
+#include "formats/dump/fxt_fields.h"
+#include "formats/dump/line.h"
 #include "formats/framing.h"
-#include "formats/fxt_fields.h"
 
 struct dump {
 	struct fxt_providers providers;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The fields that FXT's records have in common. An undefined reference is shown, not refused. */
-#include "formats/dump_internal.h"
+#include "formats/dump/internal.h"
 
 void dump_number(struct dump *dump, const char *key)
 {

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "formats/dump_line.h"
+#include "formats/dump/line.h"
 
 #include <float.h>
 #include <math.h>
