@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/options.h"
 
+#include <argz.h>
 #include <memtrace/device.h>
 
 static void print_overview(FILE *out)
@@ -20,7 +21,13 @@ static void print_overview(FILE *out)
 	      out);
 }
 
-static int print_help(enum command_id id)
+static void print_version(void)
+{
+	printf("fxtread %s (trace schema %d, device interface %d)\n", MT_RELEASE, MT_SCHEMA_VERSION,
+	       MT_INTERFACE_VERSION);
+}
+
+static void print_help(enum command_id id)
 {
 	const struct command *command = &commands[id];
 
@@ -28,7 +35,6 @@ static int print_help(enum command_id id)
 	       command->summary);
 	print_options(id);
 	printf("\nExamples:\n%s", command->examples);
-	return EXIT_DONE;
 }
 
 static int find_command(const char *word)
@@ -46,44 +52,65 @@ static int find_command(const char *word)
 	return fail("there is no command '%s'; \"fxtread --help\" lists them", word);
 }
 
-static char *join(char **words)
+static char *join_words(char **words)
 {
-	VEC(char) line = {};
+	size_t size;
+	char *line;
 
-	for (; *words; words++)
-		*(char *)mempcpy(vec_extend(&line, strlen(*words) + 1), *words, strlen(*words)) =
-			words[1] ? ' ' : '\0';
-	return line.at;
+	if (argz_create(words, &line, &size))
+		out_of_memory();
+	argz_stringify(line, size, ' ');
+	return line;
+}
+
+/* @topic is a command's name, or NULL. */
+static int run_help(const char *topic)
+{
+	int id;
+
+	if (!topic) {
+		print_overview(stdout);
+		return EXIT_DONE;
+	}
+	id = find_command(topic);
+	if (id < 0)
+		return EXIT_USAGE;
+	print_help(id);
+	return EXIT_DONE;
+}
+
+static int run_command(int argc, char **argv)
+{
+	static struct options options;
+	int id = RECORD;
+
+	options.command_line = join_words(argv);
+	/* A device in place of the command's name is record's operand. */
+	if (!names_device(argv[1])) {
+		id = find_command(argv[1]);
+		argc--;
+		argv++;
+	}
+	if (id < 0 || parse_options(&options, id, argc, argv))
+		return EXIT_USAGE;
+	if (options.help) {
+		print_help(id);
+		return EXIT_DONE;
+	}
+	return commands[id].run(&options);
 }
 
 int main(int argc, char **argv)
 {
-	static struct options options;
-	bool asks_help, names_device;
-	int id;
-
 	if (argc < 2) {
 		print_overview(stderr);
 		return EXIT_USAGE;
 	}
 	if (!strcmp(argv[1], "--version") || !strcmp(argv[1], "-V")) {
-		printf("fxtread %s (trace schema %d, device interface %d)\n", MT_RELEASE,
-		       MT_SCHEMA_VERSION, MT_INTERFACE_VERSION);
+		print_version();
 		return EXIT_DONE;
 	}
-	asks_help = !strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") ||
-		    !strcmp(argv[1], "help");
-	if (asks_help && argc == 2) {
-		print_overview(stdout);
-		return EXIT_DONE;
-	}
-
-	names_device = starts_with(argv[1], "/dev/");
-	id = names_device ? RECORD : find_command(argv[1 + asks_help]);
-	if (id < 0 || (!asks_help && parse_options(&options, id, argv + 2 - names_device)))
-		return EXIT_USAGE;
-	if (asks_help || options.help)
-		return print_help(id);
-	options.command_line = join(argv);
-	return commands[id].run(&options);
+	if (!strcmp(argv[1], "--help") || !strcmp(argv[1], "-h") || !strcmp(argv[1], "help"))
+		return run_help(argv[2]);
+	return run_command(argc, argv);
 }

@@ -12,8 +12,9 @@ enum command_id { RECORD, REPORT, TOP, DIFF, CHECK, CONVERT, DUMP, DOCTOR, NR_CO
 
 typedef VEC(char *) word_list;
 
-/* Absent from the command line. */
+/* A number that is absent from the command line. */
 #define UNSET UINT64_MAX
+/* 100%, in the unit that percentages are kept in. */
 #define WHOLE 1000000
 
 static inline u64 given_or(u64 value, u64 otherwise)
@@ -24,7 +25,7 @@ static inline u64 given_or(u64 value, u64 otherwise)
 struct options {
 	word_list operands;
 	char **command; /* after "--" */
-	char *command_line;
+	char *command_line; /* all of fxtread's own */
 
 	const char *device, *output, *format, *user, *cgroup, *unit, *engine;
 	const char *html, *by, *sample_type, *baseline;
@@ -41,14 +42,20 @@ struct options {
 struct command {
 	const char *name, *operands, *summary, *examples;
 	unsigned int nr_operands;
-	bool takes_command;
+	bool takes_command; /* to run, after "--" */
 	int (*run)(struct options *options);
 };
 
 extern const struct command commands[NR_COMMANDS];
 
-/* Returns -1 for wrong usage. @words ends with NULL. */
-int parse_options(struct options *options, enum command_id command, char **words);
+/* Such an operand of record or top is the module's device. */
+static inline bool names_device(const char *word)
+{
+	return starts_with(word, "/dev/");
+}
+
+/* Fill zeroed @options from argv[1] on. Returns -1 for wrong usage. */
+int parse_options(struct options *options, enum command_id command, int argc, char **argv);
 int check_sample_type(const struct options *options);
 void print_options(enum command_id command);
 
