@@ -12,9 +12,13 @@
 
 u8 read_byte(struct byte_reader *reader)
 {
+	u8 byte;
+
 	if (reader->at >= reader->end)
 		return 0;
-	return *reader->at++;
+	byte = *reader->at;
+	reader->at++;
+	return byte;
 }
 
 u64 read_little_endian(struct byte_reader *reader, size_t size)

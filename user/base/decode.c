@@ -1,7 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/decode.h"
+#include "base/fxt_layout.h"
 
-mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref, bool blob)
+/* An event begins with its header and its time. An inline thread is a pid and a tid. */
+#define EVENT_HEAD_WORDS 2
+#define INLINE_THREAD_WORDS 2
+/* A 64-bit argument is a header and a value. The bits of its header above the name are zero. */
+#define NUMBER_WORDS 2
+#define NUMBER_NAME_AND_ABOVE_BITS BIT_RANGE(16, 63)
+
+mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref, bool is_blob)
 {
 	unsigned int type = name_ref / MT_REFS_PER_TYPE;
 
@@ -9,7 +17,7 @@ mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref
 		return DECODED_FOREIGN;
 	if (type >= MT_NR_TYPES)
 		return DECODED_NEWER;
-	if (blob != (mt_layouts[type].form == MT_BLOB))
+	if (is_blob != (mt_layouts[type].form == MT_BLOB))
 		return DECODED_DAMAGED;
 	event->type = type;
 	event->arg = (union mt_args){};
@@ -18,52 +26,62 @@ mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref
 	return DECODED_EVENT;
 }
 
-static bool decode_text(const u64 *arg, unsigned int position, struct mt_event *event)
+/* Our texts are empty or inline, and never in the string table. */
+static bool decode_text(const u64 *arg, struct mt_text *text)
 {
-	unsigned int ref = fxt_bits(*arg, 32, 47), size = ref & ~FXT_INLINE_STRING;
+	unsigned int ref = get_bits(*arg, FXT_ARG_STRING_BITS);
+	unsigned int size = ref & ~FXT_INLINE_STRING;
 
-	if (fxt_type(*arg) != FXT_ARG_STRING || (ref && !(ref & FXT_INLINE_STRING)) ||
-	    1 + fxt_padded_words(size) > fxt_words(*arg))
+	if (fxt_type(*arg) != FXT_ARG_STRING || (ref && !(ref & FXT_INLINE_STRING)))
 		return false;
-	event->text[position] = (struct mt_text){ arg + 1, size };
+	if (1 + fxt_padded_words(size) > fxt_words(*arg))
+		return false;
+	*text = (struct mt_text){ arg + 1, size };
 	return true;
 }
 
-/* Arguments that this version does not know are passed over. */
-mt_out_of_line bool decode_args(const u64 *arg, const u64 *end, unsigned int count,
-				struct mt_event *event)
+/* An argument that this version does not know is passed over. */
+static bool decode_arg(const u64 *arg, struct mt_event *event)
 {
-	unsigned int first = mt_arg_ref(event->type, 0);
+	unsigned int name_ref = get_bits(*arg, FXT_ARG_NAME_BITS);
+	unsigned int number_position = name_ref - mt_arg_ref(event->type, 0);
+	unsigned int text_position = name_ref - mt_text_ref(event->type, 0);
 
-	for (; count; count--, arg += fxt_words(*arg)) {
-		unsigned int position;
-
-		if (arg == end || fxt_words(*arg) - 1 >= (size_t)(end - arg))
+	if (likely(number_position < MT_MAX_ARGS)) {
+		if (fxt_words(*arg) < NUMBER_WORDS)
 			return false;
-		position = fxt_bits(*arg, 16, 31) - first;
-		if (likely(position < MT_MAX_ARGS)) {
-			if (fxt_words(*arg) < 2)
-				return false;
-			event->arg.word[position] = arg[1];
-		} else if (position - MT_MAX_ARGS < mt_layouts[event->type].nr_texts &&
-			   !decode_text(arg, position - MT_MAX_ARGS, event)) {
-			return false;
-		}
+		event->arg.word[number_position] = arg[1];
+	} else if (text_position < mt_layouts[event->type].nr_texts) {
+		return decode_text(arg, &event->text[text_position]);
 	}
 	return true;
 }
 
-/* Nearly every record has only numbers, which take two words each. */
+mt_out_of_line bool decode_args(const u64 *arg, const u64 *end, unsigned int count,
+				struct mt_event *event)
+{
+	for (; count; count--) {
+		if (arg == end || !fxt_words(*arg) || fxt_words(*arg) > (size_t)(end - arg))
+			return false;
+		if (!decode_arg(arg, event))
+			return false;
+		arg += fxt_words(*arg);
+	}
+	return true;
+}
+
+/* The quick way, for nearly every record. Returns false unless all the arguments are numbers. */
 mt_inline bool decode_numbers(const u64 *arg, const u64 *end, unsigned int count,
 			      struct mt_event *event)
 {
-	u64 position, first = mt_arg_ref(event->type, 0);
+	u64 first_ref = mt_arg_ref(event->type, 0);
 
-	if (end - arg != 2 * count)
+	if (end - arg != NUMBER_WORDS * count)
 		return false;
-	for (; arg < end; arg += 2) {
-		position = (*arg >> 16) - first;
-		if (fxt_words(*arg) != 2 || position >= MT_MAX_ARGS)
+	for (; arg < end; arg += NUMBER_WORDS) {
+		u64 position = get_bits(*arg, NUMBER_NAME_AND_ABOVE_BITS) - first_ref;
+
+		if (fxt_words(*arg) != NUMBER_WORDS || position >= MT_MAX_ARGS)
 			return false;
 		event->arg.word[position] = arg[1];
 	}
@@ -73,54 +91,63 @@ mt_inline bool decode_numbers(const u64 *arg, const u64 *end, unsigned int count
 static enum decoded decode_event(const u64 *record, const struct fxt_thread *threads,
 				 struct mt_event *event)
 {
-	const u64 *args = record + 2, *end = record + fxt_words(*record);
-	unsigned int thread = fxt_bits(*record, 24, 31);
+	const u64 *args = record + EVENT_HEAD_WORDS, *end = record + fxt_words(*record);
+	unsigned int nr_args, thread = get_bits(*record, FXT_EVENT_THREAD_BITS);
 	enum decoded result;
 
-	if (fxt_bits(*record, 32, 47) != MT_CATEGORY_REF)
+	if (get_bits(*record, FXT_EVENT_CATEGORY_BITS) != MT_CATEGORY_REF)
 		return DECODED_FOREIGN;
-	result = start_event(event, fxt_bits(*record, 48, 63), false);
+	result = start_event(event, get_bits(*record, FXT_EVENT_NAME_BITS), false);
 	if (result != DECODED_EVENT)
 		return result;
-	if (fxt_words(*record) < (thread == FXT_INLINE_THREAD ? 4 : 2))
-		return DECODED_DAMAGED;
-	event->time = record[1];
+
 	if (thread == FXT_INLINE_THREAD) {
-		event->pid = *args++;
-		event->tid = *args++;
-	} else if (threads) {
+		if (fxt_words(*record) < EVENT_HEAD_WORDS + INLINE_THREAD_WORDS)
+			return DECODED_DAMAGED;
+		event->pid = args[0];
+		event->tid = args[1];
+		args += INLINE_THREAD_WORDS;
+	} else {
+		if (fxt_words(*record) < EVENT_HEAD_WORDS || !threads)
+			return DECODED_DAMAGED;
 		event->pid = threads[thread].pid;
 		event->tid = threads[thread].tid;
-	} else {
-		return DECODED_DAMAGED;
 	}
-	if (likely(decode_numbers(args, end, fxt_bits(*record, 20, 23), event)))
+	event->time = mt_record_time(record);
+
+	nr_args = get_bits(*record, FXT_EVENT_NR_ARGS_BITS);
+	if (likely(decode_numbers(args, end, nr_args, event)))
 		return DECODED_EVENT;
-	return decode_args(args, end, fxt_bits(*record, 20, 23), event) ? DECODED_EVENT :
-									  DECODED_DAMAGED;
+	return decode_args(args, end, nr_args, event) ? DECODED_EVENT : DECODED_DAMAGED;
 }
 
 mt_out_of_line enum decoded decode_blob(const u64 *record, struct mt_event *event)
 {
-	size_t at = 4, nr_args, size, words = fxt_words(*record);
+	size_t at = BLOB_HEAD_WORDS, words = fxt_words(*record);
+	struct blob_head head;
 	enum decoded result;
 	unsigned int i;
 
-	if (fxt_bits(*record, 48, 55) != FXT_BLOB_RAW)
+	if (get_bits(*record, FXT_BLOB_TYPE_BITS) != FXT_BLOB_RAW)
 		return DECODED_FOREIGN;
-	result = start_event(event, fxt_bits(*record, 16, 31), true);
+	result = start_event(event, get_bits(*record, FXT_BLOB_NAME_BITS), true);
 	if (result != DECODED_EVENT)
 		return result;
-	if (words < at || fxt_bits(record[3], 0, 15) > words - at)
+	if (words < at)
 		return DECODED_DAMAGED;
-	event->time = record[1];
-	event->pid = record[2];
-	event->tid = record[2] >> 32;
-	nr_args = fxt_bits(record[3], 0, 15);
-	memcpy(event->arg.word, record + at, min(nr_args, MT_MAX_ARGS) * sizeof(u64));
-	at += nr_args;
+	memcpy(&head, record, sizeof(head));
+	event->time = head.time;
+	event->pid = head.pid;
+	event->tid = head.tid;
+
+	if (head.nr_args > words - at)
+		return DECODED_DAMAGED;
+	memcpy(event->arg.word, record + at, min(head.nr_args, MT_MAX_ARGS) * sizeof(u64));
+	at += head.nr_args;
+
 	for (i = 0; i < mt_layouts[event->type].nr_texts; i++) {
-		size = (u16)(record[3] >> (16 * (i + 1)));
+		size_t size = head.text_sizes[i];
+
 		if (fxt_padded_words(size) > words - at)
 			return DECODED_DAMAGED;
 		event->text[i] = (struct mt_text){ record + at, size };
@@ -134,5 +161,7 @@ enum decoded decode_record(const u64 *record, const struct fxt_thread *threads,
 {
 	if (likely(fxt_type(*record) == FXT_EVENT))
 		return decode_event(record, threads, event);
-	return fxt_type(*record) == FXT_BLOB ? decode_blob(record, event) : DECODED_FOREIGN;
+	if (fxt_type(*record) == FXT_BLOB)
+		return decode_blob(record, event);
+	return DECODED_FOREIGN;
 }

@@ -11,6 +11,16 @@ struct fxt_thread {
 
 #define FXT_NR_THREADS 256
 
+/* How each of our blobs begins, on a little-endian CPU. Its arguments follow, and then its texts. */
+struct blob_head {
+	u64 header, time;
+	u32 pid, tid;
+	u16 nr_args, text_sizes[MT_MAX_TEXTS];
+};
+
+#define BLOB_HEAD_WORDS 4
+_Static_assert(sizeof(struct blob_head) == BLOB_HEAD_WORDS * sizeof(u64), "traces depend on this");
+
 enum decoded {
 	DECODED_EVENT,
 	DECODED_NEWER, /* ours, but of a type that this version does not know */
@@ -18,7 +28,10 @@ enum decoded {
 	DECODED_DAMAGED,
 };
 
-/* @record has as many words as its header says. The event's texts point into it. */
+/*
+ * @record has as many words as its header says. The event's texts point into it.
+ * @threads is FXT's thread table, or NULL where every thread must be inline.
+ */
 enum decoded decode_record(const u64 *record, const struct fxt_thread *threads,
 			   struct mt_event *event);
 
@@ -39,6 +52,11 @@ static inline void checksum_add(struct checksum *sum, const u64 *word, const u64
 		high += low;
 	}
 	*sum = (struct checksum){ low, high };
+}
+
+static inline bool checksum_is_empty(const struct checksum *sum)
+{
+	return !sum->low && !sum->high;
 }
 
 /* Give the sum so far, and begin a new one. */

@@ -70,6 +70,12 @@ static inline bool has_stack(enum mt_type type)
 	return type >= MT_MALLOC && type <= MT_COUNTED;
 }
 
+/* Those that give a thread its name, in MT_TEXT_NAME. */
+static inline bool names_thread(enum mt_type type)
+{
+	return type == MT_FORK || type == MT_EXEC || type == MT_ATTACH || type == MT_NAME;
+}
+
 /* Whether the memory that a call speaks of can exist. */
 static inline bool is_within_memory(const struct mt_event *event)
 {
@@ -83,13 +89,14 @@ static inline bool is_within_memory(const struct mt_event *event)
 		       (arg->map.address | arg->map.size | arg->map.old_size) <= MAX_ADDRESS;
 	if (!is_annotation(event->type) || event->type == MT_COUNTED)
 		return true;
-	return !__builtin_mul_overflow(arg->item.size, arg->item.count, &bytes) &&
-	       (arg->item.address | bytes) <= MAX_ADDRESS;
+	if (__builtin_mul_overflow(arg->item.size, arg->item.count, &bytes))
+		return false;
+	return (arg->item.address | bytes) <= MAX_ADDRESS;
 }
 
 static inline bool describes_process(enum mt_type type)
 {
-	return (type >= MT_FORK && type <= MT_NAME) || type == MT_RSS || type == MT_IDENTITY ||
+	return names_thread(type) || type == MT_EXIT || type == MT_RSS || type == MT_IDENTITY ||
 	       type == MT_SAVED_PROCESS;
 }
 
@@ -98,9 +105,13 @@ static inline bool is_definition(enum mt_type type)
 	return (type >= MT_OBJECT && type <= MT_STACK) || type == MT_POOL;
 }
 
+/* As much of @string, which may be NULL, as a record can hold. */
 static inline struct mt_text clipped(const char *string)
 {
-	return (struct mt_text){ string, string ? min(strlen(string), MAX_TEXT_BYTES) : 0 };
+	struct mt_text text = text_of(string);
+
+	text.size = min(text.size, MAX_TEXT_BYTES);
+	return text;
 }
 
 /* Something that whoever reads the numbers must know; @incomplete if it makes them wrong. */
@@ -109,7 +120,7 @@ static inline int put_notice(struct sink *sink, u64 time, bool incomplete, const
 	struct mt_event event = { .type = MT_NOTICE, .time = time };
 
 	event.arg.notice.incomplete = incomplete;
-	event.text[0] = clipped(text);
+	event.text[MT_TEXT_NOTICE] = clipped(text);
 	return sink_put(sink, &event);
 }
 

@@ -1,11 +1,21 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/map.h"
+#include "base/text.h"
+
+#include <limits.h>
+
+#define FIRST_CAPACITY 8
+
+static bool is_two_thirds_full(const struct map *map)
+{
+	return 3 * map->count >= 2 * map->capacity;
+}
 
 static void grow(struct map *map)
 {
 	struct map old = *map;
 
-	map->capacity = old.capacity ? 2 * old.capacity : 8;
+	map->capacity = old.capacity ? 2 * old.capacity : FIRST_CAPACITY;
 	map->slots = zalloc(map->capacity * sizeof(*map->slots));
 	map_for_each(entry, &old)
 		*map_slot(map, entry->key) = *entry;
@@ -16,27 +26,28 @@ void map_set(struct map *map, u64 key, u64 value)
 {
 	struct map_entry *slot;
 
-	if (3 * map->count >= 2 * map->capacity)
+	if (is_two_thirds_full(map))
 		grow(map);
 	slot = map_slot(map, key);
-	map->count += !slot->value;
+	if (!slot->value)
+		map->count++;
 	slot->key = key;
 	slot->value = value;
 }
 
 void map_remove(struct map *map, u64 key)
 {
-	struct map_entry moved;
-	size_t i;
+	size_t i, mask = map->capacity - 1;
 
 	if (!map_get(map, key))
 		return;
 	i = map_slot(map, key) - map->slots;
 	map->slots[i].value = 0;
 	map->count--;
-	/* The rest of the run may have been found only through that slot. */
-	while (i = (i + 1) & (map->capacity - 1), map->slots[i].value) {
-		moved = map->slots[i];
+	/* A search stops at an empty slot, so the entries that follow this one are placed anew. */
+	for (i = (i + 1) & mask; map->slots[i].value; i = (i + 1) & mask) {
+		struct map_entry moved = map->slots[i];
+
 		map->slots[i].value = 0;
 		*map_slot(map, moved.key) = moved;
 	}
@@ -50,15 +61,16 @@ void map_free(struct map *map)
 
 static u64 hash_bytes(const u8 *bytes, size_t size)
 {
-	u64 word, hash = size;
+	u64 word, hash = size, tail = 0;
+	size_t at;
 
-	for (; size >= sizeof(word); size -= sizeof(word), bytes += sizeof(word)) {
-		memcpy(&word, bytes, sizeof(word));
+	for (at = 0; size - at >= sizeof(word); at += sizeof(word)) {
+		memcpy(&word, bytes + at, sizeof(word));
 		hash = mt_hash(hash, word);
 	}
-	for (word = 0; size; size--)
-		word = word << 8 | *bytes++;
-	return mt_hash(hash, word);
+	for (; at < size; at++)
+		tail = tail << CHAR_BIT | bytes[at];
+	return mt_hash(hash, tail);
 }
 
 struct mt_text interned(const struct intern *table, u32 id)
@@ -68,10 +80,10 @@ struct mt_text interned(const struct intern *table, u32 id)
 	return (struct mt_text){ table->words.at + entry->offset, entry->size };
 }
 
+/* Follow the chain of entries with one hash, from @id. */
 static u32 search(const struct intern *table, u32 id, const void *data, size_t size)
 {
-	while (id && (interned(table, id).size != size ||
-		      (size && memcmp(interned(table, id).data, data, size) != 0)))
+	while (id && !texts_equal(interned(table, id), (struct mt_text){ data, size }))
 		id = table->entries.at[id - 1].next;
 	return id;
 }
@@ -83,8 +95,10 @@ u32 intern_find(const struct intern *table, const void *data, size_t size)
 
 u32 intern(struct intern *table, const void *data, size_t size, bool *added)
 {
-	u64 *copy, hash = hash_bytes(data, size);
-	u32 newest = map_get(&table->newest, hash), id = search(table, newest, data, size);
+	u64 hash = hash_bytes(data, size);
+	u32 newest = map_get(&table->newest, hash);
+	u32 id = search(table, newest, data, size);
+	u64 *copy;
 
 	if (added)
 		*added = !id;

@@ -18,12 +18,15 @@ struct map_entry {
 /* Zeroed is empty, for both tables. */
 struct map {
 	struct map_entry *slots;
-	size_t count, capacity;
+	size_t count;
+	size_t capacity; /* 0 or a power of two */
 };
 
+/* The slot that holds @key, or else the empty one where it belongs. Probing is linear. */
 static inline struct map_entry *map_slot(const struct map *map, u64 key)
 {
-	size_t mask = map->capacity - 1, i = mt_hash(0, key) & mask;
+	size_t mask = map->capacity - 1;
+	size_t i = mt_hash(0, key) & mask;
 
 	while (map->slots[i].value && map->slots[i].key != key)
 		i = (i + 1) & mask;
@@ -56,12 +59,13 @@ static inline void map_set_pointer(struct map *map, u64 key, const void *pointer
 		if (entry->value)
 
 struct intern_entry {
-	size_t offset;
-	u32 size, next; /* the id before this one with the same hash */
+	size_t offset; /* of its bytes, in the table's words */
+	u32 size;
+	u32 next; /* the id before this one with the same hash, or 0 */
 };
 
 struct intern {
-	struct map newest; /* by hash */
+	struct map newest; /* the last id with each hash */
 	VEC(struct intern_entry) entries;
 	VEC(u64) words;
 };

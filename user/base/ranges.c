@@ -8,14 +8,21 @@ static int compare_ranges(const void *left, const void *right)
 {
 	const struct range *a = left, *b = right;
 
-	return a->end <= b->start ? -1 : a->start >= b->end;
+	if (a->end <= b->start)
+		return -1;
+	if (a->start >= b->end)
+		return 1;
+	return 0;
 }
 
 static struct range *find(const struct ranges *ranges, u64 start, u64 end)
 {
 	struct range key = { .start = start, .end = end };
-	struct range **node = start < end ? tfind(&key, &ranges->root, compare_ranges) : NULL;
+	struct range **node;
 
+	if (start >= end)
+		return NULL;
+	node = tfind(&key, &ranges->root, compare_ranges);
 	return node ? *node : NULL;
 }
 
@@ -33,16 +40,19 @@ static void insert(void *context, const struct range *range)
 	must(tsearch(copy, &ranges->root, compare_ranges));
 }
 
+/* Leave of @range only what lies below @start or from @end on. */
 static void cut_out(struct ranges *ranges, struct range *range, u64 start, u64 end)
 {
+	bool keeps_below = range->start < start;
+	bool keeps_above = range->end > end;
 	struct range above = *range;
 
 	above.start = end;
-	if (range->start < start) {
+	if (keeps_below) {
 		range->end = start;
-		if (above.start < above.end)
+		if (keeps_above)
 			insert(ranges, &above);
-	} else if (above.start < above.end) {
+	} else if (keeps_above) {
 		*range = above;
 	} else {
 		tdelete(range, &ranges->root, compare_ranges);
@@ -52,9 +62,11 @@ static void cut_out(struct ranges *ranges, struct range *range, u64 start, u64 e
 
 void ranges_remove(struct ranges *ranges, u64 start, u64 end, range_fn removed, void *context)
 {
-	struct range *range, piece;
+	for (;;) {
+		struct range piece, *range = find(ranges, start, end);
 
-	while ((range = find(ranges, start, end))) {
+		if (!range)
+			return;
 		piece = *range;
 		piece.start = max(piece.start, start);
 		piece.end = min(piece.end, end);
@@ -80,6 +92,7 @@ static void visit_node(const void *node, VISIT order, void *context)
 {
 	const struct visitor *visitor = context;
 
+	/* In twalk()'s terms, postorder is the visit between a node's two children. */
 	if (order == postorder || order == leaf)
 		visitor->visit(visitor->context, *(const struct range *const *)node);
 }

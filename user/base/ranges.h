@@ -13,14 +13,14 @@ struct range {
 
 /* Zeroed is empty. */
 struct ranges {
-	void *root;
+	void *root; /* of a tsearch() tree */
 };
 
 typedef void (*range_fn)(void *context, const struct range *range);
 
 /* Any one range that overlaps, or NULL. */
 const struct range *ranges_find(const struct ranges *ranges, u64 start, u64 end);
-/* @removed, unless it is NULL, hears of each piece that goes. */
+/* @removed, unless it is NULL, is called with each piece that is removed. */
 void ranges_remove(struct ranges *ranges, u64 start, u64 end, range_fn removed, void *context);
 void ranges_set(struct ranges *ranges, struct range range, range_fn removed, void *context);
 /* In order of address. */

@@ -3,65 +3,88 @@
 
 #include <ctype.h>
 #include <errno.h>
+#include <iconv.h>
 #include <math.h>
 #include <strings.h>
 #include <unistd.h>
 
-const char *base_name(const char *path)
-{
-	const char *slash = strrchr(path, '/');
+#define MAX_UTF8_BYTES 4
+#define MAX_CODE_POINT 0x10ffff
+#define ESCAPE_BYTES (sizeof("\\xNN") - 1)
 
-	return slash ? slash + 1 : path;
-}
+#define KIBI 1024
+#define DIGITS_PER_GROUP 3
 
 char *text_dup(struct mt_text text)
 {
 	return must(strndup(text.size ? text.data : "", text.size));
 }
 
+/* mbrtowc() would need a UTF-8 locale. This conversion is built into glibc, even a static one. */
+static iconv_t utf8_decoder(void)
+{
+	static __thread iconv_t decoder;
+
+	if (!decoder)
+		decoder = iconv_open("WCHAR_T", "UTF-8");
+	if (decoder == (iconv_t)-1)
+		out_of_memory();
+	return decoder;
+}
+
+/* With room for one character, iconv() stops after the first. */
+static size_t decode_multibyte(const u8 *bytes, size_t size, u32 *code)
+{
+	size_t in_left = min(size, MAX_UTF8_BYTES), out_left = sizeof(*code);
+	char *in = (char *)bytes, *out = (char *)code;
+
+	iconv(utf8_decoder(), &in, &in_left, &out, &out_left);
+	/* glibc accepts numbers that RFC 3629 has taken out of UTF-8. */
+	if (out_left || *code > MAX_CODE_POINT)
+		return 0;
+	return in - (const char *)bytes;
+}
+
 /* The length of the UTF-8 sequence at @bytes, or 0 if there is no valid one. */
 static size_t decode_utf8(const u8 *bytes, size_t size, u32 *code)
 {
-	static const u32 smallest[] = { 0, 0, 0x80, 0x800, 0x10000 };
-	size_t i, length = bytes[0] >= 0xf0 ? 4 : bytes[0] >= 0xe0 ? 3 : 2;
-
-	*code = bytes[0];
-	if (*code < 0x80)
-		return 1;
-	if (*code < 0xc0 || *code > 0xf4 || length > size)
-		return 0;
-	*code &= 0x7f >> length;
-	for (i = 1; i < length; i++) {
-		if ((bytes[i] & 0xc0) != 0x80)
-			return 0;
-		*code = *code << 6 | (bytes[i] & 0x3f);
-	}
-	if (*code < smallest[length] || *code > 0x10ffff || (*code >= 0xd800 && *code < 0xe000))
-		return 0;
-	return length;
+	if (!isascii(*bytes))
+		return decode_multibyte(bytes, size, code);
+	*code = *bytes;
+	return 1;
 }
 
-/* With the characters that break lines or reorder them. */
 static bool is_control(u32 code)
 {
-	return code < 0x20 || (code >= 0x7f && code < 0xa0) || (code >= 0x2028 && code <= 0x202e) ||
-	       (code >= 0x2066 && code <= 0x2069);
+	switch (code) {
+	case 0x0000 ... 0x001f: /* C0 controls */
+	case 0x007f ... 0x009f: /* delete, and C1 controls */
+	case 0x2028 ... 0x2029: /* line and paragraph separators */
+	case 0x202a ... 0x202e: /* bidirectional embeddings and overrides */
+	case 0x2066 ... 0x2069: /* bidirectional isolates */
+		return true;
+	default:
+		return false;
+	}
 }
 
 char *printable(struct mt_text text)
 {
-	char *result = zalloc(4 * text.size + 1), *out = result;
+	char *result = zalloc(ESCAPE_BYTES * text.size + 1);
 	const u8 *bytes = text.data;
-	size_t at, length;
-	u32 code;
+	char *out = result;
+	size_t at = 0;
 
-	for (at = 0; at < text.size; at += length) {
-		length = decode_utf8(bytes + at, text.size - at, &code);
+	while (at < text.size) {
+		u32 code;
+		size_t length = decode_utf8(bytes + at, text.size - at, &code);
+
 		if (length && !is_control(code)) {
 			out = mempcpy(out, bytes + at, length);
+			at += length;
 		} else {
 			out += sprintf(out, "\\x%02x", bytes[at]);
-			length = 1;
+			at++;
 		}
 	}
 	return result;
@@ -80,20 +103,24 @@ char *hex_string(struct mt_text bytes)
 void print_json_string(FILE *out, struct mt_text text)
 {
 	const u8 *bytes = text.data;
-	size_t at, length;
-	u32 code;
+	size_t at = 0;
 
 	putc('"', out);
-	for (at = 0; at < text.size; at += length ?: 1) {
-		length = decode_utf8(bytes + at, text.size - at, &code);
-		if (!length)
+	while (at < text.size) {
+		u32 code;
+		size_t length = decode_utf8(bytes + at, text.size - at, &code);
+
+		if (!length) {
 			fprintf(out, "\\\\x%02x", bytes[at]);
-		else if (code == '"' || code == '\\')
+			length = 1;
+		} else if (code == '"' || code == '\\') {
 			fprintf(out, "\\%c", code);
-		else if (is_control(code) || code == '<')
+		} else if (is_control(code) || code == '<') {
 			fprintf(out, "\\u%04x", code);
-		else
+		} else {
 			fwrite(bytes + at, 1, length, out);
+		}
+		at += length;
 	}
 	putc('"', out);
 }
@@ -101,13 +128,28 @@ void print_json_string(FILE *out, struct mt_text text)
 bool is_styled_terminal(int fd)
 {
 	const char *term = getenv("TERM");
+	bool is_dumb = term && !strcmp(term, "dumb");
 
-	return isatty(fd) && !(term && !strcmp(term, "dumb"));
+	return isatty(fd) && !is_dumb;
 }
 
 bool wants_colour(int fd)
 {
-	return is_styled_terminal(fd) && !*(getenv("NO_COLOR") ?: "");
+	const char *no_colour = getenv("NO_COLOR");
+
+	if (no_colour && *no_colour)
+		return false;
+	return is_styled_terminal(fd);
+}
+
+/* The limits are where rounding would add a figure. */
+static int decimals_for_three_figures(double value)
+{
+	if (fabs(value) >= 99.95)
+		return 0;
+	if (fabs(value) >= 9.995)
+		return 1;
+	return 2;
 }
 
 struct short_text size_text(s64 bytes)
@@ -115,48 +157,64 @@ struct short_text size_text(s64 bytes)
 	static const char *const units[] = { "B", "KiB", "MiB", "GiB", "TiB", "PiB", "EiB" };
 	double value = (double)bytes;
 	struct short_text result;
-	int unit = 0, decimals;
+	int unit = 0, decimals = 0;
 
-	for (; fabs(value) >= 1023.5; unit++)
-		value /= 1024;
-	decimals = !unit || fabs(value) >= 99.95 ? 0 : fabs(value) >= 9.995 ? 1 : 2;
+	while (round(fabs(value)) >= KIBI) {
+		value /= KIBI;
+		unit++;
+	}
+	if (unit)
+		decimals = decimals_for_three_figures(value);
 	snprintf(result.text, sizeof(result.text), "%.*f %s", decimals, value, units[unit]);
 	return result;
 }
 
+/* printf()'s own grouping needs a locale that has it. */
 struct short_text count_text(u64 count)
 {
-	struct short_text result = {};
-	char digits[24], *out = result.text;
-	int i, length = snprintf(digits, sizeof(digits), "%llu", count);
+	struct short_text digits, result = {};
+	int length = snprintf(digits.text, sizeof(digits.text), "%llu", count);
+	char *out = result.text;
+	int i;
 
 	for (i = 0; i < length; i++) {
-		if (i && (length - i) % 3 == 0)
-			*out++ = ',';
-		*out++ = digits[i];
+		if (i && (length - i) % DIGITS_PER_GROUP == 0)
+			out = stpcpy(out, ",");
+		out = mempcpy(out, &digits.text[i], 1);
 	}
 	return result;
 }
 
-static const struct {
+/* From the largest down. Of two names for a unit, the first is the one that is printed. */
+/* clang-format off */
+static const struct time_unit {
 	const char *name;
 	u64 nanoseconds;
 } time_units[] = {
-	{ "d", 86400 * SECOND }, { "h", 3600 * SECOND }, { "min", 60 * SECOND },
-	{ "m", 60 * SECOND },	 { "s", SECOND },	 { "", SECOND },
-	{ "ms", MILLISECOND },	 { "us", 1000 },	 { "ns", 1 },
+	{ "d", 86400 * SECOND },
+	{ "h", 3600 * SECOND },
+	{ "min", 60 * SECOND },
+	{ "m", 60 * SECOND },
+	{ "s", SECOND },
+	{ "", SECOND },
+	{ "ms", MILLISECOND },
+	{ "us", 1000 },
+	{ "ns", 1 },
 };
+/* clang-format on */
 
 struct short_text duration_text(u64 nanoseconds)
 {
+	const struct time_unit *smallest = &time_units[ARRAY_SIZE(time_units) - 1];
+	const struct time_unit *unit = time_units;
 	struct short_text result;
-	size_t i = 0;
+	double value;
 
-	while (i + 1 < ARRAY_SIZE(time_units) && nanoseconds < time_units[i].nanoseconds)
-		i++;
-	snprintf(result.text, sizeof(result.text), "%.3g %s",
-		 fmin((double)nanoseconds / (double)time_units[i].nanoseconds, 999),
-		 time_units[i].name);
+	while (unit < smallest && nanoseconds < unit->nanoseconds)
+		unit++;
+	value = (double)nanoseconds / (double)unit->nanoseconds;
+	/* "%.3g" would print 999.5 as 1e+03. */
+	snprintf(result.text, sizeof(result.text), "%.3g %s", fmin(value, 999), unit->name);
 	return result;
 }
 
@@ -169,14 +227,16 @@ bool parse_count(const char *text, u64 *count)
 	return isdigit((u8)*text) && !*end && !errno;
 }
 
-/* A plain decimal number. Returns what follows it, or NULL. */
+/* A plain decimal number. Returns what follows it and an optional space, or NULL. */
 static const char *parse_number(const char *text, long double *number)
 {
 	size_t length = strspn(text, "0123456789.");
 	char *end;
 
 	*number = strtold(text, &end);
-	return length && end == text + length ? end + (*end == ' ') : NULL;
+	if (!length || end != text + length)
+		return NULL;
+	return *end == ' ' ? end + 1 : end;
 }
 
 static bool scale(long double number, u64 unit, u64 *result)
@@ -188,22 +248,33 @@ static bool scale(long double number, u64 unit, u64 *result)
 	return true;
 }
 
+/* K, Ki, M, Mi and so on, in either case. Returns what follows, which is @text if it has none. */
+static const char *parse_size_prefix(const char *text, u64 *unit)
+{
+	const char *prefix;
+
+	*unit = 1;
+	for (prefix = "KMGTP"; *prefix; prefix++) {
+		*unit *= KIBI;
+		if (toupper((u8)text[0]) == *prefix)
+			return tolower((u8)text[1]) == 'i' ? text + 2 : text + 1;
+	}
+	*unit = 1;
+	return text;
+}
+
 bool parse_size(const char *text, u64 *bytes)
 {
-	static const char prefixes[] = "KMGTP";
-	const char *prefix;
 	long double number;
-	u64 unit = 1;
+	u64 unit;
 
 	text = parse_number(text, &number);
 	if (!text)
 		return false;
-	prefix = *text ? strchr(prefixes, toupper((u8)*text)) : NULL;
-	if (prefix) {
-		unit <<= 10 * (prefix - prefixes + 1);
-		text += tolower((u8)text[1]) == 'i' ? 2 : 1;
-	}
-	return (!*text || !strcasecmp(text, "B")) && scale(number, unit, bytes);
+	text = parse_size_prefix(text, &unit);
+	if (*text && strcasecmp(text, "B") != 0)
+		return false;
+	return scale(number, unit, bytes);
 }
 
 bool parse_duration(const char *text, u64 *nanoseconds)
@@ -212,7 +283,9 @@ bool parse_duration(const char *text, u64 *nanoseconds)
 	size_t i;
 
 	text = parse_number(text, &number);
-	for (i = 0; text && i < ARRAY_SIZE(time_units); i++)
+	if (!text)
+		return false;
+	for (i = 0; i < ARRAY_SIZE(time_units); i++)
 		if (!strcmp(text, time_units[i].name))
 			return scale(number, time_units[i].nanoseconds, nanoseconds);
 	return false;

@@ -13,12 +13,21 @@ static inline struct mt_text text_of(const char *string)
 	return (struct mt_text){ string, string ? strlen(string) : 0 };
 }
 
+static inline bool texts_equal(struct mt_text a, struct mt_text b)
+{
+	return a.size == b.size && (!a.size || !memcmp(a.data, b.data, a.size));
+}
+
 static inline bool starts_with(const char *string, const char *prefix)
 {
 	return !strncmp(string, prefix, strlen(prefix));
 }
 
-const char *base_name(const char *path);
+/* What follows the last slash. This is GNU's basename(), which never changes @path. */
+static inline const char *base_name(const char *path)
+{
+	return basename(path);
+}
 
 /* Each of these returns a string to free. */
 char *text_dup(struct mt_text text);
@@ -28,6 +37,9 @@ char *hex_string(struct mt_text bytes);
 
 /* With its quotes. Invalid bytes become the text \xNN, and it is safe within a <script>. */
 void print_json_string(FILE *out, struct mt_text text);
+
+/* Erases from the cursor to the end of the line, on a styled terminal. */
+#define ERASE_LINE "\033[K"
 
 bool is_styled_terminal(int fd);
 bool wants_colour(int fd);

@@ -7,6 +7,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#define MIN_SPARE_ITEMS 4
+
 void out_of_memory(void)
 {
 	fputs("fxtread: out of memory\n", stderr);
@@ -22,14 +24,16 @@ void *must(void *allocated)
 
 void *zalloc(size_t size)
 {
-	return must(calloc(1, size ?: 1));
+	return must(calloc(1, size));
 }
 
 static char *format_list(const char *format, va_list args)
 {
 	char *text;
 
-	return must(vasprintf(&text, format, args) < 0 ? NULL : text);
+	if (vasprintf(&text, format, args) < 0)
+		out_of_memory();
+	return text;
 }
 
 char *format(const char *format, ...)
@@ -53,7 +57,8 @@ void say(const char *format, ...)
 	va_end(args);
 	safe = printable(text_of(message));
 	/* On a terminal, there may be a status line to erase. */
-	fprintf(stderr, "%sfxtread: %s\n", is_styled_terminal(STDERR_FILENO) ? "\033[K" : "", safe);
+	fprintf(stderr, "%sfxtread: %s\n", is_styled_terminal(STDERR_FILENO) ? ERASE_LINE : "",
+		safe);
 }
 
 u64 monotonic_time(void)
@@ -66,6 +71,6 @@ u64 monotonic_time(void)
 
 void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size)
 {
-	*capacity = count + count / 2 + 4;
+	*capacity = count + count / 2 + MIN_SPARE_ITEMS;
 	return must(reallocarray(items, *capacity, item_size));
 }

@@ -33,6 +33,8 @@ typedef __s64 s64;
 	extern const char name[], name##_end[]
 
 #define PAGE_BYTES 4096ULL
+
+/* Times are in nanoseconds. */
 #define MILLISECOND 1000000ULL
 #define SECOND 1000000000ULL
 
@@ -49,7 +51,9 @@ static inline u64 max(u64 a, u64 b)
 /* For qsort(). */
 static inline int compare(u64 a, u64 b)
 {
-	return (a > b) - (a < b);
+	if (a == b)
+		return 0;
+	return a < b ? -1 : 1;
 }
 
 static inline u64 page_round_up(u64 bytes)
@@ -84,14 +88,15 @@ u64 monotonic_time(void);
 void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 
 /* Append @n zeroed items, and give the first. */
-#define vec_extend(vec, n)                                                                      \
-	({                                                                                      \
-		__auto_type vec_ = (vec);                                                       \
-		size_t old_ = vec_->count, size_ = sizeof(__typeof__(*vec_->at));               \
-		vec_->count += (n);                                                             \
-		if (vec_->count >= vec_->capacity)                                              \
-			vec_->at = vec_grow(vec_->at, &vec_->capacity, vec_->count, size_);     \
-		(__typeof__(vec_->at))memset(vec_->at + old_, 0, (vec_->count - old_) * size_); \
+#define vec_extend(vec, n)                                                                       \
+	({                                                                                       \
+		__auto_type vec_ = (vec);                                                        \
+		size_t old_count_ = vec_->count, item_size_ = sizeof(__typeof__(*vec_->at));     \
+		vec_->count += (n);                                                              \
+		if (vec_->count >= vec_->capacity)                                               \
+			vec_->at = vec_grow(vec_->at, &vec_->capacity, vec_->count, item_size_); \
+		memset(vec_->at + old_count_, 0, (vec_->count - old_count_) * item_size_);       \
+		vec_->at + old_count_;                                                           \
 	})
 #define vec_add(vec) vec_extend(vec, 1)
 #define vec_push(vec, ...) (*vec_add(vec) = (__VA_ARGS__))
@@ -105,9 +110,12 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 	})
 #define vec_for_each(item, vec) \
 	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
-#define vec_sort(vec, compare)                                                                    \
-	((vec)->count ? qsort((vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), compare) : \
-			(void)0)
+/* qsort() must not be given the NULL of an empty array. */
+#define vec_sort(vec, compare)                                                                   \
+	do {                                                                                     \
+		if ((vec)->count)                                                                \
+			qsort((vec)->at, (vec)->count, sizeof(__typeof__(*(vec)->at)), compare); \
+	} while (0)
 /* The last item whose @member is at most @value, or NULL, where the items are in that order. */
 #define vec_floor(vec, member, value)                               \
 	({                                                          \
@@ -121,7 +129,13 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 		}                                                   \
 		low_ ? &(vec)->at[low_ - 1] : NULL;                 \
 	})
-#define vec_free(vec) (free((vec)->at), (vec)->at = NULL, (vec)->count = (vec)->capacity = 0)
+#define vec_free(vec)                \
+	do {                         \
+		free((vec)->at);     \
+		(vec)->at = NULL;    \
+		(vec)->count = 0;    \
+		(vec)->capacity = 0; \
+	} while (0)
 
 typedef VEC(u32) pid_list;
 
