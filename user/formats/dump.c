@@ -3,25 +3,33 @@
 #include "formats/dump/internal.h"
 #include "formats/memtrack.h"
 
+/* Whoever owns the stream knows its name, and reports its errors. */
+static int status_of(FILE *out)
+{
+	return ferror(out) ? -1 : 0;
+}
+
 static int dump_all(struct dump *dump, struct input *input, FILE *out)
 {
-	enum fxt_next next;
+	enum fxt_next next = fxt_next(input, &dump->record);
 
-	while ((next = fxt_next(input, &dump->record)) == FXT_GOT) {
+	while (next == FXT_GOT) {
 		if (!dump_record(dump))
 			return fxt_damaged(input, dump->record.offset,
 					   "a record's fields do not fit it");
 		line_print(&dump->line, out);
-		/* Whoever owns the stream knows its name, and reports this. */
 		if (ferror(out))
 			return -1;
+		next = fxt_next(input, &dump->record);
 	}
+	if (next == FXT_FAILED)
+		return -1;
 	if (next == FXT_CUT) {
 		fflush(out);
 		say("warning: %s is cut short at offset %llu, and was read up to there",
 		    input->name, dump->record.offset);
 	}
-	return next == FXT_FAILED || ferror(out) ? -1 : 0;
+	return status_of(out);
 }
 
 int dump_fxt(struct input *input, FILE *out, bool json)
@@ -53,18 +61,19 @@ static int put_event(struct sink *sink, const struct mt_event *event)
 
 	if (event->type == MT_NOTICE)
 		say("%s: %.*s", event->arg.notice.incomplete ? "warning" : "note",
-		    (int)event->text[0].size, (const char *)event->text[0].data);
+		    (int)event->text[MT_TEXT_NOTICE].size,
+		    (const char *)event->text[MT_TEXT_NOTICE].data);
 	if (!has_stack(event->type))
 		return 0;
 	line_begin(&dump->line, dump->input->offset, "event", FXT_EVENT);
 	dump_memtrace_event(&dump->line, event);
 	line_print(&dump->line, dump->out);
-	return -!!ferror(dump->out);
+	return status_of(dump->out);
 }
 
 int dump_artifact(struct input *input, FILE *out, bool json)
 {
-	struct artifact_dump dump = { { put_event }, input, .out = out };
+	struct artifact_dump dump = { .sink.put = put_event, .input = input, .out = out };
 	int result;
 
 	line_init(&dump.line, json);

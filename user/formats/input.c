@@ -10,17 +10,31 @@
 #include <zstd.h>
 
 #define FOLLOW_MICROSECONDS 100000
+#define PROGRESS_DELAY SECOND
 #define PROGRESS_INTERVAL (SECOND / 2)
+
+#define ZSTD_MAGIC "\x28\xb5\x2f\xfd"
+#define GZIP_MAGIC "\x1f\x8b"
+/* Adding 16 tells zlib to expect a gzip header. */
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+
+#define TEXT_SAMPLE_BYTES 512
+/* Protocol buffers have no magic. These are the tags that such files begin with. */
+#define TAG_OF_FIRST_FIELD 0x0a /* Perfetto's packet, and pprof's sample type */
+#define TAG_OF_PPROF_TIME 0x48 /* which Go writes first */
 
 struct input_source {
 	int fd;
-	u64 file_size, file_offset;
+	u64 file_size; /* 0 unless it is a regular file */
+	u64 file_offset;
 	u64 next_progress; /* 0 if none is shown */
 	bool showed_progress;
+	/* NULL until the first bytes have shown whether they are compressed. */
 	ssize_t (*read)(struct input *input, void *to, size_t size);
 	ZSTD_DStream *zstd;
 	z_stream gzip;
 	bool in_frame;
+	/* The file's own bytes. zstd's descriptions of buffers serve for gzip too. */
 	ZSTD_inBuffer packed;
 	u8 packed_bytes[INPUT_WINDOW / 2];
 	u64 window[INPUT_WINDOW / sizeof(u64)];
@@ -36,10 +50,17 @@ static void show_progress(struct input *input)
 	source->next_progress = now + PROGRESS_INTERVAL;
 	source->showed_progress = true;
 	if (source->file_size)
-		fprintf(stderr, "\033[Kreading: %llu%%\r",
+		fprintf(stderr, ERASE_LINE "reading: %llu%%\r",
 			min(100, 100 * source->file_offset / source->file_size));
 	else
-		fprintf(stderr, "\033[Kreading: %s\r", size_text((s64)source->file_offset).text);
+		fprintf(stderr, ERASE_LINE "reading: %s\r",
+			size_text((s64)source->file_offset).text);
+}
+
+/* A pipe's end is final, but a file may grow. */
+static bool waits_for_more(const struct input *input)
+{
+	return input->follow && lseek(input->source->fd, 0, SEEK_CUR) >= 0;
 }
 
 static ssize_t read_file(struct input *input, void *to, size_t size)
@@ -51,7 +72,7 @@ static ssize_t read_file(struct input *input, void *to, size_t size)
 		got = TEMP_FAILURE_RETRY(read(source->fd, to, size));
 		if (got < 0)
 			return fail("cannot read %s: %s", input->name, strerror(errno));
-		if (got || !input->follow || lseek(source->fd, 0, SEEK_CUR) < 0)
+		if (got || !waits_for_more(input))
 			break;
 		fflush(NULL);
 		usleep(FOLLOW_MICROSECONDS);
@@ -81,8 +102,9 @@ static const char *unpack_zstd(struct input_source *source, ZSTD_outBuffer *out)
 	size_t before = source->packed.pos;
 	size_t result = ZSTD_decompressStream(source->zstd, out, &source->packed);
 
+	/* 0 says that a frame has ended, but only from the call that ended it. */
 	if (out->pos || source->packed.pos != before)
-		source->in_frame = result;
+		source->in_frame = result != 0;
 	return ZSTD_isError(result) ? ZSTD_getErrorName(result) : NULL;
 }
 
@@ -98,28 +120,37 @@ static const char *unpack_gzip(struct input_source *source, ZSTD_outBuffer *out)
 	result = inflate(gzip, Z_NO_FLUSH);
 	source->packed.pos = source->packed.size - gzip->avail_in;
 	out->pos = out->size - gzip->avail_out;
+	/* This only says that it needs more input. */
 	if (result == Z_BUF_ERROR)
 		return NULL;
 	source->in_frame = result == Z_OK;
 	if (result == Z_STREAM_END)
 		result = inflateReset(gzip);
-	return result == Z_OK ? NULL : gzip->msg ?: "bad gzip data";
+	if (result == Z_OK)
+		return NULL;
+	return gzip->msg ?: "bad gzip data";
+}
+
+static int fail_to_unpack(const struct input *input, const char *problem)
+{
+	const struct input_source *source = input->source;
+	size_t unread = source->packed.size - source->packed.pos;
+
+	return fail("%s is damaged near offset %llu of its compressed bytes: %s", input->name,
+		    source->file_offset - unread, problem);
 }
 
 static ssize_t read_packed(struct input *input, void *to, size_t size)
 {
 	struct input_source *source = input->source;
-	ZSTD_outBuffer out = { to, size, 0 };
+	ZSTD_outBuffer out = { .dst = to, .size = size };
 	const char *problem;
 	ssize_t got;
 
 	for (;;) {
 		problem = source->zstd ? unpack_zstd(source, &out) : unpack_gzip(source, &out);
 		if (problem)
-			return fail("%s is damaged near offset %llu of its compressed bytes: %s",
-				    input->name,
-				    source->file_offset - source->packed.size + source->packed.pos,
-				    problem);
+			return fail_to_unpack(input, problem);
 		if (out.pos)
 			return (ssize_t)out.pos;
 		if (source->packed.pos < source->packed.size)
@@ -129,29 +160,54 @@ static ssize_t read_packed(struct input *input, void *to, size_t size)
 			input->cut = source->in_frame;
 			return got;
 		}
-		source->packed = (ZSTD_inBuffer){ source->packed_bytes, got, 0 };
+		source->packed = (ZSTD_inBuffer){ .src = source->packed_bytes, .size = got };
 	}
+}
+
+/* Read enough to tell a magic number by. */
+static int read_first_bytes(struct input *input)
+{
+	struct input_source *source = input->source;
+	ZSTD_inBuffer *packed = &source->packed;
+
+	packed->src = source->packed_bytes;
+	while (packed->size < strlen(ZSTD_MAGIC)) {
+		ssize_t got = read_file(input, source->packed_bytes + packed->size,
+					sizeof(source->packed_bytes) - packed->size);
+
+		if (got <= 0)
+			return (int)got;
+		packed->size += got;
+	}
+	return 0;
+}
+
+/* A file that ends within the magic number counts too, as one that is cut short. */
+static bool is_zstd(const ZSTD_inBuffer *start)
+{
+	return start->size && !memcmp(start->src, ZSTD_MAGIC, min(start->size, strlen(ZSTD_MAGIC)));
+}
+
+static bool is_gzip(const ZSTD_inBuffer *start)
+{
+	size_t size = strlen(GZIP_MAGIC);
+
+	return start->size >= size && !memcmp(start->src, GZIP_MAGIC, size);
 }
 
 static int choose_reader(struct input *input)
 {
 	struct input_source *source = input->source;
-	u8 *start = source->packed_bytes;
-	size_t size = 0;
-	ssize_t got = 1;
 
-	for (; size < 4 && got; size += got) {
-		got = read_file(input, start + size, sizeof(source->packed_bytes) - size);
-		if (got < 0)
-			return -1;
-	}
-	source->packed = (ZSTD_inBuffer){ start, size, 0 };
-	if (size && !memcmp(start, "\x28\xb5\x2f\xfd", min(size, 4))) {
+	if (read_first_bytes(input))
+		return -1;
+	if (is_zstd(&source->packed)) {
 		source->zstd = must(ZSTD_createDStream());
 		source->in_frame = true;
 		input->compressed = true;
-	} else if (size >= 2 && !memcmp(start, "\x1f\x8b", 2)) {
-		must(inflateInit2(&source->gzip, MAX_WBITS + 16) == Z_OK ? source : NULL);
+	} else if (is_gzip(&source->packed)) {
+		if (inflateInit2(&source->gzip, GZIP_WINDOW_BITS) != Z_OK)
+			out_of_memory();
 		input->compressed = true;
 	}
 	source->read = input->compressed ? read_packed : read_plain;
@@ -160,37 +216,42 @@ static int choose_reader(struct input *input)
 
 int input_fill(struct input *input, size_t size)
 {
-	u8 *window = (u8 *)input->source->window;
-	ssize_t got = 1;
+	struct input_source *source = input->source;
+	u8 *window = (u8 *)source->window;
 
 	if (input->size >= size)
 		return 0;
-	if (!input->source->read && choose_reader(input))
+	if (!source->read && choose_reader(input))
 		return -1;
-	input->data = memmove(window, input->data, input->size);
-	for (; input->size < size && got; input->size += got) {
-		got = input->source->read(input, window + input->size, INPUT_WINDOW - input->size);
-		if (got < 0)
-			return -1;
+	memmove(window, input->data, input->size);
+	input->data = window;
+	while (input->size < size) {
+		ssize_t got = source->read(input, window + input->size, INPUT_WINDOW - input->size);
+
+		if (got <= 0)
+			return (int)got;
+		input->size += got;
 	}
 	return 0;
 }
 
 int input_open_fd(struct input *input, int fd, const char *name)
 {
-	struct input_source *source = zalloc(sizeof(*source));
-	struct stat status = {};
+	struct input_source *source;
+	struct stat status;
 
-	*input = (struct input){ .name = name, .data = (u8 *)source->window, .source = source };
+	if (isatty(fd)) {
+		close(fd);
+		return fail("%s is a terminal; name a trace file, or pipe one in", name);
+	}
+	source = zalloc(sizeof(*source));
 	source->fd = fd;
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
 		source->file_size = status.st_size;
 	if (is_styled_terminal(STDERR_FILENO))
-		source->next_progress = monotonic_time() + 2 * PROGRESS_INTERVAL;
-	if (!isatty(fd))
-		return 0;
-	input_close(input);
-	return fail("%s is a terminal; name a trace file, or pipe one in", name);
+		source->next_progress = monotonic_time() + PROGRESS_DELAY;
+	*input = (struct input){ .name = name, .data = (u8 *)source->window, .source = source };
+	return 0;
 }
 
 int input_open(struct input *input, const char *path)
@@ -208,7 +269,7 @@ void input_close(struct input *input)
 	struct input_source *source = input->source;
 
 	if (source->showed_progress)
-		fputs("\033[K", stderr);
+		fputs(ERASE_LINE, stderr);
 	if (input->compressed && !source->zstd)
 		inflateEnd(&source->gzip);
 	ZSTD_freeDStream(source->zstd);
@@ -218,10 +279,17 @@ void input_close(struct input *input)
 
 static bool looks_like_text(const u8 *bytes, size_t size)
 {
-	while (size--)
-		if (bytes[size] < ' ' && !memchr("\t\n\r", bytes[size], 3))
+	size_t i;
+
+	for (i = 0; i < size; i++)
+		if (bytes[i] < ' ' && bytes[i] != '\t' && bytes[i] != '\n' && bytes[i] != '\r')
 			return false;
 	return true;
+}
+
+static bool input_starts_with(const struct input *input, const char *start)
+{
+	return input->size >= strlen(start) && !memcmp(input->data, start, strlen(start));
 }
 
 const char *input_guess(const struct input *input)
@@ -242,13 +310,11 @@ const char *input_guess(const struct input *input)
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(kinds); i++)
-		if (input->size >= strlen(kinds[i].start) &&
-		    !memcmp(input->data, kinds[i].start, strlen(kinds[i].start)))
+		if (input_starts_with(input, kinds[i].start))
 			return kinds[i].kind;
-	if (looks_like_text(input->data, min(input->size, 512)))
+	if (looks_like_text(input->data, min(input->size, TEXT_SAMPLE_BYTES)))
 		return "text";
-	/* Protocol buffers have no magic, but these begin with the tag of a low field. */
-	if (input->data[0] == '\n' || input->data[0] == 0x48)
+	if (input->data[0] == TAG_OF_FIRST_FIELD || input->data[0] == TAG_OF_PPROF_TIME)
 		return "a pprof profile or a Perfetto trace, which are outputs only";
 	return "binary data of an unknown kind";
 }

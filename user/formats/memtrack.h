@@ -10,7 +10,7 @@
 /* The names of the eight original kinds, by the event types that they stand for. */
 extern const char *const memtrack_kinds[MT_BRK + 1];
 
-/* The input must have been filled. */
+/* Judges by the first bytes, which input_fill() must have read. */
 bool is_artifact(const struct input *input);
 int memtrack_read(struct input *input, struct sink *sink);
 

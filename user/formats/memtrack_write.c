@@ -6,6 +6,10 @@
 #include <msgpack.h>
 
 #define FRAME_EVENTS 65536
+/* An mremap is written as two events, which go into one frame. */
+#define MAX_EVENTS_PER_CALL 2
+/* Each event has a pid, a tid, a timestamp, an address and a type. */
+#define NR_COMMON_KEYS 5
 #define BUFFER_BYTES (64 << 10)
 
 const char *const memtrack_kinds[MT_BRK + 1] = {
@@ -14,57 +18,85 @@ const char *const memtrack_kinds[MT_BRK + 1] = {
 	[MT_MUNMAP] = "Munmap",	  [MT_BRK] = "Brk",
 };
 
-static int append(void *writer, const char *bytes, size_t size)
+static int append(void *context, const char *bytes, size_t size)
 {
-	memcpy(vec_extend(&((struct memtrack_writer *)writer)->buffer, size), bytes, size);
+	struct memtrack_writer *writer = context;
+
+	memcpy(vec_extend(&writer->buffer, size), bytes, size);
 	return 0;
 }
 
-static msgpack_packer *pack_string(msgpack_packer *packer, const char *string)
+static void pack_string(msgpack_packer *packer, const char *string)
 {
 	msgpack_pack_str_with_body(packer, string, strlen(string));
-	return packer;
+}
+
+static void pack_id(msgpack_packer *packer, const char *key, u32 id)
+{
+	pack_string(packer, key);
+	msgpack_pack_int32(packer, (s32)id);
+}
+
+static void pack_number(msgpack_packer *packer, const char *key, u64 number)
+{
+	pack_string(packer, key);
+	msgpack_pack_uint64(packer, number);
 }
 
 static void pack(struct memtrack_writer *writer, const struct mt_event *event, enum mt_type kind,
 		 u64 address, u64 size)
 {
-	msgpack_packer packer = { writer, append };
+	msgpack_packer packer = { .data = writer, .callback = append };
+	bool has_old_address = kind == MT_REALLOC;
+	bool has_size = kind != MT_FREE;
+	size_t nr_keys = NR_COMMON_KEYS;
 
-	msgpack_pack_map(&packer, kind == MT_FREE ? 5 : kind == MT_REALLOC ? 7 : 6);
-	msgpack_pack_int32(pack_string(&packer, "pid"), (s32)event->pid);
-	msgpack_pack_int32(pack_string(&packer, "tid"), (s32)event->tid);
-	msgpack_pack_uint64(pack_string(&packer, "timestamp"), event->time);
-	msgpack_pack_uint64(pack_string(&packer, "addr"), address);
-	pack_string(pack_string(&packer, "type"), memtrack_kinds[kind]);
-	if (kind == MT_REALLOC)
-		msgpack_pack_uint64(pack_string(&packer, "old_addr"), event->arg.heap.old);
-	if (kind != MT_FREE)
-		msgpack_pack_uint64(pack_string(&packer, "size"), size);
+	if (has_old_address)
+		nr_keys++;
+	if (has_size)
+		nr_keys++;
+	msgpack_pack_map(&packer, nr_keys);
+	pack_id(&packer, "pid", event->pid);
+	pack_id(&packer, "tid", event->tid);
+	pack_number(&packer, "timestamp", event->time);
+	pack_number(&packer, "addr", address);
+	pack_string(&packer, "type");
+	pack_string(&packer, memtrack_kinds[kind]);
+	if (has_old_address)
+		pack_number(&packer, "old_addr", event->arg.heap.old);
+	if (has_size)
+		pack_number(&packer, "size", size);
 	writer->in_frame++;
 }
 
-/* The format has no mremap, and no realloc that only frees. */
-static void translate(struct memtrack_writer *writer, const struct mt_event *event)
+/* The format has no realloc that only frees. */
+static void pack_heap_call(struct memtrack_writer *writer, const struct mt_event *event)
 {
 	const __typeof__(event->arg.heap) *heap = &event->arg.heap;
+
+	if (heap->address)
+		pack(writer, event, event->type, heap->address, heap->size);
+	else if (heap->old)
+		pack(writer, event, MT_FREE, heap->old, 0);
+}
+
+/* The format has no mremap. */
+static void pack_mapping_call(struct memtrack_writer *writer, const struct mt_event *event)
+{
 	const __typeof__(event->arg.map) *map = &event->arg.map;
 
-	if (is_heap_call(event->type) && !heap->pool) {
-		if (heap->address)
-			pack(writer, event, event->type, heap->address, heap->size);
-		else if (heap->old)
-			pack(writer, event, MT_FREE, heap->old, 0);
-	} else if (!is_mapping_call(event->type) || map->error) {
-		return;
-	} else if (event->type == MT_MREMAP) {
+	switch (event->type) {
+	case MT_MREMAP:
 		if (map->old_size && !(map->flags & MREMAP_DONTUNMAP))
 			pack(writer, event, MT_MUNMAP, map->old, map->old_size);
 		pack(writer, event, MT_MMAP, map->address, map->size);
-	} else if (event->type != MT_BRK) {
+		break;
+	case MT_BRK:
+		if (map->address != map->old)
+			pack(writer, event, MT_BRK, map->address, 0);
+		break;
+	default:
 		pack(writer, event, event->type, map->address, map->size);
-	} else if (map->address != map->old) {
-		pack(writer, event, MT_BRK, map->address, 0);
 	}
 }
 
@@ -79,20 +111,27 @@ static int write_buffer(struct memtrack_writer *writer)
 int memtrack_writer_flush(struct memtrack_writer *writer)
 {
 	writer->in_frame = 0;
-	return write_buffer(writer) ?: output_flush(writer->output);
+	if (write_buffer(writer))
+		return -1;
+	return output_flush(writer->output);
 }
 
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct memtrack_writer *writer = container_of(sink, struct memtrack_writer, sink);
 
-	translate(writer, event);
-	if (writer->in_frame >= FRAME_EVENTS - 1)
+	if (is_heap_call(event->type) && !event->arg.heap.pool)
+		pack_heap_call(writer, event);
+	else if (is_mapping_call(event->type) && !event->arg.map.error)
+		pack_mapping_call(writer, event);
+	if (writer->in_frame + MAX_EVENTS_PER_CALL > FRAME_EVENTS)
 		return memtrack_writer_flush(writer);
-	return writer->buffer.count < BUFFER_BYTES ? 0 : write_buffer(writer);
+	if (writer->buffer.count >= BUFFER_BYTES)
+		return write_buffer(writer);
+	return 0;
 }
 
 void memtrack_writer_init(struct memtrack_writer *writer, struct output *output)
 {
-	*writer = (struct memtrack_writer){ { put }, output };
+	*writer = (struct memtrack_writer){ .sink.put = put, .output = output };
 }

@@ -10,13 +10,21 @@
 #include <zlib.h>
 #include <zstd.h>
 
+#define PRIVATE_MODE (S_IRUSR | S_IWUSR)
+#define PACKED_BYTES (128 << 10)
+
+/* Adding 16 tells zlib to write a gzip header. */
+#define GZIP_WINDOW_BITS (MAX_WBITS + 16)
+#define GZIP_MEMORY_LEVEL 8 /* zlib's default */
+
 /* A record is most like the last few. Looking no further back is both quicker and smaller. */
 static const struct {
 	ZSTD_cParameter name;
 	int value;
 } zstd_settings[] = {
-	{ ZSTD_c_compressionLevel, 1 }, { ZSTD_c_windowLog, 17 },   { ZSTD_c_hashLog, 8 },
-	{ ZSTD_c_minMatch, 7 },		{ ZSTD_c_checksumFlag, 1 },
+	{ .name = ZSTD_c_compressionLevel, .value = 1 }, { .name = ZSTD_c_windowLog, .value = 17 },
+	{ .name = ZSTD_c_hashLog, .value = 8 },		 { .name = ZSTD_c_minMatch, .value = 7 },
+	{ .name = ZSTD_c_checksumFlag, .value = 1 },
 };
 
 struct output_target {
@@ -26,7 +34,7 @@ struct output_target {
 	ZSTD_CStream *zstd;
 	bool in_frame;
 	z_stream *gzip;
-	u8 packed[128 << 10];
+	u8 packed[PACKED_BYTES];
 };
 
 _Atomic u64 output_writing_since;
@@ -34,6 +42,11 @@ _Atomic u64 output_writing_since;
 static bool is_stdout(const char *path)
 {
 	return !path || !strcmp(path, "-");
+}
+
+static int status_of(const struct output *output)
+{
+	return output->failed ? -1 : 0;
 }
 
 static int write_failed(struct output *output, const char *action)
@@ -62,23 +75,25 @@ static int write_all(struct output *output, const u8 *data, size_t size)
 		data += done;
 		size -= done;
 	}
-	return -output->failed;
+	return status_of(output);
 }
 
 static int write_zstd(struct output *output, const void *data, size_t size, ZSTD_EndDirective mode)
 {
 	struct output_target *target = output->target;
-	ZSTD_inBuffer in = { data, size, 0 };
-	size_t left;
+	ZSTD_inBuffer in = { .src = data, .size = size };
+	bool is_done;
 
 	do {
-		ZSTD_outBuffer out = { target->packed, sizeof(target->packed), 0 };
+		ZSTD_outBuffer out = { .dst = target->packed, .size = sizeof(target->packed) };
+		size_t unflushed = ZSTD_compressStream2(target->zstd, &out, &in, mode);
 
-		left = ZSTD_compressStream2(target->zstd, &out, &in, mode);
-		must(ZSTD_isError(left) ? NULL : target);
+		if (ZSTD_isError(unflushed))
+			out_of_memory();
 		if (write_all(output, target->packed, out.pos))
 			return -1;
-	} while (mode == ZSTD_e_end ? left : in.pos < in.size);
+		is_done = mode == ZSTD_e_end ? !unflushed : in.pos == in.size;
+	} while (!is_done);
 	target->in_frame = mode != ZSTD_e_end;
 	return 0;
 }
@@ -103,7 +118,7 @@ static int write_gzip(struct output *output, const void *data, size_t size, int 
 int output_write(struct output *output, const void *data, size_t size)
 {
 	if (output->failed || !size)
-		return -output->failed;
+		return status_of(output);
 	if (output->target->zstd)
 		return write_zstd(output, data, size, ZSTD_e_continue);
 	if (output->target->gzip)
@@ -116,7 +131,7 @@ int output_flush(struct output *output)
 {
 	if (output->target->in_frame && !output->failed)
 		return write_zstd(output, NULL, 0, ZSTD_e_end);
-	return -output->failed;
+	return status_of(output);
 }
 
 static ssize_t write_stream(void *output, const char *data, size_t size)
@@ -126,9 +141,10 @@ static ssize_t write_stream(void *output, const char *data, size_t size)
 
 FILE *output_stream(struct output *output)
 {
+	const cookie_io_functions_t functions = { .write = write_stream };
+
 	if (!output->target->stream)
-		output->target->stream = must(
-			fopencookie(output, "w", (cookie_io_functions_t){ .write = write_stream }));
+		output->target->stream = must(fopencookie(output, "w", functions));
 	return output->target->stream;
 }
 
@@ -137,8 +153,11 @@ void give_to_caller(int fd)
 	const char *uid = getenv("SUDO_UID"), *gid = getenv("SUDO_GID");
 	u64 user, group;
 
-	if (!geteuid() && uid && gid && parse_count(uid, &user) && parse_count(gid, &group) &&
-	    fchown(fd, user, group))
+	if (geteuid() != 0 || !uid || !gid)
+		return;
+	if (!parse_count(uid, &user) || !parse_count(gid, &group))
+		return;
+	if (fchown(fd, user, group))
 		say("cannot give the output to user %llu: %s", user, strerror(errno));
 }
 
@@ -149,45 +168,67 @@ static void make_private(int fd)
 
 	if (fstat(fd, &status) || !S_ISREG(status.st_mode) || status.st_size)
 		return;
-	fchmod(fd, 0600);
-	if (!status.st_uid)
+	fchmod(fd, PRIVATE_MODE);
+	if (status.st_uid == 0)
 		give_to_caller(fd);
+}
+
+/* A device or a pipe, which a rename would replace. */
+static bool is_special_file(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && !S_ISREG(status.st_mode);
+}
+
+/* It lies beside the file that it will replace, which a symbolic link may lead to. */
+static int open_temporary(struct output_target *target, const char *path)
+{
+	int directory_length;
+
+	target->final = realpath(path, NULL);
+	if (!target->final)
+		target->final = must(strdup(path));
+	directory_length = (int)(base_name(target->final) - target->final);
+	target->temporary = format("%.*s.fxtread-XXXXXX", directory_length, target->final);
+	return mkostemp(target->temporary, O_CLOEXEC);
 }
 
 static int open_file(struct output_target *target, const char *path, unsigned int flags)
 {
-	struct stat status;
-
 	if (is_stdout(path))
 		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (flags & OUTPUT_LIVE || (!stat(path, &status) && !S_ISREG(status.st_mode)))
-		return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
-	target->final = realpath(path, NULL) ?: must(strdup(path));
-	target->temporary = format("%.*s.fxtread-XXXXXX",
-				   (int)(base_name(target->final) - target->final), target->final);
-	return mkostemp(target->temporary, O_CLOEXEC);
+	if (flags & OUTPUT_LIVE || is_special_file(path))
+		return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_MODE);
+	return open_temporary(target, path);
 }
 
-static void start_compression(struct output_target *target, const char *path, unsigned int flags)
+static void start_gzip(struct output_target *target)
 {
-	const char *suffix = path ? strrchr(path, '.') : NULL;
+	target->gzip = zalloc(sizeof(*target->gzip));
+	if (deflateInit2(target->gzip, Z_BEST_SPEED, Z_DEFLATED, GZIP_WINDOW_BITS,
+			 GZIP_MEMORY_LEVEL, Z_DEFAULT_STRATEGY) != Z_OK)
+		out_of_memory();
+}
+
+static void start_zstd(struct output_target *target, unsigned int flags)
+{
 	size_t i;
 
-	if (flags & OUTPUT_GZIP) {
-		target->gzip = zalloc(sizeof(*target->gzip));
-		if (deflateInit2(target->gzip, Z_BEST_SPEED, Z_DEFLATED, MAX_WBITS + 16, 8,
-				 Z_DEFAULT_STRATEGY) != Z_OK)
-			must(NULL);
-	} else if (flags & OUTPUT_ZSTD || (suffix && !strcmp(suffix, ".zst"))) {
-		target->zstd = must(ZSTD_createCStream());
-		target->in_frame = true;
-		for (i = 0; i < ARRAY_SIZE(zstd_settings); i++)
-			ZSTD_CCtx_setParameter(target->zstd, zstd_settings[i].name,
-					       zstd_settings[i].value);
-		/* A library that was built without threads refuses, and does the work in place. */
-		if (flags & OUTPUT_PARALLEL)
-			ZSTD_CCtx_setParameter(target->zstd, ZSTD_c_nbWorkers, 1);
-	}
+	target->zstd = must(ZSTD_createCStream());
+	target->in_frame = true;
+	for (i = 0; i < ARRAY_SIZE(zstd_settings); i++)
+		ZSTD_CCtx_setParameter(target->zstd, zstd_settings[i].name, zstd_settings[i].value);
+	/* A library that was built without threads refuses, and does the work in place. */
+	if (flags & OUTPUT_PARALLEL)
+		ZSTD_CCtx_setParameter(target->zstd, ZSTD_c_nbWorkers, 1);
+}
+
+static bool has_zstd_suffix(const char *path)
+{
+	const char *suffix = path ? strrchr(path, '.') : NULL;
+
+	return suffix && !strcmp(suffix, ".zst");
 }
 
 static void free_target(struct output_target *target)
@@ -224,9 +265,31 @@ int output_open(struct output *output, const char *path, unsigned int flags)
 	}
 	if (!is_stdout(path) || flags & OUTPUT_LIVE)
 		make_private(target->fd);
-	start_compression(target, path, flags);
+	if (flags & OUTPUT_GZIP)
+		start_gzip(target);
+	else if (flags & OUTPUT_ZSTD || has_zstd_suffix(path))
+		start_zstd(target, flags);
 	output->target = target;
 	return 0;
+}
+
+static void end_compression(struct output *output)
+{
+	if (output->target->gzip && !output->failed)
+		write_gzip(output, NULL, 0, Z_FINISH);
+	output_flush(output);
+}
+
+static void rename_or_remove(struct output *output, bool keep)
+{
+	const struct output_target *target = output->target;
+
+	if (keep && !output->failed) {
+		if (!rename(target->temporary, target->final))
+			return;
+		write_failed(output, "create");
+	}
+	unlink(target->temporary);
 }
 
 int output_close(struct output *output, bool keep)
@@ -235,18 +298,13 @@ int output_close(struct output *output, bool keep)
 
 	if (target->stream)
 		fclose(target->stream);
-	if (target->gzip && keep && !output->failed)
-		write_gzip(output, NULL, 0, Z_FINISH);
 	if (keep)
-		output_flush(output);
+		end_compression(output);
 	if (close(target->fd) && !output->failed)
 		write_failed(output, "write");
-	if (target->temporary && keep && !output->failed &&
-	    rename(target->temporary, target->final))
-		write_failed(output, "create");
-	if (target->temporary && (!keep || output->failed))
-		unlink(target->temporary);
+	if (target->temporary)
+		rename_or_remove(output, keep);
 	free_target(target);
 	output->target = NULL;
-	return -(output->failed || !keep);
+	return keep ? status_of(output) : -1;
 }

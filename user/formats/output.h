@@ -25,14 +25,15 @@ struct output {
 	struct output_target *target;
 };
 
-/* 0 unless a write to some output is under way. For other threads. */
+/* When the write() that is under way began, or 0. Another thread sees a stalled output by it. */
 extern _Atomic u64 output_writing_since;
 
 /* Under sudo, give a new file or directory to the caller. */
 void give_to_caller(int fd);
 
-/* A @path of NULL or "-" is standard output. New files are private to the user behind sudo. */
+/* Fail if binary data would go to a terminal. output_open() checks this too. */
 int output_check(const char *path, unsigned int flags);
+/* A @path of NULL or "-" is standard output. New files are private to the user behind sudo. */
 int output_open(struct output *output, const char *path, unsigned int flags);
 int output_write(struct output *output, const void *data, size_t size);
 /* Make everything so far readable. */

@@ -1,17 +1,30 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "formats/protobuf.h"
 
+/* Each byte of a varint holds seven of its bits, the lowest first. */
+#define VARINT_DIGIT_BITS 7
+#define VARINT_CONTINUES 0x80
+
+/* A tag is a field's number, with its wire type in the low bits. */
+#define WIRE_TYPE_BITS 3
+
 enum wire_type { WIRE_VARINT = 0, WIRE_LENGTH = 2 };
 
 static size_t varint_size(u64 value)
 {
-	return (63 - __builtin_clzll(value | 1)) / 7 + 1;
+	size_t size = 1;
+
+	for (; value >= VARINT_CONTINUES; value >>= VARINT_DIGIT_BITS)
+		size++;
+	return size;
 }
 
 static void store_varint(u8 *out, u64 value)
 {
-	for (; value >= 0x80; value >>= 7)
-		*out++ = value | 0x80;
+	for (; value >= VARINT_CONTINUES; value >>= VARINT_DIGIT_BITS) {
+		*out = value | VARINT_CONTINUES;
+		out++;
+	}
 	*out = value;
 }
 
@@ -20,15 +33,20 @@ void pb_varint(pb_buffer *buffer, u64 value)
 	store_varint(vec_extend(buffer, varint_size(value)), value);
 }
 
+static void put_tag(pb_buffer *buffer, unsigned int field, enum wire_type type)
+{
+	pb_varint(buffer, field << WIRE_TYPE_BITS | type);
+}
+
 void pb_number(pb_buffer *buffer, unsigned int field, u64 value)
 {
-	pb_varint(buffer, field << 3 | WIRE_VARINT);
+	put_tag(buffer, field, WIRE_VARINT);
 	pb_varint(buffer, value);
 }
 
 void pb_bytes(pb_buffer *buffer, unsigned int field, struct mt_text bytes)
 {
-	pb_varint(buffer, field << 3 | WIRE_LENGTH);
+	put_tag(buffer, field, WIRE_LENGTH);
 	pb_varint(buffer, bytes.size);
 	if (bytes.size)
 		memcpy(vec_extend(buffer, bytes.size), bytes.data, bytes.size);
@@ -37,14 +55,15 @@ void pb_bytes(pb_buffer *buffer, unsigned int field, struct mt_text bytes)
 /* Most lengths take one byte, so leave one and make room later if it takes more. */
 size_t pb_begin(pb_buffer *buffer, unsigned int field)
 {
-	pb_varint(buffer, field << 3 | WIRE_LENGTH);
+	put_tag(buffer, field, WIRE_LENGTH);
 	vec_add(buffer);
 	return buffer->count;
 }
 
 void pb_end(pb_buffer *buffer, size_t begun)
 {
-	size_t length = buffer->count - begun, extra = varint_size(length) - 1;
+	size_t length = buffer->count - begun;
+	size_t extra = varint_size(length) - 1;
 
 	if (extra) {
 		vec_extend(buffer, extra);

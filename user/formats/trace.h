@@ -15,11 +15,12 @@ int trace_read(struct input *input, struct sink *sink);
 struct trace_writer {
 	struct sink sink;
 	struct output *output;
-	u64 events;
-	u64 time;
-	struct checksum sum;
+	u64 events; /* calls and samples */
+	u64 time; /* of the last record */
+	struct checksum sum; /* of the records since the last checksum record */
 	struct fxt_thread threads[FXT_NR_THREADS];
 	u64 *next;
+	/* It is written out once it has TRACE_BUFFER_WORDS. The rest is room for the last records. */
 	u64 buffer[TRACE_BUFFER_WORDS + 2 * FXT_MAX_WORDS];
 };
 

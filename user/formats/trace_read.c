@@ -7,26 +7,34 @@ struct reader {
 	struct input *input;
 	struct sink *sink;
 	struct fxt_thread threads[FXT_NR_THREADS];
-	u32 defined[MT_NR_TYPES];
-	bool has_provider, in_provider; /* ours; the records of others are passed over */
-	u32 provider;
-	bool started, ended;
-	bool has_foreign;
+	u32 defined[MT_NR_TYPES]; /* the last id of each type of definition */
+	/* Of our own provider. The records of any other are passed over. */
+	bool has_provider, in_provider;
+	u32 provider_id;
+	bool has_foreign; /* providers or records of another tool */
+	bool started, ended; /* it has read the trace record, and the end record */
 	u64 time;
-	u64 newer;
+	u64 nr_newer; /* records of types that this version does not know */
 	struct checksum sum;
-	u64 summed_from;
+	u64 summed_from; /* the offset at which @sum began */
 };
 
+/* Ids count from 1. */
 static bool is_defined(const struct reader *reader, enum mt_type type, u64 id)
 {
-	return id - 1 < reader->defined[type];
+	return id && id <= reader->defined[type];
 }
 
+static bool is_defined_or_none(const struct reader *reader, enum mt_type type, u64 id)
+{
+	return id <= reader->defined[type];
+}
+
+/* Each check_*() returns what is wrong, or NULL. */
 static const char *check_location(const struct reader *reader, const struct mt_event *event)
 {
-	const struct source_line *lines = event->text[0].data;
-	size_t i, count = event->text[0].size / sizeof(*lines);
+	const struct source_line *lines = event->text[MT_TEXT_LOCATION_LINES].data;
+	size_t i, count = event->text[MT_TEXT_LOCATION_LINES].size / sizeof(*lines);
 
 	if (!is_defined(reader, MT_OBJECT, event->arg.location.object))
 		return "a location names an undefined object";
@@ -40,8 +48,8 @@ static const char *check_location(const struct reader *reader, const struct mt_e
 
 static const char *check_stack(const struct reader *reader, const struct mt_event *event)
 {
-	const u32 *locations = event->text[0].data;
-	size_t i, count = event->text[0].size / sizeof(*locations);
+	const u32 *locations = event->text[MT_TEXT_STACK_LOCATIONS].data;
+	size_t i, count = event->text[MT_TEXT_STACK_LOCATIONS].size / sizeof(*locations);
 
 	if (count > MT_MAX_FRAMES)
 		return "a stack has more than 256 frames";
@@ -53,95 +61,143 @@ static const char *check_stack(const struct reader *reader, const struct mt_even
 
 static const char *check_definition(struct reader *reader, const struct mt_event *event)
 {
-	u64 id = event->arg.word[0];
+	u64 id = event->arg.word[0]; /* in every type of definition */
 
 	if (id > MAX_DEFINITIONS)
 		return "an id is over the limit of 16,777,216 definitions of a kind";
-	if (id != ++reader->defined[event->type])
+	if (id != reader->defined[event->type] + 1)
 		return "a definition is missing or repeated";
+	reader->defined[event->type] = id;
 	if (event->type == MT_LOCATION)
 		return check_location(reader, event);
-	return event->type == MT_STACK ? check_stack(reader, event) : NULL;
+	if (event->type == MT_STACK)
+		return check_stack(reader, event);
+	return NULL;
 }
 
 static const char *check_resident(const struct reader *reader, const struct mt_event *event)
 {
-	const struct resident_site *sites = event->text[0].data;
-	size_t i;
+	const struct resident_site *sites = event->text[MT_TEXT_SITES].data;
+	size_t i, size = event->text[MT_TEXT_SITES].size;
 
-	for (i = 0; i < event->text[0].size / sizeof(*sites); i++)
-		if (sites[i].stack > reader->defined[MT_STACK])
+	if (size > FXT_MAX_BYTES - MT_FIXED_BYTES)
+		return "a resident record is too long";
+	for (i = 0; i < size / sizeof(*sites); i++)
+		if (!is_defined_or_none(reader, MT_STACK, sites[i].stack))
 			return "a resident record names an undefined stack";
 	return NULL;
 }
 
 static const char *check_saved_sites(const struct reader *reader, const struct mt_event *event)
 {
-	u64 words = event->arg.saved_sites.words_each, total = event->text[0].size / sizeof(u64),
-	    at;
+	const u64 *words = event->text[MT_TEXT_SITES].data;
+	u64 nr_words = event->text[MT_TEXT_SITES].size / sizeof(u64);
+	u64 words_each = event->arg.saved_sites.words_each;
+	u64 at;
 
-	if (words < sizeof(struct saved_site_key) / sizeof(u64) || words > total)
+	if (words_each < sizeof(struct saved_site_key) / sizeof(u64) || words_each > nr_words)
 		return "saved sites have an impossible size";
-	for (at = 0; at + words <= total; at += words) {
-		const struct saved_site_key *key =
-			(const void *)((const u64 *)event->text[0].data + at);
+	for (at = 0; at + words_each <= nr_words; at += words_each) {
+		const struct saved_site_key *key = (const void *)&words[at];
 
-		if (key->stack > reader->defined[MT_STACK] || key->pool > reader->defined[MT_POOL])
+		if (!is_defined_or_none(reader, MT_STACK, key->stack) ||
+		    !is_defined_or_none(reader, MT_POOL, key->pool))
 			return "a saved site names an undefined stack or pool";
 	}
 	return NULL;
 }
 
-static const char *check_call(const struct reader *reader, const struct mt_event *event)
+static const char *check_annotation(const struct reader *reader, const struct mt_event *event)
 {
-	const union mt_args *arg = &event->arg;
-
-	if (arg->stack > reader->defined[MT_STACK])
-		return "an event names an undefined stack";
-	if (is_heap_call(event->type) && arg->heap.pool > reader->defined[MT_POOL])
+	if (event->type != MT_ARENA_RESET && !is_defined(reader, MT_POOL, event->arg.item.pool))
 		return "an event names an undefined pool";
-	if (unlikely(is_annotation(event->type)) && event->type != MT_ARENA_RESET &&
-	    !is_defined(reader, MT_POOL, arg->item.pool))
-		return "an event names an undefined pool";
-	if (unlikely(is_annotation(event->type)) && event->text[0].size > MT_MAX_NAME_BYTES)
+	if (event->text[MT_TEXT_NAME].size > MT_MAX_NAME_BYTES)
 		return "an annotation's name is over the limit of 127 bytes";
-	if (likely(is_within_memory(event)))
-		return NULL;
-	return is_mapping_call(event->type) ? "a mapping lies outside memory" :
-					      "a block is larger than memory";
+	return NULL;
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *check(struct reader *reader, const struct mt_event *event)
+static const char *check_call(const struct reader *reader, const struct mt_event *event)
+{
+	if (!is_defined_or_none(reader, MT_STACK, event->arg.stack))
+		return "an event names an undefined stack";
+	if (is_heap_call(event->type) && !is_defined_or_none(reader, MT_POOL, event->arg.heap.pool))
+		return "an event names an undefined pool";
+	if (unlikely(is_annotation(event->type))) {
+		const char *problem = check_annotation(reader, event);
+
+		if (problem)
+			return problem;
+	}
+	if (likely(is_within_memory(event)))
+		return NULL;
+	if (is_mapping_call(event->type))
+		return "a mapping lies outside memory";
+	return "a block is larger than memory";
+}
+
+static bool has_overlong_text(const struct mt_event *event)
 {
 	unsigned int i;
 
-	if (event->time < reader->time || event->time > MAX_TIME)
-		return "a time is out of order";
-	reader->time = event->time;
-	if (unlikely(reader->started == (event->type == MT_TRACE) || reader->ended))
-		return reader->started ? "another recording begins, or this one has ended" :
-					 "the trace record is missing";
-	if (likely(has_stack(event->type)))
-		return check_call(reader, event);
+	for (i = 0; i < mt_layouts[event->type].nr_texts; i++)
+		if (event->text[i].size > MAX_TEXT_BYTES)
+			return true;
+	return false;
+}
 
+static const char *check_stackless(struct reader *reader, const struct mt_event *event)
+{
 	if (event->type >= MT_RELEASING && event->type <= MT_HOLD)
 		return "a record belongs in a ring, not in a file";
-	for (i = 0; event->type != MT_RESIDENT && i < mt_layouts[event->type].nr_texts; i++)
-		if (event->text[i].size > MAX_TEXT_BYTES)
-			return "a text is over the limit of 8,000 bytes";
+	if (event->type == MT_RESIDENT)
+		return check_resident(reader, event);
+	if (has_overlong_text(event))
+		return "a text is over the limit of 8,000 bytes";
 	if (is_definition(event->type))
 		return check_definition(reader, event);
 	if (event->type == MT_SAVED_SITES)
 		return check_saved_sites(reader, event);
 	if (event->type == MT_SAVED_POOL && !is_defined(reader, MT_POOL, event->arg.saved_pool.id))
 		return "a saved pool is undefined";
-	if (event->type == MT_RESIDENT && event->text[0].size > FXT_MAX_BYTES - MT_FIXED_BYTES)
-		return "a resident record is too long";
-	return event->type == MT_RESIDENT ? check_resident(reader, event) : NULL;
+	return NULL;
 }
 
-static int verify_sum(struct reader *reader, const struct mt_event *event)
+static const char *check_event(struct reader *reader, const struct mt_event *event)
+{
+	if (event->time < reader->time || event->time > MAX_TIME)
+		return "a time is out of order";
+	reader->time = event->time;
+	if (unlikely(!reader->started)) {
+		if (event->type != MT_TRACE)
+			return "the trace record is missing";
+	} else if (unlikely(event->type == MT_TRACE || reader->ended)) {
+		return "another recording begins, or this one has ended";
+	}
+	if (likely(has_stack(event->type)))
+		return check_call(reader, event);
+	return check_stackless(reader, event);
+}
+
+static int take_start(struct reader *reader, const struct mt_event *event)
+{
+	if (event->arg.trace.schema > MT_SCHEMA_VERSION)
+		return fail(
+			"%s has schema version %llu and this fxtread reads up to %d; upgrade fxtread",
+			reader->input->name, event->arg.trace.schema, MT_SCHEMA_VERSION);
+	reader->started = true;
+	return 0;
+}
+
+static int take_end(struct reader *reader)
+{
+	if (!checksum_is_empty(&reader->sum))
+		return fxt_damaged(reader->input, reader->summed_from,
+				   "the last checksum is missing");
+	reader->ended = true;
+	return 0;
+}
+
+static int take_checksum(struct reader *reader, const struct mt_event *event)
 {
 	autofree char *problem = NULL;
 
@@ -154,46 +210,75 @@ static int verify_sum(struct reader *reader, const struct mt_event *event)
 	return fxt_damaged(reader->input, reader->summed_from, problem);
 }
 
+static void add_to_sum(struct reader *reader, const struct fxt_record *record)
+{
+	checksum_add(&reader->sum, record->words, record->words + record->count);
+}
+
 static int take_event(struct reader *reader, const struct fxt_record *record,
 		      const struct mt_event *event)
 {
-	const char *problem = check(reader, event);
+	const char *problem = check_event(reader, event);
 
 	if (unlikely(problem))
 		return fxt_damaged(reader->input, record->offset, problem);
-	if (unlikely(event->type >= MT_TRACE)) {
+	if (unlikely(!has_stack(event->type))) {
 		if (event->type == MT_CHECKSUM)
-			return verify_sum(reader, event);
-		if (event->type == MT_TRACE && event->arg.trace.schema > MT_SCHEMA_VERSION)
-			return fail(
-				"%s has schema version %llu and this fxtread reads up to %d; upgrade fxtread",
-				reader->input->name, event->arg.trace.schema, MT_SCHEMA_VERSION);
-		if (event->type == MT_END && (reader->sum.low || reader->sum.high))
-			return fxt_damaged(reader->input, reader->summed_from,
-					   "the last checksum is missing");
-		reader->started = true;
-		reader->ended = event->type == MT_END;
+			return take_checksum(reader, event);
+		if (event->type == MT_TRACE && take_start(reader, event))
+			return -1;
+		if (event->type == MT_END && take_end(reader))
+			return -1;
 	}
-	checksum_add(&reader->sum, record->words, record->words + record->count);
+	add_to_sum(reader, record);
 	return sink_put(reader->sink, event);
 }
 
-static void switch_provider(struct reader *reader, const struct fxt_record *record)
+static bool declares_our_provider(const struct fxt_record *record)
 {
-	u64 header = record->words[0];
-	u32 id = fxt_bits(header, 20, 51);
+	struct mt_text name = {
+		.data = &record->words[1],
+		.size = get_bits(record->words[0], FXT_PROVIDER_NAME_SIZE_BITS),
+	};
 
-	if (fxt_bits(header, 16, 19) == FXT_PROVIDER_INFO) {
-		reader->in_provider = record->count >= 2 && fxt_bits(header, 52, 59) == 8 &&
-				      !memcmp(&record->words[1], "memtrace", 8);
-		if (reader->in_provider) {
-			reader->has_provider = true;
-			reader->provider = id;
-		}
-		reader->has_foreign |= !reader->in_provider;
-	} else if (fxt_bits(header, 16, 19) == FXT_PROVIDER_SECTION) {
-		reader->in_provider = reader->has_provider && id == reader->provider;
+	if (record->count < 1 + fxt_padded_words(name.size))
+		return false;
+	return texts_equal(name, text_of(PROVIDER_NAME));
+}
+
+static void take_metadata(struct reader *reader, const struct fxt_record *record)
+{
+	unsigned int type = get_bits(record->words[0], FXT_METADATA_TYPE_BITS);
+	u32 id = get_bits(record->words[0], FXT_PROVIDER_ID_BITS);
+
+	if (type == FXT_PROVIDER_SECTION) {
+		reader->in_provider = reader->has_provider && id == reader->provider_id;
+	} else if (type == FXT_PROVIDER_INFO && declares_our_provider(record)) {
+		reader->has_provider = true;
+		reader->in_provider = true;
+		reader->provider_id = id;
+	} else if (type == FXT_PROVIDER_INFO) {
+		reader->has_foreign = true;
+		reader->in_provider = false;
 	}
+}
+
+static int skip_other_provider(struct reader *reader, const struct fxt_record *record)
+{
+	if (reader->has_provider && !reader->started)
+		return fxt_damaged(reader->input, record->offset, "the trace record is missing");
+	reader->has_foreign = true;
+	return 0;
+}
+
+/* Of FXT's own records, only these bear on our events, and so only these are summed. */
+static void take_thread(struct reader *reader, const struct fxt_record *record)
+{
+	const u64 *words = record->words;
+	unsigned int index = get_bits(words[0], FXT_THREAD_INDEX_BITS);
+
+	reader->threads[index] = (struct fxt_thread){ .pid = words[1], .tid = words[2] };
+	add_to_sum(reader, record);
 }
 
 static int take_record(struct reader *reader, const struct fxt_record *record)
@@ -202,16 +287,12 @@ static int take_record(struct reader *reader, const struct fxt_record *record)
 	struct mt_event event;
 
 	if (unlikely(fxt_type(*words) == FXT_METADATA)) {
-		switch_provider(reader, record);
+		take_metadata(reader, record);
 		return 0;
 	}
-	if (unlikely(!reader->in_provider)) {
-		if (reader->has_provider && !reader->started)
-			return fxt_damaged(reader->input, record->offset,
-					   "the trace record is missing");
-		reader->has_foreign = true;
-		return 0;
-	}
+	if (unlikely(!reader->in_provider))
+		return skip_other_provider(reader, record);
+
 	switch (decode_record(words, reader->threads, &event)) {
 	case DECODED_EVENT:
 		return take_event(reader, record, &event);
@@ -219,51 +300,74 @@ static int take_record(struct reader *reader, const struct fxt_record *record)
 		return fxt_damaged(reader->input, record->offset,
 				   "a record's fields do not fit it");
 	case DECODED_NEWER:
-		reader->newer++;
+		reader->nr_newer++;
+		add_to_sum(reader, record);
 		break;
 	case DECODED_FOREIGN:
-		if (fxt_type(*words) != FXT_THREAD || record->count < 3)
-			return 0;
-		reader->threads[fxt_bits(*words, 16, 23)] =
-			(struct fxt_thread){ words[1], words[2] };
+		if (fxt_type(*words) == FXT_THREAD && record->count >= FXT_THREAD_WORDS)
+			take_thread(reader, record);
+		break;
 	}
-	checksum_add(&reader->sum, words, words + record->count);
 	return 0;
 }
 
-static int conclude(struct reader *reader, enum fxt_next next, u64 offset)
+/* A trace that was cut before its trace record still gives consumers one. */
+static int put_missing_start(struct reader *reader)
 {
 	struct mt_event start = { .type = MT_TRACE, .arg.trace.schema = MT_SCHEMA_VERSION };
-	autofree char *newer = NULL, *cut = NULL;
 
-	if (!reader->started && reader->has_foreign)
+	if (reader->has_foreign)
 		return fail(
 			"%s is another tool's FXT trace and holds no memory events; \"fxtread dump\" shows its records",
 			reader->input->name);
-	if (!reader->started && sink_put(reader->sink, &start))
+	return sink_put(reader->sink, &start);
+}
+
+static int put_newer_notice(struct reader *reader)
+{
+	autofree char *text =
+		format("%llu records of kinds that this fxtread does not know were skipped",
+		       reader->nr_newer);
+
+	return put_notice(reader->sink, reader->time, false, text);
+}
+
+static int put_cut_notice(struct reader *reader, u64 offset)
+{
+	autofree char *text =
+		format("the trace is cut short at offset %llu, and was read up to there", offset);
+
+	return put_notice(reader->sink, reader->time, true, text);
+}
+
+static int finish(struct reader *reader, enum fxt_next next, u64 offset)
+{
+	if (next == FXT_FAILED)
 		return -1;
-	newer = format("%llu records of kinds that this fxtread does not know were skipped",
-		       reader->newer);
-	if (reader->newer && put_notice(reader->sink, reader->time, false, newer))
+	if (!reader->started && put_missing_start(reader))
 		return -1;
-	if (reader->ended && next == FXT_ENDED)
-		return 0;
-	cut = format("the trace is cut short at offset %llu, and was read up to there", offset);
-	return put_notice(reader->sink, reader->time, true, cut);
+	if (reader->nr_newer && put_newer_notice(reader))
+		return -1;
+	if (!reader->ended || next == FXT_CUT)
+		return put_cut_notice(reader, offset);
+	return 0;
 }
 
 int trace_read(struct input *input, struct sink *sink)
 {
 	autofree struct reader *reader = zalloc(sizeof(*reader));
 	struct fxt_record record = {};
-	enum fxt_next next;
 
 	reader->input = input;
 	reader->sink = sink;
 	if (fxt_expect(input))
 		return -1;
-	while ((next = fxt_next(input, &record)) == FXT_GOT)
+	for (;;) {
+		enum fxt_next next = fxt_next(input, &record);
+
+		if (unlikely(next != FXT_GOT))
+			return finish(reader, next, record.offset);
 		if (take_record(reader, &record))
 			return -1;
-	return next == FXT_FAILED ? -1 : conclude(reader, next, record.offset);
+	}
 }

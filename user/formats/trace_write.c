@@ -1,16 +1,33 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "formats/framing.h"
 #include "formats/trace.h"
 
 #define PROVIDER_ID 1
+/* The place in the string table of "process", the argument that gives a thread's pid. */
 #define PROCESS_ARG_REF 2
-#define EMBEDDED_BYTES 32000
+#define MAX_OBJECT_NAME_BYTES 64
+#define MAX_EMBEDDED_BYTES 32000 /* in one blob */
+
+static void put_word(struct trace_writer *writer, u64 word)
+{
+	*writer->next = word;
+	writer->next++;
+}
+
+static void put_bytes(struct trace_writer *writer, const void *bytes, size_t size)
+{
+	writer->next = fxt_put_bytes(writer->next, bytes, size);
+}
 
 static void put_string(struct trace_writer *writer, u64 ref, const char *text)
 {
-	u64 size = strlen(text);
+	size_t size = strlen(text);
+	u64 header = fxt_header(FXT_STRING, 1 + fxt_padded_words(size));
 
-	*writer->next = fxt_header(FXT_STRING, 1 + fxt_padded_words(size)) | ref << 16 | size << 32;
-	writer->next = fxt_put_bytes(writer->next + 1, text, size);
+	header |= in_bits(ref, FXT_STRING_INDEX_BITS);
+	header |= in_bits(size, FXT_STRING_SIZE_BITS);
+	put_word(writer, header);
+	put_bytes(writer, text, size);
 }
 
 static void put_names(struct trace_writer *writer, enum mt_type type)
@@ -27,19 +44,28 @@ static void put_names(struct trace_writer *writer, enum mt_type type)
 		put_string(writer, mt_text_ref(type, i), layout->texts[i]);
 }
 
+static void put_provider(struct trace_writer *writer)
+{
+	size_t size = strlen(PROVIDER_NAME);
+	u64 header = fxt_header(FXT_METADATA, 1 + fxt_padded_words(size));
+
+	header |= in_bits(FXT_PROVIDER_INFO, FXT_METADATA_TYPE_BITS);
+	header |= in_bits(PROVIDER_ID, FXT_PROVIDER_ID_BITS);
+	header |= in_bits(size, FXT_PROVIDER_NAME_SIZE_BITS);
+	put_word(writer, header);
+	put_bytes(writer, PROVIDER_NAME, size);
+}
+
 static void put_preamble(struct trace_writer *writer)
 {
-	static const char provider[] = "memtrace";
-	const u64 size = sizeof(provider) - 1;
+	const u64 ticks_per_second = SECOND;
 	enum mt_type type;
 
-	*writer->next++ = FXT_MAGIC;
-	*writer->next++ = fxt_header(FXT_METADATA, 1 + fxt_padded_words(size)) |
-			  FXT_PROVIDER_INFO << 16 | PROVIDER_ID << 20 | size << 52;
-	writer->next = fxt_put_bytes(writer->next, provider, size);
-	*writer->next++ = fxt_header(FXT_INITIALIZATION, 2);
-	*writer->next++ = SECOND;
-	put_string(writer, MT_CATEGORY_REF, provider);
+	put_word(writer, FXT_MAGIC);
+	put_provider(writer);
+	put_word(writer, fxt_header(FXT_INITIALIZATION, FXT_INITIALIZATION_WORDS));
+	put_word(writer, ticks_per_second);
+	put_string(writer, MT_CATEGORY_REF, PROVIDER_NAME);
 	put_string(writer, PROCESS_ARG_REF, "process");
 	for (type = MT_MALLOC; type < MT_NR_TYPES; type++)
 		put_names(writer, type);
@@ -49,34 +75,46 @@ static void put_preamble(struct trace_writer *writer)
 static void put_kernel_object(struct trace_writer *writer, enum fxt_object_type type,
 			      const struct mt_event *event)
 {
-	struct mt_text name = { event->text[0].data, min(event->text[0].size, 64) };
-	bool thread = type == FXT_OBJECT_THREAD;
-	u64 *record = writer->next;
+	size_t name_size = min(event->text[MT_TEXT_NAME].size, MAX_OBJECT_NAME_BYTES);
+	bool is_thread = type == FXT_OBJECT_THREAD;
+	u64 *header = writer->next;
 
-	record[1] = thread ? event->tid : event->pid;
-	writer->next = fxt_put_bytes(record + 2, name.data, name.size);
-	if (thread)
+	put_word(writer, in_bits(type, FXT_KERNEL_OBJECT_TYPE_BITS));
+	put_word(writer, is_thread ? event->tid : event->pid);
+	if (name_size) {
+		*header |= in_bits(FXT_INLINE_STRING | name_size, FXT_OBJECT_NAME_BITS);
+		put_bytes(writer, event->text[MT_TEXT_NAME].data, name_size);
+	}
+	if (is_thread) {
+		*header |= in_bits(1, FXT_OBJECT_NR_ARGS_BITS);
 		writer->next =
 			fxt_put_number(writer->next, FXT_ARG_KOID, PROCESS_ARG_REF, event->pid);
-	record[0] = fxt_header(FXT_KERNEL_OBJECT, writer->next - record) | type << 16 |
-		    (name.size ? FXT_INLINE_STRING | name.size : 0) << 24 | (u64)thread << 40;
+	}
+	*header |= fxt_header(FXT_KERNEL_OBJECT, writer->next - header);
 }
 
+mt_inline void put_thread(struct trace_writer *writer, unsigned int ref, struct fxt_thread thread)
+{
+	u64 *record = writer->next;
+
+	record[0] = fxt_header(FXT_THREAD, FXT_THREAD_WORDS) | in_bits(ref, FXT_THREAD_INDEX_BITS);
+	record[1] = thread.pid;
+	record[2] = thread.tid;
+	writer->next += FXT_THREAD_WORDS;
+	writer->threads[ref] = thread;
+	checksum_add(&writer->sum, record, writer->next);
+}
+
+/* Each tid has one place in the thread table, and takes it over from any other. 0 is no place. */
 mt_inline unsigned int thread_ref(struct trace_writer *writer, const struct mt_event *event)
 {
 	unsigned int ref = 1 + event->tid % (FXT_NR_THREADS - 1);
-	struct fxt_thread *thread = &writer->threads[ref];
+	const struct fxt_thread *holder = &writer->threads[ref];
 
 	if (unlikely(!event->tid || mt_layouts[event->type].form == MT_BLOB))
 		return FXT_INLINE_THREAD;
-	if (unlikely(thread->tid != event->tid || thread->pid != event->pid)) {
-		*thread = (struct fxt_thread){ event->pid, event->tid };
-		writer->next[0] = fxt_header(FXT_THREAD, 3) | ref << 16;
-		writer->next[1] = event->pid;
-		writer->next[2] = event->tid;
-		checksum_add(&writer->sum, writer->next, writer->next + 3);
-		writer->next += 3;
-	}
+	if (unlikely(holder->tid != event->tid || holder->pid != event->pid))
+		put_thread(writer, ref, (struct fxt_thread){ event->pid, event->tid });
 	return ref;
 }
 
@@ -110,16 +148,16 @@ mt_inline int put_event(struct trace_writer *writer, const struct mt_event *even
 	writer->next = mt_encode(record, event, thread);
 	writer->time = event->time;
 	checksum_add(&writer->sum, record, writer->next);
-	return likely(writer->next < writer->buffer + TRACE_BUFFER_WORDS) ?
-		       0 :
-		       write_full_buffer(writer);
+	if (likely(writer->next < writer->buffer + TRACE_BUFFER_WORDS))
+		return 0;
+	return write_full_buffer(writer);
 }
 
 mt_out_of_line int put_rare(struct trace_writer *writer, const struct mt_event *event)
 {
 	if (event->type == MT_END || event->type == MT_CHECKSUM)
 		return 0;
-	if (event->type >= MT_FORK && event->type <= MT_NAME && event->type != MT_EXIT) {
+	if (names_thread(event->type)) {
 		if (event->pid == event->tid)
 			put_kernel_object(writer, FXT_OBJECT_PROCESS, event);
 		put_kernel_object(writer, FXT_OBJECT_THREAD, event);
@@ -152,7 +190,9 @@ int trace_writer_flush(struct trace_writer *writer)
 {
 	if (writer->next != writer->buffer)
 		put_checksum(writer);
-	return write_buffer(writer) ?: output_flush(writer->output);
+	if (write_buffer(writer))
+		return -1;
+	return output_flush(writer->output);
 }
 
 int trace_writer_embed(struct trace_writer *writer, struct mt_text bytes)
@@ -160,9 +200,9 @@ int trace_writer_embed(struct trace_writer *writer, struct mt_text bytes)
 	size_t at, size;
 
 	for (at = 0; at < bytes.size; at += size) {
-		size = min(bytes.size - at, EMBEDDED_BYTES);
-		*writer->next = fxt_blob_header(FXT_BLOB_PERFETTO, MT_CATEGORY_REF, size);
-		writer->next = fxt_put_bytes(writer->next + 1, (const u8 *)bytes.data + at, size);
+		size = min(bytes.size - at, MAX_EMBEDDED_BYTES);
+		put_word(writer, fxt_blob_header(FXT_BLOB_PERFETTO, MT_CATEGORY_REF, size));
+		put_bytes(writer, (const u8 *)bytes.data + at, size);
 		if (write_buffer(writer))
 			return -1;
 	}

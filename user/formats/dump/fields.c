@@ -12,6 +12,7 @@ void dump_pointer(struct dump *dump, const char *key)
 	line_pointer(&dump->line, key, fxt_take_word(&dump->fields));
 }
 
+/* The text of an undefined reference is written into @placeholder. */
 static struct mt_text take_string(struct fxt_fields *fields, unsigned int ref,
 				  struct short_text *placeholder)
 {
@@ -33,8 +34,9 @@ void dump_string(struct dump *dump, const char *key, unsigned int ref)
 static void put_prefixed(struct line *line, const char *prefix, const char *key, u64 value)
 {
 	struct short_text whole;
+	char *end = stpcpy(whole.text, prefix);
 
-	stpcpy(stpcpy(whole.text, prefix), key);
+	strcpy(end, key);
 	line_unsigned(line, whole.text, value);
 }
 
@@ -78,7 +80,8 @@ static void put_unknown_value(struct line *line, u64 header)
 
 static void put_value(struct line *line, struct fxt_fields *argument, u64 header)
 {
-	u32 small = fxt_bits(header, 32, 63);
+	u32 in_header = get_bits(header, FXT_ARG_VALUE_BITS);
+	unsigned int string_ref = get_bits(header, FXT_ARG_STRING_BITS);
 	struct short_text placeholder;
 
 	switch (fxt_type(header)) {
@@ -86,10 +89,10 @@ static void put_value(struct line *line, struct fxt_fields *argument, u64 header
 		line_literal(line, NULL, "null");
 		break;
 	case FXT_ARG_INT32:
-		line_signed(line, NULL, (s32)small);
+		line_signed(line, NULL, (s32)in_header);
 		break;
 	case FXT_ARG_UINT32:
-		line_unsigned(line, NULL, small);
+		line_unsigned(line, NULL, in_header);
 		break;
 	case FXT_ARG_INT64:
 		line_signed(line, NULL, (s64)fxt_take_word(argument));
@@ -102,16 +105,16 @@ static void put_value(struct line *line, struct fxt_fields *argument, u64 header
 		line_double(line, NULL, as_double(fxt_take_word(argument)));
 		break;
 	case FXT_ARG_STRING:
-		line_text(line, NULL, take_string(argument, (u16)small, &placeholder));
+		line_text(line, NULL, take_string(argument, string_ref, &placeholder));
 		break;
 	case FXT_ARG_POINTER:
 		line_pointer(line, NULL, fxt_take_word(argument));
 		break;
 	case FXT_ARG_BOOL:
-		line_literal(line, NULL, small & 1 ? "true" : "false");
+		line_literal(line, NULL, get_bits(header, FXT_ARG_BOOL_BITS) ? "true" : "false");
 		break;
 	case FXT_ARG_BLOB:
-		line_hex(line, NULL, fxt_take_bytes(argument, small));
+		line_hex(line, NULL, fxt_take_bytes(argument, in_header));
 		break;
 	default:
 		put_unknown_value(line, header);
@@ -122,17 +125,19 @@ static void dump_argument(struct dump *dump)
 {
 	struct fxt_fields argument = fxt_take_argument(&dump->fields);
 	u64 header = fxt_take_word(&argument);
+	unsigned int name_ref = get_bits(header, FXT_ARG_NAME_BITS);
 	struct short_text placeholder;
 
-	line_key(&dump->line, take_string(&argument, fxt_bits(header, 16, 31), &placeholder));
+	line_key(&dump->line, take_string(&argument, name_ref, &placeholder));
 	put_value(&dump->line, &argument, header);
-	dump->fields.overrun |= argument.overrun;
+	if (argument.overrun)
+		dump->fields.overrun = true;
 }
 
 void dump_arguments(struct dump *dump, unsigned int count)
 {
 	line_open(&dump->line, "args", '{');
-	while (count--)
+	for (; count; count--)
 		dump_argument(dump);
 	line_close(&dump->line, '}');
 }

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "formats/dump/fxt_fields.h"
+#include "base/text.h"
+#include "formats/framing.h"
 
 static void free_pointers(struct map *map)
 {
@@ -30,11 +32,10 @@ struct fxt_provider *fxt_provider(struct fxt_providers *providers, u32 id)
 struct fxt_provider *fxt_declare_provider(struct fxt_providers *providers, u32 id,
 					  struct mt_text name)
 {
-	static const char ours[] = "memtrace";
 	struct fxt_provider *provider = fxt_provider(providers, id);
 
 	reset_provider(provider);
-	provider->is_memtrace = name.size == strlen(ours) && !memcmp(name.data, ours, name.size);
+	provider->is_memtrace = texts_equal(name, text_of(PROVIDER_NAME));
 	return provider;
 }
 
@@ -57,8 +58,10 @@ static void *replace_entry(struct map *table, unsigned int index, size_t size)
 void fxt_define_string(struct fxt_provider *provider, unsigned int index, struct mt_text text)
 {
 	struct mt_text *entry = replace_entry(&provider->strings, index, sizeof(text) + text.size);
+	void *bytes = entry + 1;
 
-	*entry = (struct mt_text){ memcpy(entry + 1, text.data, text.size), text.size };
+	memcpy(bytes, text.data, text.size);
+	*entry = (struct mt_text){ bytes, text.size };
 }
 
 void fxt_define_thread(struct fxt_provider *provider, unsigned int index, struct fxt_ids ids)
@@ -84,7 +87,8 @@ static const u64 *take_words(struct fxt_fields *fields, size_t count)
 {
 	const u64 *words = fields->next;
 
-	fields->overrun |= count > (size_t)(fields->end - words);
+	if (count > (size_t)(fields->end - words))
+		fields->overrun = true;
 	if (fields->overrun)
 		return NULL;
 	fields->next += count;
@@ -125,9 +129,10 @@ bool fxt_take_thread(struct fxt_fields *fields, unsigned int ref, struct fxt_ids
 		return true;
 	}
 	entry = map_get_pointer(&fields->provider->threads, ref);
-	if (entry)
-		*ids = *entry;
-	return entry;
+	if (!entry)
+		return false;
+	*ids = *entry;
+	return true;
 }
 
 struct fxt_fields fxt_take_argument(struct fxt_fields *fields)
@@ -135,7 +140,13 @@ struct fxt_fields fxt_take_argument(struct fxt_fields *fields)
 	const u64 *start = fields->next;
 	size_t count = start < fields->end ? fxt_words(*start) : 0;
 
-	fields->overrun |= !count;
+	if (!count)
+		fields->overrun = true;
 	take_words(fields, count);
-	return (struct fxt_fields){ fields->provider, start, fields->next, fields->overrun };
+	return (struct fxt_fields){
+		.provider = fields->provider,
+		.next = start,
+		.end = fields->next,
+		.overrun = fields->overrun,
+	};
 }

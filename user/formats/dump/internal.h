@@ -9,15 +9,15 @@
 
 struct dump {
 	struct fxt_providers providers;
-	struct fxt_provider *provider;
+	struct fxt_provider *provider; /* of the current record */
 	struct fxt_record record;
 	struct fxt_fields fields;
 	struct line line;
 };
 
-static inline u64 header_bits(const struct dump *dump, unsigned int low, unsigned int high)
+static inline u64 header_bits(const struct dump *dump, struct bit_range range)
 {
-	return fxt_bits(dump->record.words[0], low, high);
+	return get_bits(dump->record.words[0], range);
 }
 
 /* dump_fields.c */

@@ -33,7 +33,8 @@ void line_begin(struct line *line, u64 offset, const char *record, unsigned int 
 void line_print(struct line *line, FILE *out)
 {
 	fputs(line->json ? "}\n" : "\n", line->stream);
-	must(fflush(line->stream) || ferror(line->stream) ? NULL : line);
+	if (fflush(line->stream) || ferror(line->stream))
+		out_of_memory();
 	fwrite(line->bytes, 1, line->size, out);
 }
 
@@ -94,8 +95,12 @@ void line_double(struct line *line, const char *key, double value)
 {
 	char digits[32];
 
-	if (!isfinite(value)) {
-		line_word(line, key, isnan(value) ? "nan" : value < 0 ? "-inf" : "inf");
+	if (isnan(value)) {
+		line_word(line, key, "nan");
+		return;
+	}
+	if (isinf(value)) {
+		line_word(line, key, value < 0 ? "-inf" : "inf");
 		return;
 	}
 	/* 0.1 should not show as 0.10000000000000001. */

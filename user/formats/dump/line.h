@@ -7,9 +7,9 @@
 
 struct line {
 	bool json;
-	const char *record;
+	const char *record; /* the name of its type */
 	bool after_value; /* so what comes next needs a separator */
-	FILE *stream;
+	FILE *stream; /* writes to @bytes */
 	char *bytes;
 	size_t size;
 };

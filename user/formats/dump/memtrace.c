@@ -61,13 +61,19 @@ static void put_list(struct line *line, const char *key, struct mt_text items,
 	line_close(line, ']');
 }
 
+static bool is_binary(enum mt_type type, unsigned int position)
+{
+	return (type == MT_OBJECT && position == MT_TEXT_OBJECT_BUILD_ID) ||
+	       (type == MT_STACK_COPY && position == MT_TEXT_COPY_BYTES);
+}
+
 static void put_text(struct line *line, const struct mt_event *event, unsigned int position)
 {
 	const char *key = mt_layouts[event->type].texts[position];
 
 	if (position == 0 && lists[event->type].put)
 		put_list(line, key, event->text[position], &lists[event->type]);
-	else if (position == 1 && (event->type == MT_OBJECT || event->type == MT_STACK_COPY))
+	else if (is_binary(event->type, position))
 		line_hex(line, key, event->text[position]);
 	else
 		line_text(line, key, event->text[position]);
@@ -80,7 +86,9 @@ static void put_arguments(struct line *line, const struct mt_event *event)
 
 	line_open(line, "args", '{');
 	for (i = 0; i < layout->nr_args; i++) {
-		if (layout->pointers >> i & 1)
+		bool is_pointer = layout->pointers & (1U << i);
+
+		if (is_pointer)
 			line_pointer(line, layout->args[i], event->arg.word[i]);
 		else
 			line_unsigned(line, layout->args[i], event->arg.word[i]);
@@ -104,8 +112,10 @@ bool dump_memtrace_blob(struct dump *dump)
 	struct mt_event event;
 	enum decoded decoded = decode_record(dump->record.words, NULL, &event);
 
-	dump->fields.overrun |= decoded == DECODED_DAMAGED;
-	if (decoded == DECODED_EVENT)
-		dump_memtrace_event(&dump->line, &event);
-	return decoded == DECODED_EVENT;
+	if (decoded == DECODED_DAMAGED)
+		dump->fields.overrun = true;
+	if (decoded != DECODED_EVENT)
+		return false;
+	dump_memtrace_event(&dump->line, &event);
+	return true;
 }
