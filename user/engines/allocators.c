@@ -372,7 +372,10 @@ static void plan_annotations(struct planner *planner)
 
 	if (!notes)
 		return;
-	while ((next = gelf_getnote(notes, next, &note, &name_offset, &content_offset))) {
+	for (;;) {
+		next = gelf_getnote(notes, next, &note, &name_offset, &content_offset);
+		if (!next)
+			break;
 		if (note.n_descsz != sizeof(address) || note.n_type > MT_COUNTED - MT_ITEM_ALLOC)
 			continue;
 		memcpy(&address, (const u8 *)notes->d_buf + content_offset, sizeof(address));

@@ -10,7 +10,7 @@
 struct pool_function {
 	char *name;
 	struct mt_probe probe;
-	bool found;
+	bool found; /* in some binary */
 };
 
 /* Pool N is names.at[N - 1]. */
@@ -21,6 +21,7 @@ struct pools {
 
 /* Add a pool such as "nodes: pool_get(_, size); pool_put(_, ptr)". */
 int pools_parse(struct pools *pools, const char *text);
+/* @symbol may be mangled. */
 bool pool_function_is(const struct pool_function *function, const char *symbol);
 void pools_free(struct pools *pools);
 

@@ -6,9 +6,19 @@
 #include "base/map.h"
 #include "symbols/binary.h"
 
+/* What an ELF file has to name addresses with, from least to most. */
+enum debug_content {
+	NO_FILE,
+	STRIPPED,
+	SYMBOLS_ONLY,
+	DWARF_ONLY,
+	DWARF_AND_SYMBOLS,
+};
+
+/* The best file that was found with one build id. */
 struct debug_candidate {
 	char *path;
-	int worth;
+	enum debug_content content;
 };
 
 struct debug_search {
@@ -17,7 +27,7 @@ struct debug_search {
 	/* What the directories hold; filled at first need. */
 	bool indexed;
 	struct intern build_ids;
-	VEC(struct debug_candidate) candidates;
+	VEC(struct debug_candidate) candidates; /* by the number that @build_ids gives */
 };
 
 bool debug_find_by_id(struct debug_search *search, struct mt_text build_id, struct elf_file *found);

@@ -8,12 +8,12 @@
 
 struct definer {
 	struct sink *sink;
-	const u64 *now;
+	const u64 *now; /* the time to give each definition */
 	struct debug_search *search;
 	struct intern functions;
 };
 
-/* These return -1 if the sink fails. */
+/* These return -1 if the sink fails. The first returns the function's id otherwise. */
 s64 define_function(struct definer *definer, u32 object, const struct source_frame *frame);
 int define_location(struct definer *definer, u32 id, u32 object, u64 address,
 		    const struct source_frame *frames, size_t count);

@@ -109,12 +109,13 @@ void elf_file_close(struct elf_file *file)
 /* libelf has no search by name. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 {
-	Elf_Scn *section = NULL;
+	Elf_Scn *section;
 	size_t names;
 
 	if (!file->elf || elf_getshdrstrndx(file->elf, &names))
 		return NULL;
-	while ((section = elf_nextscn(file->elf, section))) {
+	for (section = elf_nextscn(file->elf, NULL); section;
+	     section = elf_nextscn(file->elf, section)) {
 		const char *own_name;
 		GElf_Shdr header;
 
@@ -133,7 +134,10 @@ bool elf_file_next_table(const struct elf_file *file, u32 type, struct elf_table
 
 	if (!file->elf)
 		return false;
-	while ((table->section = elf_nextscn(file->elf, table->section))) {
+	for (;;) {
+		table->section = elf_nextscn(file->elf, table->section);
+		if (!table->section)
+			return false;
 		if (!gelf_getshdr(table->section, &header) || header.sh_type != type)
 			continue;
 		table->strings = header.sh_link;
@@ -141,5 +145,4 @@ bool elf_file_next_table(const struct elf_file *file, u32 type, struct elf_table
 		if (table->data)
 			return true;
 	}
-	return false;
 }

@@ -8,8 +8,10 @@
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
 
+/* It bounds the recursion, however deeply a file nests its entries. */
 #define MAX_NESTING 64
 
+/* One range of the addresses of a unit or a function. */
 struct span {
 	u64 start, end;
 	Dwarf_Die die;
@@ -24,20 +26,24 @@ struct dwarf_index {
 	struct map functions; /* span_list * by the unit's offset */
 };
 
-static int compare_spans(const void *a, const void *b)
+static int compare_spans(const void *left, const void *right)
 {
-	return compare(((const struct span *)a)->start, ((const struct span *)b)->start);
+	const struct span *a = left, *b = right;
+
+	return compare(a->start, b->start);
 }
 
 static void add_spans(span_list *spans, Dwarf_Die *die)
 {
 	Dwarf_Addr base, start, end;
-	ptrdiff_t next = 0;
+	ptrdiff_t next = dwarf_ranges(die, 0, &base, &start, &end);
 
-	/* The linker leaves discarded code at address 0. */
-	while ((next = dwarf_ranges(die, next, &base, &start, &end)) > 0)
+	while (next > 0) {
+		/* The linker leaves discarded code at address 0. */
 		if (start && start < end)
 			vec_push(spans, (struct span){ start, end, *die });
+		next = dwarf_ranges(die, next, &base, &start, &end);
+	}
 }
 
 static Dwarf_Die *find_span(span_list *spans, u64 address)
@@ -53,7 +59,9 @@ static void attach_shared(struct dwarf_index *index, struct debug_search *search
 	const char *name;
 	ssize_t size = dwelf_dwarf_gnu_debugaltlink(index->dwarf, &name, &id.data);
 
-	id.size = size > 0 ? size : 0;
+	if (size <= 0)
+		return;
+	id.size = size;
 	if (!debug_find_by_id(search, id, &index->shared_file))
 		return;
 	index->shared = dwarf_begin_elf(index->shared_file.elf, DWARF_C_READ, NULL);
@@ -64,7 +72,7 @@ static void attach_shared(struct dwarf_index *index, struct debug_search *search
 static struct dwarf_index *create_index(struct binary *binary, struct debug_search *search)
 {
 	struct dwarf_index *index = zalloc(sizeof(*index));
-	Elf *elf = binary->debug.elf ?: binary->file.elf;
+	Elf *elf = binary_dwarf_file(binary)->elf;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
@@ -83,8 +91,10 @@ void dwarf_index_free(struct dwarf_index *index)
 	if (!index)
 		return;
 	map_for_each(entry, &index->functions) {
-		vec_free((span_list *)entry->pointer);
-		free(entry->pointer);
+		span_list *spans = entry->pointer;
+
+		vec_free(spans);
+		free(spans);
 	}
 	map_free(&index->functions);
 	vec_free(&index->units);
@@ -96,10 +106,19 @@ void dwarf_index_free(struct dwarf_index *index)
 
 static bool may_hold_functions(int tag)
 {
-	return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
-	       tag == DW_TAG_lexical_block || tag == DW_TAG_structure_type ||
-	       tag == DW_TAG_class_type || tag == DW_TAG_union_type ||
-	       tag == DW_TAG_enumeration_type;
+	switch (tag) {
+	case DW_TAG_namespace:
+	case DW_TAG_module:
+	case DW_TAG_subprogram:
+	case DW_TAG_lexical_block:
+	case DW_TAG_structure_type:
+	case DW_TAG_class_type:
+	case DW_TAG_union_type:
+	case DW_TAG_enumeration_type:
+		return true;
+	default:
+		return false;
+	}
 }
 
 static void add_functions(span_list *spans, Dwarf_Die *parent, unsigned int depth)
@@ -116,43 +135,54 @@ static void add_functions(span_list *spans, Dwarf_Die *parent, unsigned int dept
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-static Dwarf_Die *find_function(struct dwarf_index *index, Dwarf_Die *unit, u64 address)
+/* With -gsplit-dwarf, the binary has only a skeleton of each unit, and the rest is in a .dwo. */
+static Dwarf_Die full_unit(Dwarf_Die *unit)
 {
-	span_list *spans = map_get_pointer(&index->functions, dwarf_dieoffset(unit));
 	Dwarf_Die split;
 	u8 type;
 
+	if (dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL))
+		return *unit;
+	return type == DW_UT_skeleton && split.addr ? split : *unit;
+}
+
+static span_list *list_functions(Dwarf_Die *unit)
+{
+	span_list *spans = zalloc(sizeof(*spans));
+	Dwarf_Die root = full_unit(unit);
+
+	add_functions(spans, &root, 0);
+	vec_sort(spans, compare_spans);
+	return spans;
+}
+
+static Dwarf_Die *find_function(struct dwarf_index *index, Dwarf_Die *unit, u64 address)
+{
+	span_list *spans = map_get_pointer(&index->functions, dwarf_dieoffset(unit));
+
 	if (!spans) {
-		spans = zalloc(sizeof(*spans));
+		spans = list_functions(unit);
 		map_set_pointer(&index->functions, dwarf_dieoffset(unit), spans);
-		if (!dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL) &&
-		    type == DW_UT_skeleton && split.addr)
-			add_functions(spans, &split, 0);
-		else
-			add_functions(spans, unit, 0);
-		vec_sort(spans, compare_spans);
 	}
 	return find_span(spans, address);
 }
 
-/* Move @scope to the function that is inlined into it at @address. */
-static bool enter_inlined(Dwarf_Die *scope, u64 address, unsigned int depth)
+/* Find the function that is inlined into @scope at @address, within any depth of blocks. */
+static bool find_inlined(Dwarf_Die *scope, u64 address, unsigned int depth, Dwarf_Die *found)
 {
-	Dwarf_Die die, inner;
+	Dwarf_Die die;
 
 	if (depth == MAX_NESTING || dwarf_child(scope, &die))
 		return false;
 	do {
 		int tag = dwarf_tag(&die);
 
-		inner = die;
-		if (tag == DW_TAG_inlined_subroutine ?
-			    dwarf_haspc(&die, address) > 0 :
-			    tag == DW_TAG_lexical_block &&
-				    enter_inlined(&inner, address, depth + 1)) {
-			*scope = inner;
+		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
+			*found = die;
 			return true;
 		}
+		if (tag == DW_TAG_lexical_block && find_inlined(&die, address, depth + 1, found))
+			return true;
 	} while (!dwarf_siblingof(&die, &die));
 	return false;
 }
@@ -169,9 +199,12 @@ static u32 number_of(Dwarf_Die *die, unsigned int name)
 	Dwarf_Attribute attribute;
 	Dwarf_Word number;
 
-	return dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number) ? 0 : number;
+	if (dwarf_formudata(dwarf_attr_integrate(die, name, &attribute), &number))
+		return 0;
+	return number;
 }
 
+/* As C++ is, or as newer Rust is. */
 static bool is_mangled(const char *name)
 {
 	return name && (starts_with(name, "_Z") || starts_with(name, "_R"));
@@ -180,9 +213,10 @@ static bool is_mangled(const char *name)
 /* In C, a linkage name is an internal alias, and worse than the name. */
 static void name_frame(struct source_frame *frame, Dwarf_Die *die)
 {
-	const char *linkage = string_of(die, DW_AT_linkage_name) ?:
-				      string_of(die, DW_AT_MIPS_linkage_name);
+	const char *linkage = string_of(die, DW_AT_linkage_name);
 
+	if (!linkage)
+		linkage = string_of(die, DW_AT_MIPS_linkage_name);
 	frame->symbol = is_mangled(linkage) ? linkage : string_of(die, DW_AT_name);
 	frame->first_line = number_of(die, DW_AT_decl_line);
 }
@@ -208,47 +242,58 @@ static void place_address(struct source_frame *frame, Dwarf_Die *unit, u64 addre
 	}
 }
 
-/* Outermost first. */
+/* Name @function in the first frame, and add one for each inlined call. Returns how many. */
+static size_t name_frames(Dwarf_Die function, u64 address, struct source_frame *frames,
+			  size_t capacity)
+{
+	Dwarf_Die inlined;
+	size_t count = 1;
+
+	name_frame(&frames[0], &function);
+	while (count < capacity && find_inlined(&function, address, 0, &inlined)) {
+		place_call(&frames[count - 1], &inlined);
+		frames[count] = (struct source_frame){};
+		name_frame(&frames[count], &inlined);
+		function = inlined;
+		count++;
+	}
+	return count;
+}
+
+/* Outermost first. There is always one, which is empty if DWARF says nothing of @address. */
 static size_t dwarf_frames(struct dwarf_index *index, u64 address, struct source_frame *frames,
 			   size_t capacity)
 {
-	Dwarf_Die scope, *function, *unit = find_span(&index->units, address);
+	Dwarf_Die *unit = find_span(&index->units, address);
+	Dwarf_Die *function;
 	size_t i, count = 1;
 
+	frames[0] = (struct source_frame){};
 	if (!unit)
-		return 1;
+		return count;
 	function = find_function(index, unit, address);
-	if (function) {
-		scope = *function;
-		name_frame(&frames[0], &scope);
-		for (; count < capacity && enter_inlined(&scope, address, 0); count++) {
-			place_call(&frames[count - 1], &scope);
-			frames[count] = (struct source_frame){};
-			name_frame(&frames[count], &scope);
-		}
-	}
+	if (function)
+		count = name_frames(*function, address, frames, capacity);
 	place_address(&frames[count - 1], unit, address);
 	for (i = 0; i < count; i++)
 		frames[i].directory = string_of(unit, DW_AT_comp_dir);
 	return count;
 }
 
-size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
-		     struct source_frame *frames, size_t capacity)
+/* DWARF gives a static C++ function no scope, and a C library's function an inner name. */
+static void name_by_symbol(struct source_frame *frame, const struct symbol *symbol)
 {
-	const struct symbol *symbol = binary_symbol_at(binary, address);
-	size_t i, count;
+	if (!frame->symbol) {
+		frame->symbol = symbol->name;
+		frame->entry = symbol->address;
+	} else if (!is_mangled(frame->symbol) && (symbol->global || is_mangled(symbol->name))) {
+		frame->symbol = symbol->name;
+	}
+}
 
-	if (!binary->dwarf)
-		binary->dwarf = create_index(binary, search);
-	frames[0] = (struct source_frame){};
-	count = dwarf_frames(binary->dwarf, address, frames, capacity);
-	if (symbol && !frames[0].symbol)
-		frames[0].entry = symbol->address;
-	/* DWARF gives a static C++ function no scope, and a C library's function an inner name. */
-	if (symbol && !is_mangled(frames[0].symbol) &&
-	    (!frames[0].symbol || symbol->global || is_mangled(symbol->name)))
-		frames[0].symbol = symbol->name;
+static void reverse_frames(struct source_frame *frames, size_t count)
+{
+	size_t i;
 
 	for (i = 0; i < count / 2; i++) {
 		struct source_frame outer = frames[i];
@@ -256,5 +301,21 @@ size_t binary_frames(struct binary *binary, struct debug_search *search, u64 add
 		frames[i] = frames[count - 1 - i];
 		frames[count - 1 - i] = outer;
 	}
-	return count == 1 && !frames[0].symbol && !frames[0].file ? 0 : count;
+}
+
+size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
+		     struct source_frame *frames, size_t capacity)
+{
+	const struct symbol *symbol = binary_symbol_at(binary, address);
+	size_t count;
+
+	if (!binary->dwarf)
+		binary->dwarf = create_index(binary, search);
+	count = dwarf_frames(binary->dwarf, address, frames, capacity);
+	if (symbol)
+		name_by_symbol(&frames[0], symbol);
+	if (count == 1 && !frames[0].symbol && !frames[0].file)
+		return 0;
+	reverse_frames(frames, count);
+	return count;
 }

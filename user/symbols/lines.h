@@ -14,7 +14,10 @@ struct source_frame {
 	u64 entry; /* the function's address, where nothing else tells it from its namesakes */
 };
 
-/* Fills in @frames, innermost first, and returns how many. That is 0 for unknown code. */
+/*
+ * Fills in @frames, innermost first, and returns how many. That is 0 for unknown
+ * code, and the first frame is then one with no symbol and no file.
+ */
 size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
 		     struct source_frame *frames, size_t capacity);
 void dwarf_index_free(struct dwarf_index *index);

@@ -3,51 +3,67 @@
 
 static void find_binary(struct resymbolizer *stage, const struct mt_event *event)
 {
-	autofree char *path = text_dup(event->text[0]);
+	autofree char *path = text_dup(event->text[MT_TEXT_OBJECT_PATH]);
 	struct binary **binary = vec_reach(&stage->binaries, event->arg.object.id);
 	struct elf_file file;
 
-	if (debug_find_by_id(stage->definer.search, event->text[1], &file))
+	if (debug_find_by_id(stage->definer.search, event->text[MT_TEXT_OBJECT_BUILD_ID], &file))
 		*binary = binary_create(path, file);
 }
 
 /* Functions are held back until a location needs them, since the new ones take ids too. */
 static void keep_function(struct resymbolizer *stage, const struct mt_event *event)
 {
-	*vec_reach(&stage->functions, event->arg.function.id) = (struct recorded_function){
-		.name = text_dup(event->text[event->text[1].size ? 1 : 0]),
-		.file = text_dup(event->text[2]),
-		.line = event->arg.function.line,
-	};
+	struct recorded_function *function = vec_reach(&stage->functions, event->arg.function.id);
+	struct mt_text symbol = event->text[MT_TEXT_FUNCTION_SYMBOL];
+
+	function->name = text_dup(symbol.size ? symbol : event->text[MT_TEXT_NAME]);
+	function->file = text_dup(event->text[MT_TEXT_FUNCTION_FILE]);
+	function->line = event->arg.function.line;
+}
+
+static int put_as_recorded(struct resymbolizer *stage, const struct mt_event *event)
+{
+	const __typeof__(event->arg.location) *location = &event->arg.location;
+	const struct source_line *lines = event->text[MT_TEXT_LOCATION_LINES].data;
+	size_t i, count = event->text[MT_TEXT_LOCATION_LINES].size / sizeof(*lines);
+	struct source_frame frames[MAX_INLINE_DEPTH];
+
+	for (i = 0; i < count; i++) {
+		const struct recorded_function *function = &stage->functions.at[lines[i].function];
+
+		frames[i] = (struct source_frame){
+			.symbol = function->name,
+			.is_text = true,
+			.file = function->file,
+			.line = lines[i].line,
+			.first_line = function->line,
+			.entry = lines[i].function, /* keeps namesakes apart, as they were */
+		};
+	}
+	return define_location(&stage->definer, location->id, location->object, location->address,
+			       frames, count);
+}
+
+static bool knows_address(struct resymbolizer *stage, struct binary *binary, u64 address)
+{
+	struct source_frame frame;
+
+	return binary && binary_frames(binary, stage->definer.search, address, &frame, 1);
 }
 
 static int put_location(struct resymbolizer *stage, const struct mt_event *event)
 {
 	const __typeof__(event->arg.location) *location = &event->arg.location;
+	const struct source_line *innermost = event->text[MT_TEXT_LOCATION_LINES].data;
 	struct binary *binary = stage->binaries.at[location->object];
-	const struct source_line *lines = event->text[0].data;
-	size_t i, count = event->text[0].size / sizeof(*lines);
-	struct source_frame frames[MAX_INLINE_DEPTH];
 
 	/* What was recorded with lines cannot be bettered. */
-	if (binary && !lines[0].line &&
-	    binary_frames(binary, stage->definer.search, location->address, frames, 1)) {
-		stage->renamed++;
-		return define_location_in(&stage->definer, location->id, location->object,
-					  location->address, binary);
-	}
-	for (i = 0; i < count; i++) {
-		const struct recorded_function *function = &stage->functions.at[lines[i].function];
-
-		frames[i] = (struct source_frame){ .symbol = function->name,
-						   .is_text = true,
-						   .file = function->file,
-						   .line = lines[i].line,
-						   .first_line = function->line,
-						   .entry = lines[i].function };
-	}
-	return define_location(&stage->definer, location->id, location->object, location->address,
-			       frames, count);
+	if (innermost->line || !knows_address(stage, binary, location->address))
+		return put_as_recorded(stage, event);
+	stage->renamed++;
+	return define_location_in(&stage->definer, location->id, location->object,
+				  location->address, binary);
 }
 
 static int put(struct sink *sink, const struct mt_event *event)

@@ -6,7 +6,8 @@
 #include "symbols/definer.h"
 
 struct recorded_function {
-	char *name, *file;
+	char *name; /* mangled, if the trace has it so */
+	char *file;
 	u32 line;
 };
 
@@ -15,8 +16,8 @@ struct resymbolizer {
 	struct definer definer;
 	u64 now;
 	VEC(struct binary *) binaries; /* by object; NULL where nothing was found */
-	VEC(struct recorded_function) functions;
-	size_t renamed; /* locations */
+	VEC(struct recorded_function) functions; /* by their ids in the trace */
+	size_t renamed; /* how many locations were named anew */
 };
 
 void resymbolizer_init(struct resymbolizer *stage, struct debug_search *search, struct sink *next);

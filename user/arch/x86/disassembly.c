@@ -247,16 +247,17 @@ static u64 near_jump_target(struct machine_code code, const u8 *jump, size_t len
 
 static void find_jumps_by_opcode(const struct jump_search *search, enum opcode first, size_t length)
 {
-	const u8 *at = search->code.bytes;
-	const u8 *limit = at + search->code.size - length + 1;
+	const u8 *limit = search->code.bytes + search->code.size - length + 1;
+	const u8 *at = memchr(search->code.bytes, first, limit - search->code.bytes);
 
-	while ((at = memchr(at, first, limit - at))) {
+	while (at) {
 		u64 target = near_jump_target(search->code, at, length);
 		bool is_in_range = target >= search->lowest && target <= search->highest;
 
 		if (is_in_range && (*at == OP_JMP_NEAR || is_near_jcc(at)))
 			search->found(search->context, target);
 		at++;
+		at = memchr(at, first, limit - at);
 	}
 }
 
