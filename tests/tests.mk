@@ -5,19 +5,27 @@ include tests/workloads/workloads.mk
 
 .PHONY: test test-kernels test-programs lint
 
-test-programs: build/fxtread build/unit/unit $(workloads)
+test-programs: build/fxtread build/sanitized/fxtread build/unit/unit $(workloads)
 
-# TESTS=PATTERN runs only those that match.
+# The reader under ASan and UBSan, from the objects of tests/unit/unit.mk. The runtimes are linked
+# statically: the shared ASan refuses to start behind an LD_PRELOAD, and the shared UBSan ignores log_path.
+build/sanitized/fxtread: $(patsubst %.c,build/unit/%.o,$(reader_sources) tests/harness/sanitizers.c)
+	@mkdir -p $(@D)
+	@ln -sf ../libmemtrace.so $(@D)
+	$(call quiet,LD) $(CC) $(sanitizer_flags) -static-libasan -static-libubsan $(LDFLAGS) -o $@ $^ $(libraries)
+
+# TESTS=PATTERN runs only those that match, and PASSES=NAME,... only those passes.
+# With CI set, tests/run builds the debug kernel.
 test:
-	@tools/setup test
+	@tools/setup test $(if $(CI),kernels)
 	@$(MAKE) -j"$$(nproc)" test-programs
-	@tests/run '$(TESTS)'
+	@tests/run --passes '$(PASSES)' '$(TESTS)'
 
 # With the endurance tests at their full length.
 test-kernels:
 	@tools/setup test kernels
 	@$(MAKE) -j"$$(nproc)" test-programs
-	@MEMTRACE_ROUNDS=100 MEMTRACE_PAUSE=60 tests/run -k debug,5.10,6.1,6.12,backport '$(TESTS)'
+	@tests/run --endurance --passes host,debug,5.10,6.1,6.12,backport '$(TESTS)'
 
 lint:
 	@tools/setup test lint

@@ -159,7 +159,6 @@ def idle_bytes(run):
           int g() { return f<5>(); }' >a.cc
     echo 'int g(); int main() { return g() != 120; }' >b.cc
     printf 'program: a.o b.o\n\tgcc -o $@ $^\n' >Makefile
-    unset MAKEFLAGS MAKELEVEL
     make -j2 >plain
     mv program untraced && rm ./*.o
     record_to trace.fxt.zst -- make -j2 >traced

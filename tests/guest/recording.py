@@ -93,19 +93,21 @@ def converts_without_the_binaries(run):
 
 @guest("""
     not_on_debug
-    fxtread record -o trace.fxt.zst -- sqlite3 <"$PROJECT/tools/demo.sql" >output
+    fxtread record -o trace.fxt.zst -- sqlite3 -init /dev/null <"$PROJECT/tools/demo.sql" >output
 """)
 def sqlite_agrees_with_valgrind(run):
     found = profile(run, "trace.fxt.zst")
+    # Without -init, it reads the user's .sqliterc, wherever HOME points.
+    sqlite = ["sqlite3", "-init", "/dev/null"]
     script = (ROOT / "tools/demo.sql").read_text()
-    wanted = valgrind_allocations(run, "sqlite3", input=script)
+    wanted = valgrind_allocations(run, *sqlite, input=script)
     assert wanted > 100000
     near(found.total("alloc_objects"), wanted, 0.001, "allocations")
     equal(found.comments, [])
     whole = sum(sample.values["alloc_objects"] for sample in found.samples
                 if "__libc_start_main" in sample.functions and sample.frames[-1].mapping.endswith("/sqlite3"))
     assert whole >= 0.99 * wanted
-    equal(run.text("output"), run.command("sqlite3", input=script).stdout)
+    equal(run.text("output"), run.command(*sqlite, input=script).stdout)
 
 
 @guest("""

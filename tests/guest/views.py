@@ -160,7 +160,11 @@ def diff_and_check(run):
     fxtread doctor >healthy
     expect_status 1 setpriv --reuid 65534 fxtread doctor >unprivileged
     rmmod memtrace
-    fxtread doctor >unloaded || true
+    expect_status 1 fxtread doctor >unloaded
+    mkdir -p "headers/modules/$(uname -r)/build"
+    touch "headers/modules/$(uname -r)/build/Makefile"
+    expect_status 1 unshare -m sh -c \\
+        'mount -t overlay -o lowerdir=headers:/usr/lib overlay /usr/lib && exec fxtread doctor' >with-headers
     insmod "$MEMTRACE_KO"
 """)
 def doctor(run):
@@ -168,3 +172,5 @@ def doctor(run):
     contains(run.text("healthy"), "Secure Boot is off", "interface versions")
     contains(run.text("unprivileged"), "FAIL  this process lacks CAP_SYS_ADMIN", "sudo")
     contains(run.text("unloaded"), "FAIL  the module is not loaded", "insmod", "linux-headers-")
+    contains(run.text("with-headers"), "ok    the kernel's headers are installed")
+    assert "linux-headers-" not in run.text("with-headers")

@@ -9,22 +9,31 @@ import subprocess
 import tempfile
 import time
 
+from .environment import clean_environment
 from .readers import missing_checker
 
 FLAGS = ["--headless", "--disable-gpu", "--no-first-run", "--disable-background-networking", "--disable-quic",
          "--disable-component-update", "--disable-sync", "--remote-debugging-pipe", "--window-size=1400,1100"]
+READ_BYTES = 1 << 16
 
 
 class Page:
     def __init__(self, path):
-        if not shutil.which("chromium"):
+        chromium = shutil.which("chromium")
+        if not chromium:
             missing_checker("chromium is not installed")
         self.profile = tempfile.mkdtemp()
+        flags = [*FLAGS, f"--user-data-dir={self.profile}"]
+        if os.geteuid() == 0:
+            flags.append("--no-sandbox")
+        # It reads commands from descriptor 3, and answers on 4.
         self.browser = subprocess.Popen(
-            ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null', "sh", "chromium", *FLAGS, f"--user-data-dir={self.profile}",
-             *["--no-sandbox"] * (os.geteuid() == 0), "about:blank"],
+            ["sh", "-c", 'exec "$@" 3<&0 4>&1 >/dev/null', "sh", chromium, *flags, "about:blank"],
+            env=clean_environment(self.profile),
             stdin=subprocess.PIPE, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL, bufsize=0)
-        self.unread, self.session, self.events = b"", {}, []
+        self.unread = b""
+        self.session = {}
+        self.events = []
         target = self.call("Target.createTarget", url="about:blank")
         self.session = self.call("Target.attachToTarget", flatten=True, **target)
         self.call("Runtime.enable")
@@ -42,16 +51,20 @@ class Page:
         self.browser.wait()
         shutil.rmtree(self.profile, ignore_errors=True)
 
+    def receive(self):
+        """Each message is JSON that ends in a zero byte."""
+        while b"\0" not in self.unread:
+            more = self.browser.stdout.read(READ_BYTES)
+            assert more, "chromium has gone"
+            self.unread += more
+        message, self.unread = self.unread.split(b"\0", 1)
+        return json.loads(message)
+
     def call(self, method, **params):
         self.browser.stdin.write(json.dumps({"id": 1, "method": method, "params": params, **self.session}).encode())
         self.browser.stdin.write(b"\0")
         while True:
-            while b"\0" not in self.unread:
-                more = self.browser.stdout.read(1 << 16)
-                assert more, "chromium has gone"
-                self.unread += more
-            message, self.unread = self.unread.split(b"\0", 1)
-            message = json.loads(message)
+            message = self.receive()
             if "id" in message:
                 return message["result"]
             self.events.append(message)

@@ -11,9 +11,16 @@ import pathlib
 import subprocess
 import textwrap
 
+from .environment import clean_environment
+
 ROOT = pathlib.Path(__file__).resolve().parents[2]
-FXTREAD = ROOT / "build/fxtread"
+READER = ROOT / "build/fxtread"
+SANITIZED_READER = ROOT / "build/sanitized/fxtread"
+COMMAND_SECONDS = 300
 ALL = []
+
+KIB = 1 << 10
+MIB = 1 << 20
 
 
 class Skip(Exception):
@@ -26,18 +33,21 @@ class Case:
     script: str
     check: object
     in_guest: bool
-    value: object
-    boot: str
     engine: str
+    each: object = None
+    boot: str = ""
 
 
-def define(script, in_guest, each, boot, engine="uprobe"):
+def define(script, each, in_guest, engine, boot=""):
     def add(check):
+        module = check.__module__.split(".")[-1]
         for value in each or [None]:
-            name = f"{check.__module__.split('.')[1]}.{check.__name__}"
-            name += f".{value}" if each else ""
-            name += ".preload" if in_guest and engine == "preload" else ""
-            ALL.append(Case(name, textwrap.dedent(script), check, in_guest, value, boot, engine))
+            name = f"{module}.{check.__name__}"
+            if each:
+                name += f".{value}"
+            if in_guest and engine == "preload":
+                name += ".preload"
+            ALL.append(Case(name, textwrap.dedent(script), check, in_guest, engine, value, boot))
         return check
 
     return add
@@ -45,49 +55,53 @@ def define(script, in_guest, each, boot, engine="uprobe"):
 
 def guest(script, each=None, boot=""):
     """With `each`, one test for each value, in $EACH. `boot` adds to the kernel's arguments."""
-    return define(script, True, each, boot)
+    return define(script, each, in_guest=True, engine="uprobe", boot=boot)
 
 
 def host(script="", each=None):
     """Here, `record` uses the preload engine."""
-    return define(script, False, each, "", "preload")
+    return define(script, each, in_guest=False, engine="preload")
 
 
 def engines(script, each=None, beside_module=False):
     """With uprobes in a guest, and preloaded on the host; and if asked, preloaded in a guest."""
     def add(check):
         if beside_module:
-            define(script, True, each, "", "preload")(check)
-        return host(script, each)(guest(script, each)(check))
+            define(script, each, in_guest=True, engine="preload")(check)
+        guest(script, each)(check)
+        host(script, each)(check)
+        return check
 
     return add
 
 
 @dataclasses.dataclass
 class Run:
-    """What a test's function is given."""
+    """What a test's function is given. `kernel` is a name of tools/kernel, or "host"."""
 
     directory: pathlib.Path
     kernel: str
     each: object
+    reader: pathlib.Path = READER
 
     def __truediv__(self, name):
         return self.directory / name
 
     def text(self, name):
-        return (self / name).read_text(errors="backslashreplace")
+        return (self / name).read_text(encoding="utf-8", errors="backslashreplace")
 
     def number(self, name):
         return int(self.text(name))
 
-    def command(self, *words, status=0, **options):
-        done = subprocess.run([str(word) for word in words], cwd=self.directory, timeout=300,
-                              capture_output=True, errors="backslashreplace", **options)
+    def command(self, *words, status=0, env=None, **options):
+        done = subprocess.run([str(word) for word in words], cwd=self.directory, timeout=COMMAND_SECONDS,
+                              env=env or clean_environment(self.directory), capture_output=True,
+                              encoding="utf-8", errors="backslashreplace", **options)
         assert done.returncode == status, f"{words} exited {done.returncode}: {done.stderr}"
         return done
 
     def fxtread(self, *words, **options):
-        return self.command(FXTREAD, *words, **options)
+        return self.command(self.reader, *words, **options)
 
 
 def equal(got, wanted, what="value"):
@@ -97,6 +111,10 @@ def equal(got, wanted, what="value"):
 def near(got, wanted, tolerance, what="value"):
     assert abs(got - wanted) <= tolerance * wanted, \
         f"{what} is {got}, not within {tolerance:.1%} of {wanted}"
+
+
+def between(got, lowest, highest, what="value"):
+    assert lowest <= got <= highest, f"{what} is {got}, not from {lowest} to {highest}"
 
 
 def contains(text, *parts):

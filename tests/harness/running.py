@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Running tests and counting the results."""
 
+import collections
 import concurrent.futures
 import os
 import shlex
@@ -8,44 +9,68 @@ import shutil
 import subprocess
 import textwrap
 import threading
+import time
 import traceback
 
 from .cases import ROOT, Run, Skip
+from .environment import clean_environment, download_settings, tool_environment
 
 HARNESS = ROOT / "tests/harness"
 SKIPPED = 77
+GUEST_SECONDS = 5400
+# A test's time is shown if it is at least this.
+SLOW_SECONDS = 10
+# Characters to show of a failure, and of the script's log within that.
+DETAIL_LIMIT = 4000
+LOG_LIMIT = 1500
+
+# On the debug kernel, loads are divided by this.
+DEBUG_SETTINGS = {"MEMTRACE_SHRINK": "50"}
+# Rounds of attaching or loading, and seconds for which the reader is stopped.
+ENDURANCE_SETTINGS = {"MEMTRACE_ROUNDS": "100", "MEMTRACE_PAUSE": "60"}
 
 
 class Tally:
     def __init__(self):
-        self.counts = {"ok": 0, "FAIL": 0, "skip": 0}
+        self.counts = collections.Counter()
         self.lock = threading.Lock()
 
-    def add(self, result, name, detail="", quietly=False):
+    def add(self, result, name, detail=""):
         with self.lock:
             self.counts[result] += 1
-            if not quietly:
-                print(f"{result:4} {name}", flush=True)
+            print(f"{result:4} {name}", flush=True)
             if detail:
-                print(textwrap.indent(detail.rstrip()[-4000:], "     "), flush=True)
+                print(textwrap.indent(detail.rstrip()[-DETAIL_LIMIT:], "     "), flush=True)
+
+    def add_command(self, name, done):
+        if done.returncode:
+            self.add("FAIL", name, done.stderr[:DETAIL_LIMIT])
+        else:
+            self.add("ok", name)
+
+    def announce(self, text):
+        with self.lock:
+            print(f"...  {text}", flush=True)
 
     def finish(self):
-        passed, failed, skipped = self.counts.values()
-        if skipped:
-            print(f"{skipped} skipped")
-        print(f"{passed} passed, {failed} failed")
-        return 1 if failed or not passed else 0
+        if self.counts["skip"]:
+            print(f"{self.counts['skip']} skipped")
+        print(f"{self.counts['ok']} passed, {self.counts['FAIL']} failed")
+        return 1 if self.counts["FAIL"] or not self.counts["ok"] else 0
+
+
+def capture(words, environment):
+    return subprocess.run(words, env=environment, cwd=ROOT, capture_output=True, encoding="utf-8", errors="replace")
 
 
 def run_unit_tests(tally):
-    done = subprocess.run([ROOT / "build/unit/unit"], capture_output=True, errors="replace", cwd=ROOT)
-    lines = done.stdout.splitlines()
-    for line in lines:
+    done = capture([ROOT / "build/unit/unit"], clean_environment(ROOT / "build"))
+    for line in done.stdout.splitlines():
         if line.startswith("ok"):
-            tally.add("ok", line, quietly=True)
+            tally.counts["ok"] += 1
         elif line.startswith("not ok"):
             tally.add("FAIL", f"unit: {line}")
-    tally.add("FAIL" if done.returncode else "ok", "unit", done.stderr if done.returncode else "")
+    tally.add_command("unit", done)
 
 
 def all_scripts(cases):
@@ -53,57 +78,106 @@ def all_scripts(cases):
     return (HARNESS / "prelude.sh").read_text() + "".join(f"(\n{text}\n)\n" for text in scripts)
 
 
-def prepare(cases, place):
-    directory = ROOT / "build/tests" / place
-    for case in cases:
-        shutil.rmtree(directory / case.name, ignore_errors=True)
-        (directory / case.name).mkdir(parents=True)
-        (directory / case.name / "script").write_text(
-            f"ENGINE={case.engine} EACH={shlex.quote(str(case.value))}\n{case.script}\n")
-    return [directory / case.name for case in cases]
+def directory_of(case, test_pass):
+    return ROOT / "build/tests" / test_pass.name / case.name
 
 
-def judge(case, directory, kernel, tally):
-    name = f"{case.name} ({kernel})"
-    run = Run(directory, kernel, case.value)
-    if not (run / "status").exists():
-        return tally.add("FAIL", name, "it did not run")
+def prepare(case, test_pass):
+    directory = directory_of(case, test_pass)
+    shutil.rmtree(directory, ignore_errors=True)
+    directory.mkdir(parents=True)
+    (directory / "script").write_text(f"ENGINE={case.engine} EACH={shlex.quote(str(case.each))}\n{case.script}\n")
+    return directory
+
+
+def check(case, run):
+    """Returns the seconds that the script took. Raises Skip, or whatever makes the test fail."""
     status, seconds = map(int, run.text("status").split())
+    reports = run.text("sanitizer-reports")
+    assert not reports, f"a sanitizer reported:\n{reports[:DETAIL_LIMIT - LOG_LIMIT]}"
+    if status == SKIPPED:
+        raise Skip(run.text("log").splitlines()[-1])
+    assert status == 0, f"the script exited {status}"
+    case.check(run)
+    return seconds
+
+
+def judge(case, test_pass, tally):
+    name = f"{case.name} ({test_pass.name})"
+    run = Run(directory_of(case, test_pass), test_pass.kernel, case.each, test_pass.reader)
+    if not (run / "status").exists():
+        tally.add("FAIL", name, "it did not run")
+        return
     try:
-        if status == SKIPPED:
-            raise Skip(run.text("log").splitlines()[-1])
-        assert status == 0, f"the script exited {status}"
-        case.check(run)
+        seconds = check(case, run)
     except Skip as reason:
-        return tally.add("skip", name, str(reason))
+        tally.add("skip", name, str(reason))
     except Exception:
-        return tally.add("FAIL", name, run.text("log")[-1500:] + traceback.format_exc(-2))
-    tally.add("ok", name + (f" {seconds} s" if seconds >= 10 else ""))
+        tally.add("FAIL", name, run.text("log")[-LOG_LIMIT:] + traceback.format_exc(-3))
+    else:
+        tally.add("ok", f"{name} {seconds} s" if seconds >= SLOW_SECONDS else name)
 
 
-def run_on_host(cases, tally):
-    for case, directory in zip(cases, prepare(cases, "host")):
-        subprocess.run([HARNESS / "run-scripts", directory], check=True)
-        judge(case, directory, "host", tally)
+def run_on_host(test_pass, cases, tally):
+    for case in cases:
+        directory = prepare(case, test_pass)
+        subprocess.run([HARNESS / "run-scripts", test_pass.reader, directory], check=True,
+                       env=clean_environment(directory) | download_settings())
+        judge(case, test_pass, tally)
 
 
-def run_in_guest(cases, kernel, tally):
-    """One guest for each set of kernel arguments. A report from its kernel fails it."""
-    environment = dict(os.environ, MEMTRACE_SHRINK="50") if kernel == "debug" else None
+def run_in_guest(test_pass, cases, boot, settings, tally):
+    """A report from the guest's kernel is a failure of its own."""
+    directories = [prepare(case, test_pass) for case in cases]
+    assignments = [f"{name}={value}" for name, value in (clean_environment("/tmp") | settings).items()]
+    done = capture([ROOT / "tools/vm", "-k", test_pass.kernel, "--timeout", str(GUEST_SECONDS),
+                    *test_pass.vm_options, "--append", boot,
+                    "env", *assignments, HARNESS / "run-scripts", test_pass.reader, *directories],
+                   tool_environment())
+    for case in cases:
+        judge(case, test_pass, tally)
+    place = f"{test_pass.name} {boot}".rstrip()
+    tally.add_command(f"clean kernel log and rmmod ({place})", done)
+
+
+def run_in_guests(test_pass, cases, endurance, tally):
+    """One guest for each set of kernel arguments."""
+    settings = {}
+    if test_pass.kernel == "debug":
+        settings |= DEBUG_SETTINGS
+    if endurance:
+        settings |= ENDURANCE_SETTINGS
     for boot in sorted({case.boot for case in cases}):
-        group = [case for case in cases if case.boot == boot]
-        directories = prepare(group, kernel)
-        name = f"clean kernel log and rmmod ({kernel} {boot}".rstrip() + ")"
-        print(f"...  running {len(group)} tests in a {kernel} guest", flush=True)
-        done = subprocess.run([ROOT / "tools/vm", "-k", kernel, "--timeout", "5400", "--append", boot,
-                               HARNESS / "run-scripts", *directories],
-                              env=environment, capture_output=True, errors="replace", cwd=ROOT)
-        for case, directory in zip(group, directories):
-            judge(case, directory, kernel, tally)
-        tally.add("FAIL" if done.returncode else "ok", name, done.stderr[:4000] if done.returncode else "")
+        run_in_guest(test_pass, [case for case in cases if case.boot == boot], boot, settings, tally)
 
 
-def run_in_guests(cases, kernels, tally):
-    """A guest is mostly one busy thread, so there is one for each CPU."""
+def lacks_kernel(test_pass):
+    if not test_pass.needs_cached_kernel or os.environ.get("CI"):
+        return False
+    return capture([ROOT / "tools/kernel", "is-cached", test_pass.kernel], tool_environment()).returncode != 0
+
+
+def run_pass(test_pass, pattern, endurance, tally):
+    cases = test_pass.choose(pattern)
+    if not cases:
+        return
+    if lacks_kernel(test_pass):
+        tally.add("skip", f"the {test_pass.name} pass",
+                  "its kernel takes a quarter of an hour to build, which is done unasked only with CI set;\n"
+                  f"to build it, run: tools/setup kernels && tools/kernel fetch {test_pass.kernel}")
+        return
+    tally.announce(f"{test_pass.name}: running {len(cases)} tests")
+    start = time.monotonic()
+    if test_pass.in_guest:
+        run_in_guests(test_pass, cases, endurance, tally)
+    else:
+        run_on_host(test_pass, cases, tally)
+    tally.announce(f"{test_pass.name}: took {time.monotonic() - start:.0f} s")
+
+
+def run_passes(passes, pattern, endurance, tally):
+    """A pass is mostly one busy thread, so as many run at a time as there are CPUs."""
     with concurrent.futures.ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
-        list(pool.map(lambda kernel: run_in_guest(cases, kernel, tally), kernels))
+        futures = [pool.submit(run_pass, each, pattern, endurance, tally) for each in passes]
+        for future in futures:
+            future.result()

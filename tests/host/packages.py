@@ -8,7 +8,6 @@ from harness.readers import check_ledger, profile
 
 
 @host("""
-    unset MAKEFLAGS
     make -s -C "$PROJECT" install DESTDIR="$PWD/a root" PREFIX=/opt KDIR=/nowhere
     (cd 'a root/opt' && find . -type f) >installed
     mv 'a root' root
@@ -33,7 +32,6 @@ def install(run):
 
 
 @host("""
-    unset MAKEFLAGS
     make -s -C "$PROJECT" deb static
     for package in "$PROJECT"/build/deb/*.deb; do dpkg-deb -I "$package" && dpkg-deb -x "$package" root; done >control
     root/usr/bin/fxtread record --engine preload -o trace.fxt -- known_totals >expected
@@ -52,7 +50,6 @@ def deb_and_static(run):
 
 
 @host("""
-    unset MAKEFLAGS
     headers=$("$PROJECT/tools/kernel" headers 6.1)
     cp -r "$PROJECT"/{Kbuild,kmod,include} .
     printf '#undef %s\\n' CONFIG_{KRETPROBES,UPROBES,PERF_EVENTS,TRACEPOINTS} HAVE_MMAP_LOCK >lacks.h

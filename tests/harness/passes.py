@@ -1,0 +1,90 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""A pass is some of the tests, run on one machine with one build of the reader."""
+
+import dataclasses
+import re
+
+from .cases import ALL, READER, SANITIZED_READER, Case
+
+# Between them, these use every hook of the module and every way in which it reads a process's memory.
+MODULE_TESTS = (
+    r"recording\.known_totals$",
+    r"recording\.hard_stacks",
+    r"recording\.attach",
+    r"allocators\.control_flow\.longjmp",
+    r"allocators\.operators\.glibc",
+    r"formats\.an_annotated_arena\.arena$",
+    r"processes\.family\.thread_execs",
+    r"faults\.storm\.garbage",
+    r"faults\.target_killed\.oom",
+    r"faults\.faulty_reader\.(rows|contents)",
+)
+
+# The debug kernel is several times slower, and it alone can make the module's allocations fail.
+DEBUG_TESTS = (
+    r"recording\.known_totals$",
+    r"processes\.family\.thread_execs",
+    r"faults\.allocations_fail_in_turn\.target",
+)
+
+# The parts of the reader that need the module, and so never run on the host.
+READER_TESTS = (
+    r"recording\.known_totals$",
+    r"recording\.attach",
+    r"recording\.whole_machine$",
+    r"recording\.errors_name_the_cure",
+    r"allocators\.a_pool",
+    r"allocators\.known_totals\.glibc\.preload",
+    r"processes\.a_growing_heap_hides_idle_pages",
+    r"services\.the_victim_is_not_the_culprit\.snapshots",
+    r"views\.doctor",
+)
+
+IS_SANITIZED = 'nm "$(command -v fxtread)" >symbols; grep -q __asan_report symbols; grep -q __ubsan_handle symbols'
+
+
+@dataclasses.dataclass
+class Pass:
+    name: str
+    kernel: str
+    # Patterns for the start of a test's name.
+    tests: tuple = ("",)
+    reader: object = READER
+    vm_options: tuple = ()
+    # A script that fails unless the machine or the reader has what the pass is for.
+    premise: str = ""
+    # Whether to skip the pass, outside CI, if its kernel would have to be compiled first.
+    needs_cached_kernel: bool = False
+
+    @property
+    def in_guest(self):
+        return self.kernel != "host"
+
+    def choose(self, pattern):
+        """This pass's tests that also match the user's pattern."""
+        possible = [case for case in ALL if case.in_guest == self.in_guest]
+        for wanted in self.tests:
+            assert any(re.match(wanted, case.name) for case in possible), f"{self.name} has no test {wanted}"
+        chosen = [case for case in possible
+                  if re.match("|".join(self.tests), case.name) and re.search(pattern, case.name)]
+        if chosen and self.premise:
+            chosen.insert(0, Case("premise", self.premise, lambda run: None, self.in_guest, "uprobe"))
+        return chosen
+
+
+# Longest first, because several run at a time.
+DEFAULT = [
+    Pass("host", "host"),
+    # These two make no use of the reader on PATH.
+    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.)",), SANITIZED_READER, premise=IS_SANITIZED),
+    Pass("6.1", "6.1"),
+    Pass("6.12", "6.12"),
+    Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",
+         needs_cached_kernel=True),
+    Pass("sanitized", "6.1", READER_TESTS, SANITIZED_READER, premise=IS_SANITIZED),
+    Pass("smap", "6.12", MODULE_TESTS, vm_options=("--cpu-model", "max", "--append", "mitigations=auto pti=on"),
+         premise="grep -qw smap /proc/cpuinfo"),
+    Pass("5.10-short", "5.10", MODULE_TESTS, premise="[[ $(uname -r) == 5.10.* ]]"),
+]
+ON_REQUEST = [Pass(kernel, kernel) for kernel in ("debug", "5.10", "backport")]
+BY_NAME = {each.name: each for each in DEFAULT + ON_REQUEST}
