@@ -2,6 +2,8 @@
 /* usage: synthetic EVENTS LIVE: write a trace that replaces LIVE blocks at random. */
 #include "formats/trace.h"
 
+#include <assert.h>
+
 #define PID 1
 #define OBJECT_ID 1
 #define NR_STACKS 1000
@@ -55,6 +57,7 @@ static u64 put_calls(struct sink *sink, u64 count, u64 live)
 	struct mt_event event = { .pid = PID, .tid = PID };
 	u64 i, block = 0;
 
+	assert(live > 0);
 	for (i = 0; i < count; i++) {
 		u64 random = mt_hash(1, i);
 
