@@ -3,7 +3,7 @@
 #ifndef CLI_LIVE_H
 #define CLI_LIVE_H
 
-#include "capture/capture.h"
+#include "recorder/recorder.h"
 #include "cli/options.h"
 
 /* Returns an exit status. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a recording does now and then, between batches. */
-#include "capture/internal.h"
+#include "recorder/internal.h"
 #include "engines/module/attach.h"
 #include "model/checkpoint.h"
 

@@ -5,7 +5,7 @@
 
 #include "model/model.h"
 #include "proc/pages.h"
-#include "recorder/groups.h"
+#include "recorder/accounting.h"
 
 struct watched {
 	u64 heap, mapped, totals_due;

@@ -11,14 +11,14 @@
 #define CAPTURE_CAPTURE_H
 
 #include "capture/drain.h"
-#include "capture/settle.h"
+#include "capture/sequencer.h"
 #include "capture/stacks.h"
-#include "engines/agent/arrivals.h"
+#include "engines/agent/execs.h"
 #include "engines/module/device.h"
 #include "engines/module/overhead.h"
 #include "proc/procfs.h"
 #include "recorder/launch.h"
-#include "recorder/watcher.h"
+#include "recorder/poller.h"
 
 struct capture_options {
 	const char *device;

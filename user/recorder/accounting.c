@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "recorder/groups.h"
+#include "recorder/accounting.h"
 #include "proc/cgroups.h"
 #include "proc/procfs.h"
 

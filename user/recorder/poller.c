@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "recorder/watcher.h"
+#include "recorder/poller.h"
 #include "model/checkpoint.h"
 #include "proc/procfs.h"
 #include "recorder/breakdown.h"

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* When a recording ends: at a signal, or with its last process. */
-#include "capture/internal.h"
+#include "recorder/internal.h"
 
 /* How long a command that got the reader's signal is still recorded. */
 #define SIGNAL_GRACE (3 * SECOND)

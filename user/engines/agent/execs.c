@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "engines/agent/arrivals.h"
+#include "engines/agent/execs.h"
 #include "proc/procfs.h"
 
 #define LOOK_INTERVAL (50 * MILLISECOND)

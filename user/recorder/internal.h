@@ -3,7 +3,7 @@
 #ifndef CAPTURE_INTERNAL_H
 #define CAPTURE_INTERNAL_H
 
-#include "capture/capture.h"
+#include "recorder/recorder.h"
 
 static inline bool traces_machine(const struct capture_options *options)
 {

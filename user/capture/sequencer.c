@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "capture/settle.h"
+#include "capture/sequencer.h"
 
 static void send(struct settler *settler, struct mt_event *event)
 {
