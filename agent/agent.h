@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
 /*
- * The preload library. It runs within the traced program, in any thread, signal
+ * The agent. It runs within the traced program, in any thread, signal
  * handler or stage of start-up. So it never allocates, keeps errno as it is,
  * holds no descriptor, and takes no lock that it could wait on for good.
  */
@@ -8,8 +8,9 @@
 #define AGENT_AGENT_H
 
 #include <link.h>
+#include <memtrace/calls.h>
 #include <memtrace/channel.h>
-#include <memtrace/sample.h>
+#include <memtrace/maps.h>
 #include <sys/syscall.h>
 
 #define EXPORT __attribute__((visibility("default")))
@@ -19,10 +20,20 @@
 #define load(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
-/* A wrapper's frame: the caller's frame pointer, and then the return address. */
-#define CALLER ((const __u64 *)__builtin_frame_address(0))
+/* What a wrapper's frame pointer points at. A stack walk starts from it. */
+struct frame {
+	__u64 saved_bp, return_address;
+};
+
+#define THIS_FRAME ((const struct frame *)__builtin_frame_address(0))
 /* After a call that must not become a jump, because it needs the wrapper's frame. */
 #define keep_frame() __asm__ volatile("" : : : "memory")
+#define with_frame(call)                \
+	({                              \
+		void *result_ = (call); \
+		keep_frame();           \
+		result_;                \
+	})
 
 #pragma GCC visibility push(hidden)
 
@@ -38,12 +49,23 @@ static inline long system_call(long number, long a, long b, long c, long d)
 	return number;
 }
 
+static inline __u64 page_of(__u64 address)
+{
+	return address & ~(PAGE_BYTES - 1);
+}
+
+/* @string may be NULL. */
+static inline struct mt_text text_within(const char *string, size_t limit)
+{
+	return (struct mt_text){ string, string ? strnlen(string, limit) : 0 };
+}
+
 /* In a page that fork leaves zeroed in the child. */
 struct process {
 	__u32 pid;
 	__u32 code_lock; /* a tid; guards the code ranges */
 	__u32 stuck_holder; /* of that lock, whom others have given up on */
-	__u64 salt; /* of both caches; unique to the process and its code */
+	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
 	bool silent; /* it has exited, or cannot be traced */
 	bool gave_up; /* on waiting for a ring, until one has room again */
 } __attribute__((aligned(PAGE_BYTES)));
@@ -64,45 +86,53 @@ extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 void start(void);
 bool join_slowly(void);
 void tell_gap(const char *text);
-void tell_hold(enum mt_hold_reason reason, __u32 pid, const char *path);
+void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path);
 
 /* Whether to record. Brings @self up to date in a new thread or process. */
 static inline bool join(void)
 {
-	return mt_likely(channel && self.pid && self.pid == process->pid) ?
-		       !process->silent && !channel->stopped :
-		       join_slowly();
+	if (mt_likely(channel && self.pid && self.pid == process->pid))
+		return !process->silent && !channel->stopped;
+	return join_slowly();
 }
 
 /* rings.c */
 void rings_start(void);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
-bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss);
+bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 void count_loss(enum mt_loss loss);
 void hold(enum mt_hold_reason reason);
 
 /* stacks.c; both return the stack's hash. The first returns 0 if the stack needs the second. */
-__u64 recall_stack(const __u64 *caller, const struct mt_channel_stacks *stacks);
-__u64 walk_stack(const __u64 *caller, struct mt_channel_stacks *stacks, bool *cut);
+__u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks);
+__u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut);
 
 /* code.c */
 struct mt_rule look_up_rule(__u64 pc);
 void find_code(void);
 void tell_inherited_code(void);
 void forget_code(void);
+
+/* maps.c */
+/* Stops when @visit returns true. Returns false if /proc cannot be read. */
+bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context), void *context);
 /* Returns the PROT_* bits at @address, or 0. */
 int protection_at(__u64 address);
 
 /* lookup.c */
+struct relocations {
+	const Elf64_Rela *entries;
+	size_t count;
+};
+
 struct library {
 	__u64 base, start, end;
 	const char *path, *names;
 	Elf64_Sym *symbols;
 	size_t nr_symbols; /* unless it has @gnu_hash */
 	const Elf64_Half *versions;
-	const __u32 *gnu_hash;
-	const Elf64_Rela *relocations[2];
-	size_t nr_relocations[2];
+	const struct gnu_hash *gnu_hash;
+	struct relocations data_relocations, plt_relocations;
 };
 
 /* Stops when @visit returns true. */
@@ -124,7 +154,7 @@ void heap_start(void);
 void heap_connect(void);
 /* Make the call that @probe describes. */
 void *forward(const struct mt_probe *probe, void *const *function, const __u64 *args,
-	      const __u64 *caller);
+	      const struct frame *caller);
 
 /* own_entries.c */
 void wrap_own_entries(void);

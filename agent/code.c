@@ -1,14 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
-/* Which code the process has where, from /proc/self/maps, and the reader's rows for it. */
+/* Which code the process has where, and the reader's rows for it. */
 #include "agent.h"
 
 #include <fcntl.h>
-#include <memtrace/maps.h>
-#include <sys/mman.h>
-#include <sys/stat.h>
 
 #define MAX_RANGES 8192
-#define LINE_BYTES 1200
+/* How /proc writes a newline in a path. */
+#define ESCAPED_NEWLINE "\\012"
 /* A thread that was cancelled or jumped away while it had the lock never gives it back. */
 #define LOCK_TRIES 200000
 
@@ -19,78 +17,55 @@ static struct range {
 } ranges[MAX_RANGES];
 static unsigned int nr_ranges;
 
-/* Stops when @visit returns true. Lines that are too long are cut. */
-static bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context),
-			 void *context)
+static void unescape_path(char path[MT_CHANNEL_PATH_BYTES], const char *escaped)
 {
-	long i, got,
-		fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
-				 O_RDONLY | O_CLOEXEC, 0);
-	char bytes[1024] = "", text[LINE_BYTES];
-	struct mt_maps_line line;
-	size_t length = 0;
-	bool done = false;
+	size_t length;
 
-	while (!done && (got = system_call(SYS_read, fd, (long)bytes, sizeof(bytes), 0)) > 0) {
-		for (i = 0; i < got && !done; i++) {
-			text[length] = bytes[i] == '\n' ? '\0' : bytes[i];
-			length = bytes[i] == '\n' ? 0 : length + (length < sizeof(text) - 1);
-			done = !length && mt_parse_maps_line(text, &line) && visit(&line, context);
+	for (length = 0; *escaped && length < MT_CHANNEL_PATH_BYTES - 1; length++) {
+		if (!strncmp(escaped, ESCAPED_NEWLINE, strlen(ESCAPED_NEWLINE))) {
+			path[length] = '\n';
+			escaped += strlen(ESCAPED_NEWLINE);
+		} else {
+			path[length] = *escaped++;
 		}
 	}
-	return !system_call(SYS_close, fd, 0, 0, 0);
+	path[length] = '\0';
 }
 
-static bool take_protection(const struct mt_maps_line *line, void *context)
+static __u64 key_of(const char *path, __u64 inode)
 {
-	__u64 *word = context;
+	/* If the file has been deleted, its inode alone tells it from others. */
+	struct stat status = { .st_ino = inode };
 
-	if (*word >= line->end)
-		return false;
-	*word = PROT_READ | (line->writable ? PROT_WRITE : 0) | (line->executable ? PROT_EXEC : 0);
-	return true;
+	if (!inode)
+		return MT_CHANNEL_VDSO_KEY;
+	system_call(SYS_newfstatat, AT_FDCWD, (long)path, (long)&status, 0);
+	return mt_channel_key(&status);
 }
 
-int protection_at(__u64 address)
+/* Returns whether the entry has @key, perhaps only from now on. */
+static bool claim(struct mt_channel_object *object, __u64 key)
 {
-	__u64 word = address;
+	__u64 found = load(object->key);
 
-	each_mapping(take_protection, &word);
-	return word == address ? 0 : (int)word;
+	if (!found)
+		found = __sync_val_compare_and_swap(&object->key, 0, key);
+	return !found || found == key;
 }
 
-/* The kernel writes a newline as \012. */
-static void copy_path(char *to, const char *from, size_t size)
-{
-	for (; *from && size > 1; size--) {
-		bool newline = !strncmp(from, "\\012", 4);
-
-		*to++ = newline ? '\n' : *from;
-		from += newline ? 4 : 1;
-	}
-	*to = '\0';
-}
-
-/* Those who race for one entry write the same path. */
+/* It takes the first free entry, so that the used ones share few pages. */
 static struct mt_channel_object *claim_object(const struct mt_maps_line *line)
 {
-	char path[sizeof(channel->objects->path)];
-	struct stat status = { .st_ino = line->inode };
-	__u64 i, key = MT_CHANNEL_VDSO_KEY, found;
+	struct mt_channel_object *object;
+	char path[MT_CHANNEL_PATH_BYTES];
+	__u64 key;
 
-	copy_path(path, line->path, sizeof(path));
-	if (line->inode) {
-		system_call(SYS_newfstatat, AT_FDCWD, (long)path, (long)&status, 0);
-		key = mt_channel_key(status.st_ino, status.st_size,
-				     status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec);
-	}
-	/* The first free entry, so that the used ones share few pages. */
-	for (i = 0; i < MT_CHANNEL_OBJECTS; i++) {
-		struct mt_channel_object *object = &channel->objects[i];
-
-		found = load(object->key) ?: __sync_val_compare_and_swap(&object->key, 0, key);
-		if (found && found != key)
+	unescape_path(path, line->path);
+	key = key_of(path, line->inode);
+	for (object = channel->objects; object < &channel->objects[MT_CHANNEL_OBJECTS]; object++) {
+		if (!claim(object, key))
 			continue;
+		/* Processes that race for one entry write the same path. */
 		if (!load(object->ready))
 			memcpy(object->path, path, strlen(path) + 1);
 		return object;
@@ -101,11 +76,11 @@ static struct mt_channel_object *claim_object(const struct mt_maps_line *line)
 
 static const struct range *range_at(__u64 address)
 {
-	unsigned int i = nr_ranges;
+	unsigned int i;
 
-	while (i--)
-		if (address >= ranges[i].start && address < ranges[i].end)
-			return &ranges[i];
+	for (i = nr_ranges; i > 0; i--)
+		if (address >= ranges[i - 1].start && address < ranges[i - 1].end)
+			return &ranges[i - 1];
 	return NULL;
 }
 
@@ -116,23 +91,38 @@ static bool tell_range(const struct range *range)
 	event.arg.code.address = range->start;
 	event.arg.code.size = range->end - range->start;
 	event.arg.code.offset = range->offset;
-	event.arg.code.object = range->object ? MT_CHANNEL_FIRST_OBJECT +
-							(range->object - channel->objects) :
-						MT_OBJECT_NONE;
+	event.arg.code.object = MT_OBJECT_NONE;
+	if (range->object)
+		event.arg.code.object = MT_CHANNEL_FIRST_OBJECT +
+					(range->object - channel->objects);
 	event.arg.code.image = MT_SAME_IMAGE;
 	return emit(&event, NULL, MT_LOSS_OTHER);
 }
 
+static bool is_new_code(const struct mt_maps_line *line)
+{
+	/* The vsyscall page is listed too. */
+	bool is_kernels = (__s64)line->start < 0;
+	const struct range *known;
+
+	if (!line->executable || is_kernels)
+		return false;
+	known = range_at(line->start);
+	return !known || known->end < line->end;
+}
+
 static bool add_range(const struct mt_maps_line *line, void *unused __attribute__((unused)))
 {
-	const struct range *known = line->executable ? range_at(line->start) : NULL;
-	struct range range = { line->start, line->end, line->offset, NULL };
+	struct range range = { .start = line->start, .end = line->end, .offset = line->offset };
 
-	if (!line->executable || (known && known->end >= line->end) || (__s64)line->start < 0)
+	if (!is_new_code(line))
 		return false;
+	/* Shared code is a JIT's, even in a file. */
 	if (!strcmp(line->path, "[vdso]") || (line->inode && !line->shared))
 		range.object = claim_object(line);
-	nr_ranges %= MAX_RANGES;
+	/* A full table starts afresh. What is still mapped is found again when a walk meets it. */
+	if (nr_ranges == MAX_RANGES)
+		nr_ranges = 0;
 	ranges[nr_ranges] = range;
 	if (tell_range(&range))
 		store(nr_ranges, nr_ranges + 1);
@@ -151,13 +141,14 @@ void tell_inherited_code(void)
 static bool scan(void)
 {
 	static bool told;
-	bool done = each_mapping(add_range, NULL);
 
-	if (!done && !told)
+	if (each_mapping(add_range, NULL))
+		return true;
+	if (!told)
 		tell_gap(
 			"a process could not read its own /proc/PID/maps, so stacks are missing; use --engine uprobe");
-	told |= !done;
-	return done;
+	told = true;
+	return false;
 }
 
 /* Fails in a signal handler that has interrupted the holder. */
@@ -168,8 +159,10 @@ static bool lock(void)
 
 	for (tries = 0; tries < LOCK_TRIES; tries++) {
 		holder = __sync_val_compare_and_swap(&process->code_lock, 0, self.tid);
-		if (!holder || holder == self.tid || holder == process->stuck_holder)
-			return !holder;
+		if (!holder)
+			return true;
+		if (holder == self.tid || holder == process->stuck_holder)
+			return false;
 		system_call(SYS_sched_yield, 0, 0, 0, 0);
 	}
 	process->stuck_holder = holder;
@@ -200,19 +193,28 @@ void forget_code(void)
 		unlock();
 }
 
+/* Returns false if it cannot be known now. @range stays as it is if @pc is in no code. */
+static bool copy_range(__u64 pc, struct range *range)
+{
+	const struct range *found;
+	bool is_known = true;
+
+	if (!lock())
+		return false;
+	if (!range_at(pc))
+		is_known = scan();
+	found = range_at(pc);
+	if (found)
+		*range = *found;
+	unlock();
+	return is_known;
+}
+
 struct mt_rule look_up_rule(__u64 pc)
 {
 	struct range range = {};
-	bool scanned;
 
-	if (!lock())
-		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
-	scanned = range_at(pc) || scan();
-	if (range_at(pc))
-		range = *range_at(pc);
-	unlock();
-
-	if (!scanned)
+	if (!copy_range(pc, &range))
 		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
 	if (!range.object)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /*
- * A program that is static or setuid, or gets no environment, runs without this
- * library. So the reader is told of every exec, and reports those that never arrive.
+ * A program that is static or setuid, or gets no environment, runs without the agent.
+ * So the reader is told of every exec, and names those after which no agent starts.
  */
 #include "agent.h"
 
@@ -29,7 +29,7 @@ static void *find_once(void **function, const char *name)
 
 #define NEXT(name) ((__typeof__(next.name))find_once((void **)&next.name, #name))
 
-/* A lookup takes the loader's lock, which a forked child may have inherited. */
+/* Ahead of time: a lookup takes the loader's lock, which a forked child may inherit held. */
 void execs_start(void)
 {
 	(void)NEXT(execve);
@@ -41,29 +41,35 @@ void execs_start(void)
 	(void)NEXT(popen);
 }
 
-/* Not the cached pid, which after vfork is the parent's. */
-static int tell(enum mt_hold_reason reason, const char *path, int result)
+/* These two do not use the cached pid, which after vfork is the parent's. */
+static void announce_exec(const char *path)
 {
-	tell_hold(reason, system_call(SYS_getpid, 0, 0, 0, 0), path);
+	report_exec(MT_HOLD_EXPECTED, system_call(SYS_getpid, 0, 0, 0, 0), path);
+}
+
+/* An exec that returns has failed, and the process still has its agent. */
+static int exec_failed(int result)
+{
+	report_exec(MT_HOLD_ARRIVED, system_call(SYS_getpid, 0, 0, 0, 0), NULL);
 	return result;
 }
 
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
-	tell(MT_HOLD_EXPECTED, path, 0);
-	return tell(MT_HOLD_ARRIVED, NULL, NEXT(execve)(path, argv, envp));
+	announce_exec(path);
+	return exec_failed(NEXT(execve)(path, argv, envp));
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
-	tell(MT_HOLD_EXPECTED, file, 0);
-	return tell(MT_HOLD_ARRIVED, NULL, NEXT(execvpe)(file, argv, envp));
+	announce_exec(file);
+	return exec_failed(NEXT(execvpe)(file, argv, envp));
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	tell(MT_HOLD_EXPECTED, "a file given to fexecve()", 0);
-	return tell(MT_HOLD_ARRIVED, NULL, NEXT(fexecve)(fd, argv, envp));
+	announce_exec("a file given to fexecve()");
+	return exec_failed(NEXT(fexecve)(fd, argv, envp));
 }
 
 EXPORT int execv(const char *path, char *const argv[])
@@ -125,7 +131,7 @@ DEFINE_LIST_FORM(execlp, execvpe, false)
 		int error = NEXT(name)(child, path, actions, attributes, argv, envp);            \
                                                                                                  \
 		if (!error)                                                                      \
-			tell_hold(MT_HOLD_SPAWNED, *child, path);                                \
+			report_exec(MT_HOLD_SPAWNED, *child, path);                              \
 		return error;                                                                    \
 	}
 
@@ -135,9 +141,10 @@ DEFINE_SPAWN(posix_spawnp)
 /* These two do not say which process they start, so it is the environment that is checked. */
 static void check_environment(void)
 {
-	if (!getenv(MT_CHANNEL_VARIABLE) ||
-	    !strstr(getenv("LD_PRELOAD") ?: "", ourselves.path ?: ""))
-		tell_hold(MT_HOLD_EXPECTED, 0, "sh");
+	const char *preloaded = getenv("LD_PRELOAD") ?: "";
+
+	if (!getenv(MT_CHANNEL_VARIABLE) || !strstr(preloaded, ourselves.path ?: ""))
+		report_exec(MT_HOLD_EXPECTED, 0, "sh");
 }
 
 EXPORT int system(const char *command)

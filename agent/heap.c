@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
-/* The allocator's standard entry points, and the hook of annotate.h. */
+/* Recording the calls of an allocator, and its standard entry points. */
 #include "agent.h"
 
 #include <errno.h>
@@ -11,6 +11,7 @@
 
 struct library allocator, ourselves;
 
+/* The functions that ours stand in front of. */
 static struct {
 	void *(*malloc)(size_t);
 	void (*free)(void *);
@@ -21,15 +22,6 @@ static struct {
 static struct mt_sampled_set *sampled;
 /* How many sampled blocks have each hash. It fits the CPU's cache, as the set does not. */
 static __u16 filter[1 << FILTER_BITS];
-
-static bool find_ourselves(const struct library *library, void *in_program)
-{
-	ourselves = *library;
-	if (library_holds(library, (__u64)heap_start))
-		return true;
-	*(bool *)in_program |= !!find_in(library, "malloc");
-	return false;
-}
 
 void heap_start(void)
 {
@@ -46,35 +38,53 @@ void heap_start(void)
 	next.malloc = find_next("malloc", &allocator);
 }
 
+/* Libraries come in the order of symbol lookup, so a malloc before ours takes every call. */
+static bool find_ourselves(const struct library *library, void *context)
+{
+	bool *has_earlier_malloc = context;
+
+	ourselves = *library;
+	if (library_holds(library, (__u64)heap_start))
+		return true;
+	if (find_in(library, "malloc"))
+		*has_earlier_malloc = true;
+	return false;
+}
+
+static void start_sampling(void)
+{
+	void *set = mmap(NULL, sizeof(*sampled), PROT_READ | PROT_WRITE,
+			 MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+
+	if (set != MAP_FAILED) {
+		sampled = set;
+		return;
+	}
+	tell_gap("a process had no memory for the preload engine, and is not traced");
+	process->silent = true;
+}
+
 void heap_connect(void)
 {
-	bool in_program = false;
-	void *set;
+	bool has_earlier_malloc = false;
 
-	each_library(find_ourselves, &in_program);
-	if (in_program)
+	each_library(find_ourselves, &has_earlier_malloc);
+	if (has_earlier_malloc)
 		tell_gap(
 			"a program has its own malloc, which the preload engine cannot wrap; use --engine uprobe");
-	if (channel->sample_bytes) {
-		set = mmap(NULL, sizeof(*sampled), PROT_READ | PROT_WRITE,
-			   MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-		sampled = set == MAP_FAILED ? NULL : set;
-		if (!sampled)
-			tell_gap(
-				"a process had no memory for the preload engine, and is not traced");
-		process->silent |= !sampled;
-	}
-	/* Other wrappers call the C library's own names, with blocks that have been recorded. */
+	if (channel->sample_bytes)
+		start_sampling();
+	/* Not the C library's: other preloaded wrappers call __libc_malloc() for a recorded block. */
 	if (!find_in(&allocator, "__libc_start_main"))
 		wrap_own_entries();
 }
 
 static inline __u16 *filter_slot(__u64 address)
 {
-	return &filter[address * 0x9e3779b97f4a7c15ULL >> (64 - FILTER_BITS)];
+	return &filter[mt_hash_to_bits(address, FILTER_BITS)];
 }
 
-/* A bucket that has overflowed claims every block, so its slots in the filter are never lowered. */
+/* Whether the block's allocation was recorded, so that its release must be. */
 static bool take_block(__u64 address)
 {
 	__u64 key = mt_sampled_key(0, address);
@@ -83,8 +93,9 @@ static bool take_block(__u64 address)
 		return true;
 	if (!load(*filter_slot(address)))
 		return false;
-	if (!mt_sampled_replace(&sampled->buckets[key >> (64 - MT_SAMPLED_BUCKET_BITS)], key, 0))
-		return mt_sampled_take(sampled, key);
+	/* A block that the set had no room for keeps its count in the filter for good. */
+	if (!mt_sampled_remove(sampled, key))
+		return mt_sampled_overflowed(sampled, key);
 	__atomic_fetch_sub(filter_slot(address), 1, __ATOMIC_RELAXED);
 	return true;
 }
@@ -97,13 +108,23 @@ static void keep_block(__u64 address)
 	__atomic_fetch_add(filter_slot(address), 1, __ATOMIC_RELAXED);
 }
 
-/* One entry point may call or jump to another, for the same block. */
-static inline bool is_recorded(const __u64 *caller)
+/*
+ * A call is forwarded if the allocator made it, or jumped to it from under our own
+ * wrapper. One from a signal handler or a new_handler is the program's own.
+ */
+static inline enum mt_nesting nesting_of(const struct frame *caller)
+{
+	if (self.in_allocator && (library_holds(&allocator, caller->return_address) ||
+				  library_holds(&ourselves, caller->return_address)))
+		return MT_FORWARDED;
+	return MT_NOT_NESTED;
+}
+
+static inline bool is_recorded(const struct frame *caller)
 {
 	if (mt_unlikely(!channel))
 		start();
-	if (!self.in_allocator ||
-	    !(library_holds(&allocator, caller[1]) || library_holds(&ourselves, caller[1])))
+	if (mt_call_counts(nesting_of(caller)))
 		return join();
 	/* The sampler may have chosen this call, and must not choose the next instead. */
 	if (sampled && channel)
@@ -111,122 +132,120 @@ static inline bool is_recorded(const __u64 *caller)
 	return false;
 }
 
-static inline __u64 argument(const __u64 *args, unsigned int number, __u64 otherwise)
+/* Arguments are passed in registers, so a function ignores those that it does not have. */
+mt_inline void *invoke(void *function, const __u64 *args)
 {
-	return number ? args[number - 1] : otherwise;
+	void *(*callee)(__u64, ...) = function;
+
+	return callee(args[0], args[1], args[2], args[3], args[4], args[5]);
 }
 
-mt_inline void *call(void *function, const __u64 *args)
+mt_inline void *enter_allocator(void *function, const __u64 *args)
 {
 	void *result;
 
 	self.in_allocator = true;
-	result = ((void *(*)(__u64, ...))function)(args[0], args[1], args[2], args[3], args[4],
-						   args[5]);
+	result = invoke(function, args);
 	self.in_allocator = false;
 	return result;
 }
 
-mt_inline void put_release(enum mt_type type, __u64 address, const __u64 *caller)
+mt_inline void put_release(enum mt_type type, __u64 address, __u64 caller, enum mt_loss loss)
 {
 	struct mt_event event;
 
 	event.type = type;
-	event.arg = (union mt_args){ .heap = { .address = address,
-					       .caller = type == MT_FREE ? caller[1] : 0 } };
-	emit(&event, NULL, type == MT_FREE ? MT_LOSS_HEAP : MT_LOSS_OTHER);
+	event.arg = (union mt_args){ .heap = { .address = address, .caller = caller } };
+	emit(&event, NULL, loss);
 }
 
-/* The records mean what the module's do: see finish_call() in kmod/calls.c. */
-mt_inline void *acquire(const struct mt_probe *probe, void *function, const __u64 *args,
-			const __u64 *caller)
+mt_inline bool read_result(__u64 address, __u64 *word)
 {
-	__u64 size, block, old = argument(args, probe->block_arg, 0);
-	bool wanted, failed;
+	*word = *(const __u64 *)address;
+	return true;
+}
+
+mt_inline void *acquire(const struct mt_probe *probe, void *function, const __u64 *args,
+			const struct frame *caller)
+{
+	struct mt_call call = mt_call_begin(probe, args);
 	struct mt_event event;
+	struct mt_heap_call *record = &event.arg.heap;
 	void *result;
 
-	if (__builtin_mul_overflow(args[probe->size_arg - 1], argument(args, probe->count_arg, 1),
-				   &size))
-		size = UINT64_MAX;
-	wanted = !sampled || mt_sampler_takes(&self.sampler, size, channel->sample_bytes);
-	old = old && take_block(old) ? old : 0;
-	if (old)
-		put_release(MT_RELEASING, old, caller);
-	result = call(function, args);
+	if (sampled)
+		mt_call_sample(&call, &self.sampler, channel->sample_bytes);
+	if (call.old && !take_block(call.old))
+		call.old = 0;
+	if (call.old)
+		put_release(MT_RELEASING, call.old, 0, MT_LOSS_OTHER);
+	result = enter_allocator(function, args);
 
-	block = (__u64)result;
-	if (probe->flags & MT_PROBE_IN_PLACE)
-		block = block >= size ? args[probe->block_arg - 1] : 0;
-	else if (probe->result_arg)
-		block = (int)block ? 0 : *(const __u64 *)args[probe->result_arg - 1];
-	failed = !block && size;
-	block = wanted ? block : 0;
-	if (!block && !old)
-		return result;
-	keep_block(failed ? old : block);
 	event.type = probe->type;
-	event.arg = (union mt_args){
-		.heap = { .address = block, .size = block || failed ? size : 0, .old = old }
-	};
-	emit(&event, failed ? NULL : caller, failed ? MT_LOSS_OTHER : MT_LOSS_HEAP);
+	event.arg = (union mt_args){};
+	if (!mt_call_end(&call, mt_returned_block(probe, &call, (__u64)result, read_result),
+			 record))
+		return result;
+	keep_block(mt_surviving_block(record));
+	emit(&event, mt_call_failed(record) ? NULL : caller, mt_call_loss(record));
 	return result;
 }
 
+/* @function is read only once the agent has started, which is what fills it in. */
 mt_inline void *dispatch(const struct mt_probe *probe, void *const *function, const __u64 *args,
-			 const __u64 *caller)
+			 const struct frame *caller)
 {
-	__u64 block = argument(args, probe->block_arg, 0);
+	__u64 block = mt_argument(args, probe->block_arg, 0);
 
 	if (mt_unlikely(!is_recorded(caller)))
-		return ((void *(*)(__u64, ...)) * function)(args[0], args[1], args[2], args[3],
-							    args[4], args[5]);
+		return invoke(*function, args);
 	if (probe->action == MT_PROBE_ACQUIRE)
 		return acquire(probe, *function, args, caller);
 	if (block && take_block(block))
-		put_release(MT_FREE, block, caller);
-	return call(*function, args);
+		put_release(MT_FREE, block, caller->return_address, MT_LOSS_HEAP);
+	return enter_allocator(*function, args);
 }
 
 void *forward(const struct mt_probe *probe, void *const *function, const __u64 *args,
-	      const __u64 *caller)
+	      const struct frame *caller)
 {
 	return dispatch(probe, function, args, caller);
 }
 
-/* clang-format off */
-#define AT_FRAME(call) ({ void *result = (call); keep_frame(); result; })
-#define WRAP(how, function, a, b, c, ...) ({ \
-	static const struct mt_probe probe = { __VA_ARGS__ }; \
-	AT_FRAME(how(&probe, (void **)&next.function, \
-		     (const __u64[6]){ (__u64)(a), (__u64)(b), (__u64)(c) }, caller)); \
-})
-/* clang-format on */
+#define ARGS(...) ((const __u64[MT_MAX_PROBE_ARG]){ __VA_ARGS__ })
 
-static __attribute__((noinline)) void *record_malloc(size_t size, const __u64 *caller)
+/* malloc() and free() have copies of dispatch() that are fitted to their probes. */
+mt_out_of_line void *record_malloc(size_t size, const struct frame *caller)
 {
-	return WRAP(dispatch, malloc, size, 0, 0, .type = MT_MALLOC, .size_arg = 1);
+	static const struct mt_probe probe = { .type = MT_MALLOC, .size_arg = 1 };
+
+	return with_frame(dispatch(&probe, (void **)&next.malloc, ARGS(size), caller));
 }
 
-static __attribute__((noinline)) void *record_calloc(size_t count, size_t size, const __u64 *caller)
+mt_out_of_line void record_free(void *block, const struct frame *caller)
 {
-	return WRAP(forward, calloc, count, size, 0, .type = MT_CALLOC, .count_arg = 1,
-		    .size_arg = 2);
+	static const struct mt_probe probe = { .action = MT_PROBE_RELEASE, .block_arg = 1 };
+
+	dispatch(&probe, (void **)&next.free, ARGS((__u64)block), caller);
+	keep_frame();
 }
 
-static __attribute__((noinline)) void *record_realloc(void *block, size_t size, const __u64 *caller)
+mt_out_of_line void *record_calloc(size_t count, size_t size, const struct frame *caller)
 {
-	return WRAP(forward, realloc, block, size, 0, .type = MT_REALLOC, .block_arg = 1,
-		    .size_arg = 2);
+	static const struct mt_probe probe = { .type = MT_CALLOC, .count_arg = 1, .size_arg = 2 };
+
+	return with_frame(forward(&probe, &next.calloc, ARGS(count, size), caller));
 }
 
-static __attribute__((noinline)) void record_free(void *block, const __u64 *caller)
+mt_out_of_line void *record_realloc(void *block, size_t size, const struct frame *caller)
 {
-	WRAP(dispatch, free, block, 0, 0, .action = MT_PROBE_RELEASE, .block_arg = 1);
+	static const struct mt_probe probe = { .type = MT_REALLOC, .block_arg = 1, .size_arg = 2 };
+
+	return with_frame(forward(&probe, &next.realloc, ARGS((__u64)block, size), caller));
 }
 
-/* Without sampling, the sampler's count stays at zero. */
-static inline bool is_skipped(size_t size)
+/* The sampler's quick path. Without sampling, its count stays at zero and nothing is skipped. */
+static inline bool skip_bytes(size_t size)
 {
 	if (size >= self.sampler.until)
 		return false;
@@ -239,85 +258,83 @@ static inline bool is_unsampled(const void *block)
 	return sampled && !*filter_slot((__u64)block);
 }
 
-/* Some allocators' calloc and realloc call malloc, which must not get a second chance. */
-mt_inline void *pass_on(void *function, __u64 first, __u64 second)
-{
-	return call(function, (const __u64[6]){ first, second });
-}
-
 EXPORT void *malloc(size_t size)
 {
-	return is_skipped(size) ? next.malloc(size) : AT_FRAME(record_malloc(size, CALLER));
+	if (skip_bytes(size))
+		return next.malloc(size);
+	return with_frame(record_malloc(size, THIS_FRAME));
 }
 
 EXPORT void free(void *block)
 {
-	if (is_unsampled(block))
-		return next.free(block);
-	record_free(block, CALLER);
+	if (is_unsampled(block)) {
+		next.free(block);
+		return;
+	}
+	record_free(block, THIS_FRAME);
 	keep_frame();
 }
 
+/* Some allocators' calloc and realloc call malloc, so even a skipped call is marked as entered. */
 EXPORT void *calloc(size_t count, size_t size)
 {
-	return is_skipped(count * size) ? pass_on(next.calloc, count, size) :
-					  AT_FRAME(record_calloc(count, size, CALLER));
+	if (skip_bytes(mt_total_size(count, size)))
+		return enter_allocator(next.calloc, ARGS(count, size));
+	return with_frame(record_calloc(count, size, THIS_FRAME));
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
-	return is_unsampled(block) && is_skipped(size) ?
-		       pass_on(next.realloc, (__u64)block, size) :
-		       AT_FRAME(record_realloc(block, size, CALLER));
+	if (is_unsampled(block) && skip_bytes(size))
+		return enter_allocator(next.realloc, ARGS((__u64)block, size));
+	return with_frame(record_realloc(block, size, THIS_FRAME));
 }
 
 EXPORT void *reallocarray(void *block, size_t count, size_t size)
 {
-	const __u64 *caller = CALLER;
+	size_t total = mt_total_size(count, size);
 
-	if (__builtin_mul_overflow(count, size, &size)) {
+	if (total == MT_IMPOSSIBLE_SIZE) {
 		errno = ENOMEM;
 		return NULL;
 	}
-	return AT_FRAME(record_realloc(block, size, caller));
+	return with_frame(record_realloc(block, total, THIS_FRAME));
 }
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-	const __u64 *caller = CALLER;
+	static const struct mt_probe probe = { .type = MT_ALIGNED, .result_arg = 1, .size_arg = 3 };
 
-	return (int)(long)WRAP(forward, posix_memalign, block, alignment, size, .type = MT_ALIGNED,
-			       .result_arg = 1, .size_arg = 3);
+	return (int)(long)with_frame(forward(&probe, &next.posix_memalign,
+					     ARGS((__u64)block, alignment, size), THIS_FRAME));
 }
+
+static const struct mt_probe aligned_probe = { .type = MT_ALIGNED, .size_arg = 2 };
+static const struct mt_probe page_aligned_probe = { .type = MT_ALIGNED, .size_arg = 1 };
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {
-	const __u64 *caller = CALLER;
-
-	return WRAP(forward, aligned_alloc, alignment, size, 0, .type = MT_ALIGNED, .size_arg = 2);
+	return with_frame(
+		forward(&aligned_probe, &next.aligned_alloc, ARGS(alignment, size), THIS_FRAME));
 }
 
 EXPORT void *memalign(size_t alignment, size_t size)
 {
-	const __u64 *caller = CALLER;
-
-	return WRAP(forward, memalign, alignment, size, 0, .type = MT_ALIGNED, .size_arg = 2);
+	return with_frame(
+		forward(&aligned_probe, &next.memalign, ARGS(alignment, size), THIS_FRAME));
 }
 
 EXPORT void *valloc(size_t size)
 {
-	const __u64 *caller = CALLER;
-
-	return WRAP(forward, valloc, size, 0, 0, .type = MT_ALIGNED, .size_arg = 1);
+	return with_frame(forward(&page_aligned_probe, &next.valloc, ARGS(size), THIS_FRAME));
 }
 
 EXPORT void *pvalloc(size_t size)
 {
-	const __u64 *caller = CALLER;
-
-	return WRAP(forward, pvalloc, size, 0, 0, .type = MT_ALIGNED, .size_arg = 1);
+	return with_frame(forward(&page_aligned_probe, &next.pvalloc, ARGS(size), THIS_FRAME));
 }
 
+/* The hook of annotate.h. */
 EXPORT void memtrace_annotate(const char *name, const volatile void *address, unsigned long count,
 			      unsigned long size, int kind);
 
@@ -325,13 +342,12 @@ void memtrace_annotate(const char *name, const volatile void *address, unsigned 
 		       unsigned long size, int kind)
 {
 	struct mt_event event = { .type = MT_ITEM_ALLOC + kind };
+	bool needs_stack;
 
-	if (event.type > MT_COUNTED || !is_recorded(CALLER))
+	if (event.type > MT_COUNTED || !is_recorded(THIS_FRAME))
 		return;
-	event.text[0] = (struct mt_text){ name, name ? strnlen(name, MT_MAX_NAME_BYTES) : 0 };
-	event.arg.item.address = event.type == MT_COUNTED ? 0 : (__u64)address;
-	event.arg.item.count = count;
-	event.arg.item.size = size;
-	emit(&event, event.type >= MT_ARENA_RESET ? NULL : CALLER, MT_LOSS_HEAP);
+	event.text[MT_TEXT_NAME] = text_within(name, MT_MAX_NAME_BYTES);
+	needs_stack = mt_describe_annotation(&event, (__u64)address, count, size);
+	emit(&event, needs_stack ? THIS_FRAME : NULL, MT_LOSS_HEAP);
 	keep_frame();
 }

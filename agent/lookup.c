@@ -4,48 +4,116 @@
 
 #define VERSION_HIDDEN 0x8000
 
-/* The chains are in the order of the symbols, so the last symbol ends the last chain. */
-static size_t count_hashed_symbols(const __u32 *table)
-{
-	const __u32 *buckets = table + 4 + 2 * table[2], *chains = buckets + table[0] - table[1];
-	__u32 i, last = 0;
+/* DT_HASH. It has a chain entry for each symbol. */
+struct sysv_hash {
+	__u32 nr_buckets, nr_chain_entries;
+};
 
-	for (i = 0; i < table[0]; i++)
-		last = buckets[i] > last ? buckets[i] : last;
-	while (last && !(chains[last] & 1))
-		last++;
-	return last ? last + 1 : 0;
+/*
+ * DT_GNU_HASH. After the Bloom filter come the buckets, each with the first symbol
+ * of its chain, and then a word for each symbol from @first_symbol on.
+ */
+struct gnu_hash {
+	__u32 nr_buckets, first_symbol, nr_bloom_words, bloom_shift;
+	__u64 bloom[];
+};
+
+#define GNU_HASH_SEED 5381
+#define GNU_HASH_FACTOR 33
+#define GNU_HASH_ENDS_CHAIN 1
+
+static const __u32 *buckets_of(const struct gnu_hash *table)
+{
+	return (const __u32 *)&table->bloom[table->nr_bloom_words];
 }
 
-static void read_dynamic(struct library *library, const Elf64_Dyn *entry)
+/* The symbol after the chain that starts at @first. An empty chain starts and ends at 0. */
+static size_t end_of_chain(const struct gnu_hash *table, size_t first)
 {
-	for (; entry->d_tag != DT_NULL; entry++) {
-		/* Only glibc relocates these, and not for the vDSO. */
-		__u64 value = entry->d_un.d_val;
-		void *address =
-			(void *)(library_holds(library, value) ? value : library->base + value);
+	const __u32 *words = buckets_of(table) + table->nr_buckets;
+	size_t last = first;
 
-		if (entry->d_tag == DT_STRTAB)
-			library->names = address;
-		else if (entry->d_tag == DT_SYMTAB)
-			library->symbols = address;
-		else if (entry->d_tag == DT_VERSYM)
-			library->versions = address;
-		else if (entry->d_tag == DT_GNU_HASH)
-			library->gnu_hash = address;
-		else if (entry->d_tag == DT_HASH)
-			library->nr_symbols = ((const __u32 *)address)[1];
-		else if (entry->d_tag == DT_RELA || entry->d_tag == DT_JMPREL)
-			library->relocations[entry->d_tag == DT_JMPREL] = address;
-		else if (entry->d_tag == DT_RELASZ || entry->d_tag == DT_PLTRELSZ)
-			library->nr_relocations[entry->d_tag == DT_PLTRELSZ] = value /
-									       sizeof(Elf64_Rela);
+	if (!first)
+		return 0;
+	while (!(words[last - table->first_symbol] & GNU_HASH_ENDS_CHAIN))
+		last++;
+	return last + 1;
+}
+
+/* The chains are in the order of the symbols, so the last symbol ends the last chain. */
+size_t count_symbols(const struct library *library)
+{
+	const struct gnu_hash *table = library->gnu_hash;
+	__u32 i, last_chain = 0;
+
+	if (!table)
+		return library->nr_symbols;
+	for (i = 0; i < table->nr_buckets; i++)
+		if (buckets_of(table)[i] > last_chain)
+			last_chain = buckets_of(table)[i];
+	return end_of_chain(table, last_chain);
+}
+
+static void read_dynamic_entry(struct library *library, const Elf64_Dyn *entry)
+{
+	__u64 value = entry->d_un.d_val;
+	/* glibc has added the base to each address, except in the vDSO. musl never does. */
+	void *address = (void *)(library_holds(library, value) ? value : library->base + value);
+
+	switch (entry->d_tag) {
+	case DT_STRTAB:
+		library->names = address;
+		break;
+	case DT_SYMTAB:
+		library->symbols = address;
+		break;
+	case DT_VERSYM:
+		library->versions = address;
+		break;
+	case DT_GNU_HASH:
+		library->gnu_hash = address;
+		break;
+	case DT_HASH:
+		library->nr_symbols = ((const struct sysv_hash *)address)->nr_chain_entries;
+		break;
+	case DT_RELA:
+		library->data_relocations.entries = address;
+		break;
+	case DT_RELASZ:
+		library->data_relocations.count = value / sizeof(Elf64_Rela);
+		break;
+	case DT_JMPREL:
+		library->plt_relocations.entries = address;
+		break;
+	case DT_PLTRELSZ:
+		library->plt_relocations.count = value / sizeof(Elf64_Rela);
+		break;
 	}
 }
 
-size_t count_symbols(const struct library *library)
+static void describe_library(struct library *library, const struct dl_phdr_info *info)
 {
-	return library->gnu_hash ? count_hashed_symbols(library->gnu_hash) : library->nr_symbols;
+	const Elf64_Dyn *entry = NULL;
+	const Elf64_Phdr *segment;
+
+	*library = (struct library){
+		.base = info->dlpi_addr,
+		.start = UINT64_MAX,
+		.path = info->dlpi_name,
+	};
+	for (segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
+		__u64 start = library->base + segment->p_vaddr;
+
+		if (segment->p_type == PT_DYNAMIC)
+			entry = (const void *)start;
+		if (segment->p_type != PT_LOAD)
+			continue;
+		if (start < library->start)
+			library->start = start;
+		library->end = start + segment->p_memsz;
+	}
+	for (; entry && entry->d_tag != DT_NULL; entry++)
+		read_dynamic_entry(library, entry);
 }
 
 struct visitor {
@@ -56,25 +124,10 @@ struct visitor {
 static int visit_library(struct dl_phdr_info *info, size_t size __attribute__((unused)),
 			 void *context)
 {
-	struct library library = { .base = info->dlpi_addr,
-				   .start = UINT64_MAX,
-				   .path = info->dlpi_name };
 	const struct visitor *visitor = context;
-	const Elf64_Dyn *dynamic = NULL;
-	const Elf64_Phdr *segment;
+	struct library library;
 
-	for (segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
-		__u64 start = library.base + segment->p_vaddr;
-
-		if (segment->p_type == PT_DYNAMIC)
-			dynamic = (const void *)start;
-		if (segment->p_type == PT_LOAD) {
-			library.start = start < library.start ? start : library.start;
-			library.end = start + segment->p_memsz;
-		}
-	}
-	if (dynamic)
-		read_dynamic(&library, dynamic);
+	describe_library(&library, info);
 	return library.symbols && visitor->visit(&library, visitor->context);
 }
 
@@ -91,29 +144,24 @@ bool is_function(const struct library *library, size_t index)
 	       !(library->versions && library->versions[index] & VERSION_HIDDEN);
 }
 
-/* The symbols that may have that name: one chain of the hash table, or else all. */
-static void narrow(const struct library *library, const char *name, size_t *first, size_t *end)
+static size_t chain_for(const struct gnu_hash *table, const char *name)
 {
-	const __u32 *table = library->gnu_hash, *buckets;
-	__u32 hash = 5381;
+	__u32 hash = GNU_HASH_SEED;
 
-	*first = 0;
-	*end = library->nr_symbols;
-	if (!table)
-		return;
 	for (; *name; name++)
-		hash = hash * 33 + (__u8)*name;
-	buckets = table + 4 + 2 * table[2];
-	*first = *end = buckets[hash % table[0]];
-	while (*first && !(buckets[table[0] + ((*end)++ - table[1])] & 1))
-		;
+		hash = hash * GNU_HASH_FACTOR + (__u8)*name;
+	return buckets_of(table)[hash % table->nr_buckets];
 }
 
 void *find_in(const struct library *library, const char *name)
 {
-	size_t i, end;
+	size_t i = 0, end = library->nr_symbols;
 
-	for (narrow(library, name, &i, &end); i < end; i++)
+	if (library->gnu_hash) {
+		i = chain_for(library->gnu_hash, name);
+		end = end_of_chain(library->gnu_hash, i);
+	}
+	for (; i < end; i++)
 		if (is_function(library, i) &&
 		    !strcmp(library->names + library->symbols[i].st_name, name))
 			return (void *)(library->base + library->symbols[i].st_value);
@@ -143,7 +191,7 @@ static bool search_library(const struct library *library, void *context)
 
 void *find_next(const char *name, struct library *found_in)
 {
-	struct search search = { name, found_in, NULL, false };
+	struct search search = { .name = name, .found_in = found_in };
 
 	each_library(search_library, &search);
 	return search.address;

@@ -19,8 +19,9 @@ static struct entry {
 	struct mt_probe probe;
 } entries[NR_STUBS];
 static unsigned int nr_entries;
-static bool has_gap;
+static bool missed_some;
 
+/* A stub for each entry. Pasting digits together numbers them in octal, from 0000 to 0177. */
 /* clang-format off */
 #define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
 #define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
@@ -31,7 +32,7 @@ static bool has_gap;
 	static void *allocator_stub_##octal(__u64 a, __u64 b, __u64 c, __u64 d, __u64 e, __u64 f) \
 	{ \
 		return forward(&entries[octal].probe, &entries[octal].function, \
-			       (const __u64[]){ a, b, c, d, e, f }, CALLER); \
+			       (const __u64[]){ a, b, c, d, e, f }, THIS_FRAME); \
 	}
 #define NAME_STUB(octal) allocator_stub_##octal,
 
@@ -53,13 +54,14 @@ static void overwrite(void *place, __u64 word)
 {
 	static __u64 last_page;
 	static int protection;
-	__u64 page = (__u64)place & -PAGE_BYTES;
+	__u64 page = page_of((__u64)place);
 
-	protection = page == last_page ? protection : protection_at(page);
+	if (page != last_page)
+		protection = protection_at(page);
 	last_page = page;
 	if (!protection ||
 	    system_call(SYS_mprotect, (long)page, PAGE_BYTES, protection | PROT_WRITE, 0)) {
-		has_gap = true;
+		missed_some = true;
 		return;
 	}
 	*(__u64 *)place = word;
@@ -75,8 +77,9 @@ static void add_entry(const Elf64_Sym *symbol)
 	if (!mt_known_signature(allocator.names + symbol->st_name, &family, &probe) ||
 	    stub_for(function))
 		return;
-	has_gap |= nr_entries == NR_STUBS;
-	if (nr_entries < NR_STUBS)
+	if (nr_entries == NR_STUBS)
+		missed_some = true;
+	else
 		entries[nr_entries++] = (struct entry){ function, probe };
 }
 
@@ -89,24 +92,35 @@ static void wrap_symbol(Elf64_Sym *symbol)
 		overwrite(&symbol->st_value, (__u64)stub - allocator.base);
 }
 
+static bool stores_address(const Elf64_Rela *relocation)
+{
+	unsigned int type = ELF64_R_TYPE(relocation->r_info);
+
+	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+}
+
+static void rebind_slots(const struct library *library, const struct relocations *relocations)
+{
+	size_t i;
+
+	for (i = 0; relocations->entries && i < relocations->count; i++) {
+		const Elf64_Rela *relocation = &relocations->entries[i];
+		void **slot = (void **)(library->base + relocation->r_offset);
+		void *stub;
+
+		if (!stores_address(relocation) || !library_holds(&allocator, (__u64)*slot))
+			continue;
+		stub = stub_for(*slot);
+		if (stub)
+			overwrite(slot, (__u64)stub);
+	}
+}
+
 static bool rebind(const struct library *library, void *unused __attribute__((unused)))
 {
-	const Elf64_Rela *entry;
-	unsigned int table;
-
-	for (table = 0; table < ARRAY_SIZE(library->relocations) && library->base != ourselves.base;
-	     table++) {
-		for (entry = library->relocations[table];
-		     entry && entry < library->relocations[table] + library->nr_relocations[table];
-		     entry++) {
-			unsigned int type = ELF64_R_TYPE(entry->r_info);
-			void **slot = (void **)(library->base + entry->r_offset);
-
-			if ((type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT ||
-			     type == R_X86_64_64) &&
-			    library_holds(&allocator, (__u64)*slot) && stub_for(*slot))
-				overwrite(slot, (__u64)stub_for(*slot));
-		}
+	if (library->base != ourselves.base) {
+		rebind_slots(library, &library->data_relocations);
+		rebind_slots(library, &library->plt_relocations);
 	}
 	return false;
 }
@@ -122,17 +136,20 @@ void wrap_own_entries(void)
 		if (is_function(&allocator, i))
 			wrap_symbol(&allocator.symbols[i]);
 	each_library(rebind, NULL);
-	if (has_gap)
+	if (missed_some)
 		tell_gap(
 			"some of the allocator's own entry points could not be wrapped; use --engine uprobe");
 }
 
-static bool is_other_allocator(const struct library *library, void *found)
+static bool is_other_allocator(const struct library *library, void *context)
 {
-	*(bool *)found = library->base != allocator.base &&
-			 (find_in(library, "mallocx") || find_in(library, "tc_malloc") ||
-			  find_in(library, "mi_malloc"));
-	return *(bool *)found;
+	bool *found = context;
+
+	if (library->base == allocator.base)
+		return false;
+	*found = find_in(library, "mallocx") || find_in(library, "tc_malloc") ||
+		 find_in(library, "mi_malloc");
+	return *found;
 }
 
 void look_for_other_allocators(void)

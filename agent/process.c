@@ -9,10 +9,12 @@
 #include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
-#include <sys/stat.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
-#define MAX_PATH_BYTES 1024
+#define MAX_TEXT_BYTES 1024
+#define NAME_BYTES 16
+#define KILOBYTE 1024
 
 struct mt_channel *channel;
 struct process *process;
@@ -27,42 +29,35 @@ static __u64 peak_rss(void)
 	struct rusage usage = {};
 
 	system_call(SYS_getrusage, RUSAGE_SELF, (long)&usage, 0, 0);
-	return usage.ru_maxrss << 10;
+	return usage.ru_maxrss * KILOBYTE;
 }
 
-static struct mt_text path_text(const char *path)
-{
-	return (struct mt_text){ path, path ? strnlen(path, MAX_PATH_BYTES) : 0 };
-}
-
-/* The module tells these itself. */
+/* A fork, an exec or a thread's name. With the module, that tells of them instead. */
 static void tell_named(struct mt_event *event)
 {
-	char name[16] = "";
+	char name[NAME_BYTES] = "";
 
 	if (channel->has_module)
 		return;
 	system_call(SYS_prctl, PR_GET_NAME, (long)name, 0, 0);
-	event->text[0] = (struct mt_text){ name, strnlen(name, sizeof(name)) };
+	event->text[MT_TEXT_NAME] = text_within(name, sizeof(name));
 	emit(event, NULL, MT_LOSS_OTHER);
 }
 
-void tell_hold(enum mt_hold_reason reason, __u32 pid, const char *path)
+void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path)
 {
-	struct mt_event event = { .type = MT_HOLD,
-				  .arg.hold = { reason, pid },
-				  .text = { path_text(path) } };
+	struct mt_event event = { .type = MT_HOLD, .arg.hold = { .reason = reason, .pid = pid } };
 
+	event.text[MT_TEXT_HOLD_PATH] = text_within(path, MAX_TEXT_BYTES);
 	if (join())
 		emit(&event, NULL, MT_LOSS_OTHER);
 }
 
 void tell_gap(const char *text)
 {
-	struct mt_event event = { .type = MT_NOTICE,
-				  .arg.notice.incomplete = true,
-				  .text = { path_text(text) } };
+	struct mt_event event = { .type = MT_NOTICE, .arg.notice.incomplete = true };
 
+	event.text[MT_TEXT_NOTICE] = text_within(text, MAX_TEXT_BYTES);
 	if (join())
 		emit(&event, NULL, MT_LOSS_OTHER);
 }
@@ -78,7 +73,8 @@ static void begin_thread(void)
 
 static void begin_process(struct mt_event *event)
 {
-	process->pid = last_pid = system_call(SYS_getpid, 0, 0, 0, 0);
+	process->pid = system_call(SYS_getpid, 0, 0, 0, 0);
+	last_pid = process->pid;
 	process->salt =
 		mt_hash(mt_hash(load(channel->last_beat), process->pid), __builtin_ia32_rdtsc());
 	begin_thread();
@@ -88,7 +84,7 @@ static void begin_process(struct mt_event *event)
 static void begin_child(void)
 {
 	was_forked = true;
-	/* In another pid namespace than its parent's, its ids mean nothing to the reader. */
+	/* A parent of 0 is in another pid namespace, so the child's ids mean nothing to the reader. */
 	if (!system_call(SYS_getppid, 0, 0, 0, 0)) {
 		count_loss(MT_LOSS_OTHER);
 		channel = NULL;
@@ -115,12 +111,16 @@ bool join_slowly(void)
 static struct mt_channel *connect_to_reader(void)
 {
 	const char *id = getenv(MT_CHANNEL_VARIABLE);
-	long address = id ? system_call(SYS_shmat, strtol(id, NULL, 10), 0, 0, 0) : -ENOENT;
-	struct mt_channel *found = (void *)address;
 	struct stat pids = {};
+	struct mt_channel *found;
+	long address;
 
+	if (!id)
+		return NULL;
+	address = system_call(SYS_shmat, strtol(id, NULL, 10), 0, 0, 0);
 	if (address < 0)
 		return NULL;
+	found = (void *)address;
 	system_call(SYS_newfstatat, AT_FDCWD, (long)"/proc/self/ns/pid", (long)&pids, 0);
 	if (found->magic == MT_CHANNEL_MAGIC && found->pid_namespace == pids.st_ino &&
 	    !found->stopped)
@@ -129,41 +129,44 @@ static struct mt_channel *connect_to_reader(void)
 	return NULL;
 }
 
+static void begin_program(void)
+{
+	struct mt_event event = { .type = MT_EXEC, .arg.exec.peak_rss = peak_rss() };
+	const char *path = (const char *)getauxval(AT_EXECFN);
+
+	madvise(channel, mt_channel_bytes(channel->ring_bytes), MADV_DONTDUMP);
+	rings_start();
+	event.text[MT_TEXT_EXEC_PATH] = text_within(path, MAX_TEXT_BYTES);
+	begin_process(&event);
+	report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
+	find_code();
+	heap_connect();
+}
+
 /* At the first call of the allocator, or at the latest from the constructor. No thread runs yet. */
 void start(void)
 {
 	static struct process page;
 	static bool started;
-	struct mt_event event = { .type = MT_EXEC };
 	int saved_errno = errno;
 
 	heap_start();
+	/* The loader can allocate before the C library has an environment. */
 	if (started || !environ)
 		return;
 	started = true;
 	process = &page;
 	if (!system_call(SYS_madvise, (long)process, PAGE_BYTES, MADV_WIPEONFORK, 0))
 		channel = connect_to_reader();
-	if (channel) {
-		madvise(channel,
-			(char *)mt_channel_ring(channel, channel->ring_bytes, MT_CHANNEL_RINGS) -
-				(char *)channel,
-			MADV_DONTDUMP);
-		rings_start();
-		event.arg.exec.peak_rss = peak_rss();
-		event.text[1] = path_text((const char *)getauxval(AT_EXECFN));
-		begin_process(&event);
-		tell_hold(MT_HOLD_ARRIVED, process->pid, NULL);
-		find_code();
-		heap_connect();
-	}
+	if (channel)
+		begin_program();
 	errno = saved_errno;
 }
 
 /* A child of vfork shares this memory, but it is not this process that ends. */
 static void finish(int status)
 {
-	struct mt_event event = { .type = MT_EXIT, .arg.exit.status = (status & 0xff) << 8 };
+	struct mt_event event = { .type = MT_EXIT, .arg.exit.status = W_EXITCODE((__u8)status, 0) };
 
 	if (!join() || system_call(SYS_getpid, 0, 0, 0, 0) != process->pid)
 		return;

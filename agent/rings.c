@@ -15,7 +15,7 @@
 /* The rest are for the records that a walk itself needs to write. */
 #define WALKING_RINGS (MT_CHANNEL_RINGS - 4)
 
-/* Other libraries, such as libfaketime, may have their own. */
+/* The vDSO's, once found: another library, such as libfaketime, may replace the C library's. */
 static int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
 
 static bool take_clock(const struct library *library, void *unused __attribute__((unused)))
@@ -27,7 +27,7 @@ static bool take_clock(const struct library *library, void *unused __attribute__
 	return function;
 }
 
-/* An exec ends the other threads, perhaps in mid-record, and keeps the pid. */
+/* An exec keeps the pid but ends the other threads, which may have left rings locked. */
 void rings_start(void)
 {
 	__u64 pid = system_call(SYS_getpid, 0, 0, 0, 0);
@@ -74,9 +74,12 @@ static bool wait_for_reader(__u32 resumes, __u64 since)
 
 static inline bool has_room(struct mt_channel_ring *ring)
 {
-	if (mt_unlikely(ring->head.head + EVENT_ROOM - ring->known_tail > channel->ring_bytes))
-		ring->known_tail = load(ring->tail.tail);
-	return ring->head.head + EVENT_ROOM - ring->known_tail <= channel->ring_bytes;
+	__u64 end = ring->head.head + EVENT_ROOM;
+
+	if (mt_likely(end - ring->known_tail <= channel->ring_bytes))
+		return true;
+	ring->known_tail = load(ring->tail.tail);
+	return end - ring->known_tail <= channel->ring_bytes;
 }
 
 static inline struct mt_channel_ring *try_ring(unsigned int number)
@@ -86,65 +89,78 @@ static inline struct mt_channel_ring *try_ring(unsigned int number)
 	return __sync_bool_compare_and_swap(&ring->head.writing, 0, self.pid) ? ring : NULL;
 }
 
-/* A thread keeps to the ring that it last found free, so those that run at once spread out. */
-static __attribute__((noinline)) struct mt_channel_ring *take_ring_slowly(unsigned int *number,
-									  bool walks)
+static inline void release_ring(struct mt_channel_ring *ring)
 {
-	unsigned int i, count = walks ? WALKING_RINGS : MT_CHANNEL_RINGS;
+	store(ring->head.writing, 0);
+}
+
+/* Returns NULL, and lets go of it, if the ring is full. */
+static inline struct mt_channel_ring *keep_if_roomy(struct mt_channel_ring *ring)
+{
+	if (mt_likely(!ring || has_room(ring)))
+		return ring;
+	release_ring(ring);
+	return NULL;
+}
+
+/* A thread keeps to the ring that it last found free, so those that run at once spread out. */
+static struct mt_channel_ring *try_rings(unsigned int *number, unsigned int count)
+{
+	struct mt_channel_ring *ring = NULL;
+	unsigned int i;
+
+	for (i = 0; i < count && !ring; i++) {
+		*number = i;
+		ring = try_ring(i);
+	}
+	if (*number > load(channel->last_ring))
+		store(channel->last_ring, *number);
+	self.ring = *number % WALKING_RINGS;
+	return keep_if_roomy(ring);
+}
+
+mt_out_of_line struct mt_channel_ring *take_ring_slowly(unsigned int *number, bool walks)
+{
 	struct mt_channel_ring *ring;
 	__u64 since = now();
 	__u32 resumes;
 
 	do {
 		resumes = load(channel->resumes);
-		ring = NULL;
-		for (i = 0; i < count && !ring; i++)
-			ring = try_ring(*number = i);
-		if (*number > load(channel->last_ring))
-			store(channel->last_ring, *number);
-		self.ring = *number % WALKING_RINGS;
-		if (ring && has_room(ring)) {
-			process->gave_up = false;
-			return ring;
-		}
-		if (ring)
-			store(ring->head.writing, 0);
-	} while (!process->gave_up && wait_for_reader(resumes, since));
-	process->gave_up = true;
-	return NULL;
+		ring = try_rings(number, walks ? WALKING_RINGS : MT_CHANNEL_RINGS);
+	} while (!ring && !process->gave_up && wait_for_reader(resumes, since));
+	process->gave_up = !ring;
+	return ring;
 }
 
 static inline struct mt_channel_ring *take_ring(unsigned int *number, bool walks)
 {
-	struct mt_channel_ring *ring = try_ring(*number = self.ring);
+	struct mt_channel_ring *ring;
 
-	if (mt_likely(ring && has_room(ring)))
-		return ring;
-	if (ring)
-		store(ring->head.writing, 0);
-	return take_ring_slowly(number, walks);
+	*number = self.ring;
+	ring = keep_if_roomy(try_ring(*number));
+	return mt_likely(ring) ? ring : take_ring_slowly(number, walks);
 }
 
-/* The reader's CPU had these lines last, and the next lock would wait for them. */
 mt_inline void write_record(struct mt_channel_ring *ring, const struct mt_event *event)
 {
 	__u64 head = ring->head.head;
-	__u64 *record = (__u64 *)((char *)ring + MT_RING_DATA + (head & (channel->ring_bytes - 1)));
+	size_t offset = head & (channel->ring_bytes - 1);
+	__u64 *end, *record = (__u64 *)((char *)ring + MT_RING_DATA + offset);
 
+	/* The reader's CPU had the lines ahead last, and a later lock would wait for them. */
 	__asm__("prefetchw %0" : : "m"(record[PREFETCH_WORDS]));
-	store(ring->head.head,
-	      head + (mt_encode(record, event, FXT_INLINE_THREAD) - record) * sizeof(*record));
+	end = mt_encode(record, event, FXT_INLINE_THREAD);
+	store(ring->head.head, head + (end - record) * sizeof(*record));
 }
 
 static inline __u64 stack_id(unsigned int ring, __u64 hash)
 {
-	return (channel->first_ring + ring + 1ULL) * MT_STACK_SLOTS + hash % MT_STACK_SLOTS;
+	return mt_stack_id(channel->first_ring + ring, hash);
 }
 
-static __attribute__((noinline)) __u64 walk_and_write(struct mt_channel_ring *ring,
-						      unsigned int number,
-						      struct mt_channel_stacks *stacks,
-						      const __u64 *caller)
+mt_out_of_line __u64 walk_and_write(struct mt_channel_ring *ring, unsigned int number,
+				    struct mt_channel_stacks *stacks, const struct frame *caller)
 {
 	struct mt_event event;
 	bool cut;
@@ -154,14 +170,15 @@ static __attribute__((noinline)) __u64 walk_and_write(struct mt_channel_ring *ri
 		return hash;
 	event = (struct mt_event){ MT_RAW_STACK, self.pid, self.tid, now(),
 				   .arg.frames = { stack_id(number, hash), cut } };
-	event.text[0] = (struct mt_text){ stacks->frames.pc, stacks->frames.count * sizeof(__u64) };
+	event.text[MT_TEXT_ADDRESSES] =
+		(struct mt_text){ stacks->frames.pc, stacks->frames.count * sizeof(__u64) };
 	write_record(ring, &event);
 	stacks->hashes[hash % MT_STACK_SLOTS] = hash;
 	return hash;
 }
 
 static inline __u64 name_stack(struct mt_channel_ring *ring, unsigned int number,
-			       const __u64 *caller)
+			       const struct frame *caller)
 {
 	struct mt_channel_stacks *stacks =
 		(void *)((char *)ring + MT_RING_DATA + channel->ring_bytes + MT_RING_SLACK);
@@ -173,7 +190,7 @@ static inline __u64 name_stack(struct mt_channel_ring *ring, unsigned int number
 }
 
 /* A walk that meets new code tells of it through another ring, and keeps this one meanwhile. */
-bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss)
+bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 {
 	unsigned int number;
 	struct mt_channel_ring *ring = take_ring(&number, caller);
@@ -192,7 +209,7 @@ bool emit(struct mt_event *event, const __u64 *caller, enum mt_loss loss)
 	wakes = ring->head.head >= ring->wake_at;
 	if (wakes)
 		ring->wake_at = ring->head.head + channel->ring_bytes / 2;
-	store(ring->head.writing, 0);
+	release_ring(ring);
 	if (wakes)
 		wake_reader();
 	return true;

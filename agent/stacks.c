@@ -7,9 +7,10 @@
 
 #define RULE_CACHE_BITS 12
 #define LARGEST_STACK (64 << 20)
+#define INVALID_HOW (-1)
 
 /* Threads share it without a lock: @check is the key and the rule together, so a torn entry misses. */
-static struct {
+static struct cached_rule {
 	__u64 check, rule;
 } rules[1 << RULE_CACHE_BITS];
 
@@ -19,11 +20,11 @@ struct walk {
 	struct mt_memo_log log;
 };
 
-/* The kernel reads the set before it looks at the first argument. */
+/* sigprocmask() loads its set, or gives EFAULT, before it refuses an invalid "how" with EINVAL. */
 static bool is_readable(__u64 address)
 {
-	return address &&
-	       system_call(SYS_rt_sigprocmask, ~0L, (long)address, 0, sizeof(__u64)) == -EINVAL;
+	return address && system_call(SYS_rt_sigprocmask, INVALID_HOW, (long)address, 0,
+				      sizeof(__u64)) == -EINVAL;
 }
 
 mt_inline bool read_word(void *context, __u64 address, __u64 *word)
@@ -33,7 +34,7 @@ mt_inline bool read_word(void *context, __u64 address, __u64 *word)
 	if (mt_unlikely(address - walk->low >= walk->size)) {
 		if (!is_readable(address))
 			return false;
-		walk->low = address & -PAGE_BYTES;
+		walk->low = page_of(address);
 		walk->size = PAGE_BYTES - sizeof(*word) + 1;
 	}
 	memcpy(word, (const void *)address, sizeof(*word));
@@ -44,7 +45,7 @@ mt_inline bool read_word(void *context, __u64 address, __u64 *word)
 mt_inline struct mt_rule cached_rule(__u64 salt, __u64 pc)
 {
 	__u64 key = pc ^ salt;
-	__typeof__(&rules[0]) entry = &rules[key * 0x9e3779b97f4a7c15ULL >> (64 - RULE_CACHE_BITS)];
+	struct cached_rule *entry = &rules[mt_hash_to_bits(key, RULE_CACHE_BITS)];
 	union {
 		__u64 word;
 		struct mt_rule rule;
@@ -75,35 +76,47 @@ mt_inline __u64 keep_word(void *context __attribute__((unused)), __u64 slot __at
 	return word;
 }
 
-/*
- * Only the thread's own stack is sure to stay mapped. It ends at the thread's
- * local storage, or for the first thread at the auxiliary vector.
- */
-static __attribute__((noinline)) void learn_stack(__u64 sp)
+static bool is_just_below(__u64 sp, __u64 address)
 {
-	__u64 top = (__u64)&self - sp < LARGEST_STACK && self.tid != self.pid ?
-			    (__u64)&self :
-			    getauxval(AT_RANDOM);
+	return sp < address && address - sp < LARGEST_STACK;
+}
 
-	if (!self.stack_high && top - sp < LARGEST_STACK) {
-		store(self.stack_low, top & -PAGE_BYTES);
+/* A thread's stack ends at its local storage, and the first thread's at the auxiliary vector. */
+static __u64 stack_top(__u64 sp)
+{
+	if (self.tid != self.pid && is_just_below(sp, (__u64)&self))
+		return (__u64)&self;
+	return getauxval(AT_RANDOM);
+}
+
+/* Only the thread's own stack is sure to stay mapped, so only that is remembered as readable. */
+mt_out_of_line void learn_stack(__u64 sp)
+{
+	__u64 top = stack_top(sp);
+
+	if (!self.stack_high && is_just_below(sp, top)) {
+		store(self.stack_low, page_of(top));
 		store(self.stack_high, top);
 	}
-	while (self.stack_low - sp - 1 < LARGEST_STACK && is_readable(self.stack_low - PAGE_BYTES))
+	while (is_just_below(sp, self.stack_low) && is_readable(self.stack_low - PAGE_BYTES))
 		self.stack_low -= PAGE_BYTES;
 }
 
-static inline struct mt_cursor cursor_of(const __u64 *caller)
+static inline struct mt_cursor cursor_of(const struct frame *caller)
 {
-	return (struct mt_cursor){ .ip = caller[1], .sp = (__u64)&caller[2], .bp.word = caller[0] };
+	return (struct mt_cursor){
+		.ip = caller->return_address,
+		.sp = (__u64)(caller + 1),
+		.bp.word = caller->saved_bp,
+	};
 }
 
 /* At how many addresses from @sp on a word is known to be readable. */
 static inline __u64 readable_from(__u64 sp)
 {
-	return sp >= self.stack_low && sp + sizeof(__u64) <= self.stack_high ?
-		       self.stack_high - sp - sizeof(__u64) + 1 :
-		       0;
+	if (sp < self.stack_low || sp + sizeof(__u64) > self.stack_high)
+		return 0;
+	return self.stack_high - sp - sizeof(__u64) + 1;
 }
 
 mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
@@ -119,7 +132,7 @@ mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
 	return !differences;
 }
 
-__u64 recall_stack(const __u64 *caller, const struct mt_channel_stacks *stacks)
+__u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks)
 {
 	struct mt_cursor cursor = cursor_of(caller);
 
@@ -127,13 +140,19 @@ __u64 recall_stack(const __u64 *caller, const struct mt_channel_stacks *stacks)
 			      memo_matches);
 }
 
-__u64 walk_stack(const __u64 *caller, struct mt_channel_stacks *stacks, bool *cut)
+__u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut)
 {
 	static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
 	struct mt_cursor cursor = cursor_of(caller);
-	__u64 hash, sp = cursor.sp, salt = load(process->salt), key = mt_memo_key(salt, &cursor);
-	struct walk walk = { salt, sp, readable_from(sp),
-			     mt_memo_begin(&stacks->memos, key, &cursor) };
+	__u64 salt = load(process->salt);
+	__u64 key = mt_memo_key(salt, &cursor);
+	__u64 hash, sp = cursor.sp;
+	struct walk walk = {
+		.salt = salt,
+		.low = sp,
+		.size = readable_from(sp),
+		.log = mt_memo_begin(&stacks->memos, key, &cursor),
+	};
 	enum mt_walk_end end;
 
 	stacks->frames.count = 0;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
 /*
- * The shared memory between fxtread and its preload library. It is one System V
+ * The shared memory between fxtread and its agent. It is one System V
  * segment, which needs no descriptor and goes away with its last user.
  *
  * The rings are those of device.h, but any thread may write to any of them: it
@@ -13,6 +13,7 @@
 
 #include <memtrace/device.h>
 #include <memtrace/memo.h>
+#include <sys/stat.h>
 
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
 /* The two sides ship together, so this changes with any of the layout. */
@@ -23,13 +24,21 @@
 /* Ids of the channel's objects and stacks follow those of the module. */
 #define MT_CHANNEL_FIRST_OBJECT MT_MAX_OBJECTS
 #define MT_CHANNEL_VDSO_KEY 1
+/* Set in the key of every file, which is thus neither 0 nor the vDSO's. */
+#define MT_CHANNEL_FILE_KEY 2
+/* So that an object takes 1 KiB. */
+#define MT_CHANNEL_PATH_BYTES 1004
+
+#define mt_page_aligned __attribute__((aligned(4096)))
+/* CPUs fetch cache lines in pairs. */
+#define mt_line_aligned __attribute__((aligned(128)))
 
 /* Claimed by whoever first swaps its key in. The reader publishes the rows with @ready. */
 struct mt_channel_object {
 	__u64 key;
 	__u32 first_row, nr_rows;
 	__u32 ready;
-	char path[1004];
+	char path[MT_CHANNEL_PATH_BYTES];
 };
 
 /* Follows a ring's slack, and belongs to whoever has the ring. */
@@ -37,14 +46,14 @@ struct mt_channel_stacks {
 	struct mt_frames frames;
 	struct mt_memos memos;
 	__u64 hashes[MT_STACK_SLOTS];
-} __attribute__((aligned(4096)));
+} mt_page_aligned;
 
 /* The first page of a ring. */
 struct mt_channel_ring {
 	struct mt_ring_head head;
 	__u64 known_tail; /* spares the writers a look at the reader's cache line */
-	__u64 wake_at;
-	struct mt_ring_tail tail __attribute__((aligned(128)));
+	__u64 wake_at; /* the head at which a writer next wakes the reader */
+	struct mt_ring_tail tail mt_line_aligned;
 };
 
 /* The rings follow, from the next page on. */
@@ -56,15 +65,15 @@ struct mt_channel {
 	__u32 has_module; /* which tells of forks, execs, exits and names */
 	__u32 stopped;
 
-	__u64 last_beat __attribute__((aligned(128)));
+	__u64 last_beat mt_line_aligned;
 	__u64 resumed_until;
 	__u32 resumes, wakes; /* futexes, of the held threads and of the reader */
-	__u32 last_ring; /* that has been used, or near it */
+	__u32 last_ring; /* the highest that has been used; writers race to raise it */
 	__u64 lost[MT_NR_LOSSES];
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];
 	struct mt_row rows[MT_CHANNEL_ROWS];
-} __attribute__((aligned(4096)));
+} mt_page_aligned;
 
 static inline size_t mt_channel_stride(__u32 ring_bytes)
 {
@@ -78,9 +87,18 @@ static inline struct mt_channel_ring *mt_channel_ring(struct mt_channel *channel
 					  number * mt_channel_stride(ring_bytes));
 }
 
-static inline __u64 mt_channel_key(__u64 inode, __u64 size, __u64 mtime)
+static inline size_t mt_channel_bytes(__u32 ring_bytes)
 {
-	return mt_hash(mt_hash(mt_hash(0, inode), size), mtime) | 2;
+	return sizeof(struct mt_channel) + MT_CHANNEL_RINGS * mt_channel_stride(ring_bytes);
+}
+
+/* Of one version of a file. */
+static inline __u64 mt_channel_key(const struct stat *file)
+{
+	__u64 key = mt_hash(mt_hash(0, file->st_ino), file->st_size);
+
+	key = mt_hash(mt_hash(key, file->st_mtim.tv_sec), file->st_mtim.tv_nsec);
+	return key | MT_CHANNEL_FILE_KEY;
 }
 
 #endif

@@ -115,7 +115,7 @@ enum mt_probe_action {
 #define MT_PROBE_OWN_RETURNS (1U << 0) /* use no return probe: the function may throw or yield */
 #define MT_PROBE_LEAF (1U << 1) /* it forwards to no other probed function */
 #define MT_PROBE_IN_PLACE (1U << 2) /* it never moves the block, and returns its new size */
-#define MT_PROBE_FLAGS 0x7
+#define MT_PROBE_FLAGS (MT_PROBE_OWN_RETURNS | MT_PROBE_LEAF | MT_PROBE_IN_PLACE)
 
 #define MT_MAX_PROBE_ARG 6
 
@@ -155,6 +155,8 @@ struct mt_forget {
 };
 
 #define MT_CGROUP_PATH_BYTES 256
+/* A member's path is cut to the buffer, and must keep the "/" after this and its zero byte. */
+#define MT_MAX_CGROUP_LENGTH (MT_CGROUP_PATH_BYTES - 2)
 
 /* From the root of the unified hierarchy, as in "/system.slice/cron.service". It need not exist. */
 struct mt_cgroup {

@@ -14,14 +14,18 @@
 #define MT_MEMO_SETS 64
 #define MT_MEMO_WAYS 4
 #define MT_MEMO_READS 126
+#define MT_MEMO_MAX_OFFSET 0x7fffffff
+/* Moves the bits in which stack pointers differ clear of those in which code addresses do. */
+#define MT_MEMO_SP_SHIFT 20
 
 struct mt_memo {
 	__u64 hash; /* of the stack */
 	__u64 bp;
 	__u32 reach; /* the highest offset */
 	__u16 count; /* more than MT_MEMO_READS if the walk cannot be remembered */
-	bool needs_bp, has_saved_bp;
-	struct {
+	bool needs_bp; /* a rule used the frame pointer that the walk started with */
+	bool has_saved_bp; /* from here on, the frame pointer comes from the stack */
+	struct mt_memo_read {
 		__u32 offset; /* from the first stack pointer */
 		__u64 word;
 	} __attribute__((packed)) reads[MT_MEMO_READS];
@@ -30,18 +34,19 @@ struct mt_memo {
 /* Zeroed is empty. It has one user at a time. */
 struct mt_memos {
 	__u64 keys[MT_MEMO_SETS][MT_MEMO_WAYS];
-	unsigned int turn;
+	unsigned int turn; /* its hash picks the way to replace */
 	struct mt_memo memos[MT_MEMO_SETS][MT_MEMO_WAYS];
 };
 
+/* Its lowest bit is set, because 0 marks an empty way. */
 mt_inline __u64 mt_memo_key(__u64 salt, const struct mt_cursor *start)
 {
-	return mt_hash(salt + start->interrupted, start->ip ^ start->sp << 20) | 1;
+	return mt_hash(salt + start->interrupted, start->ip ^ start->sp << MT_MEMO_SP_SHIFT) | 1;
 }
 
 mt_inline unsigned int mt_memo_set(__u64 key)
 {
-	return key / 2 % MT_MEMO_SETS;
+	return (key >> 1) % MT_MEMO_SETS;
 }
 
 /* Returns the stack's hash, or 0. @matches checks a memo's words against the stack at @sp. */
@@ -61,7 +66,7 @@ mt_inline __u64 mt_memo_recall(const struct mt_memos *memos, __u64 key,
 	return 0;
 }
 
-/* The walker's callbacks fill it in, through the next three. */
+/* A memo in the making. A walker's callbacks log each rule and each word that it reads. */
 struct mt_memo_log {
 	struct mt_memo *memo;
 	__u64 *key;
@@ -71,16 +76,20 @@ struct mt_memo_log {
 mt_inline struct mt_memo_log mt_memo_begin(struct mt_memos *memos, __u64 key,
 					   const struct mt_cursor *start)
 {
-	unsigned int set = mt_memo_set(key), way = mt_hash(0, ++memos->turn) % MT_MEMO_WAYS;
+	unsigned int set = mt_memo_set(key), way = mt_hash(0, memos->turn) % MT_MEMO_WAYS;
 	struct mt_memo *memo = &memos->memos[set][way];
 
+	memos->turn++;
 	memos->keys[set][way] = 0;
 	memo->bp = start->bp.word;
-	memo->reach = memo->count = 0;
-	memo->needs_bp = memo->has_saved_bp = false;
+	memo->reach = 0;
+	memo->count = 0;
+	memo->needs_bp = false;
+	memo->has_saved_bp = false;
 	return (struct mt_memo_log){ memo, &memos->keys[set][way], start->sp };
 }
 
+/* The walk depends on more than a memo can check. */
 mt_inline void mt_memo_spoil(struct mt_memo_log *log)
 {
 	log->memo->count = MT_MEMO_READS + 1;
@@ -91,13 +100,15 @@ mt_inline void mt_memo_log_read(struct mt_memo_log *log, __u64 address, __u64 wo
 	struct mt_memo *memo = log->memo;
 	__u64 offset = address - log->sp;
 
-	if (mt_unlikely(memo->count >= MT_MEMO_READS || offset >> 31)) {
+	if (mt_unlikely(memo->count >= MT_MEMO_READS || offset > MT_MEMO_MAX_OFFSET)) {
 		mt_memo_spoil(log);
 		return;
 	}
 	memo->reads[memo->count].offset = offset;
-	memo->reads[memo->count++].word = word;
-	memo->reach = offset > memo->reach ? offset : memo->reach;
+	memo->reads[memo->count].word = word;
+	memo->count++;
+	if (offset > memo->reach)
+		memo->reach = offset;
 }
 
 mt_inline void mt_memo_log_rule(struct mt_memo_log *log, struct mt_rule rule)
@@ -105,14 +116,16 @@ mt_inline void mt_memo_log_rule(struct mt_memo_log *log, struct mt_rule rule)
 	struct mt_memo *memo = log->memo;
 
 	if (mt_unlikely(rule.kind != MT_RULE_SP && rule.kind != MT_RULE_OUTERMOST)) {
-		memo->needs_bp |= !memo->has_saved_bp;
+		if (!memo->has_saved_bp)
+			memo->needs_bp = true;
 		if (rule.kind == MT_RULE_BX)
 			mt_memo_spoil(log);
 	}
-	memo->has_saved_bp |= rule.bp && rule.kind != MT_RULE_GUESS;
+	if (rule.bp && rule.kind != MT_RULE_GUESS)
+		memo->has_saved_bp = true;
 }
 
-/* A stack that is cut may have been so for a reason that passes. */
+/* A cut stack is not remembered: the page or the rows that it lacked may be there next time. */
 mt_inline void mt_memo_end(struct mt_memo_log *log, __u64 key, enum mt_walk_end end, __u64 hash)
 {
 	log->memo->hash = hash;

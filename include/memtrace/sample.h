@@ -10,35 +10,49 @@
 
 #define MT_MAX_SAMPLE_BYTES (1ULL << 32)
 
+/* Logarithms are fixed-point numbers. */
+#define MT_FRACTION_BITS 24
+#define MT_LN2 11629080ULL
+/* Any odd number takes the generator's state through all its values. */
+#define MT_RANDOM_STEP 0xa0761d6478bd642fULL
+
 /* One for each thread. */
 struct mt_sampler {
 	__u64 until; /* bytes up to the next sampled one */
 	__u64 random;
 };
 
-/* log2(@x) with 24 bits of fraction: squaring the mantissa shifts out one bit at a time. */
+/* Squaring the mantissa doubles its logarithm, which brings out one bit of that at a time. */
 static inline __u64 mt_log2_fixed(__u32 x)
 {
-	unsigned int i, whole = 31 - __builtin_clz(x);
-	__u64 mantissa = (__u64)x << (31 - whole), log = whole;
+	const unsigned int point = 31; /* of the mantissa, which is from 1 up to 2 */
+	unsigned int i, whole = point - __builtin_clz(x);
+	__u64 mantissa = (__u64)x << (point - whole);
+	__u64 log = whole, bit;
 
-	for (i = 0; i < 24; i++) {
-		mantissa = mantissa * mantissa >> 31;
-		log = log << 1 | mantissa >> 32;
-		mantissa >>= mantissa >> 32;
+	for (i = 0; i < MT_FRACTION_BITS; i++) {
+		mantissa = mantissa * mantissa >> point;
+		bit = mantissa >> (point + 1);
+		log = log << 1 | bit;
+		mantissa >>= bit;
 	}
 	return log;
 }
 
-/* Draw the next gap from the exponential distribution, as -ln(uniform) * mean. */
+/* Never 0. */
+static inline __u32 mt_sampler_random(struct mt_sampler *sampler)
+{
+	sampler->random += MT_RANDOM_STEP;
+	return mt_hash(mt_hash(0, sampler->random), sampler->random) >> 32 | 1;
+}
+
+/* Draw the next gap from the exponential distribution: -ln(random / 2^32) * mean. */
 static inline void mt_sampler_draw(struct mt_sampler *sampler, __u64 mean)
 {
-	const __u64 ln2 = 11629080; /* with 24 bits of fraction */
-	__u32 uniform;
+	__u64 minus_log2 = (32ULL << MT_FRACTION_BITS) - mt_log2_fixed(mt_sampler_random(sampler));
+	__u64 minus_ln = minus_log2 * MT_LN2 >> MT_FRACTION_BITS;
 
-	sampler->random += 0xa0761d6478bd642fULL;
-	uniform = mt_hash(mt_hash(0, sampler->random), sampler->random) >> 32 | 1;
-	sampler->until = ((((32ULL << 24) - mt_log2_fixed(uniform)) * ln2 >> 24) * mean >> 24) + 1;
+	sampler->until = (minus_ln * mean >> MT_FRACTION_BITS) + 1;
 }
 
 mt_inline bool mt_sampler_takes(struct mt_sampler *sampler, __u64 size, __u64 mean)
@@ -66,9 +80,15 @@ struct mt_sampled_set {
 	} buckets[1 << MT_SAMPLED_BUCKET_BITS];
 };
 
+/* Never 0, which marks a free way. */
 mt_inline __u64 mt_sampled_key(__u64 owner, __u64 address)
 {
 	return mt_hash(mt_hash(0, owner), address) | 1;
+}
+
+mt_inline struct mt_sampled_bucket *mt_sampled_bucket(struct mt_sampled_set *set, __u64 key)
+{
+	return &set->buckets[key >> (64 - MT_SAMPLED_BUCKET_BITS)];
 }
 
 mt_inline bool mt_sampled_replace(struct mt_sampled_bucket *bucket, __u64 old, __u64 key)
@@ -84,18 +104,27 @@ mt_inline bool mt_sampled_replace(struct mt_sampled_bucket *bucket, __u64 old, _
 
 static inline void mt_sampled_add(struct mt_sampled_set *set, __u64 key)
 {
-	struct mt_sampled_bucket *bucket = &set->buckets[key >> (64 - MT_SAMPLED_BUCKET_BITS)];
+	struct mt_sampled_bucket *bucket = mt_sampled_bucket(set, key);
 
 	if (!mt_sampled_replace(bucket, 0, key))
 		__atomic_store_n(&bucket->overflowed, 1, __ATOMIC_RELAXED);
 }
 
+/* Returns whether it was there for certain. */
+mt_inline bool mt_sampled_remove(struct mt_sampled_set *set, __u64 key)
+{
+	return mt_sampled_replace(mt_sampled_bucket(set, key), key, 0);
+}
+
+mt_inline bool mt_sampled_overflowed(struct mt_sampled_set *set, __u64 key)
+{
+	return __atomic_load_n(&mt_sampled_bucket(set, key)->overflowed, __ATOMIC_RELAXED);
+}
+
+/* Remove it, and return whether it may have been there. */
 static inline bool mt_sampled_take(struct mt_sampled_set *set, __u64 key)
 {
-	struct mt_sampled_bucket *bucket = &set->buckets[key >> (64 - MT_SAMPLED_BUCKET_BITS)];
-
-	return mt_sampled_replace(bucket, key, 0) ||
-	       __atomic_load_n(&bucket->overflowed, __ATOMIC_RELAXED);
+	return mt_sampled_remove(set, key) || mt_sampled_overflowed(set, key);
 }
 
 #endif

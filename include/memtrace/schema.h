@@ -16,8 +16,11 @@
 #define MT_MAX_TEXTS 3
 #define MT_MAX_FRAMES 256
 #define MT_MAX_NAME_BYTES 127 /* of an annotation */
-/* The most that a record takes apart from its texts. */
-#define MT_FIXED_BYTES (8UL * (5 + 2 * MT_MAX_ARGS + 2 * MT_MAX_TEXTS))
+/* An event's header, time, pid and tid, and a counter's id. */
+#define MT_FRAMING_WORDS 5
+/* The most that a record takes apart from its texts: those have a header and padding each. */
+#define MT_FIXED_BYTES \
+	(sizeof(__u64) * (MT_FRAMING_WORDS + FXT_NUMBER_WORDS * MT_MAX_ARGS + 2 * MT_MAX_TEXTS))
 
 enum mt_type {
 	MT_MALLOC = 1,
@@ -86,10 +89,10 @@ enum mt_loss {
 enum mt_hold_reason {
 	MT_HOLD_CODE,
 	MT_HOLD_EXIT,
-	/* From the preload library, and with no waiting: an exec, and the library's start after it. */
-	MT_HOLD_EXPECTED,
-	MT_HOLD_ARRIVED,
-	MT_HOLD_SPAWNED, /* expected, but told by the parent and so perhaps after it has arrived */
+	/* The rest are the agent's reports of an exec, and hold nothing up. */
+	MT_HOLD_EXPECTED, /* it is about to happen */
+	MT_HOLD_ARRIVED, /* the new program has an agent, or the exec has failed */
+	MT_HOLD_SPAWNED, /* as EXPECTED, but from the parent, and so perhaps after ARRIVED */
 };
 
 /* A code.image from a source that cannot count execs. */
@@ -102,7 +105,8 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
  * In a ring, a stack is a slot that an earlier record has filled. Rings share
  * no slots, because a merge puts other rings' records between the two.
  */
-#define MT_STACK_SLOTS 32768 /* for MT_RAW_STACK; ring N has the ids from (N + 1) times this */
+#define MT_STACK_SLOTS 32768
+#define MT_FIRST_STACK_ID(ring) (((ring) + 1ULL) * MT_STACK_SLOTS) /* for MT_RAW_STACK */
 #define MT_COPY_SLOT(ring) ((ring) + 1) /* for MT_STACK_COPY */
 
 /* Bits of trace.flags. */
@@ -110,7 +114,9 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_MACHINE (1U << 1)
 #define MT_TRACE_IDLE_UNUSED (1U << 2) /* idle pages were neither read nor written */
 #define MT_TRACE_IDLE_UNWRITTEN (1U << 3)
-#define MT_TRACE_COARSE (1U << 4) /* the times of heap calls are rounded down, by under 16,384 ns */
+#define MT_TRACE_COARSE (1U << 4) /* the times of heap calls are rounded down to a tick */
+/* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
+#define MT_COARSE_TICK 16384ULL
 
 /* Of a process's resident bytes. */
 enum mt_part {
@@ -133,10 +139,10 @@ enum mt_part {
 union mt_args {
 	__u64 word[MT_MAX_ARGS];
 	__u64 stack;
-	struct {
+	struct mt_heap_call {
 		__u64 stack, address, size, old, pool, nested, caller, age;
 	} heap;
-	struct {
+	struct mt_map_call {
 		__u64 stack, address, size, old, old_size, prot, flags, fd, offset, error;
 	} map;
 	struct {
@@ -154,7 +160,7 @@ union mt_args {
 	struct {
 		__u64 status, peak_rss, oom_killed;
 	} exit;
-	struct {
+	struct mt_code {
 		__u64 address, size, offset, object, image;
 	} code;
 	__u64 lost[MT_NR_LOSSES];
@@ -279,72 +285,110 @@ struct mt_layout {
 };
 
 /* clang-format off */
+#define MT_BIT(field) (1U << offsetof(union mt_args, field) / sizeof(__u64))
 #define MT_COUNT(...) (sizeof((const char *[]){ __VA_ARGS__ }) / sizeof(const char *))
 #define MT_ARGS(...) .nr_args = MT_COUNT(__VA_ARGS__), .args = { __VA_ARGS__ }
 #define MT_TEXTS(...) .nr_texts = MT_COUNT(__VA_ARGS__), .texts = { __VA_ARGS__ }
-#define MT_HEAP_CALL(mask) .always = (mask), .pointers = 0x4a, \
+#define MT_HEAP_CALL \
+	.pointers = MT_BIT(heap.address) | MT_BIT(heap.old) | MT_BIT(heap.caller), \
 	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller", "age")
-#define MT_MAP_CALL(mask) .always = (mask), .pointers = 0xa, \
+#define MT_MAP_CALL \
+	.pointers = MT_BIT(map.address) | MT_BIT(map.old), \
 	MT_ARGS("stack", "address", "size", "old", "old_size", "prot", "flags", "fd", "offset", "error")
-#define MT_ANNOTATION(mask) .always = (mask), .pointers = 0x2, \
+#define MT_ANNOTATION \
+	.pointers = MT_BIT(item.address), \
 	MT_ARGS("stack", "address", "size", "count", "pool"), MT_TEXTS("name")
 
 static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
-	[MT_MALLOC]	= { .name = "malloc", MT_HEAP_CALL(0x6) },
-	[MT_CALLOC]	= { .name = "calloc", MT_HEAP_CALL(0x6) },
-	[MT_ALIGNED]	= { .name = "memalign", MT_HEAP_CALL(0x6) },
-	[MT_REALLOC]	= { .name = "realloc", MT_HEAP_CALL(0xe) },
-	[MT_FREE]	= { .name = "free", MT_HEAP_CALL(0x2) },
-	[MT_MMAP]	= { .name = "mmap", MT_MAP_CALL(0x66) },
-	[MT_MUNMAP]	= { .name = "munmap", MT_MAP_CALL(0x6) },
-	[MT_MREMAP]	= { .name = "mremap", MT_MAP_CALL(0x5e) },
-	[MT_BRK]	= { .name = "brk", MT_MAP_CALL(0xa) },
+	[MT_MALLOC]	= { .name = "malloc", MT_HEAP_CALL,
+			    .always = MT_BIT(heap.address) | MT_BIT(heap.size) },
+	[MT_CALLOC]	= { .name = "calloc", MT_HEAP_CALL,
+			    .always = MT_BIT(heap.address) | MT_BIT(heap.size) },
+	[MT_ALIGNED]	= { .name = "memalign", MT_HEAP_CALL,
+			    .always = MT_BIT(heap.address) | MT_BIT(heap.size) },
+	[MT_REALLOC]	= { .name = "realloc", MT_HEAP_CALL,
+			    .always = MT_BIT(heap.address) | MT_BIT(heap.size) | MT_BIT(heap.old) },
+	[MT_FREE]	= { .name = "free", MT_HEAP_CALL,
+			    .always = MT_BIT(heap.address) },
+	[MT_MMAP]	= { .name = "mmap", MT_MAP_CALL,
+			    .always = MT_BIT(map.address) | MT_BIT(map.size) | MT_BIT(map.prot) |
+				      MT_BIT(map.flags) },
+	[MT_MUNMAP]	= { .name = "munmap", MT_MAP_CALL,
+			    .always = MT_BIT(map.address) | MT_BIT(map.size) },
+	[MT_MREMAP]	= { .name = "mremap", MT_MAP_CALL,
+			    .always = MT_BIT(map.address) | MT_BIT(map.size) | MT_BIT(map.old) |
+				      MT_BIT(map.old_size) | MT_BIT(map.flags) },
+	[MT_BRK]	= { .name = "brk", MT_MAP_CALL,
+			    .always = MT_BIT(map.address) | MT_BIT(map.old) },
 	[MT_CPU]	= { .name = "cpu", MT_ARGS("stack") },
-	[MT_FAULT]	= { .name = "page_fault", .always = 0x2, .pointers = 0x2,
-			    MT_ARGS("stack", "address") },
-	[MT_ITEM_ALLOC]	= { .name = "item_alloc", MT_ANNOTATION(0xe) },
-	[MT_ITEM_RELEASE] = { .name = "item_release", MT_ANNOTATION(0xe) },
-	[MT_ARENA_RESET] = { .name = "arena_reset", MT_ANNOTATION(0x6) },
-	[MT_COUNTED]	= { .name = "count", MT_ANNOTATION(0x8) },
-	[MT_FORK]	= { .name = "fork", .always = 0x1, MT_ARGS("parent", "shares_memory"),
-			    MT_TEXTS("name") },
+	[MT_FAULT]	= { .name = "page_fault",
+			    MT_ARGS("stack", "address"),
+			    .always = MT_BIT(sample.address),
+			    .pointers = MT_BIT(sample.address) },
+	[MT_ITEM_ALLOC]	= { .name = "item_alloc", MT_ANNOTATION,
+			    .always = MT_BIT(item.address) | MT_BIT(item.size) |
+				      MT_BIT(item.count) },
+	[MT_ITEM_RELEASE] = { .name = "item_release", MT_ANNOTATION,
+			    .always = MT_BIT(item.address) | MT_BIT(item.size) |
+				      MT_BIT(item.count) },
+	[MT_ARENA_RESET] = { .name = "arena_reset", MT_ANNOTATION,
+			    .always = MT_BIT(item.address) | MT_BIT(item.size) },
+	[MT_COUNTED]	= { .name = "count", MT_ANNOTATION,
+			    .always = MT_BIT(item.count) },
+	[MT_FORK]	= { .name = "fork", MT_ARGS("parent", "shares_memory"),
+			    MT_TEXTS("name"),
+			    .always = MT_BIT(fork.parent) },
 	[MT_EXEC]	= { .name = "exec", MT_ARGS("peak_rss"), MT_TEXTS("name", "path") },
-	[MT_EXIT]	= { .name = "exit", .always = 0x1, MT_ARGS("status", "peak_rss", "oom_killed") },
-	[MT_ATTACH]	= { .name = "attach", .always = 0x1, MT_ARGS("parent"), MT_TEXTS("name") },
+	[MT_EXIT]	= { .name = "exit", MT_ARGS("status", "peak_rss", "oom_killed"),
+			    .always = MT_BIT(exit.status) },
+	[MT_ATTACH]	= { .name = "attach", MT_ARGS("parent"), MT_TEXTS("name"),
+			    .always = MT_BIT(fork.parent) },
 	[MT_NAME]	= { .name = "thread_name", MT_TEXTS("name") },
-	[MT_CODE]	= { .name = "code", .form = MT_BLOB, .pointers = 0x1,
-			    MT_ARGS("address", "size", "offset", "object", "image") },
+	[MT_CODE]	= { .name = "code", .form = MT_BLOB,
+			    MT_ARGS("address", "size", "offset", "object", "image"),
+			    .pointers = MT_BIT(code.address) },
 	[MT_LOST]	= { .name = "lost", MT_ARGS("heap", "mapping", "samples", "other", "holds") },
-	[MT_OOM]	= { .name = "oom_kill", .always = 0x2, MT_ARGS("limit", "rss"),
-			    MT_TEXTS("name", "cgroup") },
-	[MT_RELEASING]	= { .name = "releasing", MT_HEAP_CALL(0x2) },
-	[MT_UNMAPPING]	= { .name = "unmapping", MT_MAP_CALL(0x6) },
+	[MT_OOM]	= { .name = "oom_kill", MT_ARGS("limit", "rss"),
+			    MT_TEXTS("name", "cgroup"),
+			    .always = MT_BIT(oom.rss) },
+	[MT_RELEASING]	= { .name = "releasing", MT_HEAP_CALL,
+			    .always = MT_BIT(heap.address) },
+	[MT_UNMAPPING]	= { .name = "unmapping", MT_MAP_CALL,
+			    .always = MT_BIT(map.address) | MT_BIT(map.size) },
 	[MT_RAW_STACK]	= { .name = "raw_stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
 			    MT_TEXTS("addresses") },
 	[MT_STACK_COPY]	= { .name = "stack_copy", .form = MT_BLOB,
 			    MT_ARGS("id", "ip", "sp", "bp", "bx", "interrupted"),
 			    MT_TEXTS("addresses", "bytes") },
 	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid"), MT_TEXTS("path") },
-	[MT_TRACE]	= { .name = "trace", .always = 0x7,
+	[MT_TRACE]	= { .name = "trace",
 			    MT_ARGS("schema", "wall_time", "flags", "cpu_period", "fault_period",
 				    "sample_bytes", "idle_time"),
-			    MT_TEXTS("host", "kernel", "command") },
+			    MT_TEXTS("host", "kernel", "command"),
+			    .always = MT_BIT(trace.schema) | MT_BIT(trace.wall_time) |
+				      MT_BIT(trace.flags) },
 	[MT_END]	= { .name = "end", .form = MT_BLOB },
-	[MT_CHECKSUM]	= { .name = "checksum", .form = MT_BLOB, .pointers = 0x1, MT_ARGS("sum") },
+	[MT_CHECKSUM]	= { .name = "checksum", .form = MT_BLOB, MT_ARGS("sum"),
+			    .pointers = MT_BIT(checksum.sum) },
 	[MT_NOTICE]	= { .name = "notice", MT_ARGS("incomplete"), MT_TEXTS("text") },
-	[MT_OBJECT]	= { .name = "object", .form = MT_BLOB, .pointers = 0x2,
-			    MT_ARGS("id", "start", "size", "offset"), MT_TEXTS("path", "build_id") },
+	[MT_OBJECT]	= { .name = "object", .form = MT_BLOB,
+			    MT_ARGS("id", "start", "size", "offset"), MT_TEXTS("path", "build_id"),
+			    .pointers = MT_BIT(object.start) },
 	[MT_FUNCTION]	= { .name = "function", .form = MT_BLOB, MT_ARGS("id", "line"),
 			    MT_TEXTS("name", "symbol", "file") },
-	[MT_LOCATION]	= { .name = "location", .form = MT_BLOB, .pointers = 0x4,
-			    MT_ARGS("id", "object", "address"), MT_TEXTS("lines") },
+	[MT_LOCATION]	= { .name = "location", .form = MT_BLOB,
+			    MT_ARGS("id", "object", "address"), MT_TEXTS("lines"),
+			    .pointers = MT_BIT(location.address) },
 	[MT_STACK]	= { .name = "stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
 			    MT_TEXTS("locations") },
-	[MT_TOTALS]	= { .name = "memory", .form = MT_COUNTER, .always = 0x3,
-			    MT_ARGS("heap", "mapped") },
+	[MT_TOTALS]	= { .name = "memory", .form = MT_COUNTER,
+			    MT_ARGS("heap", "mapped"),
+			    .always = MT_BIT(totals.heap) | MT_BIT(totals.mapped) },
 	[MT_POOL]	= { .name = "pool", .form = MT_BLOB, MT_ARGS("id"), MT_TEXTS("name") },
-	[MT_RSS]	= { .name = "rss", .form = MT_COUNTER, .always = 0xf,
-			    MT_ARGS("anonymous", "file", "shared", "swap") },
+	[MT_RSS]	= { .name = "rss", .form = MT_COUNTER,
+			    MT_ARGS("anonymous", "file", "shared", "swap"),
+			    .always = MT_BIT(rss.anonymous) | MT_BIT(rss.file) | MT_BIT(rss.shared) |
+				      MT_BIT(rss.swap) },
 	[MT_RESIDENT]	= { .name = "resident", .form = MT_BLOB, MT_ARGS("continued"),
 			    MT_TEXTS("sites") },
 	[MT_BREAKDOWN]	= { .name = "breakdown", .form = MT_BLOB,
@@ -388,29 +432,44 @@ mt_inline unsigned int mt_text_ref(enum mt_type type, unsigned int position)
 	return mt_arg_ref(type, MT_MAX_ARGS + position);
 }
 
+/* The id of the stack with @hash, in ring number @ring. */
+mt_inline __u64 mt_stack_id(unsigned int ring, __u64 hash)
+{
+	return MT_FIRST_STACK_ID(ring) + hash % MT_STACK_SLOTS;
+}
+
 /* Both forms keep the time in the word after the header, which is all that a merge needs. */
 mt_inline __u64 mt_record_time(const __u64 *record)
 {
 	return record[1];
 }
 
-/* A blob holds the time, the ids, a word of four counts, the arguments and the texts. */
+/* A blob starts with these words. Its arguments and then its texts follow. */
+enum mt_blob_word { MT_BLOB_HEADER, MT_BLOB_TIME, MT_BLOB_IDS, MT_BLOB_COUNTS, MT_BLOB_ARGS };
+
+/* The ids are the pid and then the tid. The counts are of the arguments and of each text's bytes. */
+#define MT_BLOB_ID_BITS 32
+#define MT_BLOB_COUNT_BITS 16
+
 mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enum mt_type type)
 {
 	const struct mt_layout *layout = &mt_layouts[type];
-	__u64 *out = record + 4;
+	__u64 *out = record + MT_BLOB_ARGS;
+	__u64 counts = layout->nr_args;
+	size_t payload_bytes;
 	unsigned int i;
 
-	record[1] = event->time;
-	record[2] = event->pid | (__u64)event->tid << 32;
-	record[3] = layout->nr_args;
 	for (i = 0; i < layout->nr_args; i++)
 		*out++ = event->arg.word[i];
 	for (i = 0; i < layout->nr_texts && i < MT_MAX_TEXTS; i++) {
-		record[3] |= (__u64)event->text[i].size << (16 * (i + 1));
+		counts |= (__u64)event->text[i].size << (MT_BLOB_COUNT_BITS * (i + 1));
 		out = fxt_put_bytes(out, event->text[i].data, event->text[i].size);
 	}
-	record[0] = fxt_blob_header(FXT_BLOB_RAW, mt_name_ref(type), (out - record - 1) * 8);
+	payload_bytes = (out - &record[MT_BLOB_TIME]) * sizeof(*out);
+	record[MT_BLOB_HEADER] = fxt_blob_header(FXT_BLOB_RAW, mt_name_ref(type), payload_bytes);
+	record[MT_BLOB_TIME] = event->time;
+	record[MT_BLOB_IDS] = event->pid | (__u64)event->tid << MT_BLOB_ID_BITS;
+	record[MT_BLOB_COUNTS] = counts;
 	return out;
 }
 
@@ -418,6 +477,7 @@ mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, en
 				 unsigned int thread)
 {
 	const struct mt_layout *layout = &mt_layouts[type];
+	bool is_counter = layout->form == MT_COUNTER;
 	unsigned int i, nr_args = layout->nr_texts;
 	__u64 *out = record + 1;
 
@@ -428,21 +488,21 @@ mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, en
 	}
 #pragma GCC unroll 10
 	for (i = 0; i < layout->nr_args; i++) {
-		if (!(layout->always >> i & 1) && !event->arg.word[i])
+		unsigned int bit = 1U << i;
+
+		if (!(layout->always & bit) && !event->arg.word[i])
 			continue;
-		out = fxt_put_number(out,
-				     layout->pointers >> i & 1 ? FXT_ARG_POINTER : FXT_ARG_UINT64,
+		out = fxt_put_number(out, layout->pointers & bit ? FXT_ARG_POINTER : FXT_ARG_UINT64,
 				     mt_arg_ref(type, i), event->arg.word[i]);
 		nr_args++;
 	}
 	for (i = 0; i < layout->nr_texts; i++)
 		out = fxt_put_string(out, mt_text_ref(type, i), event->text[i].data,
 				     event->text[i].size);
-	if (layout->form == MT_COUNTER)
-		*out++ = 0;
-	record[0] = fxt_event_header(layout->form == MT_COUNTER ? FXT_COUNTER : FXT_INSTANT,
-				     out - record, nr_args, thread, MT_CATEGORY_REF,
-				     mt_name_ref(type));
+	if (is_counter)
+		*out++ = 0; /* its id */
+	record[0] = fxt_event_header(is_counter ? FXT_COUNTER : FXT_INSTANT, out - record, nr_args,
+				     thread, MT_CATEGORY_REF, mt_name_ref(type));
 	return out;
 }
 

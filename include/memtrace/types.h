@@ -21,10 +21,19 @@
 #define mt_likely(x) __builtin_expect(!!(x), 1)
 #define mt_unlikely(x) __builtin_expect(!!(x), 0)
 
+/* 2^64 over the golden ratio: multiples of it spread evenly. */
+#define MT_GOLDEN_RATIO 0x9e3779b97f4a7c15ULL
+
+/* An index for a table of 2^@bits entries. */
+mt_inline __u64 mt_hash_to_bits(__u64 word, unsigned int bits)
+{
+	return word * MT_GOLDEN_RATIO >> (64 - bits);
+}
+
 /* Fold one word into a hash. Every bit of the result depends on every bit of both. */
 mt_inline __u64 mt_hash(__u64 hash, __u64 word)
 {
-	unsigned __int128 product = (unsigned __int128)(hash ^ word) * 0x9e3779b97f4a7c15ULL;
+	unsigned __int128 product = (unsigned __int128)(hash ^ word) * MT_GOLDEN_RATIO;
 
 	return (__u64)product + (__u64)(product >> 64);
 }

@@ -9,6 +9,10 @@
 
 #include <memtrace/schema.h>
 
+#define MT_WORD_BYTES 8LL
+#define MT_PLT_ENTRY_BYTES 16
+#define MT_TRAMPOLINE_ALIGNMENT 4096
+
 /* How to find a frame's end, the CFA. The return address is the word before it. */
 enum mt_rule_kind {
 	MT_RULE_GUESS, /* no unwind information: try the frame pointer */
@@ -73,14 +77,15 @@ struct mt_frames {
 /* Two chains, since each step waits for a multiplication. */
 mt_inline __u64 mt_stack_hash(__u64 salt, const struct mt_frames *frames, bool cut)
 {
-	__u64 even = salt, odd = ~salt + 2 * frames->count + cut;
+	__u64 even = salt, odd = ~salt + (frames->count << 1 | cut);
 	unsigned int i;
 
 	for (i = 0; i + 1 < frames->count; i += 2) {
 		even = mt_hash(even, frames->pc[i]);
 		odd = mt_hash(odd, frames->pc[i + 1]);
 	}
-	return mt_hash(mt_hash(even, i < frames->count ? frames->pc[i] : 0), odd);
+	even = mt_hash(even, i < frames->count ? frames->pc[i] : 0);
+	return mt_hash(even, odd);
 }
 
 static inline struct mt_rule mt_find_rule(const struct mt_row *rows, size_t count, __u64 offset)
@@ -101,7 +106,7 @@ static inline struct mt_rule mt_find_rule(const struct mt_row *rows, size_t coun
 /* A return probe's trampoline starts a page, which spares asking about other addresses. */
 mt_inline bool mt_may_be_trampoline(__u64 address)
 {
-	return !(address & 0xfff);
+	return address % MT_TRAMPOLINE_ALIGNMENT == 0;
 }
 
 mt_inline bool mt_load_register(const struct mt_walk_ops *ops, void *context,
@@ -133,6 +138,20 @@ mt_inline enum mt_walk_end mt_step_signal(const struct mt_walk_ops *ops, void *c
 	return MT_WALK_ON;
 }
 
+/* A PLT entry pushes one word on its way to the loader. */
+mt_inline __u64 mt_plt_cfa(const struct mt_cursor *at, struct mt_rule rule)
+{
+	bool has_pushed = (__s32)(at->ip % MT_PLT_ENTRY_BYTES) >= rule.offset;
+
+	return at->sp + (has_pushed ? 2 * MT_WORD_BYTES : MT_WORD_BYTES);
+}
+
+/* The rule of a function that begins by pushing bp and pointing bp at it. */
+mt_inline struct mt_rule mt_frame_pointer_rule(void)
+{
+	return (struct mt_rule){ .kind = MT_RULE_BP, .offset = 2 * MT_WORD_BYTES, .bp = -2 };
+}
+
 /* Returns 0 if the rule gives no answer. */
 mt_inline __u64 mt_find_cfa(const struct mt_walk_ops *ops, void *context, struct mt_cursor *at,
 			    struct mt_rule rule)
@@ -146,7 +165,7 @@ mt_inline __u64 mt_find_cfa(const struct mt_walk_ops *ops, void *context, struct
 	if (rule.kind == MT_RULE_BX)
 		return mt_load_register(ops, context, &at->bx) ? at->bx.word + rule.offset : 0;
 	if (rule.kind == MT_RULE_PLT)
-		return at->sp + ((__s32)(at->ip & 15) >= rule.offset ? 16 : 8);
+		return mt_plt_cfa(at, rule);
 	if (rule.kind != MT_RULE_REALIGNED || !mt_load_register(ops, context, &at->bp) ||
 	    !ops->read(context, at->bp.word + rule.offset, &cfa))
 		return 0;
@@ -169,22 +188,22 @@ mt_inline enum mt_walk_end mt_step(const struct mt_walk_ops *ops, void *context,
 			/* The ABI marks the outermost frame with a zero frame pointer. */
 			if (mt_load_register(ops, context, &at->bp) && !at->bp.word)
 				return MT_WALK_WHOLE;
-			rule = (struct mt_rule){ .kind = MT_RULE_BP, .offset = 16, .bp = -2 };
+			rule = mt_frame_pointer_rule();
 		}
 	}
 	cfa = mt_find_cfa(ops, context, at, rule);
-	if (cfa <= at->sp || !ops->read(context, cfa - 8, &at->ip))
+	if (cfa <= at->sp || !ops->read(context, cfa - MT_WORD_BYTES, &at->ip))
 		return MT_WALK_CUT;
 	if (rule.bp)
-		at->bp = mt_saved_at(cfa + 8LL * rule.bp);
+		at->bp = mt_saved_at(cfa + MT_WORD_BYTES * rule.bp);
 	if (rule.bx)
-		at->bx = mt_saved_at(cfa + 8LL * rule.bx);
+		at->bx = mt_saved_at(cfa + MT_WORD_BYTES * rule.bx);
 	at->sp = cfa;
 	at->interrupted = false;
 	if (mt_unlikely(mt_may_be_trampoline(at->ip))) {
 		if (!at->ip)
 			return MT_WALK_WHOLE;
-		at->ip = ops->unprobe(context, cfa - 8, at->ip);
+		at->ip = ops->unprobe(context, cfa - MT_WORD_BYTES, at->ip);
 	}
 	return MT_WALK_ON;
 }
@@ -198,7 +217,7 @@ mt_inline enum mt_walk_end mt_walk(const struct mt_walk_ops *ops, void *context,
 	struct mt_cursor at = *cursor;
 
 	while (end == MT_WALK_ON) {
-		__u64 pc = at.ip - !at.interrupted;
+		__u64 pc = at.interrupted ? at.ip : at.ip - 1;
 		struct mt_rule rule = ops->find(context, pc);
 
 		if (mt_unlikely(rule.kind >= MT_RULE_NOT_CODE || count == MT_MAX_FRAMES)) {

@@ -177,8 +177,7 @@ static int open_if_same(const char *path, u64 key)
 		return -1;
 	errno = ESTALE;
 	if (!S_ISREG(status.st_mode) ||
-	    mt_channel_key(status.st_ino, status.st_size,
-			   status.st_mtim.tv_sec * SECOND + status.st_mtim.tv_nsec) != key)
+	    mt_channel_key(&status) != key)
 		return -1;
 	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
 }
