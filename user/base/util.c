@@ -27,7 +27,7 @@ void *zalloc(size_t size)
 	return must(calloc(1, size));
 }
 
-static char *format_list(const char *format, va_list args)
+char *format_list(const char *format, va_list args)
 {
 	char *text;
 

@@ -9,6 +9,7 @@
 #define BASE_UTIL_H
 
 #include <memtrace/types.h>
+#include <stdarg.h>
 #include <stdint.h>
 #include <stdlib.h>
 
@@ -75,6 +76,7 @@ void out_of_memory(void) __attribute__((noreturn));
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *zalloc(size_t size) __attribute__((returns_nonnull));
 char *format(const char *format, ...) printf_like(1) __attribute__((returns_nonnull));
+char *format_list(const char *format, va_list args) __attribute__((returns_nonnull));
 
 u64 monotonic_time(void);
 

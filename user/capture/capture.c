@@ -1,193 +1,218 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* From the rings' records to the trace's events. */
+#include "capture/capture.h"
 #include "base/decode.h"
-#include "recorder/internal.h"
-
-#include <sys/ioctl.h>
 
 #define LOOK_AHEAD 16
+/* How long a call may be held back, and a file may lie unmapped, before it is let go. */
+#define EXPIRY_AGE SECOND
+#define SWEEP_INTERVAL SECOND
 
-void capture_put(struct capture *capture, const struct mt_event *event)
+void capture_init(struct capture *capture, struct engine *engine, struct consumer *consumer,
+		  struct debug_search *search)
 {
-	sink_put(&capture->model->sink, event);
-	if (likely(capture->next) && unlikely(sink_put(capture->next, event))) {
-		capture->failed = true;
-		capture->next = NULL;
-	}
+	struct code_objects *objects = &capture->stacks.maps.objects;
+
+	*capture = (struct capture){
+		.engine = engine,
+		.consumer = consumer,
+		.now = engine_time(engine),
+		.heap_time_mask = engine->has_coarse_times ? ~(MT_COARSE_TICK - 1) : UINT64_MAX,
+		.sequencer = { .consumer = consumer, .now = &capture->now },
+	};
+	objects->engine = engine;
+	objects->definer.sink = &consumer->sink;
+	objects->definer.now = &capture->now;
+	objects->definer.search = search;
+	engine->notices = &consumer->sink;
+	engine->now = &capture->now;
 }
 
-int capture_put_settled(struct sink *sink, const struct mt_event *event)
+void capture_free(struct capture *capture)
 {
-	struct capture *capture = container_of(sink, struct capture, settled);
-	const struct process *process;
-
-	if (unlikely(event->type == MT_EXIT || event->type == MT_EXEC)) {
-		process = model_process(capture->model, event->pid);
-		if (process)
-			watcher_forget(&capture->watcher, process);
-	}
-	capture_put(capture, event);
-	if (likely(has_stack(event->type))) {
-		capture->events++;
-		capture->overhead.cpu_time += event->type == MT_CPU ? capture->options->cpu_period :
-								      0;
-		watcher_changed(&capture->watcher, model_process(capture->model, event->pid));
-	}
-	return 0;
+	stacks_free(&capture->stacks);
+	vec_free(&capture->sequencer.pending);
+	intern_free(&capture->annotation_names);
 }
 
-/*
- * Who frees matters only if the free is wrong, and so the trace keeps it only
- * then. Returns false for a free that is none of the program's business.
- */
-static bool resolve_free(struct capture *capture, struct mt_event *event)
+/* In a ring, an annotation has a name. In a trace it has a pool, after those of --allocator. */
+static void resolve_annotation(struct capture *capture, struct mt_event *event)
 {
-	u64 caller = event->arg.heap.caller;
+	struct mt_event definition = { .type = MT_POOL, .time = event->time };
+	struct mt_text name = event->text[MT_TEXT_NAME];
+	bool added;
 
-	event->arg.heap.caller = 0;
-	if (likely(model_knows_block(capture->model, event)) ||
-	    settle_holds(&capture->settler, event))
-		return true;
-	if (capture->options->sample_bytes ||
-	    code_is_allocator(&capture->stacks.maps, event->pid, caller))
+	event->text[MT_TEXT_NAME].size = 0;
+	event->arg.item.pool = 0;
+	if (event->type == MT_ARENA_RESET)
+		return;
+	event->arg.item.pool = capture->engine->settings->pools.names.count +
+			       intern(&capture->annotation_names, name.data, name.size, &added);
+	if (!added)
+		return;
+	definition.arg.pool.id = event->arg.item.pool;
+	definition.text[MT_TEXT_NAME] = name;
+	sink_put(&capture->consumer->sink, &definition);
+}
+
+/* A failed allocation may have asked for any size. The sequencer drops it. */
+static bool is_possible(const struct mt_event *event)
+{
+	return is_within_memory(event) || (is_allocation(event->type) && !event->arg.heap.address);
+}
+
+/* For an event that has a stack. Returns whether it goes on. */
+static bool resolve(struct capture *capture, struct mt_event *event)
+{
+	event->arg.stack = stacks_resolve(&capture->stacks, event);
+	if (unlikely(!is_possible(event))) {
+		put_notice(
+			&capture->consumer->sink, event->time, true,
+			"a pool or an annotation gave a size that is larger than memory, and that call was left out");
 		return false;
-	if (!model_process(capture->model, event->pid)->space->has_older_blocks ||
-	    model_recently_freed(capture->model, event))
-		event->arg.stack = stacks_of_caller(&capture->stacks, event->pid, caller);
+	}
+	if (unlikely(is_annotation(event->type)))
+		resolve_annotation(capture, event);
 	return true;
 }
 
-/* In a ring, an annotation has a name; in the trace, a pool. */
-static void resolve_name(struct capture *capture, struct mt_event *event)
-{
-	struct mt_event pool = { .type = MT_POOL, .time = event->time, .text = { event->text[0] } };
-	bool added;
-
-	event->text[0].size = event->arg.item.pool = 0;
-	if (event->type == MT_ARENA_RESET)
-		return;
-	event->arg.item.pool = pool.arg.pool.id =
-		capture->options->pools.names.count +
-		intern(&capture->item_names, pool.text[0].data, pool.text[0].size, &added);
-	if (added)
-		capture_put(capture, &pool);
-}
-
+/* All that the process wrote before its hold record has been handled by now. */
 static void release_hold(struct capture *capture, const struct mt_event *event)
 {
-	struct process *process = model_process(capture->model, event->pid);
+	if (event->arg.hold.reason == MT_HOLD_EXIT)
+		capture->consumer->exiting(capture->consumer, event->pid);
+	capture->engine->ops->resume(capture->engine, event->time);
+}
 
-	if (event->arg.hold.reason >= MT_HOLD_EXPECTED) {
-		arrivals_note(&capture->arrivals, event);
-		return;
+static void count_told_losses(struct capture *capture, const struct mt_event *event)
+{
+	int i;
+
+	for (i = 0; i < MT_NR_LOSSES; i++)
+		capture->losses_told[i] += event->arg.lost[i];
+}
+
+/* For an event that has no stack. Returns whether it goes on. */
+mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
+{
+	struct code_maps *maps = &capture->stacks.maps;
+
+	switch (event->type) {
+	case MT_RAW_STACK:
+	case MT_STACK_COPY:
+		stacks_define(&capture->stacks, event);
+		return false;
+	case MT_HOLD:
+		release_hold(capture, event);
+		return false;
+	case MT_CODE:
+		code_maps_add(maps, event);
+		return true;
+	case MT_FORK:
+		code_maps_inherit(maps, event->pid, event->arg.fork.parent);
+		return true;
+	case MT_EXEC:
+		if (capture->engine->writes_exec_before_code)
+			code_maps_remove(maps, event->pid);
+		return true;
+	case MT_EXIT:
+		code_maps_remove(maps, event->pid);
+		return true;
+	case MT_LOST:
+		count_told_losses(capture, event);
+		return true;
+	default:
+		return true;
 	}
-	if (event->arg.hold.reason == MT_HOLD_EXIT && process)
-		watcher_look(&capture->watcher, process);
-	if (capture->options->preload)
-		channel_resume(&capture->channel, event->time);
-	else
-		ioctl(capture->device.fd, MT_IOC_RESUME, &event->time);
+}
+
+mt_inline void take_event(struct capture *capture, struct mt_event *event)
+{
+	bool goes_on = true;
+
+	if (likely(is_heap_call(event->type)))
+		event->time &= capture->heap_time_mask;
+	capture->now = max(capture->now, event->time);
+	event->time = capture->now;
+
+	if (unlikely(!has_stack(event->type)))
+		goes_on = follow(capture, event);
+	else if (event->type != MT_FREE)
+		goes_on = resolve(capture, event);
+	if (likely(goes_on))
+		sequencer_put(&capture->sequencer, event);
 }
 
 void capture_take_event(struct capture *capture, struct mt_event *event)
 {
-	if (likely(is_heap_call(event->type)))
-		event->time &= capture->time_mask;
-	event->time = capture->now = max(capture->now, event->time);
-	if (event->type == MT_FREE) {
-		if (!resolve_free(capture, event))
-			return;
-	} else if (likely(has_stack(event->type))) {
-		/* A sample from within the exec with which a process joins the recording. */
-		if (unlikely(event->type == MT_CPU || event->type == MT_FAULT) &&
-		    !model_process(capture->model, event->pid))
-			return;
-		event->arg.stack = stacks_resolve(&capture->stacks, event);
-		if (unlikely(!is_within_memory(event)) &&
-		    (event->type > MT_FREE || event->arg.heap.address)) {
-			put_notice(
-				&capture->settled, event->time, true,
-				"a pool or an annotation gave a size that is larger than memory, and that call was left out");
-			return;
-		}
-		if (unlikely(is_annotation(event->type)))
-			resolve_name(capture, event);
-	} else if (event->type == MT_RAW_STACK || event->type == MT_STACK_COPY) {
-		stacks_define(&capture->stacks, event);
-		return;
-	} else if (event->type == MT_HOLD) {
-		release_hold(capture, event);
-		return;
-	} else if (event->type == MT_OOM) {
-		watcher_witness(&capture->watcher);
-	} else if (event->type == MT_CODE || event->type == MT_FORK || event->type == MT_EXIT ||
-		   (event->type == MT_EXEC && capture->device.fd < 0)) {
-		code_maps_update(&capture->stacks.maps, event);
-	}
-	settle(&capture->settler, event);
+	take_event(capture, event);
 }
 
-/* What the rings had no room to tell, and what the kernel counts for itself. */
-static void put_untold_losses(struct capture *capture, const u64 *lost)
-{
-	struct mt_event event = { .type = MT_LOST, .time = capture->now };
-	u64 any = 0;
-	int i;
-
-	for (i = 0; i < MT_NR_LOSSES; i++) {
-		event.arg.lost[i] = lost[i] - min(lost[i], capture->model->recording.lost[i]);
-		any |= event.arg.lost[i];
-	}
-	if (any)
-		capture_put(capture, &event);
-}
-
-/* The channel's rings lie in the traced processes' memory, where anything may overwrite them. */
-static bool is_believable(struct capture *capture, const struct mt_event *event)
-{
-	if (unlikely(!channel_allows(&capture->channel, event))) {
-		capture->channel.refused++;
-		return false;
-	}
-	/* Other threads may write on for a moment after one has told of the exit. */
-	return !has_stack(event->type) || model_process(capture->model, event->pid);
-}
-
-/* A few at a time, so that their blocks are on the way from memory before they are needed. */
+/* A few at a time, so that the consumer can prefetch what they will need. Returns the next. */
 static const u64 *take_records(struct capture *capture, const u64 *record, const u64 *end)
 {
+	struct engine *engine = capture->engine;
 	struct mt_event events[LOOK_AHEAD];
 	size_t i, count = 0;
 
-	for (; record < end && count < LOOK_AHEAD; record += fxt_words(*record)) {
-		if (unlikely(fxt_words(*record) - 1 >= (size_t)(end - record))) {
-			capture->channel.refused++;
+	while (record < end && count < LOOK_AHEAD) {
+		/* A writer can change a record between the drain thread's check and its copy. */
+		if (unlikely(!fxt_fits(record, end))) {
+			capture->nr_misframed++;
 			record = end;
 			break;
 		}
 		if (likely(decode_record(record, NULL, &events[count]) == DECODED_EVENT))
-			model_prefetch(capture->model, &events[count++]);
+			count++;
+		record += fxt_words(*record);
 	}
+	count = engine->ops->filter(engine, events, count);
+	capture->consumer->expect(capture->consumer, events, count);
 	for (i = 0; i < count; i++)
-		if (!capture->options->preload || likely(is_believable(capture, &events[i])))
-			capture_take_event(capture, &events[i]);
+		take_event(capture, &events[i]);
 	return record;
 }
 
-/* Returns the time up to which all is handled, or 0 if that is not known. */
-u64 capture_take_batch(struct capture *capture, bool *last)
+/* Those that the rings had no room to tell, and those that were counted outside them. */
+static void put_untold_losses(struct capture *capture, const struct batch *batch)
 {
-	struct batch *batch = drain_next(&capture->drain);
+	struct mt_event event = { .type = MT_LOST, .time = capture->now };
+	bool any = false;
+	int i;
+
+	for (i = 0; i < MT_NR_LOSSES; i++) {
+		u64 lost = batch->lost[i];
+
+		if (i == MT_LOSS_OTHER)
+			lost += capture->nr_misframed;
+		if (lost <= capture->losses_told[i])
+			continue;
+		event.arg.lost[i] = lost - capture->losses_told[i];
+		any = true;
+	}
+	if (any)
+		capture_take_event(capture, &event);
+}
+
+void capture_take_batch(struct capture *capture, const struct batch *batch)
+{
 	const u64 *record = batch->words, *end = batch->words + batch->count;
-	u64 until = batch->until;
 
 	while (record < end)
 		record = take_records(capture, record, end);
-	capture->now = max(capture->now, until);
-	*last = batch->last;
-	batch->lost[MT_LOSS_OTHER] += capture->channel.refused;
-	if (*last || capture->device.fd < 0)
-		put_untold_losses(capture, batch->lost);
-	drain_release(&capture->drain, batch);
-	return until;
+	capture->now = max(capture->now, batch->until);
+	if (batch->last || !capture->engine->writes_loss_records)
+		put_untold_losses(capture, batch);
+	if (batch->last)
+		sequencer_flush(&capture->sequencer, UINT64_MAX);
+}
+
+void capture_expire(struct capture *capture, u64 until)
+{
+	if (until <= EXPIRY_AGE)
+		return;
+	sequencer_flush(&capture->sequencer, until - EXPIRY_AGE);
+	if (until > capture->sweep_due) {
+		code_maps_sweep(&capture->stacks.maps, until - EXPIRY_AGE);
+		capture->sweep_due = until + SWEEP_INTERVAL;
+	}
 }

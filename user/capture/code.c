@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/code.h"
 
+#include <memtrace/signatures.h>
+
 struct code_map *code_map_of(struct code_maps *maps, u32 pid)
 {
 	struct code_map *map = map_get_pointer(&maps->processes, pid);
@@ -22,14 +24,21 @@ static void clear(struct code_map *map)
 
 static void forget_locations(void *context, const struct range *replaced __attribute__((unused)))
 {
-	map_free(&((struct code_map *)context)->locations);
+	struct code_map *map = context;
+
+	map_free(&map->locations);
 }
 
-static void add_code(struct code_maps *maps, struct code_map *map, struct mt_event *event)
+void code_maps_add(struct code_maps *maps, struct mt_event *event)
 {
-	__typeof__(event->arg.code) *code = &event->arg.code;
-	struct range range = { code->address, code->address + code->size, code->object,
-			       code->offset - code->address };
+	struct code_map *map = code_map_of(maps, event->pid);
+	struct mt_code *code = &event->arg.code;
+	struct range range = {
+		.start = code->address,
+		.end = code->address + code->size,
+		.owner = code->object,
+		.bias = code->offset - code->address,
+	};
 
 	if (code->image == MT_SAME_IMAGE)
 		code->image = map->image;
@@ -37,40 +46,58 @@ static void add_code(struct code_maps *maps, struct code_map *map, struct mt_eve
 		clear(map);
 	map->image = code->image;
 	ranges_set(&map->ranges, range, forget_locations, map);
-	code->object = code->object < MT_OBJECT_VDSO ?
-			       0 :
-			       code_object_get(&maps->objects, code->object, event->pid)->id;
+	if (code->object == MT_OBJECT_NONE || code->object == MT_OBJECT_UPROBES)
+		code->object = 0;
+	else
+		code->object = code_object_get(&maps->objects, code->object, event->pid)->id;
 }
 
-void code_maps_update(struct code_maps *maps, struct mt_event *event)
+void code_maps_inherit(struct code_maps *maps, u32 child, u32 parent)
 {
-	struct code_map *parent, *map = code_map_of(maps, event->pid);
+	struct code_map *to = code_map_of(maps, child);
+	const struct code_map *from = code_map_of(maps, parent);
 
-	if (event->type == MT_CODE) {
-		add_code(maps, map, event);
-		return;
-	}
+	clear(to);
+	to->image = from->image;
+	ranges_copy(&to->ranges, &from->ranges);
+}
+
+void code_maps_remove(struct code_maps *maps, u32 pid)
+{
+	struct code_map *map = code_map_of(maps, pid);
+
 	clear(map);
-	if (event->type == MT_FORK) {
-		parent = code_map_of(maps, event->arg.fork.parent);
-		map->image = parent->image;
-		ranges_copy(&map->ranges, &parent->ranges);
-	} else {
-		map_remove(&maps->processes, event->pid);
-		free(map);
-	}
+	free(map);
+	map_remove(&maps->processes, pid);
 }
 
-static void mark_in_use(void *objects, const struct range *range)
+void code_maps_free(struct code_maps *maps)
 {
-	vec_reach(&((struct code_objects *)objects)->slots, range->owner)->in_use = true;
+	map_for_each(entry, &maps->processes) {
+		clear(entry->pointer);
+		free(entry->pointer);
+	}
+	map_free(&maps->processes);
+	intern_free(&maps->generated);
+	vec_free(&maps->generated_ids);
+	vec_free(&maps->is_wrapper);
+	code_objects_free(&maps->objects);
+}
+
+static void mark_in_use(void *context, const struct range *range)
+{
+	struct code_objects *objects = context;
+
+	vec_reach(&objects->slots, range->owner)->in_use = true;
 }
 
 void code_maps_sweep(struct code_maps *maps, u64 unmapped_since)
 {
-	map_for_each(entry, &maps->processes)
-		ranges_walk(&((struct code_map *)entry->pointer)->ranges, mark_in_use,
-			    &maps->objects);
+	map_for_each(entry, &maps->processes) {
+		struct code_map *map = entry->pointer;
+
+		ranges_walk(&map->ranges, mark_in_use, &maps->objects);
+	}
 	code_objects_sweep(&maps->objects, unmapped_since);
 }
 
@@ -107,6 +134,7 @@ static bool is_wrapper(const struct symbol *symbol)
 	for (i = 0; i < ARRAY_SIZE(stubs); i++)
 		if (!strcmp(symbol->name + strspn(symbol->name, "_"), stubs[i]))
 			return true;
+	/* The mangled names of operator new and new[] begin so. */
 	return starts_with(symbol->name, "_Zn") &&
 	       mt_known_signature(symbol->name, &family, &probe);
 }
@@ -135,11 +163,11 @@ u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc)
 {
 	u32 id = map_get(&map->locations, pc);
 
-	if (!id) {
-		id = find_location(maps, map, pc);
-		if (id)
-			map_set(&map->locations, pc, id);
-	}
+	if (id)
+		return id;
+	id = find_location(maps, map, pc);
+	if (id)
+		map_set(&map->locations, pc, id);
 	return id;
 }
 
@@ -156,17 +184,25 @@ struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64
 	return mt_find_rule(table->rows.at, table->rows.count, pc + range->bias);
 }
 
+bool code_is_wrapper(const struct code_maps *maps, u32 location)
+{
+	return location < maps->is_wrapper.count && maps->is_wrapper.at[location];
+}
+
 bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc)
 {
 	const struct range *range = ranges_find(&code_map_of(maps, pid)->ranges, pc, pc + 1);
-	struct code_object *object = range ? code_object_get(&maps->objects, range->owner, pid) :
-					     NULL;
+	const struct code_object *object;
 	const struct symbol *symbol;
 
-	if (!object || !object->has_malloc)
+	if (!range)
+		return false;
+	object = code_object_get(&maps->objects, range->owner, pid);
+	if (!object->has_malloc)
 		return false;
 	if (!object->binary->is_program)
 		return true;
+	/* With the allocator linked in, only the function's name tells it from the program. */
 	symbol = binary_symbol_at(object->binary, binary_address(object->binary, pc + range->bias));
 	return symbol && (strstr(symbol->name, "arena_thread_freeres") ||
 			  strstr(symbol->name, "tcache_thread"));

@@ -9,8 +9,8 @@
 /* A range stays until other code replaces it: an address in unmapped code never comes up. */
 struct code_map {
 	u32 pid;
-	u64 image;
-	struct ranges ranges; /* owned by the module's object ids; the bias gives file offsets */
+	u64 image; /* changes at an exec */
+	struct ranges ranges; /* owned by the rings' object ids; the bias gives file offsets */
 	struct map locations; /* by address */
 	struct jit_map jit;
 };
@@ -18,21 +18,26 @@ struct code_map {
 struct code_maps {
 	struct code_objects objects;
 	struct map processes; /* struct code_map * by pid */
-	struct intern generated; /* address and name */
-	VEC(u32) generated_ids;
-	VEC(bool) is_wrapper; /* by location: operator new, or a system call's stub */
+	struct intern generated; /* the address and name of each location in generated code */
+	VEC(u32) generated_ids; /* location ids, by id in @generated */
+	VEC(bool) is_wrapper; /* by location id */
 };
 
 struct code_map *code_map_of(struct code_maps *maps, u32 pid);
-/* Follow a code, fork or exit record. A code record gets the trace's id for its object. */
-void code_maps_update(struct code_maps *maps, struct mt_event *event);
+/* Follow a code record, which gets the trace's id for its object. */
+void code_maps_add(struct code_maps *maps, struct mt_event *event);
+void code_maps_inherit(struct code_maps *maps, u32 child, u32 parent);
+void code_maps_remove(struct code_maps *maps, u32 pid);
 /* All code records from before @unmapped_since must have been followed. */
 void code_maps_sweep(struct code_maps *maps, u64 unmapped_since);
+void code_maps_free(struct code_maps *maps);
 
 /* Returns 0 if @pc is in no code. */
 u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc);
 struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64 pc);
 
+/* Whether a location is in operator new, or in a system call's stub. */
+bool code_is_wrapper(const struct code_maps *maps, u32 location);
 /* Whether @pc is an allocator's own. glibc calls free() on its caches when a thread ends. */
 bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc);
 

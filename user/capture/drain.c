@@ -1,43 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/drain.h"
-#include "formats/output.h"
 
 #include <errno.h>
-#include <poll.h>
 #include <signal.h>
-#include <sys/eventfd.h>
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
 #define MAX_QUEUED_BYTES (64U << 20)
 #define MAX_SPARE 64
-#define IDLE_MILLISECONDS 100
-/* The module cannot wake a thread that waits for the channel. */
-#define SHARED_MILLISECONDS 10
+#define BEAT_MILLISECONDS 100
+#define RETRY_MILLISECONDS 1
 /* Processes wait for a reader that is busy, but not for whatever it writes to. */
 #define OUTPUT_PATIENCE (SECOND / 2)
 #define DRAIN_NICENESS (-10)
 
-static bool is_full(const struct drain *drain)
-{
-	return drain->queued * sizeof(struct batch) >= MAX_QUEUED_BYTES;
-}
-
 static struct mt_beat beat(struct drain *drain)
 {
-	u64 since = output_writing_since;
+	u64 writing_since = *drain->writing_since;
 	struct mt_beat reply = {};
 
 	drain->last_beat = monotonic_time();
-	if (!since || drain->last_beat < since + OUTPUT_PATIENCE)
+	if (!writing_since || drain->last_beat < writing_since + OUTPUT_PATIENCE)
 		reply.flags = MT_BEAT_ALIVE;
-	reply.now = drain->last_beat;
-	if (drain->device >= 0)
-		ioctl(drain->device, MT_IOC_BEAT, &reply);
-	if (drain->channel)
-		channel_beat(drain->channel, &reply);
+	drain->engine->ops->beat(drain->engine, &reply);
 	return reply;
+}
+
+/* With the lock held. */
+static void wait_for_room(struct drain *drain)
+{
+	while (drain->queued * sizeof(struct batch) >= MAX_QUEUED_BYTES) {
+		u64 end = monotonic_time() + BEAT_MILLISECONDS * MILLISECOND;
+		struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
+
+		beat(drain);
+		pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC, &deadline);
+	}
 }
 
 static struct batch *empty_batch(struct drain *drain)
@@ -45,13 +43,7 @@ static struct batch *empty_batch(struct drain *drain)
 	struct batch *batch;
 
 	pthread_mutex_lock(&drain->lock);
-	while (is_full(drain)) {
-		u64 end = monotonic_time() + IDLE_MILLISECONDS * MILLISECOND;
-		struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
-
-		beat(drain);
-		pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC, &deadline);
-	}
+	wait_for_room(drain);
 	batch = drain->spare;
 	if (batch) {
 		drain->spare = batch->next;
@@ -59,7 +51,8 @@ static struct batch *empty_batch(struct drain *drain)
 	}
 	pthread_mutex_unlock(&drain->lock);
 
-	batch = batch ?: must(malloc(sizeof(*batch)));
+	if (!batch)
+		batch = must(malloc(sizeof(*batch)));
 	memset(batch, 0, offsetof(struct batch, words));
 	return batch;
 }
@@ -74,75 +67,67 @@ static void enqueue(struct drain *drain, struct batch *batch)
 	pthread_cond_broadcast(&drain->changed);
 }
 
+/* Queue each batch that fills up, and return the one that does not. */
+static struct batch *fill_batches(struct drain *drain, u64 until)
+{
+	for (;;) {
+		struct batch *batch = empty_batch(drain);
+
+		batch->count = rings_merge(&drain->rings, until, batch->words, BATCH_WORDS);
+		if (BATCH_WORDS - batch->count > FXT_MAX_WORDS)
+			return batch;
+		enqueue(drain, batch);
+		if (monotonic_time() - drain->last_beat > BEAT_MILLISECONDS * MILLISECOND)
+			beat(drain);
+	}
+}
+
 static void drain_round(struct drain *drain, bool last)
 {
 	struct mt_beat state = beat(drain);
-	u64 until = rings_look(&drain->set, state.now);
-	struct batch *batch;
+	u64 until = rings_look(&drain->rings, state.now);
+	struct batch *batch = fill_batches(drain, last ? UINT64_MAX : until);
 
-	for (;;) {
-		batch = empty_batch(drain);
-		batch->count = rings_merge(&drain->set, last ? UINT64_MAX : until, batch->words,
-					   BATCH_WORDS);
-		if (BATCH_WORDS - batch->count > FXT_MAX_WORDS)
-			break;
-		enqueue(drain, batch);
-		if (monotonic_time() - drain->last_beat > IDLE_MILLISECONDS * MILLISECOND)
-			beat(drain);
-	}
 	batch->until = until;
 	batch->last = last;
 	memcpy(batch->lost, state.lost, sizeof(batch->lost));
-	batch->lost[MT_LOSS_OTHER] += drain->set.corrupt;
+	batch->lost[MT_LOSS_OTHER] += drain->rings.nr_corrupt;
 	drain->is_behind = until != state.now;
 	enqueue(drain, batch);
-}
-
-static void wait_for_records(struct drain *drain)
-{
-	struct pollfd fds[] = { { drain->device, POLLIN }, { drain->kick, POLLIN } };
-	int milliseconds = drain->is_behind ? 1 : IDLE_MILLISECONDS;
-	eventfd_t kicks;
-
-	if (drain->channel) {
-		channel_wait(drain->channel,
-			     drain->device < 0 ? milliseconds : SHARED_MILLISECONDS);
-		return;
-	}
-	poll(fds, ARRAY_SIZE(fds), milliseconds);
-	if (fds[1].revents)
-		eventfd_read(drain->kick, &kicks);
 }
 
 static void *run(void *context)
 {
 	struct drain *drain = context;
+	struct engine *engine = drain->engine;
 
 	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
 	while (!drain->finishing) {
 		drain_round(drain, false);
-		wait_for_records(drain);
+		engine->ops->wait(engine,
+				  drain->is_behind ? RETRY_MILLISECONDS : BEAT_MILLISECONDS);
 	}
 	drain_round(drain, true);
 	return NULL;
 }
 
-int drain_start(struct drain *drain)
+int drain_start(struct drain *drain, struct engine *engine, const _Atomic u64 *writing_since)
 {
 	sigset_t all, old;
+	int error;
 
+	*drain = (struct drain){ .engine = engine, .writing_since = writing_since };
+	rings_init(&drain->rings, engine);
 	pthread_mutex_init(&drain->lock, NULL);
 	pthread_cond_init(&drain->changed, NULL);
 	drain->end = &drain->first;
-	drain->kick = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-	if (drain->kick < 0)
-		return fail("cannot create an eventfd: %s", strerror(errno));
 
+	/* The thread inherits the mask, so that signals go to the main thread. */
 	sigfillset(&all);
 	pthread_sigmask(SIG_SETMASK, &all, &old);
-	errno = pthread_create(&drain->thread, NULL, run, drain);
+	error = pthread_create(&drain->thread, NULL, run, drain);
 	pthread_sigmask(SIG_SETMASK, &old, NULL);
-	return errno ? fail("cannot start a thread: %s", strerror(errno)) : 0;
+	return error ? fail("cannot start a thread: %s", strerror(error)) : 0;
 }
 
 struct batch *drain_next(struct drain *drain)
@@ -177,16 +162,8 @@ void drain_release(struct drain *drain, struct batch *batch)
 	free(batch);
 }
 
-void drain_kick(struct drain *drain)
-{
-	if (drain->channel)
-		channel_kick(drain->channel);
-	else
-		eventfd_write(drain->kick, 1);
-}
-
 void drain_finish(struct drain *drain)
 {
 	drain->finishing = true;
-	drain_kick(drain);
+	drain->engine->ops->wake(drain->engine);
 }

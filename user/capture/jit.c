@@ -7,17 +7,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A process in a container knows itself by the last of its pids. */
-static char *own_path(u32 pid)
-{
-	u32 tid;
-	autofree char *status = live_status(pid, &tid);
-	const char *line = status ? strstr(status, "\nNSpid:") : NULL;
-	const char *last = line ? memrchr(line, '\t', strcspn(line + 1, "\n")) : NULL;
-
-	return format("/proc/%u/root/tmp/perf-%lu.map", pid, last ? strtoul(last, NULL, 10) : pid);
-}
-
 /* Anyone can put anything at such a path, and the reader is root. */
 static FILE *open_map(const char *path)
 {
@@ -32,14 +21,17 @@ static FILE *open_map(const char *path)
 
 void jit_map_add(struct jit_map *map, char *line)
 {
-	u64 start = strtoull(line, &line, 16), size = strtoull(line, &line, 16);
+	struct range range = { .owner = map->names.count };
+	size_t name_length;
 
+	range.start = strtoull(line, &line, 16);
+	range.end = range.start + strtoull(line, &line, 16);
 	line += strspn(line, " \t");
-	if (start + size <= start || !strcspn(line, "\r\n"))
+	name_length = strcspn(line, "\r\n");
+	if (range.end <= range.start || !name_length)
 		return;
-	ranges_set(&map->ranges, (struct range){ start, start + size, map->names.count }, NULL,
-		   NULL);
-	vec_push(&map->names, must(strndup(line, strcspn(line, "\r\n"))));
+	ranges_set(&map->ranges, range, NULL, NULL);
+	vec_push(&map->names, must(strndup(line, name_length)));
 }
 
 static void read_new_lines(struct jit_map *map, u32 pid)
@@ -48,7 +40,9 @@ static void read_new_lines(struct jit_map *map, u32 pid)
 	char line[MAX_TEXT_BYTES];
 	FILE *file;
 
-	map->path = map->path ?: own_path(pid);
+	if (!map->path)
+		map->path = format("/proc/%u/root/tmp/perf-%u.map", pid, innermost_pid(pid));
+	/* Its root goes with the process, but the file may still be there. */
 	file = open_map(map->path) ?: open_map(outside);
 	if (!file)
 		return;

@@ -4,13 +4,22 @@
 #define WRITER_SPINS 2000
 /* A writer that takes longer is stopped or dead, and must not hold up the others. */
 #define WRITER_PATIENCE SECOND
+/* A header and a time. */
+#define MIN_RECORD_WORDS 2
+
+void rings_init(struct ring_set *set, const struct engine *engine)
+{
+	*set = (struct ring_set){};
+	vec_for_each(shared, &engine->rings)
+		vec_add(&set->rings)->shared = *shared;
+}
 
 static bool is_quiet(const struct ring *ring)
 {
 	int spins;
 
 	for (spins = 0; spins < WRITER_SPINS; spins++)
-		if (!__atomic_load_n(&ring->shared->writing, __ATOMIC_ACQUIRE))
+		if (!__atomic_load_n(&ring->shared.head->writing, __ATOMIC_ACQUIRE))
 			return true;
 	return false;
 }
@@ -22,24 +31,28 @@ u64 rings_look(struct ring_set *set, u64 now)
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	set->pending.count = 0;
 	vec_for_each(ring, &set->rings) {
-		if (ring->is_channels || is_quiet(ring))
+		if (!ring->shared.wait_for_writer || is_quiet(ring))
 			ring->quiet_at = now;
 		else if (now - ring->quiet_at < WRITER_PATIENCE)
 			until = min(until, ring->quiet_at);
-		ring->limit = __atomic_load_n(&ring->shared->head, __ATOMIC_ACQUIRE);
+		ring->limit = __atomic_load_n(&ring->shared.head->head, __ATOMIC_ACQUIRE);
 		if (ring->limit != ring->position)
 			vec_push(&set->pending, ring);
 	}
 	return until;
 }
 
-static const u64 *next_record(const struct ring *ring)
+static size_t offset_in(const struct ring *ring)
 {
-	return (const u64 *)((const u8 *)ring->shared + MT_RING_DATA +
-			     (ring->position & (ring->size - 1)));
+	return ring->position & (ring->shared.size - 1);
 }
 
-/* The ring with the oldest record, and the time up to which no other ring has one. */
+static const u64 *next_record(const struct ring *ring)
+{
+	return (const u64 *)((const u8 *)ring->shared.head + MT_RING_DATA + offset_in(ring));
+}
+
+/* The ring with the oldest record. Lowers @until to the time of any other ring's oldest. */
 static struct ring *find_oldest(const struct ring_set *set, u64 *until)
 {
 	struct ring *oldest = NULL;
@@ -60,28 +73,40 @@ static struct ring *find_oldest(const struct ring_set *set, u64 *until)
 	return oldest;
 }
 
-/* Take records that lie end to end, with one copy. */
+/* The words of the next records up to @until that lie end to end, or 0 if they are corrupt. */
+static size_t measure_run(const struct ring *ring, u64 until, size_t capacity)
+{
+	size_t before_wrap = (ring->shared.size - offset_in(ring)) / sizeof(u64);
+	size_t available = (ring->limit - ring->position) / sizeof(u64);
+	size_t last_start = min(min(available, before_wrap), capacity - FXT_MAX_WORDS);
+	const u64 *run = next_record(ring);
+	size_t length = 0;
+
+	if (unlikely(available > ring->shared.size / sizeof(u64)))
+		return 0;
+	do {
+		size_t words = fxt_words(run[length]);
+
+		if (unlikely(words < MIN_RECORD_WORDS || words > available - length))
+			return 0;
+		length += words;
+	} while (length < last_start && mt_record_time(run + length) <= until);
+	return length;
+}
+
 static size_t take_run(struct ring_set *set, struct ring *ring, u64 until, u64 *out,
 		       size_t capacity)
 {
-	size_t before_wrap = (ring->size - (ring->position & (ring->size - 1))) / sizeof(u64);
-	size_t words, taken = 0, available = (ring->limit - ring->position) / sizeof(u64);
-	size_t stop = min(min(available, before_wrap), capacity - FXT_MAX_WORDS);
-	const u64 *run = next_record(ring);
+	size_t length = measure_run(ring, until, capacity);
 
-	do {
-		words = fxt_words(run[taken]);
-		if (unlikely(words < 2 || words > available - taken ||
-			     available > ring->size / sizeof(u64))) {
-			ring->position = ring->limit;
-			set->corrupt++;
-			return 0;
-		}
-		taken += words;
-	} while (taken < stop && mt_record_time(run + taken) <= until);
-	memcpy(out, run, taken * sizeof(u64));
-	ring->position += taken * sizeof(u64);
-	return taken;
+	if (unlikely(!length)) {
+		ring->position = ring->limit;
+		set->nr_corrupt++;
+		return 0;
+	}
+	memcpy(out, next_record(ring), length * sizeof(u64));
+	ring->position += length * sizeof(u64);
+	return length;
 }
 
 size_t rings_merge(struct ring_set *set, u64 until, u64 *out, size_t capacity)
@@ -97,6 +122,6 @@ size_t rings_merge(struct ring_set *set, u64 until, u64 *out, size_t capacity)
 		count += take_run(set, ring, run_until, out + count, capacity - count);
 	}
 	vec_for_each(ring, &set->pending)
-		__atomic_store_n(&(*ring)->tail->tail, (*ring)->position, __ATOMIC_RELEASE);
+		__atomic_store_n(&(*ring)->shared.tail->tail, (*ring)->position, __ATOMIC_RELEASE);
 	return count;
 }

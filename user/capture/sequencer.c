@@ -1,19 +1,27 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/sequencer.h"
 
-static void send(struct settler *settler, struct mt_event *event)
+#include <memtrace/calls.h>
+
+static void send(struct sequencer *sequencer, struct mt_event *event)
 {
-	event->time = *settler->now;
-	sink_put(settler->next, event);
+	event->time = *sequencer->now;
+	sequencer->consumer->take(sequencer->consumer, event);
 }
 
-static struct mt_event take(struct settler *settler, size_t index)
+static void hold_back(struct sequencer *sequencer, const struct mt_event *event)
 {
-	struct mt_event event = settler->open.at[index].event;
+	vec_add(&sequencer->pending)->event = *event;
+}
 
-	memmove(&settler->open.at[index], &settler->open.at[index + 1],
-		(--settler->open.count - index) * sizeof(*settler->open.at));
-	return event;
+static struct pending_call remove_pending(struct sequencer *sequencer, size_t index)
+{
+	struct pending_call *place = &sequencer->pending.at[index];
+	struct pending_call removed = *place;
+
+	sequencer->pending.count--;
+	memmove(place, place + 1, (sequencer->pending.count - index) * sizeof(*place));
+	return removed;
 }
 
 static bool same_heap(const struct mt_event *a, const struct mt_event *b)
@@ -21,181 +29,184 @@ static bool same_heap(const struct mt_event *a, const struct mt_event *b)
 	return a->pid == b->pid && a->arg.heap.pool == b->arg.heap.pool;
 }
 
-static void send_release(struct settler *settler, struct unsettled *release)
+static void send_release(struct sequencer *sequencer, struct pending_call *release)
 {
 	struct mt_event event = release->event;
 
 	event.type = event.type == MT_RELEASING ? MT_FREE : MT_MUNMAP;
 	release->sent = true;
-	send(settler, &event);
+	send(sequencer, &event);
 }
 
-static void send_allocation(struct settler *settler, struct mt_event *event)
+static void send_allocation(struct sequencer *sequencer, struct mt_event *event)
 {
-	vec_for_each(open, &settler->open)
-		if (open->event.type == MT_RELEASING && !open->sent &&
-		    same_heap(&open->event, event) &&
-		    open->event.arg.heap.address == event->arg.heap.address)
-			send_release(settler, open);
+	vec_for_each(call, &sequencer->pending)
+		if (call->event.type == MT_RELEASING && !call->sent &&
+		    same_heap(&call->event, event) &&
+		    call->event.arg.heap.address == event->arg.heap.address)
+			send_release(sequencer, call);
 	event->arg.heap.nested = 0;
 	if (event->arg.heap.address || event->arg.heap.old)
-		send(settler, event);
+		send(sequencer, event);
 }
 
-/* Remove the announcement that @event's thread made. Returns whether it had been sent on. */
-static bool close_release(struct settler *settler, const struct mt_event *event, enum mt_type type,
-			  u64 address)
+static u64 released_address(const struct mt_event *announcement)
 {
-	size_t i = settler->open.count;
+	return announcement->type == MT_RELEASING ? announcement->arg.heap.address :
+						    announcement->arg.map.address;
+}
 
-	while (i--) {
-		struct unsettled open = settler->open.at[i];
+/* Remove what thread @tid has announced. Returns whether that release had been sent on. */
+static bool close_release(struct sequencer *sequencer, u32 tid, enum mt_type type, u64 address)
+{
+	size_t i;
 
-		if (open.event.type == type && open.event.tid == event->tid &&
-		    open.event.arg.heap.address == address) {
-			take(settler, i);
-			return open.sent;
-		}
+	for (i = sequencer->pending.count; i > 0; i--) {
+		const struct mt_event *event = &sequencer->pending.at[i - 1].event;
+
+		if (event->type == type && event->tid == tid && released_address(event) == address)
+			return remove_pending(sequencer, i - 1).sent;
 	}
 	return false;
 }
 
-static bool contains(const struct mt_event *inner, u64 address)
+static bool block_contains(const struct mt_event *allocation, u64 address)
 {
-	return address - inner->arg.heap.address < max(inner->arg.heap.size, 1);
+	return address - allocation->arg.heap.address < max(allocation->arg.heap.size, 1);
 }
 
-/* Decide the inner allocations that @event bears on. */
-static void close_inner(struct settler *settler, const struct mt_event *event)
+/*
+ * Send on the inner allocations that @event decides: one whose block it speaks
+ * of, and all of its thread's if it is the outermost call.
+ */
+static void close_inner(struct sequencer *sequencer, const struct mt_event *event)
 {
 	size_t i = 0;
 
-	while (i < settler->open.count) {
-		struct mt_event inner = settler->open.at[i].event;
-		bool outer = is_allocation(event->type) && inner.tid == event->tid;
-		bool same_block = contains(&inner, event->arg.heap.address);
+	while (i < sequencer->pending.count) {
+		struct mt_event inner = sequencer->pending.at[i].event;
+		bool is_outer = is_allocation(event->type) && inner.tid == event->tid;
+		bool is_outermost = is_outer && !event->arg.heap.nested;
+		bool same_block = block_contains(&inner, event->arg.heap.address);
 
 		if (!is_allocation(inner.type) || !same_heap(&inner, event) ||
-		    !(same_block || (outer && !event->arg.heap.nested))) {
+		    !(same_block || is_outermost)) {
 			i++;
 			continue;
 		}
-		take(settler, i);
-		if (outer && same_block)
-			inner.arg.heap.address = inner.arg.heap.size = 0;
-		send_allocation(settler, &inner);
+		remove_pending(sequencer, i);
+		/* The block is the outer call's. What an inner realloc gave back still counts. */
+		if (is_outer && same_block) {
+			inner.arg.heap.address = 0;
+			inner.arg.heap.size = 0;
+		}
+		send_allocation(sequencer, &inner);
 	}
 }
 
-static void settle_allocation(struct settler *settler, struct mt_event *event)
+static void put_allocation(struct sequencer *sequencer, struct mt_event *event)
 {
-	if (event->arg.heap.old && close_release(settler, event, MT_RELEASING, event->arg.heap.old))
-		event->arg.heap.old = 0;
-	close_inner(settler, event);
-	if (!event->arg.heap.address && event->arg.heap.size)
+	struct mt_heap_call *call = &event->arg.heap;
+
+	if (call->old && close_release(sequencer, event->tid, MT_RELEASING, call->old))
+		call->old = 0;
+	close_inner(sequencer, event);
+	if (mt_call_failed(call))
 		return;
-	if (event->arg.heap.nested && event->arg.heap.address)
-		vec_push(&settler->open, (struct unsettled){ *event });
+	if (call->nested && call->address)
+		hold_back(sequencer, event);
 	else
-		send_allocation(settler, event);
+		send_allocation(sequencer, event);
 }
 
-static void release_overlapped(struct settler *settler, const struct mt_event *event)
+static bool overlap(const struct mt_map_call *a, const struct mt_map_call *b)
 {
-	u64 start = event->arg.map.address, end = start + event->arg.map.size;
-
-	vec_for_each(open, &settler->open) {
-		const __typeof__(event->arg.map) *range = &open->event.arg.map;
-
-		if (open->event.type == MT_UNMAPPING && !open->sent &&
-		    open->event.pid == event->pid && range->address < end &&
-		    start < range->address + range->size)
-			send_release(settler, open);
-	}
+	return a->address < b->address + b->size && b->address < a->address + a->size;
 }
 
-static void settle_mapping(struct settler *settler, struct mt_event *event)
+static void release_overlapped(struct sequencer *sequencer, const struct mt_event *event)
 {
+	vec_for_each(call, &sequencer->pending)
+		if (call->event.type == MT_UNMAPPING && !call->sent &&
+		    call->event.pid == event->pid && overlap(&call->event.arg.map, &event->arg.map))
+			send_release(sequencer, call);
+}
+
+static void put_mapping(struct sequencer *sequencer, struct mt_event *event)
+{
+	struct mt_map_call *call = &event->arg.map;
+
 	if (event->type == MT_MUNMAP &&
-	    close_release(settler, event, MT_UNMAPPING, event->arg.map.address))
+	    close_release(sequencer, event->tid, MT_UNMAPPING, call->address))
 		return;
 	if (event->type == MT_MREMAP &&
-	    close_release(settler, event, MT_UNMAPPING, event->arg.map.old))
-		event->arg.map.old_size = 0;
-	if (event->type != MT_MUNMAP && !event->arg.map.error)
-		release_overlapped(settler, event);
-	send(settler, event);
+	    close_release(sequencer, event->tid, MT_UNMAPPING, call->old))
+		call->old_size = 0;
+	if (event->type != MT_MUNMAP && !call->error)
+		release_overlapped(sequencer, event);
+	send(sequencer, event);
 }
 
 /* A release whose end was lost is forgotten when its thread announces another. */
-static void announce(struct settler *settler, const struct mt_event *event)
+static void put_announcement(struct sequencer *sequencer, const struct mt_event *event)
 {
-	size_t i = settler->open.count;
+	size_t i;
 
-	while (i--) {
-		const struct mt_event *open = &settler->open.at[i].event;
+	for (i = sequencer->pending.count; i > 0; i--) {
+		const struct mt_event *earlier = &sequencer->pending.at[i - 1].event;
 
-		if (open->type == event->type && open->tid == event->tid &&
-		    (event->type == MT_UNMAPPING || same_heap(open, event)))
-			take(settler, i);
+		if (earlier->type == event->type && earlier->tid == event->tid &&
+		    (event->type == MT_UNMAPPING || same_heap(earlier, event)))
+			remove_pending(sequencer, i - 1);
 	}
-	vec_push(&settler->open, (struct unsettled){ *event });
+	hold_back(sequencer, event);
 }
 
-static void close_process(struct settler *settler, u32 pid)
+static void close_process(struct sequencer *sequencer, u32 pid)
 {
-	struct mt_event open;
+	struct mt_event event;
 	size_t i = 0;
 
-	while (i < settler->open.count) {
-		if (settler->open.at[i].event.pid != pid) {
+	while (i < sequencer->pending.count) {
+		if (sequencer->pending.at[i].event.pid != pid) {
 			i++;
 			continue;
 		}
-		open = take(settler, i);
-		if (is_allocation(open.type))
-			send_allocation(settler, &open);
+		event = remove_pending(sequencer, i).event;
+		if (is_allocation(event.type))
+			send_allocation(sequencer, &event);
 	}
 }
 
-void settle_slowly(struct settler *settler, struct mt_event *event)
+void sequencer_put_slowly(struct sequencer *sequencer, struct mt_event *event)
 {
 	if (event->type == MT_FREE || event->type == MT_RELEASING)
-		close_inner(settler, event);
+		close_inner(sequencer, event);
 	if (event->type == MT_EXIT || event->type == MT_EXEC)
-		close_process(settler, event->pid);
+		close_process(sequencer, event->pid);
 
 	if (is_allocation(event->type))
-		settle_allocation(settler, event);
+		put_allocation(sequencer, event);
 	else if (is_mapping_call(event->type))
-		settle_mapping(settler, event);
+		put_mapping(sequencer, event);
 	else if (event->type == MT_RELEASING || event->type == MT_UNMAPPING)
-		announce(settler, event);
+		put_announcement(sequencer, event);
 	else
-		send(settler, event);
+		send(sequencer, event);
 }
 
-void settle_until(struct settler *settler, u64 time)
+void sequencer_flush(struct sequencer *sequencer, u64 time)
 {
-	struct mt_event inner;
 	size_t i = 0;
 
-	while (i < settler->open.count) {
-		inner = settler->open.at[i].event;
-		if (is_allocation(inner.type) && inner.time < time) {
-			take(settler, i);
-			send_allocation(settler, &inner);
-		} else {
-			i++;
-		}
-	}
-}
+	while (i < sequencer->pending.count) {
+		struct mt_event inner = sequencer->pending.at[i].event;
 
-bool settle_holds(const struct settler *settler, const struct mt_event *event)
-{
-	vec_for_each(open, &settler->open)
-		if (is_allocation(open->event.type) && same_heap(&open->event, event) &&
-		    open->event.arg.heap.address == event->arg.heap.address)
-			return true;
-	return false;
+		if (!is_allocation(inner.type) || inner.time >= time) {
+			i++;
+			continue;
+		}
+		remove_pending(sequencer, i);
+		send_allocation(sequencer, &inner);
+	}
 }

@@ -1,44 +1,45 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * A stage that leaves one event for each call, in an order that makes sense.
+ * The stage that leaves one event for each call, in an order that makes sense.
  *
- * A call that gives something back is announced at its entry. If another
- * thread is handed that memory before the call returns, the release is sent on
- * first. And an allocation from within another is held back until it is known
- * whether the outer one returns the same block.
+ * A call that gives memory back is announced at its entry. If another thread is
+ * handed that memory before the call returns, the release is sent on first.
+ *
+ * An allocation from within another, an inner one, is held back until it is
+ * known whether the outer one returns the same block.
  */
-#ifndef CAPTURE_SETTLE_H
-#define CAPTURE_SETTLE_H
+#ifndef CAPTURE_SEQUENCER_H
+#define CAPTURE_SEQUENCER_H
 
-#include "base/event.h"
+#include "capture/consumer.h"
 
-struct unsettled {
+/* An announced release, or an inner allocation. */
+struct pending_call {
 	struct mt_event event;
-	bool sent; /* an announced release that has been sent on already */
+	bool sent; /* a release that has been sent on before its call returned */
 };
 
-struct settler {
-	struct sink *next;
+struct sequencer {
+	struct consumer *consumer;
 	const u64 *now;
-	VEC(struct unsettled) open;
+	VEC(struct pending_call) pending;
 };
 
-void settle_slowly(struct settler *settler, struct mt_event *event);
+void sequencer_put_slowly(struct sequencer *sequencer, struct mt_event *event);
 
 /* This may change @event. */
-static inline void settle(struct settler *settler, struct mt_event *event)
+static inline void sequencer_put(struct sequencer *sequencer, struct mt_event *event)
 {
-	if (likely(!settler->open.count && event->type <= MT_FREE && !event->arg.heap.nested &&
-		   event->arg.heap.address))
-		sink_put(settler->next, event);
+	bool is_plain_call = is_heap_call(event->type) && event->arg.heap.address &&
+			     !event->arg.heap.nested;
+
+	if (likely(is_plain_call && !sequencer->pending.count))
+		sequencer->consumer->take(sequencer->consumer, event);
 	else
-		settle_slowly(settler, event);
+		sequencer_put_slowly(sequencer, event);
 }
 
 /* Send on the inner allocations from before @time, whose outer calls will not return. */
-void settle_until(struct settler *settler, u64 time);
-
-/* Whether the block that @event frees is an inner allocation that is being held back. */
-bool settle_holds(const struct settler *settler, const struct mt_event *event);
+void sequencer_flush(struct sequencer *sequencer, u64 time);
 
 #endif

@@ -1,28 +1,43 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/stacks.h"
 
-struct copy {
+/* Interned only as far as its last location. */
+struct located_stack {
+	u32 cut;
+	u32 locations[MT_MAX_FRAMES];
+};
+
+/* The top of a stack that the module could not walk, for lack of rows. */
+struct stack_copy {
 	struct code_maps *maps;
 	const struct code_map *map;
 	u64 start;
 	struct mt_text bytes;
 };
 
+void stacks_free(struct stack_resolver *resolver)
+{
+	code_maps_free(&resolver->maps);
+	intern_free(&resolver->known);
+	vec_free(&resolver->ids);
+	vec_free(&resolver->slots);
+}
+
 static struct mt_rule find_rule(void *context, u64 pc)
 {
-	const struct copy *copy = context;
+	const struct stack_copy *copy = context;
 
 	return code_rule(copy->maps, copy->map, pc);
 }
 
 static bool read_word(void *context, u64 address, u64 *word)
 {
-	const struct copy *copy = context;
+	const struct stack_copy *copy = context;
+	u64 offset = address - copy->start;
 
-	if (copy->bytes.size < sizeof(*word) ||
-	    address - copy->start > copy->bytes.size - sizeof(*word))
+	if (copy->bytes.size < sizeof(*word) || offset > copy->bytes.size - sizeof(*word))
 		return false;
-	memcpy(word, (const u8 *)copy->bytes.data + (address - copy->start), sizeof(*word));
+	memcpy(word, (const u8 *)copy->bytes.data + offset, sizeof(*word));
 	return true;
 }
 
@@ -33,13 +48,17 @@ static u64 keep_word(void *context __attribute__((unused)), u64 slot __attribute
 	return word;
 }
 
-/* Returns whether the stack is cut. */
+/* Adds to @frames. Returns whether the stack is cut. */
 static bool walk_copy(struct code_maps *maps, const struct mt_event *event,
 		      struct mt_frames *frames)
 {
 	static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
-	struct copy copy = { maps, code_map_of(maps, event->pid), event->arg.copy.sp,
-			     event->text[1] };
+	struct stack_copy copy = {
+		.maps = maps,
+		.map = code_map_of(maps, event->pid),
+		.start = event->arg.copy.sp,
+		.bytes = event->text[MT_TEXT_COPY_BYTES],
+	};
 	struct mt_cursor cursor = {
 		.ip = event->arg.copy.ip,
 		.sp = event->arg.copy.sp,
@@ -51,77 +70,107 @@ static bool walk_copy(struct code_maps *maps, const struct mt_event *event,
 	return mt_walk(&ops, &copy, &cursor, frames) != MT_WALK_WHOLE;
 }
 
-static u32 remember(struct stack_resolver *resolver, const u32 *key, size_t count)
+/* Returns its id in @resolver->known. */
+static u32 remember(struct stack_resolver *resolver, const struct located_stack *stack,
+		    size_t depth)
 {
-	u32 known = intern(&resolver->known, key, count * sizeof(*key), NULL);
+	size_t size = offsetof(struct located_stack, locations) + depth * sizeof(u32);
+	u32 known = intern(&resolver->known, stack, size, NULL);
 
 	vec_reach(&resolver->ids, known);
 	return known;
 }
 
+/* Returns the stack's depth. */
+static size_t recall(const struct stack_resolver *resolver, u32 known, struct located_stack *stack)
+{
+	struct mt_text bytes = interned(&resolver->known, known);
+
+	memcpy(stack, bytes.data, bytes.size);
+	return (bytes.size - offsetof(struct located_stack, locations)) / sizeof(u32);
+}
+
+/* The stack ends at the first address that is in no code. Returns 0 if nothing is left. */
 static u32 locate(struct stack_resolver *resolver, u32 pid, const struct mt_frames *frames,
 		  bool cut)
 {
 	struct code_map *map = code_map_of(&resolver->maps, pid);
-	u32 i, key[1 + MT_MAX_FRAMES];
+	struct located_stack stack;
+	size_t depth;
 
-	for (i = 0; i < frames->count; i++) {
-		key[1 + i] = code_location(&resolver->maps, map, frames->pc[i]);
-		if (!key[1 + i])
+	for (depth = 0; depth < frames->count; depth++) {
+		stack.locations[depth] = code_location(&resolver->maps, map, frames->pc[depth]);
+		if (!stack.locations[depth])
 			break;
 	}
-	key[0] = cut || i < frames->count;
-	return i ? remember(resolver, key, 1 + i) : 0;
+	stack.cut = cut || depth < frames->count;
+	return depth ? remember(resolver, &stack, depth) : 0;
 }
 
 void stacks_define(struct stack_resolver *resolver, const struct mt_event *event)
 {
-	bool copied = event->type == MT_STACK_COPY;
+	struct mt_text addresses = event->text[MT_TEXT_ADDRESSES];
 	struct mt_frames frames;
+	u32 slot, known;
 	bool cut;
 
-	frames.count = min(event->text[0].size / sizeof(u64), MT_MAX_FRAMES);
-	memcpy(frames.pc, event->text[0].data, frames.count * sizeof(u64));
-	cut = copied ? walk_copy(&resolver->maps, event, &frames) : event->arg.frames.cut;
-	*vec_reach(&resolver->slots, copied ? event->arg.copy.id : event->arg.frames.id) =
-		locate(resolver, event->pid, &frames, cut);
+	frames.count = min(addresses.size / sizeof(u64), MT_MAX_FRAMES);
+	memcpy(frames.pc, addresses.data, frames.count * sizeof(u64));
+	if (event->type == MT_STACK_COPY) {
+		slot = event->arg.copy.id;
+		cut = walk_copy(&resolver->maps, event, &frames);
+	} else {
+		slot = event->arg.frames.id;
+		cut = event->arg.frames.cut;
+	}
+	known = locate(resolver, event->pid, &frames, cut);
+	*vec_reach(&resolver->slots, slot) = known;
 }
 
+/* Returns its id in the trace. */
 static u32 define_whole(struct stack_resolver *resolver, u32 known)
 {
 	struct definer *definer = &resolver->maps.objects.definer;
 	struct mt_event event = { .type = MT_STACK, .time = *definer->now };
-	struct mt_text text = interned(&resolver->known, known);
-	const u32 *key = text.data;
+	struct stack_ids *ids = &resolver->ids.at[known];
+	struct located_stack stack;
+	size_t depth;
 
-	if (resolver->ids.at[known].whole)
-		return resolver->ids.at[known].whole;
-	event.arg.frames.id = ++resolver->nr_defined;
-	event.arg.frames.cut = key[0];
-	event.text[0] = (struct mt_text){ key + 1, text.size - sizeof(*key) };
+	if (ids->whole)
+		return ids->whole;
+	ids->whole = ++resolver->nr_defined;
+	depth = recall(resolver, known, &stack);
+	event.arg.frames.id = ids->whole;
+	event.arg.frames.cut = stack.cut;
+	event.text[MT_TEXT_STACK_LOCATIONS] =
+		(struct mt_text){ stack.locations, depth * sizeof(u32) };
 	sink_put(definer->sink, &event);
-	return resolver->ids.at[known].whole = event.arg.frames.id;
+	return ids->whole;
 }
 
+/* One frame always stays. */
 static u32 without_wrappers(struct stack_resolver *resolver, u32 known)
 {
-	struct mt_text text = interned(&resolver->known, known);
-	size_t skipped = 0, count = text.size / sizeof(u32);
-	u32 key[1 + MT_MAX_FRAMES];
+	struct located_stack stack;
+	size_t skipped = 0, depth = recall(resolver, known, &stack);
 
-	memcpy(key, text.data, text.size);
-	while (skipped + 2 < count && *vec_reach(&resolver->maps.is_wrapper, key[1 + skipped]))
+	while (skipped + 1 < depth && code_is_wrapper(&resolver->maps, stack.locations[skipped]))
 		skipped++;
-	key[skipped] = key[0];
-	return skipped ? remember(resolver, key + skipped, count - skipped) : known;
+	if (!skipped)
+		return known;
+	depth -= skipped;
+	memmove(stack.locations, stack.locations + skipped, depth * sizeof(u32));
+	return remember(resolver, &stack, depth);
 }
 
 u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim)
 {
-	u32 id = define_whole(resolver, trim ? without_wrappers(resolver, known) : known);
+	u32 id;
 
-	if (trim)
-		resolver->ids.at[known].trimmed = id;
+	if (!trim)
+		return define_whole(resolver, known);
+	id = define_whole(resolver, without_wrappers(resolver, known));
+	resolver->ids.at[known].trimmed = id;
 	return id;
 }
 
@@ -131,6 +180,7 @@ u32 stacks_of_caller(struct stack_resolver *resolver, u32 pid, u64 return_addres
 	u32 known;
 
 	frames.count = 1;
+	/* The byte before a return address is in the call, and so has the call's line. */
 	frames.pc[0] = return_address - 1;
 	known = locate(resolver, pid, &frames, true);
 	return known ? define_whole(resolver, known) : 0;

@@ -5,7 +5,7 @@
 
 #include "capture/code.h"
 
-/* A stack is defined in the trace when an event first uses it. */
+/* A stack's ids in the trace. Each is 0 until an event has needed it. */
 struct stack_ids {
 	u32 whole;
 	u32 trimmed; /* without the wrappers at its top, so that it starts at their caller */
@@ -13,27 +13,30 @@ struct stack_ids {
 
 struct stack_resolver {
 	struct code_maps maps;
-	struct intern known; /* a word for "cut", then the locations */
-	VEC(struct stack_ids) ids; /* by id in known */
-	VEC(u32) slots; /* ids in known, by the rings' ids */
+	struct intern known; /* every stack that has been seen, as a struct located_stack */
+	VEC(struct stack_ids) ids; /* by id in @known */
+	VEC(u32) slots; /* ids in @known, by the rings' ids */
 	u32 nr_defined;
 };
 
+void stacks_free(struct stack_resolver *resolver);
 /* Take in a raw_stack or stack_copy record. */
 void stacks_define(struct stack_resolver *resolver, const struct mt_event *event);
-/* The trace's id for the stack that an event from a ring names. */
 u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim);
 
+/* The trace's id for the stack that an event from a ring names, or 0. */
 static inline u32 stacks_resolve(struct stack_resolver *resolver, const struct mt_event *event)
 {
-	u32 known =
-		event->arg.stack < resolver->slots.count ? resolver->slots.at[event->arg.stack] : 0;
 	bool trim = event->type != MT_CPU && event->type != MT_FAULT;
+	u32 known, id;
 
+	if (event->arg.stack >= resolver->slots.count)
+		return 0;
+	known = resolver->slots.at[event->arg.stack];
 	if (!known)
 		return 0;
-	return (trim ? resolver->ids.at[known].trimmed : resolver->ids.at[known].whole) ?:
-		       stacks_resolve_slowly(resolver, known, trim);
+	id = trim ? resolver->ids.at[known].trimmed : resolver->ids.at[known].whole;
+	return id ?: stacks_resolve_slowly(resolver, known, trim);
 }
 
 /* A stack of the one frame that a return address gives. */

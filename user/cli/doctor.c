@@ -1,18 +1,18 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What recording needs of a machine, each with its cure. */
 #include "cli/options.h"
+#include "engines/engine.h"
 #include "formats/input.h"
 #include "proc/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/capability.h>
-#include <memtrace/device.h>
-#include <sys/ioctl.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
 #define SECURE_BOOT "/sys/firmware/efi/efivars/SecureBoot-8be4df61-93ca-11d2-aa0d-00e098032b8c"
+#define OLDEST_KERNEL "5.10"
 
 enum verdict { FINE, NOTE, FAULT };
 
@@ -25,7 +25,9 @@ struct doctor {
 /* Frees @finding. */
 static void tell(struct doctor *doctor, enum verdict verdict, char *finding, const char *cure)
 {
-	printf("%-4s  %s\n", (const char *[]){ "ok", "note", "FAIL" }[verdict], finding);
+	static const char *const labels[] = { [FINE] = "ok", [NOTE] = "note", [FAULT] = "FAIL" };
+
+	printf("%-4s  %s\n", labels[verdict], finding);
 	if (verdict != FINE)
 		printf("      %s\n", cure);
 	doctor->worst = max(doctor->worst, verdict);
@@ -34,15 +36,13 @@ static void tell(struct doctor *doctor, enum verdict verdict, char *finding, con
 
 static void check_kernel(struct doctor *doctor)
 {
-	char *rest;
-	unsigned long major = strtoul(doctor->system.release, &rest, 10),
-		      minor = strtoul(rest + !!*rest, NULL, 10);
-	bool old = major * 1000 + minor < 5010;
+	enum verdict verdict = FINE;
 
-	tell(doctor,
-	     strcmp(doctor->system.machine, "x86_64") ? FAULT :
-	     old && !doctor->loaded		      ? NOTE :
-							FINE,
+	if (strcmp(doctor->system.machine, "x86_64") != 0)
+		verdict = FAULT;
+	else if (!doctor->loaded && strverscmp(doctor->system.release, OLDEST_KERNEL) < 0)
+		verdict = NOTE;
+	tell(doctor, verdict,
 	     format("Linux %s on %s", doctor->system.release, doctor->system.machine),
 	     "The module needs x86-64, and the interfaces of Linux 5.10; its build says if a vendor has backported them.");
 }
@@ -55,42 +55,69 @@ static char *read_config(const char *path)
 
 	if (access(path, R_OK) || input_open(&input, path))
 		return NULL;
-	for (; !input_fill(&input, 1) && input.size; input_skip(&input, input.size))
+	while (!input_fill(&input, 1) && input.size) {
 		memcpy(vec_extend(&text, input.size), input.data, input.size);
+		input_skip(&input, input.size);
+	}
 	input_close(&input);
 	vec_push(&text, '\0');
 	return text.at;
 }
 
-static void check_options(struct doctor *doctor)
+/* Returns text to free, or NULL. */
+static char *find_config(const char *release)
+{
+	autofree char *in_boot = format("/boot/config-%s", release);
+	autofree char *in_headers = format("/lib/modules/%s/build/.config", release);
+	const char *const paths[] = { "/proc/config.gz", in_boot, in_headers };
+	char *config = NULL;
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(paths) && !config; i++)
+		config = read_config(paths[i]);
+	return config;
+}
+
+static bool has_option(const char *config, const char *name)
+{
+	autofree char *line = format("\nCONFIG_%s=y", name);
+
+	return strstr(config, line);
+}
+
+/* Returns whether it found no fault. */
+static bool check_config(struct doctor *doctor, const char *config)
 {
 	static const char *const needed[] = { "MODULES", "KPROBES",	"KRETPROBES",
 					      "UPROBES", "PERF_EVENTS", "TRACEPOINTS" };
-	autofree char *in_boot = format("/boot/config-%s", doctor->system.release);
-	autofree char *in_headers = format("/lib/modules/%s/build/.config", doctor->system.release);
-	autofree char *config = read_config("/proc/config.gz") ?:
-					read_config(in_boot)   ?:
-								 read_config(in_headers);
-	size_t i, missing = 0;
+	bool fits = true;
+	size_t i;
 
-	for (i = 0; config && i < ARRAY_SIZE(needed); i++) {
-		autofree char *line = format("\nCONFIG_%s=y", needed[i]);
-
-		if (strstr(config, line))
+	for (i = 0; i < ARRAY_SIZE(needed); i++) {
+		if (has_option(config, needed[i]))
 			continue;
 		tell(doctor, FAULT, format("the kernel lacks CONFIG_%s", needed[i]),
 		     "Boot a kernel that has it, as distributions' do, or record with --engine preload.");
-		missing++;
+		fits = false;
 	}
-	if (config && strstr(config, "\nCONFIG_PREEMPT_RT=y"))
+	if (has_option(config, "PREEMPT_RT")) {
 		tell(doctor, FAULT, format("the kernel is a real-time one"),
 		     "Boot an ordinary one, or record with --engine preload.");
-	else if (!missing)
-		tell(doctor, config || doctor->loaded ? FINE : NOTE,
-		     format(config || doctor->loaded ?
-				    "the kernel has the options that the module needs" :
-				    "the kernel's options cannot be read"),
+		fits = false;
+	}
+	return fits;
+}
+
+static void check_options(struct doctor *doctor)
+{
+	autofree char *config = find_config(doctor->system.release);
+
+	if (!config && !doctor->loaded)
+		tell(doctor, NOTE, format("the kernel's options cannot be read"),
 		     "Building the module checks them too.");
+	else if (!config || check_config(doctor, config))
+		tell(doctor, FINE, format("the kernel has the options that the module needs"),
+		     NULL);
 }
 
 static void check_headers(struct doctor *doctor)
@@ -99,20 +126,20 @@ static void check_headers(struct doctor *doctor)
 	autofree char *cure =
 		format("To build the module, install linux-headers-%s (or kernel-devel).",
 		       doctor->system.release);
-	bool found = !access(path, R_OK);
 
-	tell(doctor,
-	     found	    ? FINE :
-	     doctor->loaded ? NOTE :
-			      FAULT,
-	     format("the kernel's headers are %s", found ? "installed" : "missing"), cure);
+	if (!access(path, R_OK))
+		tell(doctor, FINE, format("the kernel's headers are installed"), NULL);
+	else
+		tell(doctor, doctor->loaded ? NOTE : FAULT,
+		     format("the kernel's headers are missing"), cure);
 }
 
 static void check_privilege(struct doctor *doctor)
 {
 	autofree char *status = read_text("/proc/self/status");
-	const char *line = status ? strstr(status, "\nCapEff:") : NULL;
-	bool capable = line && strtoull(line + strlen("\nCapEff:"), NULL, 16) >> CAP_SYS_ADMIN & 1;
+	const char *field = status ? find_field(status, "CapEff") : NULL;
+	u64 capabilities = field ? strtoull(field, NULL, 16) : 0;
+	bool capable = capabilities & CAP_TO_MASK(CAP_SYS_ADMIN);
 
 	tell(doctor, capable ? FINE : FAULT,
 	     format("this process %s CAP_SYS_ADMIN", capable ? "has" : "lacks"),
@@ -130,12 +157,17 @@ static bool file_has(const char *path, const char *part)
 static bool secure_boot_is_on(void)
 {
 	int fd = open(SECURE_BOOT, O_RDONLY | O_CLOEXEC);
-	u8 variable[5]; /* its attributes, and then its value */
-	bool on = fd >= 0 && read(fd, variable, sizeof(variable)) == sizeof(variable) &&
-		  variable[4];
+	struct {
+		u32 attributes;
+		u8 value;
+	} variable = {};
 
+	if (fd < 0)
+		return false;
+	if (read(fd, &variable, sizeof(variable)) < 0)
+		variable.value = 0;
 	close(fd);
-	return on;
+	return variable.value;
 }
 
 static void check_lockdown(struct doctor *doctor)
@@ -162,27 +194,29 @@ static void check_lockdown(struct doctor *doctor)
 		     "Write 1 to /sys/kernel/debug/kprobes/enabled.");
 }
 
+static void check_interface(struct doctor *doctor, struct mt_version version)
+{
+	bool too_new = version.oldest > MT_INTERFACE_VERSION;
+	bool too_old = version.newest < MT_INTERFACE_VERSION;
+
+	tell(doctor, too_new || too_old ? FAULT : FINE,
+	     format("it serves interface versions %u to %u, and this fxtread needs %d",
+		    version.oldest, version.newest, MT_INTERFACE_VERSION),
+	     too_new ? "Upgrade fxtread." : "Upgrade the module, and load it again.");
+}
+
 static void check_module(struct doctor *doctor)
 {
 	struct mt_version version = {};
-	int fd = open(MT_DEVICE, O_RDWR | O_CLOEXEC), error = errno;
-	bool newer;
 
 	tell(doctor, doctor->loaded ? FINE : FAULT,
 	     format("the module is %s", doctor->loaded ? "loaded" : "not loaded"),
 	     "Run \"sudo modprobe memtrace\", or \"make && sudo insmod memtrace.ko\"; --engine preload needs no module.");
-	if (fd < 0 && doctor->loaded)
-		tell(doctor, FAULT, format(MT_DEVICE " cannot be opened: %s", strerror(error)),
+	if (!module_interface_versions(&version))
+		check_interface(doctor, version);
+	else if (doctor->loaded)
+		tell(doctor, FAULT, format(MT_DEVICE " cannot be opened: %s", strerror(errno)),
 		     "It needs root, on the host and not in a container.");
-	if (fd < 0)
-		return;
-	ioctl(fd, MT_IOC_VERSION, &version);
-	close(fd);
-	newer = version.oldest > MT_INTERFACE_VERSION;
-	tell(doctor, newer || version.newest < MT_INTERFACE_VERSION ? FAULT : FINE,
-	     format("it serves interface versions %u to %u, and this fxtread needs %d",
-		    version.oldest, version.newest, MT_INTERFACE_VERSION),
-	     newer ? "Upgrade fxtread." : "Upgrade the module, and load it again.");
 }
 
 int run_doctor(struct options *options __attribute__((unused)))

@@ -10,17 +10,31 @@
 
 static int count_targets(const struct options *options)
 {
-	return !!options->command + !!options->pids.count + !!options->cgroup + !!options->unit;
+	const bool given[] = { options->command, options->pids.count, options->cgroup,
+			       options->unit };
+	int count = 0;
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(given); i++)
+		if (given[i])
+			count++;
+	return count;
+}
+
+/* The name of an option that was given and is about the heap, or NULL. */
+static const char *heap_option(const struct options *options)
+{
+	if (options->sample_bytes != UNSET)
+		return "--sample-bytes";
+	if (options->idle != UNSET)
+		return "--idle";
+	if (options->max_overhead != UNSET)
+		return "--max-overhead";
+	return options->allocators.count ? "--allocator" : NULL;
 }
 
 static int check_combination(const struct options *options, bool heap)
 {
-	const char *needs_heap = options->sample_bytes != UNSET ? "--sample-bytes" :
-				 options->idle != UNSET		? "--idle" :
-				 options->max_overhead != UNSET ? "--max-overhead" :
-				 options->allocators.count	? "--allocator" :
-								  NULL;
-
 	if (options->heap && options->no_heap)
 		return fail("--heap and --no-heap contradict each other; give one");
 	if (count_targets(options) > 1)
@@ -30,72 +44,94 @@ static int check_combination(const struct options *options, bool heap)
 			"--max-overhead must be above zero; for no probes at all, give --no-heap");
 	if (options->user && !options->command)
 		return fail("--user is for a command that fxtread runs; give one after \"--\"");
-	if (needs_heap && !heap)
+	if (heap_option(options) && !heap)
 		return fail(
 			"%s is about the heap, which is not being recorded; give a target or --heap",
-			needs_heap);
+			heap_option(options));
 	return 0;
 }
 
-static int choose_engine(struct capture_options *capture, const struct options *options)
+static int choose_engine(struct recorder_settings *settings, const struct options *options)
 {
-	capture->preload = options->engine && !strcmp(options->engine, "preload");
-	if (options->engine && !capture->preload && strcmp(options->engine, "uprobe") != 0)
+	const struct engine_ops *engine = engine_named(options->engine);
+	bool steers_probes = options->no_heap || options->allocators.count ||
+			     options->max_overhead != UNSET;
+
+	if (!engine)
 		return fail("--engine takes uprobe or preload, not '%s'", options->engine);
-	if (capture->preload && !options->command)
-		return fail(
-			"the preload engine starts the program itself; give a command after \"--\"");
-	if (capture->preload &&
-	    (options->no_heap || options->allocators.count || options->max_overhead != UNSET))
+	if (engine->needs_command && !options->command)
+		return fail("the %s engine starts the program itself; give a command after \"--\"",
+			    engine->name);
+	if (steers_probes && !engine->uses_probes)
 		return fail("--no-heap, --allocator and --max-overhead need the uprobe engine");
+	settings->engine_ops = engine;
 	return 0;
 }
 
-static int set_rates(struct capture_options *capture, const struct options *options)
+static int set_ring_size(struct engine_settings *engine, const struct options *options)
+{
+	if (options->ring_size == UNSET)
+		return 0;
+	if (options->ring_size < MT_MIN_RING_BYTES || options->ring_size > MT_MAX_RINGS_BYTES)
+		return fail("--ring-size must be from 64K to 1G");
+	/* It is rounded up to a power of two. */
+	engine->ring_bytes = MT_MIN_RING_BYTES;
+	while (engine->ring_bytes < options->ring_size)
+		engine->ring_bytes *= 2;
+	return 0;
+}
+
+static int set_rates(struct engine_settings *engine, const struct options *options)
 {
 	u64 frequency = given_or(options->frequency, DEFAULT_FREQUENCY);
-	u64 ring = given_or(options->ring_size, 0);
+	u64 sample_bytes = given_or(options->sample_bytes, 0);
 
 	if (frequency > SECOND / MT_MIN_CPU_PERIOD)
 		return fail("--frequency may be %llu at most", SECOND / MT_MIN_CPU_PERIOD);
-	if (options->ring_size != UNSET && (ring < MT_MIN_RING_BYTES || ring > MT_MAX_RINGS_BYTES))
-		return fail("--ring-size must be from 64K to 1G");
-	capture->sample_bytes = given_or(options->sample_bytes, 0);
-	if (capture->sample_bytes > MT_MAX_SAMPLE_BYTES)
+	if (set_ring_size(engine, options))
+		return -1;
+	if (sample_bytes > MT_MAX_SAMPLE_BYTES)
 		return fail("--sample-bytes may be 4G at most");
-	if (capture->sample_bytes == 1)
-		capture->sample_bytes = 0;
-	capture->ring_bytes = ring ? 2ULL << (63 - __builtin_clzll(ring - 1)) : 0;
-	capture->cpu_period = frequency ? SECOND / frequency : 0;
-	capture->fault_period = given_or(options->fault_period, DEFAULT_FAULT_PERIOD);
-	capture->duration = given_or(options->duration, 0);
-	capture->max_overhead = (double)given_or(options->max_overhead, 0) / WHOLE;
-	capture->idle_time = given_or(options->idle, 0);
+	/* Sampling every byte is not sampling. */
+	engine->sample_bytes = sample_bytes == 1 ? 0 : sample_bytes;
+	engine->cpu_period = frequency ? SECOND / frequency : 0;
+	engine->fault_period = given_or(options->fault_period, DEFAULT_FAULT_PERIOD);
+	engine->max_overhead = (double)given_or(options->max_overhead, 0) / WHOLE;
 	return 0;
 }
 
-int capture_from_options(struct capture_options *capture, const struct options *options)
+static int find_cgroup(struct engine_settings *engine, const struct options *options)
+{
+	if (options->unit)
+		engine->cgroup = cgroup_of_unit(options->unit);
+	else if (options->cgroup)
+		engine->cgroup = cgroup_of_path(options->cgroup);
+	else
+		return 0;
+	return engine->cgroup ? 0 : -1;
+}
+
+int settings_from_options(struct recorder_settings *settings, const struct options *options)
 {
 	static struct debug_search search;
+	struct engine_settings *engine = &settings->engine;
 
-	capture->device = options->device ?: MT_DEVICE;
-	capture->command = options->command;
-	capture->command_line = options->command_line;
-	capture->user = options->user;
-	capture->heap = options->heap || (!options->no_heap && count_targets(options));
-	capture->pids = options->pids;
-	capture->search = &search;
-	if (check_combination(options, capture->heap) || choose_engine(capture, options) ||
-	    set_rates(capture, options))
+	settings->command_line = options->command_line;
+	settings->duration = given_or(options->duration, 0);
+	settings->idle_time = given_or(options->idle, 0);
+	settings->search = &search;
+	engine->device = options->device ?: MT_DEVICE;
+	engine->command = options->command;
+	engine->pids = options->pids;
+	engine->user = options->user;
+	engine->heap = options->heap || (!options->no_heap && count_targets(options));
+	if (check_combination(options, engine->heap) || choose_engine(settings, options) ||
+	    set_rates(engine, options))
 		return EXIT_USAGE;
 	vec_for_each(text, &options->allocators)
-		if (pools_parse(&capture->pools, *text))
+		if (pools_parse(&engine->pools, *text))
 			return EXIT_USAGE;
-	if (options->cgroup || options->unit) {
-		capture->cgroup = options->unit ? cgroup_of_unit(options->unit) :
-						  cgroup_of_path(options->cgroup);
-		if (!capture->cgroup)
-			return EXIT_FAILED;
-	}
-	return search_from_options(&search, options) ? EXIT_FAILED : EXIT_DONE;
+	if (find_cgroup(engine, options) || search_from_options(&search, options))
+		return EXIT_FAILED;
+	return EXIT_DONE;
 }

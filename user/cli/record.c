@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #define FLUSH_INTERVAL (900 * MILLISECOND)
+#define SHELL_SPECIALS " \t\"\\$&;|<>()*?[#`!"
 
 static u64 lost_events(const struct model *model)
 {
@@ -17,28 +18,29 @@ static u64 lost_events(const struct model *model)
 	return lost;
 }
 
-static char *progress(const struct capture *capture, const struct export *export)
+static char *progress(const struct recorder *recorder, const struct export *export)
 {
-	const struct model *model = capture->model;
+	const struct model *model = recorder->model;
 
-	return format("%s events in %s, %s lost, %s written", count_text(capture->events).text,
-		      duration_text(capture->now - model->recording.started).text,
+	return format("%s events in %s, %s lost, %s written",
+		      count_text(recorder->dispatcher.nr_events).text,
+		      duration_text(recorder->capture.now - model->recording.started).text,
 		      count_text(lost_events(model)).text,
 		      size_text(export->output.bytes + export->bytes).text);
 }
 
 /* The cursor is left at its start, so that the command's own output replaces it. */
-static void show_status(const struct capture *capture, const struct export *export)
+static void show_status(const struct recorder *recorder, const struct export *export)
 {
-	autofree char *text = progress(capture, export);
-	bool heap = capture->options->heap;
+	autofree char *text = progress(recorder, export);
+	bool heap = recorder->settings->engine.heap;
 
 	if (!is_styled_terminal(STDERR_FILENO))
 		return;
 	fprintf(stderr, "\033[K%s, %s %s", text, heap ? "heap" : "mapped",
-		size_text((s64)(heap ? capture->model->heap : capture->model->mapped)).text);
-	if (capture->overhead.slowdown > 0)
-		fprintf(stderr, ", ~%.0f%% slower", 100 * capture->overhead.slowdown);
+		size_text((s64)(heap ? recorder->model->heap : recorder->model->mapped)).text);
+	if (recorder->engine->slowdown > 0)
+		fprintf(stderr, ", ~%.0f%% slower", 100 * recorder->engine->slowdown);
 	fputc('\r', stderr);
 }
 
@@ -47,28 +49,29 @@ static char *quoted(const char *path)
 {
 	if (!path || strchr(path, '\''))
 		return format("TRACE");
-	return format(strpbrk(path, " \t\"\\$&;|<>()*?[#`!") ? "'%s'" : "%s", path);
+	return format(strpbrk(path, SHELL_SPECIALS) ? "'%s'" : "%s", path);
 }
 
-static void say_summary(const struct capture *capture, const struct export *export,
+static void say_summary(const struct recorder *recorder, const struct export *export,
 			const char *path)
 {
-	autofree char *text = progress(capture, export), *name = quoted(path);
+	autofree char *text = progress(recorder, export), *name = quoted(path);
 
 	say("%s", text);
-	say_caveats(capture->model);
+	say_caveats(recorder->model);
 	if (export->format->is_trace)
 		say("next: fxtread report %s, or fxtread convert %s --to pprof -o out.pb.gz", name,
 		    name);
 }
 
-static void record(struct capture *capture, struct export *export)
+static void record(struct recorder *recorder, struct export *export)
 {
-	bool announced = capture->options->command;
+	/* A command shows by itself that it has started. */
+	bool announced = recorder->settings->engine.command;
 	u64 flush_due = 0;
 
-	while (capture_step(capture)) {
-		if (capture->is_recording && !announced) {
+	while (recorder_step(recorder)) {
+		if (recorder->is_recording && !announced) {
 			say("recording; Ctrl-C stops");
 			announced = true;
 		}
@@ -77,33 +80,36 @@ static void record(struct capture *capture, struct export *export)
 		if (export_flush(export))
 			break;
 		if (flush_due)
-			show_status(capture, export);
+			show_status(recorder, export);
 		flush_due = monotonic_time() + FLUSH_INTERVAL;
 	}
 }
 
 int run_record(struct options *options)
 {
-	static struct capture_options wanted;
-	static struct capture capture;
+	static struct recorder_settings settings;
+	static struct recorder recorder;
 	static struct export export;
 	bool to_stdout = !options->output || !strcmp(options->output, "-");
-	int status = capture_from_options(&wanted, options);
+	int status = settings_from_options(&settings, options);
 
 	if (status)
 		return status;
 	if (export_prepare(&export, options, options->format ?: "fxt"))
 		return EXIT_USAGE;
 	export.live = true;
-	wanted.redirection.streams[STDOUT_FILENO] = to_stdout ? STDERR_FILENO : 0;
-	wanted.runs_long = options->max_size != UNSET || options->every != UNSET;
-	if (capture_prepare(&capture, &wanted, export.model) || export_open(&export))
+	/* The command's output must not get into the trace. */
+	if (to_stdout)
+		settings.redirection.streams[STDOUT_FILENO] = STDERR_FILENO;
+	settings.runs_long = options->max_size != UNSET || options->every != UNSET;
+	if (recorder_prepare(&recorder, &settings, export.model) || export_open(&export))
 		return EXIT_FAILED;
 
-	capture_start(&capture, export.sink);
-	record(&capture, &export);
-	status = export_close(&export, !capture_stop(&capture));
+	recorder_start(&recorder, export.sink);
+	record(&recorder, &export);
+	status = recorder_stop(&recorder);
+	status = export_close(&export, !status);
 	if (!status)
-		say_summary(&capture, &export, to_stdout ? NULL : options->output);
-	return capture_status(&capture, status);
+		say_summary(&recorder, &export, to_stdout ? NULL : options->output);
+	return recorder_status(&recorder, status);
 }

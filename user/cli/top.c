@@ -2,6 +2,7 @@
 #include "report/top.h"
 #include "cli/live.h"
 #include "model/measures.h"
+#include "recorder/signals.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -18,48 +19,68 @@ static FILE *set_output_aside(struct redirection *redirection)
 	fcntl(fileno(aside), F_SETFD, FD_CLOEXEC);
 	redirection->streams[STDIN_FILENO] = open("/dev/null", O_RDONLY | O_CLOEXEC);
 	redirection->streams[STDOUT_FILENO] = fileno(aside);
-	redirection->streams[STDERR_FILENO] = isatty(STDERR_FILENO) ? fileno(aside) : 0;
+	if (isatty(STDERR_FILENO))
+		redirection->streams[STDERR_FILENO] = fileno(aside);
 	return aside;
 }
 
 static void replay(FILE *aside)
 {
-	char bytes[4096];
+	char bytes[BUFSIZ];
 	off_t offset = 0;
-	ssize_t got;
 
-	for (; (got = pread(fileno(aside), bytes, sizeof(bytes), offset)) > 0; offset += got)
+	/* A command that is still running shares the file's own offset. */
+	for (;;) {
+		ssize_t got = pread(fileno(aside), bytes, sizeof(bytes), offset);
+
+		if (got <= 0)
+			break;
 		fwrite(bytes, 1, got, stdout);
+		offset += got;
+	}
 	fflush(stdout);
+}
+
+/* Returns whether the user quit. The recording then still takes a moment to end. */
+static bool watch(struct recorder *recorder, struct top *top)
+{
+	bool quit = false;
+
+	while (recorder_step(recorder)) {
+		if (quit || top_update(top, recorder->capture.now))
+			continue;
+		quit = true;
+		signals_quit();
+	}
+	return quit;
 }
 
 int run_top(struct options *options)
 {
-	static struct capture_options wanted;
-	static struct capture capture;
-	bool quit = false, on_screen = is_styled_terminal(STDOUT_FILENO) && isatty(STDIN_FILENO);
-	int status = capture_from_options(&wanted, options);
-	FILE *aside = on_screen && options->command ? set_output_aside(&wanted.redirection) : NULL;
+	static struct recorder_settings settings;
+	static struct recorder recorder;
+	bool on_screen = is_styled_terminal(STDOUT_FILENO) && isatty(STDIN_FILENO);
+	int status = settings_from_options(&settings, options);
+	FILE *aside = NULL;
 	struct top *top;
+	bool quit;
 
 	if (status)
 		return status;
-	wanted.runs_long = true;
-	if (capture_prepare(&capture, &wanted, model_create()))
+	if (on_screen && options->command)
+		aside = set_output_aside(&settings.redirection);
+	settings.runs_long = true;
+	if (recorder_prepare(&recorder, &settings, model_create()))
 		return EXIT_FAILED;
-	top = top_create(capture.model, on_screen, given_or(options->top, TEXT_TOP));
-	capture_start(&capture, NULL);
-	while (capture_step(&capture)) {
-		if (quit || top_update(top, capture.now))
-			continue;
-		quit = true;
-		capture_quit();
-	}
-	status = capture_stop(&capture);
-	top_finish(top, capture.now);
+
+	top = top_create(recorder.model, on_screen, given_or(options->top, TEXT_TOP));
+	recorder_start(&recorder, NULL);
+	quit = watch(&recorder, top);
+	status = recorder_stop(&recorder);
+	top_finish(top, recorder.capture.now);
 	if (aside)
 		replay(aside);
-	say_caveats(capture.model);
-	status = capture_status(&capture, status);
-	return quit && status == 128 + SIGTERM ? EXIT_DONE : status;
+	say_caveats(recorder.model);
+	status = recorder_status(&recorder, status);
+	return quit && status == KILLED_BY(SIGTERM) ? EXIT_DONE : status;
 }

@@ -5,13 +5,17 @@
 
 #include "base/util.h"
 
+#include <memtrace/schema.h>
+
 /* These two return a path to free, which need not exist yet, or fail. */
 char *cgroup_of_path(const char *given);
 char *cgroup_of_unit(const char *name);
+/* A printable path to free: empty without the unified hierarchy, and NULL if @pid has gone. */
+char *cgroup_of_process(u32 pid);
 
 /* With those of the cgroups below it. */
 pid_list cgroup_members(const char *path);
-/* Text to free, or NULL. */
-char *cgroup_read(const char *path, const char *file);
+/* All zero without the memory controller. */
+struct mt_group cgroup_usage(const char *path);
 
 #endif

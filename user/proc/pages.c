@@ -7,9 +7,14 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+/* The page map is read in chunks, each the size of a huge page. */
 #define CHUNK_PAGES 512
-#define SPARSE_BYTES (PAGE_BYTES / 4)
 #define CHUNK_BYTES (CHUNK_PAGES * PAGE_BYTES)
+/* A page with no more live bytes than this is sparse. */
+#define SPARSE_BYTES (PAGE_BYTES / 4)
+#define FRAMES_PER_IDLE_WORD 64
+/* For /proc/PID/clear_refs. */
+#define CLEAR_SOFT_DIRTY "4"
 
 #define PAGEMAP_PRESENT (1ULL << 63)
 #define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
@@ -25,31 +30,45 @@ struct chunk {
 	u64 used_at[]; /* only when idle pages are tracked: the last scan that found it used */
 };
 
+/* Returns 0 if it cannot be read. */
+static u64 read_word_at(int fd, u64 index)
+{
+	u64 word;
+
+	if (pread(fd, &word, sizeof(word), (off_t)(index * sizeof(word))) <= 0)
+		return 0;
+	return word;
+}
+
 static u64 own_entry(const volatile void *address)
 {
 	int fd = open("/proc/self/pagemap", O_RDONLY | O_CLOEXEC);
-	u64 entry;
+	u64 entry = read_word_at(fd, (uintptr_t)address / PAGE_BYTES);
 
-	if (pread(fd, &entry, sizeof(entry),
-		  (off_t)((uintptr_t)address / PAGE_BYTES * sizeof(entry))) <= 0)
-		entry = 0;
 	close(fd);
 	return entry;
 }
 
-int page_tools_open(struct page_tools *tools, u64 idle_time)
+/* Reading a new page maps the page of zeros, and writing to it sets any soft-dirty bit. */
+static void try_own_page(u64 *zero_frame, bool *has_soft_dirty)
 {
 	volatile u8 *page =
 		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+
+	must(page == MAP_FAILED ? NULL : (void *)page);
+	(void)*page;
+	*zero_frame = own_entry(page) & PAGEMAP_FRAME;
+	*page = 1;
+	*has_soft_dirty = own_entry(page) & PAGEMAP_SOFT_DIRTY;
+	munmap((void *)page, PAGE_BYTES);
+}
+
+int page_tools_open(struct page_tools *tools, u64 idle_time)
+{
 	bool has_soft_dirty;
 
-	must(page == MAP_FAILED ? NULL : tools);
 	*tools = (struct page_tools){ .idle_time = idle_time, .idle_bitmap = -1 };
-	if (!*page)
-		tools->zero_frame = own_entry(page) & PAGEMAP_FRAME;
-	*page = 1;
-	has_soft_dirty = own_entry(page) & PAGEMAP_SOFT_DIRTY;
-	munmap((void *)page, PAGE_BYTES);
+	try_own_page(&tools->zero_frame, &has_soft_dirty);
 	if (!idle_time)
 		return 0;
 
@@ -61,52 +80,68 @@ int page_tools_open(struct page_tools *tools, u64 idle_time)
 	return 0;
 }
 
-/* One word of the kernel's bitmap, which covers 64 frames. */
+/* One word of the kernel's bitmap, with a bit for each frame. */
 struct idle_word {
-	u64 index, bits, marks;
+	u64 index;
+	u64 idle; /* as the scan found them */
+	u64 marks; /* to set when the scan ends */
 };
 
 static void mark_idle(const struct page_tools *tools, const struct idle_word *word)
 {
-	if (word->marks && pwrite(tools->idle_bitmap, &word->marks, sizeof(u64),
-				  (off_t)(word->index * sizeof(u64))) < 0)
+	off_t offset = (off_t)(word->index * sizeof(word->marks));
+
+	if (pwrite(tools->idle_bitmap, &word->marks, sizeof(word->marks), offset) < 0)
 		say("warning: cannot mark pages idle: %s", strerror(errno));
 }
 
 /* A huge page has one bit, in its first frame, so the marks are set after all are read. */
 static bool frame_was_used(struct page_scan *scan, u64 frame)
 {
-	struct idle_word *word = map_get_pointer(&scan->idle_words, frame / 64);
+	u64 index = frame / FRAMES_PER_IDLE_WORD;
+	u64 bit = 1ULL << (frame % FRAMES_PER_IDLE_WORD);
+	struct idle_word *word = map_get_pointer(&scan->idle_words, index);
 
 	if (!word) {
 		word = zalloc(sizeof(*word));
-		word->index = frame / 64;
-		if (pread(scan->tools->idle_bitmap, &word->bits, sizeof(u64),
-			  (off_t)(word->index * sizeof(u64))) <= 0)
-			word->bits = 0;
-		map_set_pointer(&scan->idle_words, word->index, word);
+		word->index = index;
+		word->idle = read_word_at(scan->tools->idle_bitmap, index);
+		map_set_pointer(&scan->idle_words, index, word);
 	}
-	word->marks |= 1ULL << frame % 64;
-	return !(word->bits >> frame % 64 & 1);
+	word->marks |= bit;
+	return !(word->idle & bit);
 }
 
 static bool is_huge(const u64 *entries)
 {
 	u64 first = entries[0] & PAGEMAP_FRAME;
+	u64 last = entries[CHUNK_PAGES - 1] & PAGEMAP_FRAME;
 
 	return entries[0] & PAGEMAP_PRESENT && first % CHUNK_PAGES == 0 &&
-	       (entries[CHUNK_PAGES - 1] & PAGEMAP_FRAME) == first + CHUNK_PAGES - 1;
+	       last == first + CHUNK_PAGES - 1;
 }
 
-static enum page_state age_page(struct page_scan *scan, const u64 *entries, size_t i, u64 *used_at)
+static bool page_was_used(struct page_scan *scan, const u64 *entries, size_t page)
 {
-	bool used = scan->tools->idle_method == IDLE_SOFT_DIRTY ?
-			    entries[i] & PAGEMAP_SOFT_DIRTY :
-			    frame_was_used(scan, entries[is_huge(entries) ? 0 : i] & PAGEMAP_FRAME);
+	if (scan->tools->idle_method == IDLE_SOFT_DIRTY)
+		return entries[page] & PAGEMAP_SOFT_DIRTY;
+	if (is_huge(entries))
+		page = 0;
+	return frame_was_used(scan, entries[page] & PAGEMAP_FRAME);
+}
 
-	if (used || !*used_at)
+static void age_page(struct page_scan *scan, struct chunk *chunk, const u64 *entries, size_t page)
+{
+	u64 *used_at = &chunk->used_at[page];
+
+	if (chunk->states[page] == PAGE_ABSENT) {
+		*used_at = 0;
+		return;
+	}
+	if (page_was_used(scan, entries, page) || !*used_at)
 		*used_at = scan->now;
-	return scan->now - *used_at >= scan->tools->idle_time ? PAGE_IDLE : PAGE_RESIDENT;
+	if (scan->now - *used_at >= scan->tools->idle_time)
+		chunk->states[page] = PAGE_IDLE;
 }
 
 static bool is_resident(const struct page_tools *tools, u64 entry)
@@ -116,41 +151,57 @@ static bool is_resident(const struct page_tools *tools, u64 entry)
 }
 
 /* Takes the chunk over from the last scan, if that one had it. */
-static struct chunk *read_chunk(struct page_scan *scan, u64 index)
+static struct chunk *claim_chunk(struct page_scan *scan, u64 index)
 {
 	struct chunk *chunk = map_get_pointer(&scan->history->chunks, index);
-	bool ages = scan->tools->idle_method != IDLE_OFF;
-	u64 entries[CHUNK_PAGES] = {};
-	size_t i;
+	size_t size = sizeof(*chunk);
 
-	map_remove(&scan->history->chunks, index);
-	chunk = chunk ?: zalloc(sizeof(*chunk) + (ages ? CHUNK_PAGES * sizeof(u64) : 0));
+	if (scan->tools->idle_method != IDLE_OFF)
+		size += CHUNK_PAGES * sizeof(*chunk->used_at);
+	if (chunk)
+		map_remove(&scan->history->chunks, index);
+	else
+		chunk = zalloc(size);
 	map_set_pointer(&scan->chunks, index, chunk);
+	return chunk;
+}
+
+static struct chunk *read_chunk(struct page_scan *scan, u64 index)
+{
+	struct chunk *chunk = claim_chunk(scan, index);
+	u64 entries[CHUNK_PAGES] = {};
+	size_t page;
+
 	if (pread(scan->pagemap, entries, sizeof(entries), (off_t)(index * sizeof(entries))) <= 0)
 		scan->failed = true;
-	for (i = 0; i < CHUNK_PAGES; i++) {
-		chunk->states[i] = is_resident(scan->tools, entries[i]) ? PAGE_RESIDENT :
-									  PAGE_ABSENT;
-		chunk->anonymous[i] = chunk->states[i] && !(entries[i] & PAGEMAP_FILE_OR_SHARED);
-		chunk->live[i] = 0;
-		if (ages && chunk->states[i])
-			chunk->states[i] = age_page(scan, entries, i, &chunk->used_at[i]);
-		else if (ages)
-			chunk->used_at[i] = 0;
+	for (page = 0; page < CHUNK_PAGES; page++) {
+		bool resident = is_resident(scan->tools, entries[page]);
+
+		chunk->states[page] = resident ? PAGE_RESIDENT : PAGE_ABSENT;
+		chunk->anonymous[page] = resident && !(entries[page] & PAGEMAP_FILE_OR_SHARED);
+		chunk->live[page] = 0;
+		if (scan->tools->idle_method != IDLE_OFF)
+			age_page(scan, chunk, entries, page);
 	}
 	return chunk;
 }
 
-/* The chunk that holds @address, and the page's place in it. */
-static struct chunk *chunk_at(struct page_scan *scan, u64 address, size_t *page)
+static struct chunk *chunk_at(struct page_scan *scan, u64 address)
 {
 	u64 index = address / CHUNK_BYTES;
 
-	if (!scan->recent || scan->recent_index != index)
-		scan->recent = map_get_pointer(&scan->chunks, index) ?: read_chunk(scan, index);
+	if (scan->recent && scan->recent_index == index)
+		return scan->recent;
+	scan->recent = map_get_pointer(&scan->chunks, index);
+	if (!scan->recent)
+		scan->recent = read_chunk(scan, index);
 	scan->recent_index = index;
-	*page = address % CHUNK_BYTES / PAGE_BYTES;
 	return scan->recent;
+}
+
+static size_t page_in_chunk(u64 address)
+{
+	return address % CHUNK_BYTES / PAGE_BYTES;
 }
 
 static u64 bytes_on_page(u64 start, u64 end)
@@ -162,15 +213,17 @@ struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size)
 {
 	struct page_usage usage = {};
 	u64 bytes, end = start + size;
-	size_t page;
 
 	for (; start < end && !scan->failed; start += bytes) {
-		struct chunk *chunk = chunk_at(scan, start, &page);
+		struct chunk *chunk = chunk_at(scan, start);
+		size_t page = page_in_chunk(start);
 
 		bytes = bytes_on_page(start, end);
 		chunk->live[page] = min(chunk->live[page] + bytes, PAGE_BYTES);
-		usage.resident += chunk->states[page] != PAGE_ABSENT ? bytes : 0;
-		usage.idle += chunk->states[page] == PAGE_IDLE ? bytes : 0;
+		if (chunk->states[page] != PAGE_ABSENT)
+			usage.resident += bytes;
+		if (chunk->states[page] == PAGE_IDLE)
+			usage.idle += bytes;
 	}
 	return usage;
 }
@@ -178,10 +231,12 @@ struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size)
 u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size)
 {
 	u64 bytes, pinned = 0, end = start + size;
-	size_t page;
 
-	for (; start < end && size < PAGE_BYTES; start += bytes) {
-		const struct chunk *chunk = chunk_at(scan, start, &page);
+	if (size >= PAGE_BYTES)
+		return 0;
+	for (; start < end; start += bytes) {
+		const struct chunk *chunk = chunk_at(scan, start);
+		size_t page = page_in_chunk(start);
 
 		bytes = bytes_on_page(start, end);
 		if (chunk->anonymous[page] && chunk->live[page] >= bytes &&
@@ -194,16 +249,17 @@ u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size)
 struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end)
 {
 	struct page_tally tally = {};
-	size_t page;
 
 	for (; start < end && !scan->failed; start += PAGE_BYTES) {
-		const struct chunk *chunk = chunk_at(scan, start, &page);
+		const struct chunk *chunk = chunk_at(scan, start);
+		size_t page = page_in_chunk(start);
 
 		if (!chunk->anonymous[page])
 			continue;
 		tally.live += chunk->live[page];
 		tally.rest += PAGE_BYTES - chunk->live[page];
-		tally.empty += chunk->live[page] ? 0 : PAGE_BYTES;
+		if (!chunk->live[page])
+			tally.empty += PAGE_BYTES;
 	}
 	return tally;
 }
@@ -242,7 +298,7 @@ static void clear_soft_dirty(u32 tid)
 	int fd = open_proc(tid, "clear_refs", O_WRONLY);
 
 	if (fd >= 0) {
-		dprintf(fd, "4");
+		dprintf(fd, CLEAR_SOFT_DIRTY);
 		close(fd);
 	}
 }

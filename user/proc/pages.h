@@ -53,7 +53,10 @@ bool page_scan_begin(struct page_scan *scan, const struct page_tools *tools,
 		     struct page_history *history, u32 tid);
 /* Mark a block as live, and tell how many of its bytes lie on such pages. */
 struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size);
-/* These two, once all blocks are marked. A small one pins its share of a sparse page's free bytes. */
+/*
+ * These two need all blocks to have been marked. A block that is smaller than a
+ * page pins its share of the free bytes on each sparse page that it lies on.
+ */
 u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size);
 struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end);
 void page_scan_end(struct page_scan *scan);

@@ -3,36 +3,62 @@
 #include "base/text.h"
 
 #include <dirent.h>
-#include <fcntl.h>
+#include <limits.h>
 #include <unistd.h>
 
-#define READ_BYTES 4096
+#define DELETED " (deleted)"
+#define KILOBYTE 1024
 
 char *read_text(const char *path)
 {
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	VEC(char) text = {};
-	ssize_t got;
+	/* stdio's own buffer would follow /proc's block size, which is only 1 KiB. */
+	char buffer[BUFSIZ];
+	FILE *file = fopen(path, "re");
+	char *text = NULL;
+	size_t capacity;
 
-	if (fd < 0)
+	if (!file)
 		return NULL;
-	do {
-		got = read(fd, vec_extend(&text, READ_BYTES), READ_BYTES);
-		text.count -= READ_BYTES - (got > 0 ? got : 0);
-	} while (got > 0);
-	close(fd);
-	return text.at;
+	setvbuf(file, buffer, _IOFBF, sizeof(buffer));
+	if (getdelim(&text, &capacity, '\0', file) < 0) {
+		free(text);
+		text = must(strdup(""));
+	}
+	fclose(file);
+	return text;
 }
 
-u64 text_field(const char *text, const char *key)
+char *read_proc(u32 pid, const char *name)
+{
+	autofree char *path = format("/proc/%u/%s", pid, name);
+
+	return read_text(path);
+}
+
+const char *find_field(const char *text, const char *key)
 {
 	size_t length = strlen(key);
 	const char *at;
 
-	for (at = text; (at = strstr(at, key)); at += length)
-		if ((at == text || at[-1] == '\n') && (at[length] == ':' || at[length] == ' '))
-			return strtoull(at + length + 1, NULL, 10);
-	return 0;
+	for (at = strstr(text, key); at; at = strstr(at + length, key)) {
+		bool starts_line = at == text || at[-1] == '\n';
+
+		if (starts_line && (at[length] == ':' || at[length] == ' '))
+			return at + length + 1;
+	}
+	return NULL;
+}
+
+u64 text_field(const char *text, const char *key)
+{
+	const char *value = find_field(text, key);
+
+	return value ? strtoull(value, NULL, 10) : 0;
+}
+
+u64 kilobyte_field(const char *text, const char *key)
+{
+	return text_field(text, key) * KILOBYTE;
 }
 
 pid_list list_pids(const char *directory)
@@ -51,12 +77,18 @@ pid_list list_pids(const char *directory)
 	return pids;
 }
 
+u64 status_field(u32 pid, const char *key)
+{
+	autofree char *status = read_proc(pid, "status");
+
+	return status ? text_field(status, key) : 0;
+}
+
 static char *status_with_memory(u32 tid)
 {
-	autofree char *path = format("/proc/%u/status", tid);
-	char *status = read_text(path);
+	char *status = read_proc(tid, "status");
 
-	if (status && strstr(status, "\nVmSize:"))
+	if (status && find_field(status, "VmSize"))
 		return status;
 	free(status);
 	return NULL;
@@ -81,4 +113,54 @@ char *live_status(u32 pid, u32 *tid)
 	}
 	vec_free(&threads);
 	return status;
+}
+
+bool process_is_alive(u32 pid)
+{
+	u32 tid;
+	autofree char *status = live_status(pid, &tid);
+
+	return status != NULL;
+}
+
+/* NSpid has one pid for each namespace, outermost first, each after a tab. */
+u32 innermost_pid(u32 pid)
+{
+	u32 tid;
+	autofree char *status = live_status(pid, &tid);
+	const char *pids = status ? find_field(status, "NSpid") : NULL;
+	const char *last = pids ? memrchr(pids, '\t', strcspn(pids, "\n")) : NULL;
+
+	return last ? strtoul(last, NULL, 10) : pid;
+}
+
+char *path_of_descriptor(int fd)
+{
+	autofree char *link = format("/proc/self/fd/%d", fd);
+	ssize_t size, mark_size = strlen(DELETED);
+	char path[PATH_MAX];
+
+	size = readlink(link, path, sizeof(path));
+	if (size < 0)
+		return must(strdup("[unknown]"));
+	if (size > mark_size && !memcmp(path + size - mark_size, DELETED, mark_size))
+		size -= mark_size;
+	return must(strndup(path, size));
+}
+
+struct mt_group machine_usage(void)
+{
+	autofree char *info = read_text("/proc/meminfo");
+
+	if (!info)
+		return (struct mt_group){};
+	return (struct mt_group){
+		.used = kilobyte_field(info, "MemTotal") - kilobyte_field(info, "MemAvailable"),
+		.limit = kilobyte_field(info, "MemTotal"),
+		.anonymous = kilobyte_field(info, "AnonPages"),
+		.file = kilobyte_field(info, "Cached") + kilobyte_field(info, "Buffers"),
+		.shared = kilobyte_field(info, "Shmem"),
+		.slab = kilobyte_field(info, "Slab"),
+		.swap = kilobyte_field(info, "SwapTotal") - kilobyte_field(info, "SwapFree"),
+	};
 }

@@ -5,14 +5,32 @@
 
 #include "base/util.h"
 
+#include <memtrace/schema.h>
+
 /* A file's text, to free, or NULL. */
 char *read_text(const char *path);
-/* The number after @key and a colon or a space at the start of a line, or 0. */
+/* The same for /proc/@pid/@name. */
+char *read_proc(u32 pid, const char *name);
+/* What follows @key and a colon or a space at the start of a line, or NULL. */
+const char *find_field(const char *text, const char *key);
+/* The number there, or 0. */
 u64 text_field(const char *text, const char *key);
+/* In bytes, where the file says kB. */
+u64 kilobyte_field(const char *text, const char *key);
 
 /* The numeric names in a directory. */
 pid_list list_pids(const char *directory);
+/* A number from /proc/@pid/status, or 0. */
+u64 status_field(u32 pid, const char *key);
 /* The status of a thread of @pid that has memory, or NULL: the leader may have exited first. */
 char *live_status(u32 pid, u32 *tid);
+bool process_is_alive(u32 pid);
+/* By which a process knows itself, in its own pid namespace. */
+u32 innermost_pid(u32 pid);
+
+/* A string to free, without the kernel's mark for a deleted file. */
+char *path_of_descriptor(int fd);
+/* All zero if it cannot be read. */
+struct mt_group machine_usage(void);
 
 #endif

@@ -2,107 +2,80 @@
 #include "recorder/accounting.h"
 #include "proc/cgroups.h"
 #include "proc/procfs.h"
+#include "proc/users.h"
 
-#include <pwd.h>
+/* In a group record, in place of a cgroup's path. */
+#define MACHINE ""
 
-static const char *user_name(struct map *users, u32 uid)
+void put_identity(const struct stream *stream, const struct process *process, const char *status,
+		  struct map *user_names)
 {
-	const struct passwd *user;
-
-	if (!map_get(users, uid)) {
-		user = getpwuid(uid);
-		map_set_pointer(users, uid,
-				user ? printable(text_of(user->pw_name)) : format("%u", uid));
-	}
-	return map_get_pointer(users, uid);
-}
-
-void put_identity(struct map *users, struct mt_event event, const struct process *process,
-		  const char *status, struct sink *sink)
-{
-	autofree char *path = format("/proc/%u/cgroup", process->pid), *text = read_text(path);
-	const char *line = text ? strstr(text, "0::/") : NULL;
-	autofree char *cgroup = printable(
-		(struct mt_text){ line ? line + 3 : "", line ? strcspn(line + 3, "\n") : 0 });
+	struct mt_event event = event_about(stream, process, MT_IDENTITY);
+	autofree char *cgroup = cgroup_of_process(process->pid);
+	bool has_moved = cgroup && strcmp(process->cgroup, cgroup) != 0;
 	u32 uid = text_field(status, "Uid");
 
-	if (*process->user && process->uid == uid && (!text || !strcmp(process->cgroup, cgroup)))
+	if (*process->user && process->uid == uid && !has_moved)
 		return;
 	event.arg.identity.uid = uid;
-	event.text[0] = clipped(user_name(users, uid));
-	event.text[1] = clipped(cgroup);
-	sink_put(sink, &event);
+	event.text[MT_TEXT_IDENTITY_USER] = clipped(user_name(user_names, uid));
+	event.text[MT_TEXT_IDENTITY_CGROUP] = clipped(cgroup);
+	sink_put(stream->sink, &event);
 }
 
-static struct mt_group read_machine(void)
+void put_rss(const struct stream *stream, const struct process *process, const char *status)
 {
-	autofree char *text = read_text("/proc/meminfo");
-	const char *info = text ?: "";
+	struct mt_event event = event_about(stream, process, MT_RSS);
 
-	return (struct mt_group){
-		.used = (text_field(info, "MemTotal") - text_field(info, "MemAvailable")) << 10,
-		.limit = text_field(info, "MemTotal") << 10,
-		.anonymous = text_field(info, "AnonPages") << 10,
-		.file = (text_field(info, "Cached") + text_field(info, "Buffers")) << 10,
-		.shared = text_field(info, "Shmem") << 10,
-		.slab = text_field(info, "Slab") << 10,
-		.swap = (text_field(info, "SwapTotal") - text_field(info, "SwapFree")) << 10,
-	};
+	event.arg.rss.anonymous = kilobyte_field(status, "RssAnon");
+	event.arg.rss.file = kilobyte_field(status, "RssFile");
+	event.arg.rss.shared = kilobyte_field(status, "RssShmem");
+	event.arg.rss.swap = kilobyte_field(status, "VmSwap");
+	if (memcmp(&event.arg.rss, &process->rss, sizeof(process->rss)) != 0)
+		sink_put(stream->sink, &event);
 }
 
-/* "max" reads as 0. */
-static u64 read_number(const char *path, const char *file)
+static bool is_known(const struct model *model, const char *path, const struct mt_group *usage)
 {
-	autofree char *text = cgroup_read(path, file);
-
-	return text ? strtoull(text, NULL, 10) : 0;
+	vec_for_each(known, &model->groups)
+		if (!strcmp(known->path, path))
+			return !memcmp(&known->last, usage, sizeof(*usage));
+	return false;
 }
 
-static struct mt_group read_cgroup(const char *path)
+static void put_usage(const struct stream *stream, const char *path)
 {
-	autofree char *text = cgroup_read(path, "memory.stat");
+	struct mt_event event = { .type = MT_GROUP, .time = *stream->now };
 
-	if (!text)
-		return (struct mt_group){};
-	return (struct mt_group){
-		.used = read_number(path, "memory.current"),
-		.limit = read_number(path, "memory.max"),
-		.anonymous = text_field(text, "anon"),
-		.file = text_field(text, "file"),
-		.shared = text_field(text, "shmem"),
-		.slab = text_field(text, "slab"),
-		.swap = read_number(path, "memory.swap.current"),
-	};
+	event.arg.group = strcmp(path, MACHINE) ? cgroup_usage(path) : machine_usage();
+	event.text[MT_TEXT_GROUP_CGROUP] = clipped(path);
+	if (event.arg.group.used && !is_known(stream->model, path, &event.arg.group))
+		sink_put(stream->sink, &event);
 }
 
-static void put_group(const struct model *model, struct sink *sink, u64 now, const char *path)
+/* But for the root, which has no limit. */
+static void add_with_ancestors(struct intern *paths, const char *cgroup)
 {
-	struct mt_event event = { .type = MT_GROUP, .time = now, .text = { clipped(path) } };
+	const char *end = cgroup + strlen(cgroup);
 
-	event.arg.group = *path ? read_cgroup(path) : read_machine();
-	vec_for_each(group, &model->groups)
-		if (!strcmp(group->path, path) &&
-		    !memcmp(&group->last, &event.arg.group, sizeof(group->last)))
-			return;
-	if (event.arg.group.used)
-		sink_put(sink, &event);
+	while (end && end > cgroup + strlen("/")) {
+		intern(paths, cgroup, end - cgroup, NULL);
+		end = memrchr(cgroup, '/', end - cgroup);
+	}
 }
 
-/* The limit that a process meets may be that of any cgroup above its own. */
-void put_groups(const struct model *model, struct sink *sink, u64 now)
+void put_cgroup_usage(const struct stream *stream)
 {
 	struct intern paths = {};
 	u32 id;
 
-	intern(&paths, "", 0, NULL);
-	map_for_each(entry, &model->running) {
-		const char *cgroup = ((const struct process *)entry->pointer)->cgroup, *end;
+	put_usage(stream, MACHINE);
+	map_for_each(entry, &stream->model->running) {
+		const struct process *process = entry->pointer;
 
-		for (end = cgroup + strlen(cgroup); end && end > cgroup + 1;
-		     end = memrchr(cgroup, '/', end - cgroup))
-			intern(&paths, cgroup, end - cgroup, NULL);
+		add_with_ancestors(&paths, process->cgroup);
 	}
 	for (id = 1; id <= paths.entries.count; id++)
-		put_group(model, sink, now, interned(&paths, id).data);
+		put_usage(stream, interned(&paths, id).data);
 	intern_free(&paths);
 }

@@ -1,13 +1,15 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Events for whose a process is, and for the memory of its cgroup and of the machine. */
-#ifndef RECORDER_GROUPS_H
-#define RECORDER_GROUPS_H
+/* Events from the kernel's own accounts. Each is put only if it differs from the last. */
+#ifndef RECORDER_ACCOUNTING_H
+#define RECORDER_ACCOUNTING_H
 
-#include "model/model.h"
+#include "recorder/stream.h"
 
-/* Fills in and sends @event if it is news. @users caches names; @status is from /proc. */
-void put_identity(struct map *users, struct mt_event event, const struct process *process,
-		  const char *status, struct sink *sink);
-void put_groups(const struct model *model, struct sink *sink, u64 now);
+/* @status is the text of /proc/PID/status. @user_names is a cache for user_name(). */
+void put_identity(const struct stream *stream, const struct process *process, const char *status,
+		  struct map *user_names);
+void put_rss(const struct stream *stream, const struct process *process, const char *status);
+/* Of the machine, and of every cgroup whose limit a running process may meet. */
+void put_cgroup_usage(const struct stream *stream);
 
 #endif

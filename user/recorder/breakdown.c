@@ -8,6 +8,8 @@
 #define LARGEST_AREA (256ULL << 30)
 /* glibc aligns its threads' arenas to this. */
 #define ARENA_BYTES (64 << 20)
+/* The kernel sets this on a whole area when the area grows. */
+#define SOFT_DIRTY_FLAG " sd"
 
 struct area {
 	u64 start, end;
@@ -56,6 +58,7 @@ static enum mt_part part_of(const struct breakdown *breakdown, const struct rang
 	return mapping->bias == MAPPED_AS_STACK ? MT_PART_STACKS : MT_PART_MAPPINGS;
 }
 
+/* Each recorded mapping within the stretch, and each gap between them, is judged by itself. */
 static void add_stretch(struct breakdown *breakdown, u64 start, u64 end)
 {
 	const struct range *mapping = ranges_find(&breakdown->process->mappings, start, end);
@@ -74,37 +77,46 @@ static void add_stretch(struct breakdown *breakdown, u64 start, u64 end)
 	part = part_of(breakdown, mapping, tally);
 	breakdown->parts[MT_PART_HEAP] += tally.live;
 	breakdown->parts[part] += tally.rest;
-	breakdown->parts[MT_PART_TRIMMABLE] += part == MT_PART_RETAINED ? tally.empty : 0;
+	if (part == MT_PART_RETAINED)
+		breakdown->parts[MT_PART_TRIMMABLE] += tally.empty;
 }
 
+static void add_area(struct breakdown *breakdown, u64 anonymous_bytes)
+{
+	const struct area *area = &breakdown->area;
+
+	if (area->end - area->start > LARGEST_AREA)
+		breakdown->parts[MT_PART_OTHER] += anonymous_bytes;
+	else if (anonymous_bytes)
+		add_stretch(breakdown, area->start, area->end);
+}
+
+/* In smaps, a line as in maps begins each area, and its fields follow. */
 static void take_line(struct breakdown *breakdown, const char *line)
 {
 	struct area *area = &breakdown->area;
 	struct mt_maps_line entry;
-	u64 anonymous;
 
-	if (mt_parse_maps_line(line, &entry)) {
-		*area = (struct area){ entry.start, entry.end, entry.inode, entry.path };
-	} else if (starts_with(line, "VmFlags:") && area->name) {
-		breakdown->scan->heap_grew |= strstr(line, " sd") && is_arena(area);
-	} else if (starts_with(line, "Anonymous:") && area->name) {
-		anonymous = strtoull(line + strlen("Anonymous:"), NULL, 10) << 10;
-		if (area->end - area->start > LARGEST_AREA)
-			breakdown->parts[MT_PART_OTHER] += anonymous;
-		else if (anonymous)
-			add_stretch(breakdown, area->start, area->end);
-	}
+	if (mt_parse_maps_line(line, &entry))
+		*area = (struct area){ entry.start, entry.end, entry.inode != 0, entry.path };
+	else if (!area->name)
+		return;
+	else if (starts_with(line, "Anonymous:"))
+		add_area(breakdown, kilobyte_field(line, "Anonymous"));
+	else if (starts_with(line, "VmFlags:") && strstr(line, SOFT_DIRTY_FLAG) && is_arena(area))
+		breakdown->scan->heap_grew = true;
 }
 
 void break_down_rss(struct page_scan *scan, const struct process *process, u64 parts[MT_NR_PARTS])
 {
-	autofree char *path = format("/proc/%u/smaps", scan->tid), *text = read_text(path);
-	struct breakdown breakdown = { scan, process, parts };
-	char *line, *rest = text;
+	struct breakdown breakdown = { .scan = scan, .process = process, .parts = parts };
+	autofree char *text = read_proc(scan->tid, "smaps");
+	char *rest = text;
 
-	scan->failed |= !text || !*text;
-	while ((line = strsep(&rest, "\n")))
-		take_line(&breakdown, line);
+	if (!text || !*text)
+		scan->failed = true;
+	while (rest)
+		take_line(&breakdown, strsep(&rest, "\n"));
 	parts[MT_PART_FILE] = process->rss.file;
 	parts[MT_PART_SHARED] = process->rss.shared;
 }

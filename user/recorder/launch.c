@@ -1,10 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/launch.h"
-#include "base/text.h"
+#include "proc/users.h"
 
 #include <errno.h>
 #include <grp.h>
-#include <pwd.h>
 #include <sys/prctl.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -14,6 +13,7 @@
 /* For a sender who signals the reader and then its group, as timeout(1) does. */
 #define WITNESS_MICROSECONDS 100000
 
+/* Sets errno if not. */
 static bool is_runnable(const char *path)
 {
 	struct stat status;
@@ -28,13 +28,15 @@ static bool is_runnable(const char *path)
 static int check_command(const char *name)
 {
 	autofree char *path = must(strdup(getenv("PATH") ?: "/bin:/usr/bin"));
-	char *directory, *rest = path;
+	char *rest = path;
 
-	if (strchr(name, '/'))
-		return is_runnable(name) ? 0 :
-					   fail("cannot run %s: %s; check its path and mode", name,
-						strerror(errno));
-	while ((directory = strsep(&rest, ":"))) {
+	if (strchr(name, '/')) {
+		if (is_runnable(name))
+			return 0;
+		return fail("cannot run %s: %s; check its path and mode", name, strerror(errno));
+	}
+	while (rest) {
+		const char *directory = strsep(&rest, ":");
 		autofree char *candidate = format("%s/%s", *directory ? directory : ".", name);
 
 		if (is_runnable(candidate))
@@ -44,42 +46,33 @@ static int check_command(const char *name)
 		    name);
 }
 
-struct passwd *find_user(const char *name)
-{
-	struct passwd *user = getpwnam(name);
-	u64 id;
-
-	if (!user && parse_count(name, &id) && id < UINT32_MAX)
-		user = getpwuid(id);
-	if (!user)
-		say("cannot run as %s: there is no such user; give a name or number from /etc/passwd",
-		    name);
-	return user;
-}
-
 static int become(const struct passwd *user)
 {
 	if (user->pw_uid == getuid() && user->pw_uid == geteuid())
 		return 0;
-	return initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) ||
-	       setuid(user->pw_uid) || setenv("HOME", user->pw_dir, 1) ||
-	       setenv("USER", user->pw_name, 1) || setenv("LOGNAME", user->pw_name, 1);
+	if (initgroups(user->pw_name, user->pw_gid) || setgid(user->pw_gid) || setuid(user->pw_uid))
+		return -1;
+	setenv("HOME", user->pw_dir, true);
+	setenv("USER", user->pw_name, true);
+	setenv("LOGNAME", user->pw_name, true);
+	return 0;
 }
 
-static void run_child(int channel, char **command, const struct passwd *user,
+/* Waits for a byte on @socket, and answers with an errno if the exec fails. */
+static void run_child(int socket, char **command, const struct passwd *user,
 		      struct redirection redirection)
 {
 	char go;
 	int fd;
 
-	if (TEMP_FAILURE_RETRY(read(channel, &go, 1)) != 1)
+	if (TEMP_FAILURE_RETRY(read(socket, &go, 1)) != 1)
 		_exit(1);
 	for (fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
 		if (redirection.streams[fd])
 			dup2(redirection.streams[fd], fd);
 	if (!user || !become(user))
 		execvp(command[0], command);
-	send(channel, &errno, sizeof(errno), MSG_NOSIGNAL);
+	send(socket, &errno, sizeof(errno), MSG_NOSIGNAL);
 	_exit(1);
 }
 
@@ -89,7 +82,8 @@ static void run_child(int channel, char **command, const struct passwd *user,
  */
 static pid_t start_witness(void)
 {
-	pid_t reader = getpid(), pid = fork();
+	pid_t reader = getpid();
+	pid_t pid = fork();
 
 	if (pid)
 		return pid;
@@ -115,7 +109,8 @@ int launch_prepare(struct launch *launch, char **command, const char *user_name,
 	launch->witness = start_witness();
 	if (launch->witness < 0 || socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends))
 		return fail("cannot start %s: %s", launch->name, strerror(errno));
-	launch->pid = launch->first_pid = fork();
+	launch->pid = fork();
+	launch->first_pid = launch->pid;
 	if (launch->pid < 0)
 		return fail("cannot start %s: %s", launch->name, strerror(errno));
 	if (!launch->pid) {
@@ -123,16 +118,16 @@ int launch_prepare(struct launch *launch, char **command, const char *user_name,
 		run_child(ends[1], command, user, redirection);
 	}
 	close(ends[1]);
-	launch->channel = ends[0];
+	launch->socket = ends[0];
 	return 0;
 }
 
 void launch_go(struct launch *launch)
 {
-	send(launch->channel, "", 1, MSG_NOSIGNAL);
+	send(launch->socket, "", 1, MSG_NOSIGNAL);
 }
 
-static bool group_got(const struct launch *launch, int signal_number)
+static bool whole_group_got(const struct launch *launch, int signal_number)
 {
 	int status = 0;
 
@@ -145,16 +140,16 @@ static bool group_got(const struct launch *launch, int signal_number)
 
 void launch_forward(struct launch *launch, int signal_number)
 {
-	if (launch->pid && (!group_got(launch, signal_number) || getpgid(launch->pid) != getpgrp()))
+	if (!whole_group_got(launch, signal_number) || getpgid(launch->pid) != getpgrp())
 		kill(launch->pid, signal_number);
 }
 
-/* Not asked at the start: the exec is held for the reader before it closes the channel. */
+/* launch_go() cannot wait for this answer: an exec is held for the reader before it completes. */
 static bool exec_failed(const struct launch *launch)
 {
 	int error;
 
-	if (recv(launch->channel, &error, sizeof(error), MSG_DONTWAIT) != sizeof(error))
+	if (recv(launch->socket, &error, sizeof(error), MSG_DONTWAIT) != sizeof(error))
 		return false;
 	say("cannot run %s: %s; %s", launch->name, strerror(error),
 	    error == ENOENT ? "install its interpreter or loader" : "check that it runs by itself");
@@ -165,11 +160,13 @@ bool launch_reap(struct launch *launch, bool wait)
 {
 	int status;
 
-	if (launch->pid && waitpid(launch->pid, &status, wait ? 0 : WNOHANG) == launch->pid) {
-		launch->status = WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
-		launch->wait_status = status;
-		launch->never_ran = exec_failed(launch);
-		launch->pid = 0;
-	}
-	return !launch->pid;
+	if (!launch->pid)
+		return true;
+	if (waitpid(launch->pid, &status, wait ? 0 : WNOHANG) != launch->pid)
+		return false;
+	launch->wait_status = status;
+	launch->status = WIFSIGNALED(status) ? KILLED_BY(WTERMSIG(status)) : WEXITSTATUS(status);
+	launch->never_ran = exec_failed(launch);
+	launch->pid = 0;
+	return true;
 }

@@ -1,53 +1,19 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Setting a recording up, starting it and stopping it. */
-#include "recorder/internal.h"
-#include "engines/agent/library.h"
-#include "engines/module/attach.h"
+#include "recorder/recorder.h"
+#include "formats/output.h"
+#include "model/checkpoint.h"
+#include "recorder/signals.h"
 
-#include <sys/ioctl.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <time.h>
 
 #define RSS_INTERVAL (80 * MILLISECOND)
 #define MACHINE_RSS_INTERVAL SECOND
-/* Once calls are in order, their exact times are most of what it costs to compress them. */
-#define COARSE_TICK 16384ULL
 /* How far the model may be behind the processes for a look at them to mean anything. */
 #define MAX_LAG (250 * MILLISECOND)
-/* The module's clock, which a time namespace does not shift. */
-u64 capture_time(const struct capture *capture)
-{
-	struct mt_beat beat = { .flags = MT_BEAT_ALIVE, .now = monotonic_time() };
-
-	ioctl(capture->device.fd, MT_IOC_BEAT, &beat);
-	return beat.now;
-}
-
-static void connect_stages(struct capture *capture)
-{
-	struct capture_options *options = capture->options;
-	struct code_objects *objects = &capture->stacks.maps.objects;
-	bool machine = traces_machine(options);
-
-	capture->time_mask = options->preload ? -COARSE_TICK : UINT64_MAX;
-	capture->settled.put = capture_put_settled;
-	capture->settler = (struct settler){ &capture->settled, &capture->now };
-	capture->wishes = (struct probe_settings){ &options->pools,
-						   options->heap && return_probes_meet_seccomp(),
-						   !machine };
-	objects->device = capture->device.fd;
-	objects->definer = (struct definer){ &capture->settled, &capture->now, options->search };
-	objects->wishes = options->heap && !options->preload ? &capture->wishes : NULL;
-	objects->channel = options->preload ? &capture->channel : NULL;
-	objects->traces_machine = machine;
-	capture->watcher.model = capture->model;
-	capture->watcher.sink = &capture->settled;
-	capture->watcher.now = &capture->now;
-	capture->watcher.scans = options->heap || !machine;
-	capture->watcher.knows_blocks = options->heap;
-	capture->watcher.rss_interval = machine ? MACHINE_RSS_INTERVAL : RSS_INTERVAL;
-}
+/* How long a command that got the reader's signal is still recorded. */
+#define SIGNAL_GRACE (3 * SECOND)
 
 /* Each object that is traced stays open. */
 static void raise_file_limit(void)
@@ -60,192 +26,289 @@ static void raise_file_limit(void)
 	}
 }
 
-static int attach_targets(struct capture *capture)
+static int set_up_poller(struct poller *poller, const struct recorder_settings *settings)
 {
-	const struct capture_options *options = capture->options;
-	int result;
+	bool machine = traces_machine(&settings->engine);
 
-	if (options->cgroup)
-		return device_follow_cgroup(&capture->device, options->cgroup) ?:
-			       attach_cgroup(&capture->device, options->cgroup, capture->model);
-	if (!options->command)
-		return options->pids.count ? attach_processes(&capture->device, &options->pids) :
-					     attach_machine(&capture->device);
-	result = device_attach(&capture->device, capture->launch.pid, MT_ATTACH_AT_EXEC);
-	return result > 0 ? fail("%s was killed before it could start", options->command[0]) :
-			    result;
+	poller->scans_pages = settings->engine.heap || !machine;
+	poller->rss_interval = machine ? MACHINE_RSS_INTERVAL : RSS_INTERVAL;
+	poller->residency.knows_blocks = settings->engine.heap;
+	return page_tools_open(&poller->residency.tools, settings->idle_time);
 }
 
-static int set_up_module(struct capture *capture)
+int recorder_prepare(struct recorder *recorder, const struct recorder_settings *settings,
+		     struct model *model)
 {
-	const struct capture_options *options = capture->options;
-	bool probes = options->heap && !options->preload;
+	const struct engine_settings *target = &settings->engine;
+	struct engine *engine = settings->engine_ops->create(target);
 
-	capture->device.setup = (struct mt_setup){
-		.flags = (traces_machine(options) ? MT_SETUP_MACHINE : 0) |
-			 (probes ? MT_SETUP_HEAP : 0),
-		.ring_bytes = options->ring_bytes,
-		.cpu_period = options->cpu_period,
-		.fault_period = options->fault_period,
-		.sample_bytes = probes ? options->sample_bytes : 0,
-	};
-	return device_setup(&capture->device, &capture->drain.set);
-}
-
-int capture_prepare(struct capture *capture, struct capture_options *options, struct model *model)
-{
-	bool has_module = !options->preload || device_is_usable(options->device);
-
-	*capture = (struct capture){ .options = options, .model = model, .device.fd = -1 };
-	/* The command inherits the environment that this sets. */
-	if (options->preload &&
-	    channel_create(&capture->channel, options->user, options->ring_bytes))
+	*recorder = (struct recorder){ .settings = settings, .model = model, .engine = engine };
+	if (!engine)
 		return -1;
-	if (options->command &&
-	    launch_prepare(&capture->launch, options->command, options->user, options->redirection))
+	/* The command must not inherit the limit and the signal dispositions that follow. */
+	if (target->command &&
+	    launch_prepare(&recorder->launch, target->command, target->user, settings->redirection))
 		return -1;
-	if ((has_module && device_open(&capture->device, options->device)) ||
-	    page_tools_open(&capture->watcher.tools, options->idle_time))
-		return -1;
-	connect_stages(capture);
 	raise_file_limit();
-	capture_catch_signals();
+	signals_catch();
 
-	if (has_module && set_up_module(capture))
+	dispatcher_init(&recorder->dispatcher, &recorder->capture, model);
+	if (engine->ops->open(engine) || set_up_poller(&recorder->dispatcher.poller, settings))
 		return -1;
-	if (options->preload)
-		channel_connect(&capture->channel, &capture->drain.set, options->sample_bytes);
-	capture->drain.device = capture->device.fd;
-	capture->drain.channel = capture->stacks.maps.objects.channel;
-	capture->now = capture_time(capture);
-	if (drain_start(&capture->drain))
+	capture_init(&recorder->capture, engine, &recorder->dispatcher.consumer, settings->search);
+	if (drain_start(&recorder->drain, engine, &output_writing_since))
 		return -1;
-	capture_wake_on_signals(capture);
-	return has_module ? attach_targets(capture) ?: device_start(&capture->device) : 0;
+	signals_wake(engine);
+	return engine->ops->start(engine, recorder->launch.pid);
 }
 
-static u64 trace_flags(const struct capture *capture)
+static void put(struct recorder *recorder, struct mt_event *event)
 {
-	enum idle_method idle = capture->watcher.tools.idle_method;
-
-	return (capture->options->heap ? MT_TRACE_HEAP : 0) |
-	       (traces_machine(capture->options) ? MT_TRACE_MACHINE : 0) |
-	       (capture->options->preload ? MT_TRACE_COARSE : 0) |
-	       (idle == IDLE_BITMAP ? MT_TRACE_IDLE_UNUSED : 0) |
-	       (idle == IDLE_SOFT_DIRTY ? MT_TRACE_IDLE_UNWRITTEN : 0);
+	event->time = recorder->capture.now;
+	sink_put(&recorder->dispatcher.consumer.sink, event);
 }
 
-static void put_header(struct capture *capture)
+static void give_notice(struct recorder *recorder, bool incomplete, const char *text)
 {
-	struct mt_event event = { .type = MT_TRACE, .time = capture->now };
-	const struct capture_options *options = capture->options;
+	put_notice(&recorder->dispatcher.consumer.sink, recorder->capture.now, incomplete, text);
+}
+
+static u64 trace_flags(const struct recorder *recorder)
+{
+	enum idle_method idle_method = recorder->dispatcher.poller.residency.tools.idle_method;
+	u64 flags = 0;
+
+	if (recorder->settings->engine.heap)
+		flags |= MT_TRACE_HEAP;
+	if (traces_machine(&recorder->settings->engine))
+		flags |= MT_TRACE_MACHINE;
+	if (recorder->engine->has_coarse_times)
+		flags |= MT_TRACE_COARSE;
+	if (idle_method == IDLE_BITMAP)
+		flags |= MT_TRACE_IDLE_UNUSED;
+	if (idle_method == IDLE_SOFT_DIRTY)
+		flags |= MT_TRACE_IDLE_UNWRITTEN;
+	return flags;
+}
+
+/* It is dated to recorder_prepare(), because the rings have records from then on. */
+static void put_header(struct recorder *recorder)
+{
+	const struct recorder_settings *settings = recorder->settings;
+	u64 age = recorder->started - recorder->capture.now;
+	struct mt_event event = { .type = MT_TRACE };
 	struct utsname system;
 	struct timespec wall;
 
 	uname(&system);
 	clock_gettime(CLOCK_REALTIME, &wall);
 	event.arg.trace.schema = MT_SCHEMA_VERSION;
-	event.arg.trace.wall_time = wall.tv_sec * SECOND + wall.tv_nsec -
-				    (capture->started - capture->now);
-	event.arg.trace.flags = trace_flags(capture);
-	event.arg.trace.cpu_period = options->cpu_period;
-	event.arg.trace.fault_period = options->fault_period;
-	event.arg.trace.sample_bytes = options->sample_bytes;
-	event.arg.trace.idle_time = options->idle_time;
-	event.text[0] = text_of(system.nodename);
-	event.text[1] = text_of(system.release);
-	event.text[2] = clipped(options->command_line);
-	capture_put(capture, &event);
+	event.arg.trace.wall_time = wall.tv_sec * SECOND + wall.tv_nsec - age;
+	event.arg.trace.flags = trace_flags(recorder);
+	event.arg.trace.cpu_period = settings->engine.cpu_period;
+	event.arg.trace.fault_period = settings->engine.fault_period;
+	event.arg.trace.sample_bytes = settings->engine.sample_bytes;
+	event.arg.trace.idle_time = settings->idle_time;
+	event.text[MT_TEXT_TRACE_HOST] = text_of(system.nodename);
+	event.text[MT_TEXT_TRACE_KERNEL] = text_of(system.release);
+	event.text[MT_TEXT_TRACE_COMMAND] = clipped(settings->command_line);
+	put(recorder, &event);
+}
 
-	event = (struct mt_event){ .type = MT_POOL, .time = capture->now };
-	vec_for_each(name, &options->pools.names) {
+static void put_pools(struct recorder *recorder)
+{
+	struct mt_event event = { .type = MT_POOL };
+
+	vec_for_each(name, &recorder->settings->engine.pools.names) {
 		event.arg.pool.id++;
-		event.text[0] = clipped(*name);
-		capture_put(capture, &event);
+		event.text[MT_TEXT_NAME] = clipped(*name);
+		put(recorder, &event);
 	}
 }
 
-void capture_start(struct capture *capture, struct sink *next)
+void recorder_start(struct recorder *recorder, struct sink *output)
 {
-	capture->next = next;
-	capture->started = capture_time(capture);
-	put_header(capture);
-	if (capture->device.fd < 0)
-		put_notice(
-			&capture->settled, capture->now, false,
-			"without the module, mappings, page faults, CPU samples and OOM kills were not recorded");
-	if (capture->options->preload)
-		arrivals_expect(&capture->arrivals, capture->launch.pid, capture->launch.name,
-				capture->now);
-	if (capture->options->command)
-		launch_go(&capture->launch);
-	drain_kick(&capture->drain);
+	struct engine *engine = recorder->engine;
+
+	recorder->dispatcher.output = output;
+	recorder->started = engine_time(engine);
+	put_header(recorder);
+	put_pools(recorder);
+	if (engine->limitation)
+		give_notice(recorder, false, engine->limitation);
+	if (engine->settings->command)
+		launch_go(&recorder->launch);
+	engine->ops->wake(engine);
 }
 
-bool capture_step(struct capture *capture)
+/* Returns the time up to which all is handled, or 0 if that is not known. */
+static u64 take_batch(struct recorder *recorder, bool *last)
+{
+	struct batch *batch = drain_next(&recorder->drain);
+	u64 until = batch->until;
+
+	*last = batch->last;
+	capture_take_batch(&recorder->capture, batch);
+	drain_release(&recorder->drain, batch);
+	return until;
+}
+
+/* The first signal goes on to a running command, which gets some time to end. Any other stops. */
+static void follow_signal(struct recorder *recorder)
+{
+	int number = signals_take();
+
+	if (!number)
+		return;
+	if (recorder->forwarded_signal || !recorder->launch.pid) {
+		recorder->deadline = monotonic_time();
+		return;
+	}
+	recorder->forwarded_signal = true;
+	launch_forward(&recorder->launch, number);
+	/* A signal that went to the reader and then to its group has come twice by now. */
+	signals_take();
+	recorder->deadline = monotonic_time() + SIGNAL_GRACE;
+}
+
+static void begin_recording(struct recorder *recorder)
+{
+	recorder->is_recording = true;
+	if (recorder->settings->duration && !recorder->deadline)
+		recorder->deadline = monotonic_time() + recorder->settings->duration;
+}
+
+static struct engine_progress progress_until(const struct recorder *recorder, u64 until)
+{
+	const struct model *model = recorder->model;
+
+	return (struct engine_progress){
+		.started = model->recording.started,
+		.until = until,
+		.running = &model->running,
+		.saw_process = model->processes.count > 0,
+		.none_alive = recorder->dispatcher.poller.saw_none_alive,
+		.cpu_time = recorder->dispatcher.nr_cpu_samples *
+			    recorder->settings->engine.cpu_period,
+	};
+}
+
+/* Only the command's own status can be known, because the reader is its parent. */
+static void put_missing_exits(struct recorder *recorder, const struct engine_progress *progress)
+{
+	pid_list pids = recorder->engine->ops->find_vanished(recorder->engine, progress);
+	struct launch *launch = &recorder->launch;
+
+	vec_for_each(pid, &pids) {
+		struct mt_event event = { .type = MT_EXIT, .pid = *pid, .tid = *pid };
+
+		event.arg.exit.status = MT_STATUS_UNKNOWN;
+		if (*pid == (u32)launch->first_pid && launch_reap(launch, true))
+			event.arg.exit.status = launch->wait_status;
+		capture_take_event(&recorder->capture, &event);
+	}
+	vec_free(&pids);
+}
+
+static void maintain_engine(struct recorder *recorder, u64 until)
+{
+	struct engine_progress progress = progress_until(recorder, until);
+	struct poller *poller = &recorder->dispatcher.poller;
+	struct engine *engine = recorder->engine;
+
+	put_missing_exits(recorder, &progress);
+	engine->ops->maintain(engine, &progress);
+	/* Once the engine gives up the heap, the model's blocks go stale. */
+	if (poller->residency.knows_blocks && !engine->records_heap) {
+		poller->residency.knows_blocks = false;
+		poller->scans_pages = false;
+	}
+}
+
+static size_t count_ended(const struct model *model)
+{
+	return model->processes.count - model->running.count;
+}
+
+static void fold_ended_processes(struct recorder *recorder)
+{
+	if (count_ended(recorder->model) <= recorder->nr_ended_kept + 2UL * KEPT_ENDED_PROCESSES)
+		return;
+	poller_compact_model(&recorder->dispatcher.poller);
+	recorder->nr_ended_kept = count_ended(recorder->model);
+}
+
+static bool has_caught_up(const struct recorder *recorder, u64 until)
+{
+	return recorder->drain.queued <= 1 || monotonic_time() < until + MAX_LAG;
+}
+
+/* What is done between rounds of draining. All records up to @until have been taken. */
+static void maintain(struct recorder *recorder, u64 until)
+{
+	capture_expire(&recorder->capture, until);
+	if (has_caught_up(recorder, until))
+		poller_tick(&recorder->dispatcher.poller);
+	maintain_engine(recorder, until);
+	if (recorder->settings->runs_long)
+		fold_ended_processes(recorder);
+}
+
+static bool targets_are_gone(struct recorder *recorder, u64 until)
+{
+	struct engine_progress progress = progress_until(recorder, until);
+	struct engine *engine = recorder->engine;
+
+	if (traces_machine(engine->settings) || engine->settings->cgroup)
+		return false;
+	if (!launch_reap(&recorder->launch, false))
+		return false;
+	return recorder->launch.never_ran || engine->ops->targets_are_gone(engine, &progress);
+}
+
+bool recorder_step(struct recorder *recorder)
 {
 	bool last;
-	u64 until = capture_take_batch(capture, &last);
+	u64 until = take_batch(recorder, &last);
 
-	capture_follow_signal(capture);
-	if (!capture->is_recording && until >= capture->started) {
-		capture->is_recording = true;
-		if (capture->options->duration && !capture->deadline)
-			capture->deadline = monotonic_time() + capture->options->duration;
-	}
-	if (until > SECOND) {
-		settle_until(&capture->settler, until - SECOND);
-		if (capture->drain.queued < 2 || monotonic_time() < until + MAX_LAG)
-			watcher_tick(&capture->watcher);
-		capture_do_chores(capture, until);
-		if (capture->is_recording && capture_targets_are_gone(capture, until))
+	follow_signal(recorder);
+	if (until) {
+		if (!recorder->is_recording && until >= recorder->started)
+			begin_recording(recorder);
+		maintain(recorder, until);
+		if (recorder->is_recording && targets_are_gone(recorder, until))
 			return false;
 	}
-	return !capture->failed && (!capture->deadline || monotonic_time() < capture->deadline);
+	if (recorder->deadline && monotonic_time() >= recorder->deadline)
+		return false;
+	return !recorder->dispatcher.output_failed;
 }
 
-static void put_missing_pools(struct capture *capture)
+int recorder_stop(struct recorder *recorder)
 {
-	vec_for_each(function, &capture->options->pools.functions) {
-		autofree char *text = format(
-			"no traced program has a function %s; it must have a symbol and not be inlined",
-			function->name);
-
-		if (!function->found)
-			put_notice(&capture->settled, capture->now, true, text);
-	}
-}
-
-int capture_stop(struct capture *capture)
-{
+	struct engine *engine = recorder->engine;
 	bool last = false;
 
-	ioctl(capture->device.fd, MT_IOC_STOP);
-	if (capture->options->preload)
-		channel_stop(&capture->channel);
-	drain_finish(&capture->drain);
+	engine->ops->stop(engine);
+	drain_finish(&recorder->drain);
 	while (!last)
-		capture_take_batch(capture, &last);
-	settle_until(&capture->settler, UINT64_MAX);
-	watcher_look(&capture->watcher, NULL);
-	put_missing_pools(capture);
-	if (!capture->launch.never_ran)
-		arrivals_report(&capture->arrivals, &capture->settled, capture->now);
-	if (capture->options->cgroup && !capture->model->processes.count)
-		put_notice(&capture->settled, capture->now, true,
-			   "no process was ever in the cgroup; check its name with systemd-cgls");
-	capture_put(capture, &(struct mt_event){ .type = MT_END, .time = capture->now });
-	return -(capture->failed || capture->launch.never_ran);
+		take_batch(recorder, &last);
+	poller_look_at_all(&recorder->dispatcher.poller);
+	engine->ops->finish(engine, !recorder->launch.never_ran);
+	if (engine->settings->cgroup && !recorder->model->processes.count)
+		give_notice(recorder, true,
+			    "no process was ever in the cgroup; check its name with systemd-cgls");
+	put(recorder, &(struct mt_event){ .type = MT_END });
+	return recorder->dispatcher.output_failed || recorder->launch.never_ran ? -1 : 0;
 }
 
-int capture_status(struct capture *capture, bool failed)
+int recorder_status(struct recorder *recorder, bool failed)
 {
-	struct launch *launch = &capture->launch;
+	struct launch *launch = &recorder->launch;
+	bool has_ended = launch_reap(launch, failed && !recorder->forwarded_signal);
 
-	if (!launch_reap(launch, failed && !capture->signalled))
+	if (!has_ended)
 		say("%s is still running, as process %d", launch->name, launch->pid);
-	if (capture->options->preload)
-		library_set_needed(launch->pid || channel_has_writers(&capture->channel) ||
-				   arrivals_are_pending(&capture->arrivals));
-	return failed ? 1 : launch->status;
+	recorder->engine->ops->close(recorder->engine, !has_ended);
+	return failed ? EXIT_FAILURE : launch->status;
 }

@@ -2,109 +2,98 @@
 #include "engines/agent/execs.h"
 #include "proc/procfs.h"
 
-#define LOOK_INTERVAL (50 * MILLISECOND)
-/* How long an exec may take. */
-#define PATIENCE SECOND
-#define FORGET_AFTER (10 * SECOND)
+#define LONGEST_EXEC SECOND
+#define PRUNE_INTERVAL (10 * SECOND)
 
 struct exec {
-	char *missing; /* the program that has yet to arrive, or NULL */
-	bool came_unannounced;
+	char *pending; /* the program whose agent has yet to start, or NULL */
+	bool started_unannounced; /* a parent's MT_HOLD_SPAWNED for it may still come */
 	u64 time;
 };
 
-/* Those that system() starts are never announced. */
-static void forget_settled(struct arrivals *arrivals, u64 now)
+/* What system() starts is never announced, so such entries go by age. */
+static void prune(struct execs *execs, u64 now)
 {
 	struct map kept = {};
 
-	map_for_each(entry, &arrivals->execs) {
+	map_for_each(entry, &execs->by_pid) {
 		struct exec *exec = entry->pointer;
 
-		if (exec->missing || now < exec->time + FORGET_AFTER)
+		if (exec->pending || now < exec->time + PRUNE_INTERVAL)
 			map_set_pointer(&kept, entry->key, exec);
 		else
 			free(exec);
 	}
-	map_free(&arrivals->execs);
-	arrivals->execs = kept;
-	arrivals->forget_due = now + FORGET_AFTER;
+	map_free(&execs->by_pid);
+	execs->by_pid = kept;
+	execs->prune_due = now + PRUNE_INTERVAL;
 }
 
-void arrivals_note(struct arrivals *arrivals, const struct mt_event *event)
+static struct exec *update_exec(struct execs *execs, u32 pid, u64 time)
 {
-	struct exec *exec = map_get_pointer(&arrivals->execs, event->arg.hold.pid) ?:
-				    zalloc(sizeof(*exec));
-	u64 reason = event->arg.hold.reason;
+	struct exec *exec = map_get_pointer(&execs->by_pid, pid);
 
-	exec->time = event->time;
-	map_set_pointer(&arrivals->execs, event->arg.hold.pid, exec);
-	if (reason == MT_HOLD_SPAWNED && exec->came_unannounced) {
-		exec->came_unannounced = false;
-	} else {
-		exec->came_unannounced |= reason == MT_HOLD_ARRIVED && !exec->missing;
-		free(exec->missing);
-		exec->missing = reason == MT_HOLD_ARRIVED ? NULL : text_dup(event->text[0]);
+	if (!exec) {
+		exec = zalloc(sizeof(*exec));
+		map_set_pointer(&execs->by_pid, pid, exec);
 	}
-	if (event->time > arrivals->forget_due)
-		forget_settled(arrivals, event->time);
+	exec->time = time;
+	return exec;
 }
 
-void arrivals_expect(struct arrivals *arrivals, u32 pid, const char *path, u64 time)
+static void set_pending(struct exec *exec, char *program)
 {
-	arrivals_note(arrivals, &(struct mt_event){ .time = time,
-						    .arg.hold = { MT_HOLD_EXPECTED, pid },
-						    .text = { text_of(path) } });
+	free(exec->pending);
+	exec->pending = program;
 }
 
-static bool is_alive(u32 pid)
+void execs_expect(struct execs *execs, u32 pid, const char *path, u64 time)
 {
-	u32 tid;
-	autofree char *status = live_status(pid, &tid);
-
-	return status;
+	set_pending(update_exec(execs, pid, time), must(strdup(path)));
 }
 
-bool arrivals_are_pending(const struct arrivals *arrivals)
+void execs_follow(struct execs *execs, const struct mt_event *report)
 {
-	map_for_each(entry, &arrivals->execs)
-		if (((struct exec *)entry->pointer)->missing && is_alive(entry->key))
+	struct exec *exec = update_exec(execs, report->arg.hold.pid, report->time);
+	u64 reason = report->arg.hold.reason;
+
+	if (reason == MT_HOLD_ARRIVED) {
+		if (!exec->pending)
+			exec->started_unannounced = true;
+		set_pending(exec, NULL);
+	} else if (reason == MT_HOLD_SPAWNED && exec->started_unannounced) {
+		exec->started_unannounced = false;
+	} else {
+		set_pending(exec, text_dup(report->text[MT_TEXT_HOLD_PATH]));
+	}
+	if (report->time > execs->prune_due)
+		prune(execs, report->time);
+}
+
+bool execs_are_pending(const struct execs *execs)
+{
+	map_for_each(entry, &execs->by_pid) {
+		const struct exec *exec = entry->pointer;
+
+		if (exec->pending && process_is_alive(entry->key))
 			return true;
+	}
 	return false;
 }
 
-void arrivals_report(const struct arrivals *arrivals, struct sink *sink, u64 now)
+void execs_give_notice(const struct execs *execs, struct sink *sink, u64 now)
 {
-	map_for_each(entry, &arrivals->execs) {
+	map_for_each(entry, &execs->by_pid) {
 		const struct exec *exec = entry->pointer;
 		autofree char *text = NULL;
 
-		if (!exec->missing || (now < exec->time + PATIENCE && is_alive(entry->key)))
+		if (!exec->pending)
+			continue;
+		if (now < exec->time + LONGEST_EXEC && process_is_alive(entry->key))
 			continue;
 		text = format(
 			"%s ran without the preload library, so its heap is missing: it is static or setuid, its environment was cleared, or it failed to start; use --engine uprobe",
-			exec->missing);
+			exec->pending);
 		put_notice(sink, now, true, text);
 	}
-}
-
-pid_list arrivals_vanished(struct arrivals *arrivals, const struct model *model, u64 until)
-{
-	struct map gone = {};
-	pid_list pids = {};
-
-	if (until < arrivals->look_due)
-		return pids;
-	map_for_each(entry, &model->running) {
-		u64 since = map_get(&arrivals->gone, entry->key);
-
-		if (since && since < until)
-			vec_push(&pids, entry->key);
-		else if (since || !is_alive(entry->key))
-			map_set(&gone, entry->key, since ?: monotonic_time());
-	}
-	map_free(&arrivals->gone);
-	arrivals->gone = gone;
-	arrivals->look_due = until + LOOK_INTERVAL;
-	return pids;
 }

@@ -1,25 +1,30 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Under the preload engine: the processes that ran without the library, or went without a word. */
-#ifndef ENGINES_AGENT_ARRIVALS_H
-#define ENGINES_AGENT_ARRIVALS_H
+/*
+ * Finding the programs that ran without the agent. The agent reports each exec
+ * before it happens, and the new program's agent reports that it has started.
+ */
+#ifndef ENGINES_AGENT_EXECS_H
+#define ENGINES_AGENT_EXECS_H
 
-#include "model/model.h"
+#include "base/event.h"
+#include "base/map.h"
 
 /* Zeroed is empty. */
-struct arrivals {
-	struct map execs; /* by pid */
-	struct map gone; /* by pid: since when */
-	u64 look_due, forget_due;
+struct execs {
+	struct map by_pid; /* struct exec * */
+	u64 prune_due;
 };
 
-void arrivals_expect(struct arrivals *arrivals, u32 pid, const char *path, u64 time);
-/* Take in one of the library's hold records. */
-void arrivals_note(struct arrivals *arrivals, const struct mt_event *event);
-/* Whether a process that is still alive has yet to arrive. */
-bool arrivals_are_pending(const struct arrivals *arrivals);
-void arrivals_report(const struct arrivals *arrivals, struct sink *sink, u64 now);
+static inline bool is_exec_report(const struct mt_event *event)
+{
+	return event->type == MT_HOLD && event->arg.hold.reason >= MT_HOLD_EXPECTED;
+}
 
-/* The model's running processes that had gone before @until, so that all their records are in. */
-pid_list arrivals_vanished(struct arrivals *arrivals, const struct model *model, u64 until);
+/* For the command's own exec, which no agent precedes. */
+void execs_expect(struct execs *execs, u32 pid, const char *path, u64 time);
+void execs_follow(struct execs *execs, const struct mt_event *report);
+/* Whether a process that is still alive has yet to start its agent. */
+bool execs_are_pending(const struct execs *execs);
+void execs_give_notice(const struct execs *execs, struct sink *sink, u64 now);
 
 #endif

@@ -1,15 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Finding the preload library. */
+/* Getting the agent's library into the command. */
 #ifndef ENGINES_AGENT_LIBRARY_H
 #define ENGINES_AGENT_LIBRARY_H
 
 #include "base/util.h"
 
-#define LIBRARY_NAME "libmemtrace.so"
-
-/* Returns a path that LD_PRELOAD can take, to free. With @for_others, any user can read it. */
-char *library_path(bool for_others);
-/* A temporary copy must stay while a process has its path: anyone could take the name. */
-void library_set_needed(bool needed);
+/* Put it first in LD_PRELOAD. With @for_any_user, it is a copy that every user can read. */
+int library_preload(bool for_any_user);
+/* A temporary copy must outlast the reader if a process has its path: anyone could take the name. */
+void library_keep(void);
 
 #endif

@@ -1,43 +1,57 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/module/attach.h"
 #include "proc/cgroups.h"
+#include "proc/procfs.h"
 
 #include <unistd.h>
 
-static u32 status_field(u32 pid, const char *key)
+int attach_command(int device, u32 pid, const char *name)
 {
-	autofree char *path = format("/proc/%u/status", pid), *status = read_text(path);
+	enum attach_result result = device_attach(device, pid, MT_ATTACH_AT_EXEC);
 
-	return status ? text_field(status, key) : 0;
+	if (result == ATTACH_SKIPPED)
+		return fail("%s was killed before it could start", name);
+	return result == ATTACH_FAILED ? -1 : 0;
+}
+
+static bool is_new(const struct map *attached, u32 pid)
+{
+	return pid != (u32)getpid() && !map_get(attached, pid);
+}
+
+static bool has_attached_parent(const struct map *attached, u32 pid)
+{
+	return map_get(attached, status_field(pid, "PPid"));
 }
 
 /* Returns how many were new. The module follows forks only of those that it has been given. */
-static int attach_children(struct device *device, struct map *attached)
+static int attach_children(int device, struct map *attached)
 {
 	pid_list pids = list_pids("/proc");
+	enum attach_result result;
 	int count = 0;
 
 	vec_for_each(pid, &pids) {
-		int result;
-
-		if (*pid == (u32)getpid() || map_get(attached, *pid) ||
-		    !map_get(attached, status_field(*pid, "PPid")))
+		if (!is_new(attached, *pid) || !has_attached_parent(attached, *pid))
 			continue;
-		map_set(attached, *pid, 1);
+		map_set(attached, *pid, true);
 		result = device_attach(device, *pid, 0);
-		count = result < 0 ? -1 : count + !result;
-		if (result < 0)
+		if (result == ATTACH_FAILED) {
+			count = -1;
 			break;
+		}
+		if (result == ATTACH_DONE)
+			count++;
 	}
 	vec_free(&pids);
 	return count;
 }
 
 /* A thread's id stands for its process. */
-static int attach_named(struct device *device, u32 id, struct map *attached)
+static int attach_named(int device, u32 id, struct map *attached)
 {
 	u32 pid = status_field(id, "Tgid");
-	int result;
+	enum attach_result result;
 
 	if (!pid)
 		return fail(
@@ -45,50 +59,59 @@ static int attach_named(struct device *device, u32 id, struct map *attached)
 			id);
 	if (map_get(attached, pid))
 		return 0;
-	map_set(attached, pid, 1);
+	map_set(attached, pid, true);
 	result = device_attach(device, pid, 0);
-	if (result > 0 && !map_get(attached, status_field(pid, "PPid")))
+	/* A child of an attached process may be traced already, through its fork. */
+	if (result == ATTACH_SKIPPED && !has_attached_parent(attached, pid))
 		return fail(
 			"cannot attach to process %u: it has exited, or is a kernel thread; look for another with ps",
 			id);
-	return result < 0 ? -1 : 0;
+	return result == ATTACH_FAILED ? -1 : 0;
 }
 
-int attach_processes(struct device *device, const pid_list *pids)
+static int attach_families(int device, const pid_list *pids, struct map *attached)
 {
-	struct map attached = {};
-	int result = 0;
+	int count;
 
 	vec_for_each(pid, pids)
-		result = result ?: attach_named(device, *pid, &attached);
-	if (!result)
-		do
-			result = attach_children(device, &attached);
-		while (result > 0);
+		if (attach_named(device, *pid, attached))
+			return -1;
+	do
+		count = attach_children(device, attached);
+	while (count > 0);
+	return count;
+}
+
+int attach_processes(int device, const pid_list *pids)
+{
+	struct map attached = {};
+	int result = attach_families(device, pids, &attached);
+
 	map_free(&attached);
 	return result;
 }
 
-int attach_cgroup(struct device *device, const char *path, struct model *model)
+/* Frees @pids. */
+static int attach_each(int device, pid_list pids, const struct map *traced)
 {
-	pid_list pids = cgroup_members(path);
 	int result = 0;
 
-	vec_for_each(pid, &pids)
-		if (result >= 0 && *pid != (u32)getpid() && !model_process(model, *pid))
-			result = device_attach(device, *pid, 0);
+	vec_for_each(pid, &pids) {
+		if (is_new(traced, *pid) && device_attach(device, *pid, 0) == ATTACH_FAILED) {
+			result = -1;
+			break;
+		}
+	}
 	vec_free(&pids);
-	return result < 0 ? -1 : 0;
+	return result;
 }
 
-int attach_machine(struct device *device)
+int attach_cgroup(int device, const char *path, const struct map *traced)
 {
-	pid_list pids = list_pids("/proc");
-	int result = 0;
+	return attach_each(device, cgroup_members(path), traced);
+}
 
-	vec_for_each(pid, &pids)
-		if (result >= 0 && *pid != (u32)getpid())
-			result = device_attach(device, *pid, 0);
-	vec_free(&pids);
-	return result < 0 ? -1 : 0;
+int attach_machine(int device)
+{
+	return attach_each(device, list_pids("/proc"), &(struct map){});
 }

@@ -1,16 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Telling the module which running processes to trace. */
+/* Telling the module which processes to trace. */
 #ifndef ENGINES_MODULE_ATTACH_H
 #define ENGINES_MODULE_ATTACH_H
 
 #include "engines/module/device.h"
-#include "model/model.h"
-#include "proc/procfs.h"
 
+/* From its coming exec on. @name is for the message. */
+int attach_command(int device, u32 pid, const char *name);
 /* With all their descendants. */
-int attach_processes(struct device *device, const pid_list *pids);
-/* Those of its members that @model does not have. */
-int attach_cgroup(struct device *device, const char *path, struct model *model);
-int attach_machine(struct device *device);
+int attach_processes(int device, const pid_list *pids);
+/* Those of its members that are not keys of @traced. */
+int attach_cgroup(int device, const char *path, const struct map *traced);
+int attach_machine(int device);
 
 #endif

@@ -1,69 +1,79 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/module/device.h"
-#include "base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <linux/filter.h>
-#include <linux/seccomp.h>
-#include <signal.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+/* By default, all CPUs' rings together stay under both of the first two. */
 #define DEFAULT_RINGS_BYTES (64U << 20)
+#define DEFAULT_RINGS_RAM_DIVISOR 32
 #define LARGEST_DEFAULT_RING (8U << 20)
 #define SMALLEST_DEFAULT_RING (512U << 10)
 
-#define SYSCALL_URETPROBE 335
-
 static int open_failed(const char *path)
 {
+	const char *cure =
+		"it needs CAP_SYS_ADMIN outside any container, and no confidentiality lockdown";
+
 	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
 		return fail(
 			"cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\", or record a command with --engine preload",
 			path);
-	if (errno == EACCES || errno == EPERM)
-		return fail(
-			"cannot open %s: %s; %s", path, strerror(errno),
-			geteuid() ?
-				"it needs root, so run fxtread with sudo, or record a command with --engine preload" :
-				"it needs CAP_SYS_ADMIN outside any container, and no confidentiality lockdown");
-	return fail("cannot open %s: %s", path, strerror(errno));
+	if (errno != EACCES && errno != EPERM)
+		return fail("cannot open %s: %s", path, strerror(errno));
+	if (geteuid())
+		cure = "it needs root, so run fxtread with sudo, or record a command with --engine preload";
+	return fail("cannot open %s: %s; %s", path, strerror(errno), cure);
 }
 
 bool device_is_usable(const char *path)
 {
-	int fd = open(path, O_RDWR | O_CLOEXEC);
+	int device = open(path, O_RDWR | O_CLOEXEC);
 
-	return fd >= 0 && !close(fd);
+	if (device < 0)
+		return false;
+	close(device);
+	return true;
 }
 
-int device_open(struct device *device, const char *path)
+int module_interface_versions(struct mt_version *versions)
 {
+	int device = open(MT_DEVICE, O_RDWR | O_CLOEXEC);
+
+	if (device < 0)
+		return -1;
+	*versions = (struct mt_version){};
+	ioctl(device, MT_IOC_VERSION, versions);
+	close(device);
+	return 0;
+}
+
+int device_open(const char *path)
+{
+	int device = open(path, O_RDWR | O_CLOEXEC);
 	struct mt_version version;
 
-	device->fd = open(path, O_RDWR | O_CLOEXEC);
-	if (device->fd < 0)
+	if (device < 0)
 		return open_failed(path);
-	if (ioctl(device->fd, MT_IOC_VERSION, &version))
+	if (ioctl(device, MT_IOC_VERSION, &version))
 		return fail("%s is not memtrace's device: %s", path, strerror(errno));
 	if (version.oldest > MT_INTERFACE_VERSION || version.newest < MT_INTERFACE_VERSION)
 		return fail(
 			"the module serves interface versions %u to %u and this fxtread needs %d; upgrade %s",
 			version.oldest, version.newest, MT_INTERFACE_VERSION,
 			version.oldest > MT_INTERFACE_VERSION ? "fxtread" : "the module");
-	return 0;
+	return device;
 }
 
-static int request_failed(struct device *device, const char *action)
+static int request_failed(int device, const char *action)
 {
 	struct mt_failure failure = {};
 	int error = errno;
 
-	ioctl(device->fd, MT_IOC_FAILURE, &failure);
+	ioctl(device, MT_IOC_FAILURE, &failure);
 	if (*failure.hook)
 		return fail("cannot %s: the kernel refused to hook %.*s: %s", action,
 			    (int)sizeof(failure.hook), failure.hook, strerror(error));
@@ -83,105 +93,82 @@ static int request_failed(struct device *device, const char *action)
 
 static u32 default_ring_bytes(void)
 {
-	u64 budget = min(DEFAULT_RINGS_BYTES, sysconf(_SC_PHYS_PAGES) * PAGE_BYTES / 32);
+	u64 ram = sysconf(_SC_PHYS_PAGES) * PAGE_BYTES;
+	u64 budget = min(DEFAULT_RINGS_BYTES, ram / DEFAULT_RINGS_RAM_DIVISOR);
+	u64 cpus = sysconf(_SC_NPROCESSORS_CONF);
 	u32 size = LARGEST_DEFAULT_RING;
 
-	while (size > SMALLEST_DEFAULT_RING && (u64)size * sysconf(_SC_NPROCESSORS_CONF) > budget)
+	while (size > SMALLEST_DEFAULT_RING && size * cpus > budget)
 		size /= 2;
 	return size;
 }
 
-/* The mappings last until the reader exits. */
-int device_setup(struct device *device, struct ring_set *set)
+static int map_rings(int device, const struct mt_setup *setup, struct engine *engine)
 {
-	struct mt_setup *setup = &device->setup;
-	struct mt_ring_tail *tails;
+	struct mt_ring_tail *tails =
+		mmap(NULL, setup->ring_offset, PROT_READ | PROT_WRITE, MAP_SHARED, device, 0);
 	u32 i;
 
-	setup->ring_bytes = setup->ring_bytes ?: default_ring_bytes();
-	if (ioctl(device->fd, MT_IOC_SETUP, setup))
-		return request_failed(device, "set up the recording");
-	tails = mmap(NULL, setup->ring_offset, PROT_READ | PROT_WRITE, MAP_SHARED, device->fd, 0);
+	if (tails == MAP_FAILED)
+		return -1;
 	for (i = 0; i < setup->nr_rings; i++) {
-		void *area = mmap(NULL, setup->ring_stride, PROT_READ, MAP_SHARED, device->fd,
-				  (off_t)(setup->ring_offset + i * setup->ring_stride));
+		off_t offset = (off_t)(setup->ring_offset + i * setup->ring_stride);
+		struct engine_ring ring = {
+			.head = mmap(NULL, setup->ring_stride, PROT_READ, MAP_SHARED, device,
+				     offset),
+			.tail = &tails[i],
+			.size = setup->ring_bytes,
+			.wait_for_writer = true,
+		};
 
-		if (tails == MAP_FAILED || area == MAP_FAILED)
-			return request_failed(device, "map the rings");
-		vec_push(&set->rings, (struct ring){ area, &tails[i], setup->ring_bytes });
+		if (ring.head == MAP_FAILED)
+			return -1;
+		vec_push(&engine->rings, ring);
 	}
 	return 0;
 }
 
-int device_attach(struct device *device, u32 pid, u32 flags)
+int device_setup(int device, struct mt_setup *setup, struct engine *engine)
 {
-	autofree char *action = format("attach to process %u", pid);
-
-	if (!ioctl(device->fd, MT_IOC_ATTACH, &(struct mt_attach){ (s32)pid, flags }))
-		return 0;
-	return errno == ESRCH || errno == EEXIST ? 1 : request_failed(device, action);
+	if (!setup->ring_bytes)
+		setup->ring_bytes = default_ring_bytes();
+	if (ioctl(device, MT_IOC_SETUP, setup))
+		return request_failed(device, "set up the recording");
+	if (map_rings(device, setup, engine))
+		return request_failed(device, "map the rings");
+	return 0;
 }
 
-int device_follow_cgroup(struct device *device, const char *path)
+enum attach_result device_attach(int device, u32 pid, u32 flags)
+{
+	autofree char *action = format("attach to process %u", pid);
+	struct mt_attach request = { .pid = (s32)pid, .flags = flags };
+
+	if (!ioctl(device, MT_IOC_ATTACH, &request))
+		return ATTACH_DONE;
+	if (errno == ESRCH || errno == EEXIST)
+		return ATTACH_SKIPPED;
+	request_failed(device, action);
+	return ATTACH_FAILED;
+}
+
+int device_follow_cgroup(int device, const char *path)
 {
 	struct mt_cgroup request = {};
 
-	if (strlen(path) > sizeof(request.path) - 2)
+	if (strlen(path) > MT_MAX_CGROUP_LENGTH)
 		return fail(
-			"the cgroup's path is over the limit of 254 bytes; give one of its parents");
+			"the cgroup's path is over the limit of %d bytes; give one of its parents",
+			MT_MAX_CGROUP_LENGTH);
 	strcpy(request.path, path);
-	return ioctl(device->fd, MT_IOC_CGROUP, &request) ?
-		       request_failed(device, "follow the cgroup") :
-		       0;
+	if (ioctl(device, MT_IOC_CGROUP, &request))
+		return request_failed(device, "follow the cgroup");
+	return 0;
 }
 
-int device_start(struct device *device)
+int device_start(int device)
 {
-	return ioctl(device->fd, MT_IOC_START) ? request_failed(device, "start recording") : 0;
-}
-
-static void exit_cleanly(int signal_number __attribute__((unused)))
-{
-	_exit(0);
-}
-
-/* Where the call exists, making it outside the trampoline raises SIGILL. */
-static void try_filtered_call(void)
-{
-	struct sock_filter rules[] = {
-		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, SYSCALL_URETPROBE, 0, 1),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | EDOM),
-		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
-	};
-
-	prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0);
-	prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER,
-	      &(struct sock_fprog){ ARRAY_SIZE(rules), rules });
-	_exit(syscall(SYSCALL_URETPROBE) && errno == EDOM);
-}
-
-static int status_in_child(void (*test)(void))
-{
-	pid_t child = fork();
-	int status = -1;
-
-	if (!child) {
-		signal(SIGILL, exit_cleanly);
-		test();
-	}
-	if (child > 0)
-		TEMP_FAILURE_RETRY(waitpid(child, &status, 0));
-	return status;
-}
-
-static void try_call(void)
-{
-	_exit(syscall(SYSCALL_URETPROBE) && errno == ENOSYS);
-}
-
-/* Stable kernels took the fix at different times, so ask this one. */
-bool return_probes_meet_seccomp(void)
-{
-	return !status_in_child(try_call) && status_in_child(try_filtered_call);
+	if (ioctl(device, MT_IOC_START))
+		return request_failed(device, "start recording");
+	return 0;
 }

@@ -1,25 +1,24 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* One recording of /dev/memtrace. */
+/* The requests to /dev/memtrace that can fail for the user's reasons, with their messages. */
 #ifndef ENGINES_MODULE_DEVICE_H
 #define ENGINES_MODULE_DEVICE_H
 
-#include "capture/rings.h"
-
-struct device {
-	int fd;
-	struct mt_setup setup;
-};
+#include "engines/engine.h"
 
 bool device_is_usable(const char *path);
-int device_open(struct device *device, const char *path);
-/* Fill in device->setup first; a ring_bytes of 0 gets a default. Adds the rings to @set. */
-int device_setup(struct device *device, struct ring_set *set);
-/* Returns 1, quietly, if the process is gone, has no memory, or is traced already. */
-int device_attach(struct device *device, u32 pid, u32 flags);
-int device_follow_cgroup(struct device *device, const char *path);
-int device_start(struct device *device);
+/* Returns the descriptor, which the other functions take as @device. */
+int device_open(const char *path);
+/* A ring_bytes of 0 gets a default. Maps the rings, and adds them to @engine. */
+int device_setup(int device, struct mt_setup *setup, struct engine *engine);
+int device_follow_cgroup(int device, const char *path);
+int device_start(int device);
 
-/* Whether a seccomp filter sees, and so may kill for, the system call behind return probes. */
-bool return_probes_meet_seccomp(void);
+enum attach_result {
+	ATTACH_FAILED = -1,
+	ATTACH_DONE,
+	ATTACH_SKIPPED, /* quietly: the process is gone, has no memory, or is traced already */
+};
+
+enum attach_result device_attach(int device, u32 pid, u32 flags);
 
 #endif

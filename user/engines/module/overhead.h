@@ -5,13 +5,13 @@
 
 #include "base/util.h"
 
+/* Zeroed is ready. All is as of the end of the last window. */
 struct overhead {
-	double slowdown; /* 0.05 is 5% */
-	u64 cpu_time; /* of the processes, since the last update; the caller adds to it */
-	u64 updated_at, traps;
+	double slowdown;
+	u64 time, cpu_time, traps;
 };
 
-/* Returns whether there is a new estimate. */
-bool overhead_update(struct overhead *overhead, int device);
+/* Over the last whole window: 0.05 is 5%. @cpu_time is all that the processes have used. */
+double overhead_estimate(struct overhead *overhead, int device, u64 cpu_time);
 
 #endif

@@ -1,0 +1,280 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * The agent as an engine: a preloaded library writes the heap calls to a channel.
+ * Where the module can be opened, it runs too, for everything but the heap.
+ */
+#include "engines/agent/channel.h"
+#include "engines/agent/execs.h"
+#include "engines/agent/exits.h"
+#include "engines/agent/library.h"
+#include "engines/agent/validate.h"
+#include "engines/implementations.h"
+#include "engines/module/device.h"
+
+#include <errno.h>
+
+/* The module cannot wake a thread that waits on the channel, so its rings are polled. */
+#define MODULE_POLL_MILLISECONDS 10
+#define UNLOCK_INTERVAL SECOND
+
+struct agent {
+	struct engine engine;
+	struct engine *module; /* or NULL */
+	struct engine_settings module_settings;
+	struct channel channel;
+	struct execs execs;
+	struct exits exits;
+	_Atomic u64 nr_refused; /* records */
+	u64 unlock_due;
+	u64 deserted_since; /* or 0 */
+};
+
+static struct agent *agent_of(struct engine *engine)
+{
+	return container_of(engine, struct agent, engine);
+}
+
+static void add_module(struct agent *agent)
+{
+	agent->module_settings = *agent->engine.settings;
+	agent->module_settings.heap = false;
+	agent->module_settings.sample_bytes = 0;
+	agent->module = module_engine.create(&agent->module_settings);
+}
+
+static struct engine *agent_create(const struct engine_settings *settings)
+{
+	struct agent *agent = zalloc(sizeof(*agent));
+
+	agent->engine.ops = &agent_engine;
+	agent->engine.settings = settings;
+	if (device_is_usable(settings->device))
+		add_module(agent);
+	if (channel_create(&agent->channel, settings->user, settings->ring_bytes) ||
+	    library_preload(settings->user != NULL))
+		return NULL;
+	return &agent->engine;
+}
+
+static int agent_open(struct engine *engine)
+{
+	struct agent *agent = agent_of(engine);
+	struct engine *module = agent->module;
+
+	engine->records_heap = true;
+	engine->has_coarse_times = true;
+	engine->writes_after_exit = true;
+	if (module) {
+		if (module->ops->open(module))
+			return -1;
+		vec_for_each(ring, &module->rings)
+			vec_push(&engine->rings, *ring);
+		engine->writes_loss_records = true;
+	} else {
+		engine->limitation =
+			"without the module, mappings, page faults, CPU samples and OOM kills were not recorded";
+		engine->writes_exec_before_code = true;
+	}
+	channel_connect(&agent->channel, engine);
+	return 0;
+}
+
+static int agent_start(struct engine *engine, u32 command_pid)
+{
+	struct agent *agent = agent_of(engine);
+	struct engine *module = agent->module;
+
+	execs_expect(&agent->execs, command_pid, engine->settings->command[0], *engine->now);
+	if (!module)
+		return 0;
+	module->notices = engine->notices;
+	module->now = engine->now;
+	return module->ops->start(module, command_pid);
+}
+
+static void agent_stop(struct engine *engine)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (agent->module)
+		agent->module->ops->stop(agent->module);
+	channel_stop(&agent->channel);
+}
+
+static void agent_finish(struct engine *engine, bool command_ran)
+{
+	if (command_ran)
+		execs_give_notice(&agent_of(engine)->execs, engine->notices, *engine->now);
+}
+
+/* Whether a process has the channel attached, or has dropped it only for an exec. */
+static bool has_clients(const struct agent *agent)
+{
+	return channel_has_writers(&agent->channel) || execs_are_pending(&agent->execs);
+}
+
+static void agent_close(struct engine *engine, bool command_is_running)
+{
+	if (command_is_running || has_clients(agent_of(engine)))
+		library_keep();
+}
+
+static void agent_beat(struct engine *engine, struct mt_beat *beat)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (agent->module)
+		agent->module->ops->beat(agent->module, beat);
+	else
+		beat->now = monotonic_time();
+	channel_beat(&agent->channel, beat);
+	beat->lost[MT_LOSS_OTHER] += agent->nr_refused;
+}
+
+static void agent_wait(struct engine *engine, int milliseconds)
+{
+	struct agent *agent = agent_of(engine);
+
+	channel_wait(&agent->channel, agent->module ? MODULE_POLL_MILLISECONDS : milliseconds);
+}
+
+static void agent_wake(struct engine *engine)
+{
+	channel_wake_reader(&agent_of(engine)->channel);
+}
+
+/* Returns whether @event goes on to the later stages. */
+static bool admit(struct agent *agent, const struct mt_event *event)
+{
+	if (unlikely(!record_is_valid(event, agent->engine.rings.count))) {
+		agent->nr_refused++;
+		return false;
+	}
+	if (unlikely(is_exec_report(event))) {
+		execs_follow(&agent->execs, event);
+		return false;
+	}
+	return true;
+}
+
+static size_t agent_filter(struct engine *engine, struct mt_event *events, size_t count)
+{
+	size_t i, kept = 0;
+
+	for (i = 0; i < count; i++) {
+		if (!admit(agent_of(engine), &events[i]))
+			continue;
+		if (unlikely(kept != i))
+			events[kept] = events[i];
+		kept++;
+	}
+	return kept;
+}
+
+/* Without the heap, the module holds no process. */
+static void agent_resume(struct engine *engine, u64 time)
+{
+	channel_resume(&agent_of(engine)->channel, time);
+}
+
+static struct binary *agent_open_object(struct engine *engine, u32 object, u32 pid)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (is_channel_object(object)) {
+		if (channel_is_vdso(&agent->channel, object))
+			return binary_create_vdso();
+		return binary_of_descriptor(channel_open_object(&agent->channel, object, pid));
+	}
+	if (agent->module)
+		return agent->module->ops->open_object(agent->module, object, pid);
+	errno = ENOENT;
+	return NULL;
+}
+
+static bool agent_waits_for_object(struct engine *engine __attribute__((unused)), u32 object)
+{
+	return is_channel_object(object);
+}
+
+static bool agent_load_object(struct engine *engine, u32 object, struct binary *binary,
+			      const struct unwind_table *table)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (is_channel_object(object))
+		channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
+	else if (agent->module)
+		agent->module->ops->load_object(agent->module, object, binary, table);
+	return false;
+}
+
+/* The channel's objects stay: processes hold pointers to them. */
+static bool agent_forget_object(struct engine *engine, u32 object, u64 unmapped_since)
+{
+	struct engine *module = agent_of(engine)->module;
+
+	return module && !is_channel_object(object) &&
+	       module->ops->forget_object(module, object, unmapped_since);
+}
+
+static void agent_maintain(struct engine *engine, const struct engine_progress *progress)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (progress->until > agent->unlock_due) {
+		channel_unlock_abandoned(&agent->channel);
+		agent->unlock_due = progress->until + UNLOCK_INTERVAL;
+	}
+	if (agent->module)
+		agent->module->ops->maintain(agent->module, progress);
+}
+
+static pid_list agent_find_vanished(struct engine *engine, const struct engine_progress *progress)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (agent->module)
+		return agent->module->ops->find_vanished(agent->module, progress);
+	return exits_find(&agent->exits, progress->running, progress->until);
+}
+
+/* An exec detaches the channel, and its report may still be in a ring: so drain once more. */
+static bool agent_targets_are_gone(struct engine *engine, const struct engine_progress *progress)
+{
+	struct agent *agent = agent_of(engine);
+
+	if (agent->module)
+		return agent->module->ops->targets_are_gone(agent->module, progress);
+	if (progress->running->count || has_clients(agent)) {
+		agent->deserted_since = 0;
+		return false;
+	}
+	if (!agent->deserted_since)
+		agent->deserted_since = engine_time(engine);
+	agent_wake(engine);
+	return progress->until > agent->deserted_since;
+}
+
+const struct engine_ops agent_engine = {
+	.name = "preload",
+	.needs_command = true,
+	.create = agent_create,
+	.open = agent_open,
+	.start = agent_start,
+	.stop = agent_stop,
+	.finish = agent_finish,
+	.close = agent_close,
+	.beat = agent_beat,
+	.wait = agent_wait,
+	.wake = agent_wake,
+	.filter = agent_filter,
+	.resume = agent_resume,
+	.open_object = agent_open_object,
+	.waits_for_object = agent_waits_for_object,
+	.load_object = agent_load_object,
+	.forget_object = agent_forget_object,
+	.maintain = agent_maintain,
+	.find_vanished = agent_find_vanished,
+	.targets_are_gone = agent_targets_are_gone,
+};

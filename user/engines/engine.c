@@ -1,0 +1,50 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "engines/implementations.h"
+#include "proc/procfs.h"
+
+#include <stdarg.h>
+
+/* The first is the default. */
+static const struct engine_ops *const engines[] = { &module_engine, &agent_engine };
+
+const struct engine_ops *engine_named(const char *name)
+{
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(engines); i++)
+		if (!name || !strcmp(name, engines[i]->name))
+			return engines[i];
+	return NULL;
+}
+
+u64 engine_time(struct engine *engine)
+{
+	struct mt_beat beat = { .flags = MT_BEAT_ALIVE };
+
+	engine->ops->beat(engine, &beat);
+	return beat.now;
+}
+
+void engine_notice(struct engine *engine, bool is_gap, const char *pattern, ...)
+{
+	autofree char *text = NULL;
+	va_list args;
+
+	va_start(args, pattern);
+	text = format_list(pattern, args);
+	va_end(args);
+	put_notice(engine->notices, *engine->now, is_gap && !traces_machine(engine->settings),
+		   text);
+}
+
+struct binary *binary_of_descriptor(int fd)
+{
+	autofree char *path = NULL;
+	struct elf_file file = {};
+
+	if (fd < 0)
+		return NULL;
+	path = path_of_descriptor(fd);
+	elf_file_from_fd(&file, fd);
+	return binary_create(path, file);
+}

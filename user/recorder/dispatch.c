@@ -1,0 +1,126 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "recorder/dispatch.h"
+
+static struct dispatcher *dispatcher_of(struct consumer *consumer)
+{
+	return container_of(consumer, struct dispatcher, consumer);
+}
+
+mt_inline void deliver(struct dispatcher *dispatcher, const struct mt_event *event)
+{
+	sink_put(&dispatcher->model->sink, event);
+	if (likely(dispatcher->output) && unlikely(sink_put(dispatcher->output, event))) {
+		dispatcher->output_failed = true;
+		dispatcher->output = NULL;
+	}
+}
+
+static int put(struct sink *sink, const struct mt_event *event)
+{
+	deliver(container_of(sink, struct dispatcher, consumer.sink), event);
+	return 0;
+}
+
+/*
+ * An event from outside its process's life: a sample from within the exec with
+ * which it joins the recording, or a call from a thread that outlasts its exit record.
+ */
+static bool is_stray(struct dispatcher *dispatcher, const struct mt_event *event)
+{
+	if (likely(model_process(dispatcher->model, event->pid)))
+		return false;
+	return event->type == MT_CPU || event->type == MT_FAULT ||
+	       dispatcher->capture->engine->writes_after_exit;
+}
+
+/* Give a stack to a free that the program should not have made. Returns whether it goes on. */
+mt_out_of_line bool judge_unknown_free(struct dispatcher *dispatcher, struct mt_event *event,
+				       u64 caller)
+{
+	struct stack_resolver *stacks = &dispatcher->capture->stacks;
+	struct model *model = dispatcher->model;
+
+	if (model->recording.sample_bytes || code_is_allocator(&stacks->maps, event->pid, caller))
+		return false;
+	if (!model_process(model, event->pid)->space->has_older_blocks ||
+	    model_recently_freed(model, event))
+		event->arg.stack = stacks_of_caller(stacks, event->pid, caller);
+	return true;
+}
+
+/*
+ * Who frees matters only if the free is wrong, so the trace keeps it only then.
+ * A free with no caller is the first half of a realloc. Returns whether it goes on.
+ */
+static bool resolve_free(struct dispatcher *dispatcher, struct mt_event *event)
+{
+	u64 caller = event->arg.heap.caller;
+
+	event->arg.heap.caller = 0;
+	if (likely(model_knows_block(dispatcher->model, event)) || !caller)
+		return true;
+	return judge_unknown_free(dispatcher, event, caller);
+}
+
+/* The poller's last readings must come before an event that ends what they are about. */
+mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_event *event)
+{
+	const struct process *process = model_process(dispatcher->model, event->pid);
+
+	if (event->type == MT_OOM)
+		poller_look_quickly(&dispatcher->poller);
+	if (process && (event->type == MT_EXIT || event->type == MT_EXEC))
+		poller_forget(&dispatcher->poller, process);
+	deliver(dispatcher, event);
+}
+
+static void take(struct consumer *consumer, struct mt_event *event)
+{
+	struct dispatcher *dispatcher = dispatcher_of(consumer);
+
+	if (unlikely(!has_stack(event->type))) {
+		take_rare(dispatcher, event);
+		return;
+	}
+	if (is_stray(dispatcher, event))
+		return;
+	if (event->type == MT_FREE && !resolve_free(dispatcher, event))
+		return;
+	deliver(dispatcher, event);
+	dispatcher->nr_events++;
+	if (unlikely(event->type == MT_CPU))
+		dispatcher->nr_cpu_samples++;
+	poller_follow(&dispatcher->poller, model_process(dispatcher->model, event->pid));
+}
+
+static void expect(struct consumer *consumer, const struct mt_event *events, size_t count)
+{
+	const struct model *model = dispatcher_of(consumer)->model;
+	size_t i;
+
+	for (i = 0; i < count; i++)
+		model_prefetch(model, &events[i]);
+}
+
+static void exiting(struct consumer *consumer, u32 pid)
+{
+	struct dispatcher *dispatcher = dispatcher_of(consumer);
+	const struct process *process = model_process(dispatcher->model, pid);
+
+	if (process)
+		poller_look_at(&dispatcher->poller, process);
+}
+
+void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, struct model *model)
+{
+	*dispatcher = (struct dispatcher){
+		.consumer = { .sink.put = put, .take = take, .expect = expect, .exiting = exiting },
+		.capture = capture,
+		.model = model,
+	};
+	dispatcher->poller.stream = (struct stream){
+		.model = model,
+		.sink = &dispatcher->consumer.sink,
+		.now = &capture->now,
+	};
+}

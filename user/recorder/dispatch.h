@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* A capture's consumer. It gives each event to the model, the output and the poller, in that order. */
+#ifndef RECORDER_DISPATCH_H
+#define RECORDER_DISPATCH_H
+
+#include "capture/capture.h"
+#include "recorder/poller.h"
+
+struct dispatcher {
+	struct consumer consumer;
+	struct capture *capture;
+	struct model *model;
+	struct poller poller;
+	struct sink *output; /* or NULL */
+	bool output_failed;
+	u64 nr_events; /* calls and samples */
+	u64 nr_cpu_samples;
+};
+
+/* @capture may be initialized later. */
+void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, struct model *model);
+
+#endif

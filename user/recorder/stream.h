@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Where the reader puts the events that it makes itself, from what /proc says. */
+#ifndef RECORDER_STREAM_H
+#define RECORDER_STREAM_H
+
+#include "model/model.h"
+
+struct stream {
+	struct sink *sink;
+	struct model *model; /* fed by @sink */
+	const u64 *now;
+};
+
+static inline struct mt_event event_about(const struct stream *stream,
+					  const struct process *process, enum mt_type type)
+{
+	return (struct mt_event){
+		.type = type,
+		.pid = process->pid,
+		.tid = process->pid,
+		.time = *stream->now,
+	};
+}
+
+#endif
