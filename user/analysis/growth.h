@@ -3,7 +3,7 @@
 #ifndef ANALYSIS_GROWTH_H
 #define ANALYSIS_GROWTH_H
 
-#include "model/history.h"
+#include "analysis/history.h"
 
 struct growth {
 	const struct process *process;

@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/load.h"
+#include "cli/selection.h"
 #include "export/export.h"
 #include "formats/memtrack.h"
 #include "formats/trace.h"
-#include "model/selection.h"
 #include "symbols/resymbolize.h"
 
 #include <errno.h>

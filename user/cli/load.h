@@ -3,9 +3,9 @@
 #ifndef CLI_LOAD_H
 #define CLI_LOAD_H
 
+#include "analysis/history.h"
 #include "analysis/suppressions.h"
 #include "cli/options.h"
-#include "model/history.h"
 #include "symbols/debug_files.h"
 
 int search_from_options(struct debug_search *search, const struct options *options);

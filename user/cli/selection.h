@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* A stage that passes on some processes and a stretch of time, as a trace of its own. */
-#ifndef MODEL_SELECTION_H
-#define MODEL_SELECTION_H
+#ifndef CLI_SELECTION_H
+#define CLI_SELECTION_H
 
 #include "base/clock.h"
 #include "model/model.h"

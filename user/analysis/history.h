@@ -3,8 +3,8 @@
  * How the model's levels changed over time, at a bounded number of moments:
  * when there are too many, every other one goes and the interval doubles.
  */
-#ifndef MODEL_HISTORY_H
-#define MODEL_HISTORY_H
+#ifndef ANALYSIS_HISTORY_H
+#define ANALYSIS_HISTORY_H
 
 #include "model/model.h"
 

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "model/selection.h"
+#include "cli/selection.h"
 #include "model/checkpoint.h"
 
 static bool is_chosen(const struct selection *selection, u32 pid)
