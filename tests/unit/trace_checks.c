@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the reader refuses, and the nearest thing to each that it accepts. */
+#include "export/caveats.h"
 #include "fixtures.h"
 #include "model/measures.h"
 #include "unit.h"

@@ -204,7 +204,7 @@ static int compare_suspects(const void *a, const void *b)
 	return compare(((const struct suspect *)b)->grew, ((const struct suspect *)a)->grew);
 }
 
-static void find_suspects(const struct history *history, const struct kill *kill,
+static void find_suspects(const struct history *history, const struct oom_kill *kill,
 			  struct stretch stretch, struct inquest *inquest)
 {
 	track_list tracks = history_tracks(history, SERIES_RSS, NULL);
@@ -229,24 +229,24 @@ static void find_suspects(const struct history *history, const struct kill *kill
 		find_stacks(history, stretch, suspect);
 }
 
-static s64 outside_gain(const struct history *history, const struct kill *kill,
+static s64 outside_gain(const struct history *history, const struct oom_kill *kill,
 			struct stretch stretch, enum series series, s64 inside)
 {
 	track_list tracks = history_tracks(history, series, NULL);
 	s64 grew = 0;
 
-	vec_for_each(group, &history->model->groups) {
+	vec_for_each(group, &history->model->cgroups) {
 		u64 first = series == SERIES_SHARED ? group->first.shared : group->first.slab;
 
 		if (group->path == kill->cgroup)
-			grew = gain(&tracks, group - history->model->groups.at, stretch, true) -
+			grew = gain(&tracks, group - history->model->cgroups.at, stretch, true) -
 			       (stretch.from_start ? (s64)min(first, MAX_ADDRESS) : 0);
 	}
 	tracks_free(&tracks);
 	return grew >= NOTABLE_BYTES && grew >= inside / 4 ? grew : 0;
 }
 
-struct inquest hold_inquest(const struct history *history, const struct kill *kill)
+struct inquest hold_inquest(const struct history *history, const struct oom_kill *kill)
 {
 	size_t known = moments_until(history, kill->time);
 	size_t old = moments_until(history, kill->time - min(kill->time, LOOK_BACK));

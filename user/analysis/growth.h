@@ -33,7 +33,7 @@ struct inquest {
 	s64 shared_grew, slab_grew; /* outside processes; 0 unless it is a large share */
 };
 
-struct inquest hold_inquest(const struct history *history, const struct kill *kill);
+struct inquest hold_inquest(const struct history *history, const struct oom_kill *kill);
 void inquest_free(struct inquest *inquest);
 
 #endif

@@ -111,9 +111,9 @@ static void read_levels(struct history *history, const struct model *from)
 				     *twin);
 	map_free(&processes);
 	/* Groups are only ever added, so their indexes agree. */
-	vec_for_each(group, &from->groups) {
-		set_level(history, SERIES_SHARED, group - from->groups.at, group->last.shared);
-		set_level(history, SERIES_SLAB, group - from->groups.at, group->last.slab);
+	vec_for_each(group, &from->cgroups) {
+		set_level(history, SERIES_SHARED, group - from->cgroups.at, group->last.shared);
+		set_level(history, SERIES_SLAB, group - from->cgroups.at, group->last.slab);
 	}
 }
 

@@ -184,7 +184,7 @@ type_list list_block_sizes(const struct summary *summary)
 	map_for_each(entry, &model->ended_sizes)
 		map_set(&counts, entry->key, entry->value);
 	vec_for_each(process, &model->processes)
-		count_sizes(&counts, &(*process)->blocks);
+		blocks_count_sizes(&(*process)->blocks, &counts);
 	map_for_each(entry, &counts) {
 		double weight = sample_weight(&model->recording, entry->key);
 		struct type_total size = { NULL, entry->key, llround(weight * (double)entry->value),

@@ -2,6 +2,7 @@
 /* diff and check: a trace against another, or against budgets. */
 #include "analysis/comparison.h"
 #include "cli/load.h"
+#include "export/caveats.h"
 #include "formats/output.h"
 
 #include <sys/stat.h>

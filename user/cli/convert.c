@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* convert and dump: from a file to a file. */
 #include "cli/load.h"
+#include "export/caveats.h"
 #include "export/export.h"
 #include "formats/dump.h"
 #include "formats/memtrack.h"
-#include "model/measures.h"
 
 int run_convert(struct options *options)
 {

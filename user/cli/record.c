@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/live.h"
+#include "export/caveats.h"
 #include "export/export.h"
-#include "model/measures.h"
 
 #include <unistd.h>
 

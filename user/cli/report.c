@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/report.h"
 #include "cli/load.h"
+#include "export/caveats.h"
 #include "formats/output.h"
 
 #include <unistd.h>

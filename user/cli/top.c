@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/top.h"
 #include "cli/live.h"
-#include "model/measures.h"
+#include "export/caveats.h"
 #include "recorder/signals.h"
 
 #include <fcntl.h>

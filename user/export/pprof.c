@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Tables hold only what samples use, and each entry's id is its position plus one. */
 #include "export/pprof.h"
+#include "export/caveats.h"
 #include "formats/protobuf.h"
 #include "model/measures.h"
 

@@ -3,54 +3,76 @@
 
 #include <sys/mman.h>
 
-#define RELEASE_SLOTS (64 << 10)
-#define SMALL_SLOTS (2 << 20)
+#define FIRST_CAPACITY 64
+/* Below this capacity, short searches matter more than the size of the table. */
+#define LARGE_CAPACITY (2 << 20)
+#define HUGE_PAGE_CAPACITY (64 << 10)
+/* How many slots of the old table go back to the kernel at a time while a table grows. */
+#define SLOTS_PER_RELEASE (64 << 10)
 
+/* For the whole pages within the slots. */
 static void advise(struct block *slots, size_t count, int advice)
 {
-	size_t skipped = -(uintptr_t)slots % PAGE_BYTES;
+	uintptr_t start = page_round_up((uintptr_t)slots);
+	uintptr_t end = (uintptr_t)(slots + count) / PAGE_BYTES * PAGE_BYTES;
 
-	madvise((char *)slots + skipped, (count * sizeof(*slots) - skipped) & -PAGE_BYTES, advice);
+	madvise((void *)start, end - start, advice);
+}
+
+static void allocate_larger_table(struct blocks *blocks)
+{
+	if (blocks->capacity < LARGE_CAPACITY) {
+		blocks->capacity = max(2 * blocks->capacity, FIRST_CAPACITY);
+		blocks->limit = blocks->capacity / 2;
+	} else {
+		blocks->capacity += blocks->capacity / 2;
+		blocks->limit = blocks->capacity * 2 / 3;
+	}
+	blocks->slots = zalloc(blocks->capacity * sizeof(*blocks->slots));
+	if (blocks->capacity > HUGE_PAGE_CAPACITY)
+		advise(blocks->slots, blocks->capacity, MADV_HUGEPAGE);
 }
 
 void blocks_grow(struct blocks *blocks)
 {
 	struct blocks old = *blocks;
-	bool small = old.capacity < SMALL_SLOTS;
 	size_t i;
 
-	/* While the table is small, short runs matter more than its size. */
-	blocks->capacity = small ? max(2 * old.capacity, 64) : old.capacity + old.capacity / 2;
-	blocks->limit = small ? blocks->capacity / 2 : blocks->capacity * 2 / 3;
-	blocks->slots = zalloc(blocks->capacity * sizeof(*blocks->slots));
-	if (blocks->capacity > RELEASE_SLOTS)
-		advise(blocks->slots, blocks->capacity, MADV_HUGEPAGE);
+	allocate_larger_table(blocks);
 	for (i = 0; i < old.capacity; i++) {
+		size_t moved = i + 1;
+
 		if (old.slots[i].address)
 			*blocks_slot(blocks, old.slots[i].address) = old.slots[i];
-		/* Give back what has been moved, so that both tables are never whole. */
-		if ((i + 1) % RELEASE_SLOTS == 0)
-			advise(&old.slots[i + 1 - RELEASE_SLOTS], RELEASE_SLOTS, MADV_DONTNEED);
+		/* Give back what has been moved, so that both tables are never resident in full. */
+		if (moved % SLOTS_PER_RELEASE == 0)
+			advise(&old.slots[moved - SLOTS_PER_RELEASE], SLOTS_PER_RELEASE,
+			       MADV_DONTNEED);
 	}
 	free(old.slots);
 }
 
+/* Counting forwards, and around the end of the table. */
 static size_t distance(const struct blocks *blocks, size_t from, size_t to)
 {
 	return to >= from ? to - from : to + blocks->capacity - from;
 }
 
-/* Close the hole with any later block of the run that would no longer be found. */
+static size_t next_slot(const struct blocks *blocks, size_t index)
+{
+	return index + 1 == blocks->capacity ? 0 : index + 1;
+}
+
+/* A search stops at an empty slot, so each later block whose search crosses the hole moves into it. */
 void blocks_remove(struct blocks *blocks, struct block *block)
 {
-	size_t hole = block - blocks->slots, i = hole;
+	size_t hole = block - blocks->slots;
+	size_t i;
 
-	for (;;) {
-		i = i + 1 == blocks->capacity ? 0 : i + 1;
-		if (!blocks->slots[i].address)
-			break;
-		if (distance(blocks, blocks_home(blocks, blocks->slots[i].address), i) >=
-		    distance(blocks, hole, i)) {
+	for (i = next_slot(blocks, hole); blocks->slots[i].address; i = next_slot(blocks, i)) {
+		size_t home = blocks_home(blocks, blocks->slots[i].address);
+
+		if (distance(blocks, home, i) >= distance(blocks, hole, i)) {
 			blocks->slots[hole] = blocks->slots[i];
 			hole = i;
 		}
@@ -59,7 +81,7 @@ void blocks_remove(struct blocks *blocks, struct block *block)
 	blocks->count--;
 }
 
-void count_sizes(struct map *counts, const struct blocks *blocks)
+void blocks_count_sizes(const struct blocks *blocks, struct map *counts)
 {
 	blocks_for_each(block, blocks)
 		map_set(counts, block->size, map_get(counts, block->size) + 1);

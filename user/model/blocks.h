@@ -1,21 +1,26 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The live blocks of one heap, by address, in at most 55 bytes each once there are millions. */
+/*
+ * The live blocks of one heap, by address: a hash table with linear probing. Once there are
+ * millions, it takes at most 55 bytes for each.
+ */
 #ifndef MODEL_BLOCKS_H
 #define MODEL_BLOCKS_H
 
 #include "base/map.h"
 
-/* Times are kept in these units, and wrap after 208 days. */
+/* The nanoseconds in one unit of block.born, which then wraps after 208 days. */
 #define BLOCK_TICK 64
-#define BLOCK_FIELD_MAX ((1ULL << 48) - 1)
+#define BLOCK_FIELD_BITS 48
+#define BLOCK_FIELD_MAX ((1ULL << BLOCK_FIELD_BITS) - 1)
 
 /* A table up to this size stays in the CPU's caches. */
 #define CACHED_SLOTS 8192
+#define BLOCKS_CACHE_LINE 64
 
 struct block {
 	u64 address; /* 0 in an empty slot */
-	u64 size : 48;
-	u64 born : 48;
+	u64 size : BLOCK_FIELD_BITS;
+	u64 born : BLOCK_FIELD_BITS;
 	u32 site;
 } __attribute__((packed, aligned(8)));
 
@@ -26,36 +31,53 @@ struct blocks {
 	size_t limit; /* the count at which it grows */
 };
 
-/* Slots are in the order of their hashes at any capacity, so growing is one sweep. */
+/* In nanoseconds, to the nearest BLOCK_TICK. */
+static inline u64 block_age(const struct block *block, u64 now)
+{
+	u64 ticks = (now / BLOCK_TICK - block->born) & BLOCK_FIELD_MAX;
+
+	return ticks * BLOCK_TICK;
+}
+
+/*
+ * The slot at which the search for @address starts. Scaling the hash keeps the slots in the order
+ * of their hashes at any capacity, so growing reads and writes both tables from start to end.
+ */
 static inline size_t blocks_home(const struct blocks *blocks, u64 address)
 {
 	return (unsigned __int128)mt_hash(0, address) * blocks->capacity >> 64;
 }
 
-/* A run of slots usually crosses into the next cache line. */
+/* A search usually runs on into the next cache line, so that is fetched too. */
 mt_inline void blocks_prefetch(const struct blocks *blocks, u64 address)
 {
 	const char *home = (const char *)&blocks->slots[blocks_home(blocks, address)];
 
 	__builtin_prefetch(home);
-	__builtin_prefetch(home + 64);
+	__builtin_prefetch(home + BLOCKS_CACHE_LINE);
 }
 
+/* The slot that holds @address, or else the empty one where it belongs. */
 static inline struct block *blocks_slot(const struct blocks *blocks, u64 address)
 {
 	struct block *slot = &blocks->slots[blocks_home(blocks, address)];
 
-	while (slot->address && slot->address != address)
-		if (++slot == blocks->slots + blocks->capacity)
+	while (slot->address && slot->address != address) {
+		slot++;
+		if (slot == blocks->slots + blocks->capacity)
 			slot = blocks->slots;
+	}
 	return slot;
 }
 
 static inline struct block *blocks_find(const struct blocks *blocks, u64 address)
 {
-	struct block *slot = blocks->count ? blocks_slot(blocks, address) : NULL;
+	struct block *slot;
 
-	return slot && slot->address ? slot : NULL;
+	if (!blocks->count)
+		return NULL;
+	slot = blocks_slot(blocks, address);
+	return slot->address ? slot : NULL;
 }
 
 void blocks_grow(struct blocks *blocks);
@@ -68,15 +90,17 @@ static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool 
 	if (unlikely(blocks->count >= blocks->limit))
 		blocks_grow(blocks);
 	slot = blocks_slot(blocks, address);
-	*found = slot->address;
-	blocks->count += !*found;
-	slot->address = address;
+	*found = slot->address != 0;
+	if (likely(!*found)) {
+		slot->address = address;
+		blocks->count++;
+	}
 	return slot;
 }
 
 void blocks_remove(struct blocks *blocks, struct block *block);
 /* Add one to @counts for each block, under its size. */
-void count_sizes(struct map *counts, const struct blocks *blocks);
+void blocks_count_sizes(const struct blocks *blocks, struct map *counts);
 void blocks_free(struct blocks *blocks);
 
 #define blocks_for_each(block, blocks)                                       \

@@ -1,15 +1,20 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "model/catalog.h"
 
+/* A definition refers only to those of the types before it. */
+static const enum mt_type definition_types[] = { MT_OBJECT, MT_FUNCTION, MT_LOCATION, MT_STACK,
+						 MT_POOL };
+
 static void define_object(struct catalog *catalog, const struct mt_event *event)
 {
+	struct mt_text build_id = event->text[MT_TEXT_OBJECT_BUILD_ID];
 	struct object *object = vec_add(&catalog->objects);
 
-	object->path = printable(event->text[0]);
-	object->build_id_size = event->text[1].size;
-	object->build_id = zalloc(object->build_id_size);
-	if (object->build_id_size)
-		memcpy(object->build_id, event->text[1].data, object->build_id_size);
+	object->path = printable(event->text[MT_TEXT_OBJECT_PATH]);
+	object->build_id_size = build_id.size;
+	object->build_id = zalloc(build_id.size);
+	if (build_id.size)
+		memcpy(object->build_id, build_id.data, build_id.size);
 	object->start = event->arg.object.start;
 	object->size = event->arg.object.size;
 	object->offset = event->arg.object.offset;
@@ -19,73 +24,46 @@ static void define_function(struct catalog *catalog, const struct mt_event *even
 {
 	struct function *function = vec_add(&catalog->functions);
 
-	function->name = printable(event->text[0]);
-	function->symbol = printable(event->text[1]);
-	function->file = printable(event->text[2]);
+	function->name = printable(event->text[MT_TEXT_NAME]);
+	function->symbol = printable(event->text[MT_TEXT_FUNCTION_SYMBOL]);
+	function->file = printable(event->text[MT_TEXT_FUNCTION_FILE]);
 	function->line = event->arg.function.line;
-}
-
-static bool is_allocator_name(const char *name)
-{
-	static const char *const prefixes[] = { "GI_", "libc_", "je_", "rjem_", "tc_", "mi_" };
-	static const char *const names[] = { "malloc",	       "calloc",	  "realloc",
-					     "free",	       "memalign",	  "posix_memalign",
-					     "aligned_alloc",  "valloc",	  "pvalloc",
-					     "mallocx",	       "rallocx",	  "sysmalloc",
-					     "malloc_default", "malloc_init_hard" };
-	size_t i;
-
-	for (i = 0; i < ARRAY_SIZE(prefixes); i++) {
-		name += strspn(name, "_");
-		name += starts_with(name, prefixes[i]) ? strlen(prefixes[i]) : 0;
-	}
-	for (i = 0; i < ARRAY_SIZE(names); i++)
-		if (!strcmp(name, names[i]))
-			return true;
-	return starts_with(name, "tcmalloc::");
-}
-
-static enum mapping_kind judge_location(const struct catalog *catalog, u32 object, u32 function)
-{
-	const char *library = base_name(catalog->objects.at[object].path);
-	const char *name = catalog->functions.at[function].name;
-
-	if (is_allocator_name(name) || starts_with(library, "libjemalloc") ||
-	    starts_with(library, "libtcmalloc") || starts_with(library, "libmimalloc"))
-		return MAPPED_BY_ALLOCATOR;
-	return strstr(name, "pthread_create") ? MAPPED_AS_STACK : MAPPED_DIRECTLY;
 }
 
 static void define_location(struct catalog *catalog, const struct mt_event *event)
 {
+	const struct source_line *lines = event->text[MT_TEXT_LOCATION_LINES].data;
+	const char *object_path = catalog->objects.at[event->arg.location.object].path;
 	struct location *location = vec_add(&catalog->locations);
-	const struct source_line *lines = event->text[0].data;
 	size_t i;
 
 	location->object = event->arg.location.object;
 	location->address = event->arg.location.address;
 	location->first_line = catalog->lines.count;
-	location->nr_lines = event->text[0].size / sizeof(*lines);
+	location->nr_lines = event->text[MT_TEXT_LOCATION_LINES].size / sizeof(*lines);
 	for (i = 0; i < location->nr_lines; i++) {
+		const char *function = catalog->functions.at[lines[i].function].name;
+
 		vec_push(&catalog->lines, lines[i]);
-		location->mapping_kind =
-			location->mapping_kind ?:
-				judge_location(catalog, location->object, lines[i].function);
+		if (location->mapping_kind == MAPPED_DIRECTLY)
+			location->mapping_kind = mapping_kind_of_caller(object_path, function);
 	}
 }
 
 static void define_stack(struct catalog *catalog, const struct mt_event *event)
 {
+	struct mt_text locations = event->text[MT_TEXT_STACK_LOCATIONS];
 	struct stack *stack = vec_add(&catalog->stacks);
-	u32 i, *frames;
+	u32 *frames;
+	u32 i;
 
 	stack->cut = event->arg.frames.cut;
 	stack->first_frame = catalog->frames.count;
-	stack->nr_frames = event->text[0].size / sizeof(*frames);
+	stack->nr_frames = locations.size / sizeof(*frames);
 	frames = vec_extend(&catalog->frames, stack->nr_frames);
-	if (event->text[0].data)
-		memcpy(frames, event->text[0].data, stack->nr_frames * sizeof(*frames));
-	for (i = 0; i < stack->nr_frames && !stack->mapping_kind; i++)
+	if (locations.data)
+		memcpy(frames, locations.data, stack->nr_frames * sizeof(*frames));
+	for (i = 0; i < stack->nr_frames && stack->mapping_kind == MAPPED_DIRECTLY; i++)
 		stack->mapping_kind = catalog->locations.at[frames[i]].mapping_kind;
 }
 
@@ -100,68 +78,99 @@ void catalog_define(struct catalog *catalog, const struct mt_event *event)
 	else if (event->type == MT_STACK)
 		define_stack(catalog, event);
 	else if (event->type == MT_POOL)
-		vec_push(&catalog->pools, printable(event->text[0]));
+		vec_push(&catalog->pools, printable(event->text[MT_TEXT_NAME]));
 }
 
-/* Fills in @event, unless @id is beyond the last of its type. */
-static bool recall(const struct catalog *catalog, size_t id, struct mt_event *event)
+static void describe_object(const struct catalog *catalog, size_t id, struct mt_event *event)
 {
-	if (event->type == MT_OBJECT && id < catalog->objects.count) {
-		const struct object *object = &catalog->objects.at[id];
+	const struct object *object = &catalog->objects.at[id];
 
-		event->arg = (union mt_args){ .object = { id, object->start, object->size,
-							  object->offset } };
-		event->text[0] = clipped(object->path);
-		event->text[1] = (struct mt_text){ object->build_id, object->build_id_size };
-	} else if (event->type == MT_FUNCTION && id < catalog->functions.count) {
-		const struct function *function = &catalog->functions.at[id];
+	event->arg.object.id = id;
+	event->arg.object.start = object->start;
+	event->arg.object.size = object->size;
+	event->arg.object.offset = object->offset;
+	event->text[MT_TEXT_OBJECT_PATH] = clipped(object->path);
+	event->text[MT_TEXT_OBJECT_BUILD_ID] = object_build_id(object);
+}
 
-		event->arg = (union mt_args){ .function = { id, function->line } };
-		event->text[0] = clipped(function->name);
-		event->text[1] = clipped(function->symbol);
-		event->text[2] = clipped(function->file);
-	} else if (event->type == MT_LOCATION && id < catalog->locations.count) {
-		const struct location *location = &catalog->locations.at[id];
+static void describe_function(const struct catalog *catalog, size_t id, struct mt_event *event)
+{
+	const struct function *function = &catalog->functions.at[id];
 
-		event->arg =
-			(union mt_args){ .location = { id, location->object, location->address } };
-		event->text[0] =
-			(struct mt_text){ location_lines(catalog, location),
-					  location->nr_lines * sizeof(struct source_line) };
-	} else if (event->type == MT_STACK && id < catalog->stacks.count) {
-		const struct stack *stack = &catalog->stacks.at[id];
+	event->arg.function.id = id;
+	event->arg.function.line = function->line;
+	event->text[MT_TEXT_NAME] = clipped(function->name);
+	event->text[MT_TEXT_FUNCTION_SYMBOL] = clipped(function->symbol);
+	event->text[MT_TEXT_FUNCTION_FILE] = clipped(function->file);
+}
 
-		event->arg = (union mt_args){ .frames = { id, stack->cut } };
-		event->text[0] = (struct mt_text){ stack_frames(catalog, stack),
-						   stack->nr_frames * sizeof(u32) };
-	} else if (event->type == MT_POOL && id < catalog->pools.count) {
-		event->arg = (union mt_args){ .pool = { id } };
-		event->text[0] = clipped(catalog->pools.at[id]);
-	} else {
+static void describe_location(const struct catalog *catalog, size_t id, struct mt_event *event)
+{
+	const struct location *location = &catalog->locations.at[id];
+
+	event->arg.location.id = id;
+	event->arg.location.object = location->object;
+	event->arg.location.address = location->address;
+	event->text[MT_TEXT_LOCATION_LINES].data = location_lines(catalog, location);
+	event->text[MT_TEXT_LOCATION_LINES].size = location->nr_lines * sizeof(struct source_line);
+}
+
+static void describe_stack(const struct catalog *catalog, size_t id, struct mt_event *event)
+{
+	const struct stack *stack = &catalog->stacks.at[id];
+
+	event->arg.frames.id = id;
+	event->arg.frames.cut = stack->cut;
+	event->text[MT_TEXT_STACK_LOCATIONS].data = stack_frames(catalog, stack);
+	event->text[MT_TEXT_STACK_LOCATIONS].size = stack->nr_frames * sizeof(u32);
+}
+
+static void describe_pool(const struct catalog *catalog, size_t id, struct mt_event *event)
+{
+	event->arg.pool.id = id;
+	event->text[MT_TEXT_NAME] = clipped(catalog->pools.at[id]);
+}
+
+/* Fills in @event, whose type is set. Returns false if @id is beyond the last of that type. */
+static bool describe(const struct catalog *catalog, size_t id, struct mt_event *event)
+{
+	if (event->type == MT_OBJECT && id < catalog->objects.count)
+		describe_object(catalog, id, event);
+	else if (event->type == MT_FUNCTION && id < catalog->functions.count)
+		describe_function(catalog, id, event);
+	else if (event->type == MT_LOCATION && id < catalog->locations.count)
+		describe_location(catalog, id, event);
+	else if (event->type == MT_STACK && id < catalog->stacks.count)
+		describe_stack(catalog, id, event);
+	else if (event->type == MT_POOL && id < catalog->pools.count)
+		describe_pool(catalog, id, event);
+	else
 		return false;
-	}
 	return true;
 }
 
 int catalog_write(const struct catalog *catalog, struct sink *sink, u64 time)
 {
-	struct mt_event event = { .time = time };
-	size_t id;
+	size_t i, id;
 
-	for (event.type = MT_OBJECT; event.type <= MT_POOL; event.type++)
-		for (id = 1; recall(catalog, id, &event); id++)
+	for (i = 0; i < ARRAY_SIZE(definition_types); i++) {
+		struct mt_event event = { .type = definition_types[i], .time = time };
+
+		for (id = 1; describe(catalog, id, &event); id++)
 			if (sink_put(sink, &event))
 				return -1;
+	}
 	return 0;
 }
 
+/* An empty definition of each type makes the entries with id 0. */
 void catalog_init(struct catalog *catalog)
 {
-	struct mt_event nothing = {};
+	size_t i;
 
 	*catalog = (struct catalog){};
-	for (nothing.type = MT_OBJECT; nothing.type <= MT_POOL; nothing.type++)
-		catalog_define(catalog, &nothing);
+	for (i = 0; i < ARRAY_SIZE(definition_types); i++)
+		catalog_define(catalog, &(struct mt_event){ .type = definition_types[i] });
 }
 
 void catalog_free(struct catalog *catalog)
@@ -186,25 +195,36 @@ void catalog_free(struct catalog *catalog)
 	vec_free(&catalog->frames);
 }
 
+static void add_location_frames(const struct catalog *catalog, u32 id, frame_list *frames)
+{
+	const struct location *location = &catalog->locations.at[id];
+	const struct source_line *lines = location_lines(catalog, location);
+	u32 i;
+
+	for (i = 0; i < location->nr_lines; i++) {
+		struct frame *frame = vec_add(frames);
+
+		frame->function = &catalog->functions.at[lines[i].function];
+		frame->object = &catalog->objects.at[location->object];
+		frame->line = lines[i].line;
+	}
+}
+
 void list_frames(const struct catalog *catalog, u32 id, frame_list *frames)
 {
-	static const struct function markers[] = { { NO_STACK_NAME, "", "", 0 },
-						   { CUT_STACK_NAME, "", "", 0 } };
+	static const struct function no_stack = { .name = NO_STACK_NAME, .symbol = "", .file = "" };
+	static const struct function cut_stack = { .name = CUT_STACK_NAME,
+						   .symbol = "",
+						   .file = "" };
+	const struct object *no_object = &catalog->objects.at[0];
 	const struct stack *stack = &catalog->stacks.at[id];
-	u32 i, j;
+	u32 i;
 
 	frames->count = 0;
-	for (i = 0; i < stack->nr_frames; i++) {
-		const struct location *location =
-			&catalog->locations.at[stack_frames(catalog, stack)[i]];
-		const struct source_line *lines = location_lines(catalog, location);
-
-		for (j = 0; j < location->nr_lines; j++)
-			vec_push(frames, (struct frame){ &catalog->functions.at[lines[j].function],
-							 &catalog->objects.at[location->object],
-							 lines[j].line });
-	}
-	if (stack->cut || !stack->nr_frames)
-		vec_push(frames,
-			 (struct frame){ &markers[!!stack->nr_frames], catalog->objects.at, 0 });
+	for (i = 0; i < stack->nr_frames; i++)
+		add_location_frames(catalog, stack_frames(catalog, stack)[i], frames);
+	if (!stack->nr_frames)
+		vec_push(frames, (struct frame){ .function = &no_stack, .object = no_object });
+	else if (stack->cut)
+		vec_push(frames, (struct frame){ .function = &cut_stack, .object = no_object });
 }

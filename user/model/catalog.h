@@ -7,6 +7,7 @@
 #define MODEL_CATALOG_H
 
 #include "base/event.h"
+#include "model/mapping_kind.h"
 
 struct object {
 	char *path;
@@ -24,17 +25,15 @@ struct location {
 	u32 object;
 	u16 nr_lines;
 	u8 mapping_kind;
-	size_t first_line;
+	size_t first_line; /* in catalog.lines */
 	u64 address;
 };
 
-enum mapping_kind { MAPPED_DIRECTLY, MAPPED_BY_ALLOCATOR, MAPPED_AS_STACK };
-
 struct stack {
-	size_t first_frame;
+	size_t first_frame; /* in catalog.frames */
 	u32 nr_frames;
-	bool cut;
-	u8 mapping_kind; /* what a mapping call from here is for, judged by the callers */
+	bool cut; /* its outer frames are missing */
+	u8 mapping_kind; /* of the innermost location that does not map directly */
 };
 
 struct catalog {
@@ -42,19 +41,25 @@ struct catalog {
 	VEC(struct function) functions;
 	VEC(struct location) locations;
 	VEC(struct stack) stacks;
-	VEC(char *) pools;
+	VEC(char *) pools; /* their names */
 	VEC(struct source_line) lines;
-	VEC(u32) frames;
+	VEC(u32) frames; /* location ids */
 };
 
+/* The markers: frames that stand for a missing stack, and for the missing end of one. */
 #define NO_STACK_NAME "[no stack]"
 #define CUT_STACK_NAME "[truncated]"
 
 void catalog_init(struct catalog *catalog);
 void catalog_define(struct catalog *catalog, const struct mt_event *event);
-/* Define everything again. */
+/* Send every definition to @sink. */
 int catalog_write(const struct catalog *catalog, struct sink *sink, u64 time);
 void catalog_free(struct catalog *catalog);
+
+static inline struct mt_text object_build_id(const struct object *object)
+{
+	return (struct mt_text){ object->build_id, object->build_id_size };
+}
 
 /* Location ids, innermost first. */
 static inline const u32 *stack_frames(const struct catalog *catalog, const struct stack *stack)
@@ -77,7 +82,7 @@ struct frame {
 
 typedef VEC(struct frame) frame_list;
 
-/* Replace @frames with the stack's, innermost first, with inlined calls and the two markers. */
+/* Replace @frames with the stack's, innermost first, with inlined calls and any marker. */
 void list_frames(const struct catalog *catalog, u32 stack, frame_list *frames);
 
 #endif

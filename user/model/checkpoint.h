@@ -5,12 +5,12 @@
 
 #include "model/model.h"
 
-/* Older ones than these are folded together, by name, to bound a checkpoint's size. */
+/* To bound a checkpoint's size, older ones than these are merged by name and exit status. */
 #define KEPT_ENDED_PROCESSES 1000
 
-/* A whole trace but for its end. Later events can follow it only if it has the live @blocks. */
-int checkpoint_write(const struct model *model, struct sink *sink, bool blocks);
-/* As if the process had been attached to at @time. */
+/* A whole trace but for its end. Later events can follow it only if it is @with_blocks. */
+int checkpoint_write(const struct model *model, struct sink *sink, bool with_blocks);
+/* The events that there would be if the process had been attached to at @time. */
 int introduce_process(const struct process *process, struct sink *sink, u64 time);
 /* Pass @model through a checkpoint. This changes the indexes of its processes and sites. */
 void model_compact(struct model *model);

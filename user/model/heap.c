@@ -9,14 +9,20 @@
 
 #include <math.h>
 
-/* Shorter lifetimes cannot be told apart. */
+/* With MT_TRACE_COARSE, lifetimes shorter than this many nanoseconds cannot be told apart. */
 #define SHORTEST_COARSE_LIFE 32768
+
+/* Keeps the bits of an address apart from those of a process's index, with which it is hashed. */
+#define FREE_KEY_ADDRESS_SHIFT 16
+/* Set in every key, so that none matches an unused entry of model.recent_frees. */
+#define FREE_KEY_USED (1ULL << 63)
 
 static bool is_unchanged_since_peak(const struct model *model, const struct site *site)
 {
 	return site->peak_epoch != model->peak_epoch;
 }
 
+/* To be called before the site's live blocks change. */
 static void note_peak(const struct model *model, struct site *site)
 {
 	if (!is_unchanged_since_peak(model, site))
@@ -31,36 +37,30 @@ u64 site_peak(const struct model *model, const struct site *site)
 {
 	if (!is_unchanged_since_peak(model, site))
 		return site->at_peak;
-	return site_process(model, site)->users ? site->live : 0;
+	return has_live_space(site_process(model, site)) ? site->live : 0;
 }
 
 double site_peak_objects(const struct model *model, const struct site *site)
 {
 	if (!is_unchanged_since_peak(model, site))
 		return site->objects_at_peak;
-	return site_process(model, site)->users ? site->live_objects : 0;
+	return has_live_space(site_process(model, site)) ? site->live_objects : 0;
 }
 
-double sample_weight(const struct recording *recording, u64 size)
-{
-	if (!recording->sample_bytes || !size)
-		return 1;
-	return -1 / expm1(-(double)size / (double)recording->sample_bytes);
-}
-
+/* What one recorded block stands for. */
 struct amount {
 	double objects;
 	u64 bytes;
 };
 
-static struct amount weigh(const struct model *model, u64 size)
+static struct amount amount_of(const struct model *model, u64 size)
 {
 	double weight;
 
 	if (likely(!model->recording.sample_bytes))
-		return (struct amount){ 1, size };
+		return (struct amount){ .objects = 1, .bytes = size };
 	weight = sample_weight(&model->recording, size);
-	return (struct amount){ weight, llround(weight * (double)size) };
+	return (struct amount){ .objects = weight, .bytes = llround(weight * (double)size) };
 }
 
 static struct blocks *blocks_of(struct process *space, u32 pool)
@@ -72,31 +72,29 @@ static struct blocks *blocks_of(struct process *space, u32 pool)
 	return map_get_pointer(&space->pools, pool);
 }
 
+/* The number of bits in @value. One is appended first, since clz is undefined for 0. */
 static unsigned int bucket_of(u64 value)
 {
-	return 63 - __builtin_clzll(2 * value + 1);
+	return NR_BUCKETS - 1 - __builtin_clzll(value << 1 | 1);
 }
 
-mt_inline struct amount uncount(struct model *model, struct process *space,
-				const struct block *block)
+static void grow_heap(struct model *model, struct process *space, u64 bytes, u64 time)
 {
-	struct site *site = &model->sites.at[block->site];
-	struct amount amount = weigh(model, block->size);
-
-	note_peak(model, site);
-	site->live -= amount.bytes;
-	site->live_objects -= amount.objects;
-	if (likely(!site->key.pool)) {
-		space->heap -= amount.bytes;
-		model->heap -= amount.bytes;
+	space->heap += bytes;
+	space->peak_heap = max(space->peak_heap, space->heap);
+	model->heap += bytes;
+	if (model->heap > model->peak_heap) {
+		model->peak_heap = model->heap;
+		model->peak_time = time;
+		model->peak_epoch++;
 	}
-	return amount;
 }
 
-static void count(struct model *model, struct process *space, const struct block *block, u64 time)
+static void add_to_totals(struct model *model, struct process *space, const struct block *block,
+			  u64 time)
 {
 	struct site *site = &model->sites.at[block->site];
-	struct amount amount = weigh(model, block->size);
+	struct amount amount = amount_of(model, block->size);
 
 	note_peak(model, site);
 	site->allocated += amount.bytes;
@@ -108,22 +106,38 @@ static void count(struct model *model, struct process *space, const struct block
 		return;
 	}
 	model->histograms.sizes[bucket_of(block->size)] += amount.objects;
-	space->heap += amount.bytes;
-	space->peak_heap = max(space->peak_heap, space->heap);
-	model->heap += amount.bytes;
-	if (model->heap > model->peak_heap) {
-		model->peak_heap = model->heap;
-		model->peak_time = time;
-		model->peak_epoch++;
+	grow_heap(model, space, amount.bytes, time);
+}
+
+mt_inline struct amount subtract_from_totals(struct model *model, struct process *space,
+					     const struct block *block)
+{
+	struct site *site = &model->sites.at[block->site];
+	struct amount amount = amount_of(model, block->size);
+
+	note_peak(model, site);
+	site->live -= amount.bytes;
+	site->live_objects -= amount.objects;
+	if (likely(!site->key.pool)) {
+		space->heap -= amount.bytes;
+		model->heap -= amount.bytes;
 	}
+	return amount;
 }
 
 static u64 free_key(const struct process *space, u64 address)
 {
-	return mt_hash(space->index, address << 16) | 1ULL << 63;
+	return mt_hash(space->index, address << FREE_KEY_ADDRESS_SHIFT) | FREE_KEY_USED;
 }
 
-static bool was_freed(const struct model *model, const struct process *space, u64 address)
+static void remember_free(struct model *model, const struct process *space, u64 address)
+{
+	u64 key = free_key(space, address);
+
+	model->recent_frees[key % RECENT_FREES] = key;
+}
+
+static bool was_recently_freed(const struct model *model, const struct process *space, u64 address)
 {
 	u64 key = free_key(space, address);
 
@@ -133,19 +147,31 @@ static bool was_freed(const struct model *model, const struct process *space, u6
 mt_out_of_line void release_unknown(struct model *model, struct process *space,
 				    const struct mt_event *event, u64 address)
 {
-	struct site_key key = { space->index, event->tid, event->arg.stack, 0 };
-	bool again = was_freed(model, space, address);
-	u32 index;
+	enum misuse misuse = was_recently_freed(model, space, address) ? DOUBLE_FREE : INVALID_FREE;
 
+	/* Under sampling, most blocks are unknown. */
 	if (model->recording.sample_bytes)
 		return;
-	if (space->has_older_blocks && !again) {
+	if (space->has_older_blocks && misuse == INVALID_FREE) {
 		space->older_frees++;
 		return;
 	}
 	model->unknown_frees++;
-	index = site_index(model, key);
-	model->sites.at[index].misuses[again ? DOUBLE_FREE : INVALID_FREE]++;
+	site_for(model, site_key_of(space, event, 0))->misuses[misuse]++;
+}
+
+static void count_lifetime(struct model *model, const struct mt_event *event,
+			   const struct block *block, double objects)
+{
+	u64 age = block_age(block, event->time);
+	bool is_newest = model->newest_blocks[event->tid % RECENT_THREADS] == block->address;
+
+	if (model->recording.flags & MT_TRACE_COARSE)
+		age = max(age, SHORTEST_COARSE_LIFE);
+	model->histograms.lifetimes[bucket_of(age)] += objects;
+	/* Under sampling, the thread may have allocated since without our seeing it. */
+	if (is_newest && !model->recording.sample_bytes)
+		model->sites.at[block->site].temporaries++;
 }
 
 static void release(struct model *model, struct process *space, const struct mt_event *event,
@@ -153,71 +179,65 @@ static void release(struct model *model, struct process *space, const struct mt_
 {
 	struct blocks *blocks = blocks_of(space, event->arg.heap.pool);
 	struct block *block = blocks_find(blocks, address);
-	u64 age, key = free_key(space, address);
 	struct amount amount;
 
 	if (unlikely(!block)) {
 		release_unknown(model, space, event, address);
 		return;
 	}
-	amount = uncount(model, space, block);
-	if (likely(!event->arg.heap.pool)) {
-		age = (event->time / BLOCK_TICK - block->born) & BLOCK_FIELD_MAX;
-		age = max(age * BLOCK_TICK,
-			  model->recording.flags & MT_TRACE_COARSE ? SHORTEST_COARSE_LIFE : 0);
-		model->histograms.lifetimes[bucket_of(age)] += amount.objects;
-		/* Under sampling, the allocations in between are not seen. */
-		if (model->newest_blocks[event->tid % RECENT_THREADS] == address &&
-		    !model->recording.sample_bytes)
-			model->sites.at[block->site].temporaries++;
-	}
-	model->recent_frees[key % RECENT_FREES] = key;
+	amount = subtract_from_totals(model, space, block);
+	if (likely(!event->arg.heap.pool))
+		count_lifetime(model, event, block, amount.objects);
+	remember_free(model, space, address);
 	blocks_remove(blocks, block);
 }
 
 static void acquire(struct model *model, struct process *space, const struct mt_event *event)
 {
-	struct site_key key = { space->index, event->tid, event->arg.stack, event->arg.heap.pool };
+	struct site_key key = site_key_of(space, event, event->arg.heap.pool);
+	u64 address = event->arg.heap.address;
 	bool found;
-	struct block *block =
-		blocks_add(blocks_of(space, key.pool), event->arg.heap.address, &found);
+	struct block *block = blocks_add(blocks_of(space, key.pool), address, &found);
 
 	if (unlikely(found)) {
-		/* A pool may be emptied in one go; malloc's heap may not. */
-		model->missed_frees += !key.pool;
-		uncount(model, space, block);
+		/* A pool may be emptied without a free for each block; malloc's heap may not. */
+		if (!key.pool)
+			model->missed_frees++;
+		subtract_from_totals(model, space, block);
 	}
 	block->size = min(event->arg.heap.size, BLOCK_FIELD_MAX);
 	block->born = (event->time - event->arg.heap.age) / BLOCK_TICK;
-	model->newest_blocks[event->tid % RECENT_THREADS] = event->arg.heap.age ? 0 :
-										  block->address;
+	/* A block with an age is replayed from a checkpoint, so it is not its thread's newest. */
+	model->newest_blocks[event->tid % RECENT_THREADS] = event->arg.heap.age ? 0 : address;
 	block->site = site_index(model, key);
-	count(model, space, block, event->time);
+	add_to_totals(model, space, block, event->time);
 }
 
 void heap_apply(struct model *model, const struct mt_event *event)
 {
 	struct process *space = process_of(model, event)->space;
-	bool frees = event->type == MT_FREE;
-	u64 old = frees ? event->arg.heap.address : event->arg.heap.old;
+	bool is_free = event->type == MT_FREE;
+	u64 released = is_free ? event->arg.heap.address : event->arg.heap.old;
 
-	if (old)
-		release(model, space, event, old);
-	if (!frees && event->arg.heap.address)
+	if (released)
+		release(model, space, event, released);
+	if (!is_free && event->arg.heap.address)
 		acquire(model, space, event);
 }
 
 bool model_knows_block(struct model *model, const struct mt_event *free_event)
 {
 	struct process *space = process_of(model, free_event)->space;
+	const struct blocks *blocks = blocks_of(space, free_event->arg.heap.pool);
 
-	return blocks_find(blocks_of(space, free_event->arg.heap.pool),
-			   free_event->arg.heap.address);
+	return blocks_find(blocks, free_event->arg.heap.address) != NULL;
 }
 
 bool model_recently_freed(struct model *model, const struct mt_event *free_event)
 {
-	return was_freed(model, process_of(model, free_event)->space, free_event->arg.heap.address);
+	const struct process *space = process_of(model, free_event)->space;
+
+	return was_recently_freed(model, space, free_event->arg.heap.address);
 }
 
 void heap_end(struct model *model, struct process *space)
@@ -225,30 +245,5 @@ void heap_end(struct model *model, struct process *space)
 	vec_for_each(index, &space->sites)
 		note_peak(model, &model->sites.at[*index]);
 	model->heap -= space->heap;
-	count_sizes(&model->ended_sizes, &space->blocks);
-}
-
-/* A scan replaces the last one. It may take several records. */
-void heap_set_resident(struct model *model, const struct mt_event *event)
-{
-	const struct resident_site *entry = event->text[0].data;
-	size_t count = event->text[0].size / sizeof(*entry);
-	struct process *space = process_of(model, event)->space;
-
-	space->was_scanned = true;
-	if (!event->arg.resident.continued) {
-		vec_for_each(index, &space->sites) {
-			model->sites.at[*index].touched = 0;
-			model->sites.at[*index].idle = 0;
-			model->sites.at[*index].pinned = 0;
-		}
-	}
-	for (; count; count--, entry++) {
-		u32 index = site_index(
-			model, (struct site_key){ space->index, entry->tid, entry->stack, 0 });
-
-		model->sites.at[index].touched = entry->touched;
-		model->sites.at[index].idle = entry->idle;
-		model->sites.at[index].pinned = entry->pinned;
-	}
+	blocks_count_sizes(&space->blocks, &model->ended_sizes);
 }

@@ -1,9 +1,14 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Between the files of the model. */
+/* Between the files of the model. Each *_apply() takes the events that its file is about. */
 #ifndef MODEL_INTERNAL_H
 #define MODEL_INTERNAL_H
 
+#include "formats/checkpoint.h"
 #include "model/model.h"
+
+/* model.c */
+/* A printable copy that lasts as long as the model. Equal texts give equal pointers. */
+const char *model_string(struct model *model, struct mt_text text);
 
 /* processes.c */
 struct process *process_begin(struct model *model, const struct mt_event *event);
@@ -17,11 +22,24 @@ static inline struct process *process_of(struct model *model, const struct mt_ev
 	return model_process(model, event->pid) ?: process_begin(model, event);
 }
 
-/* model.c */
-/* A printable copy that lasts as long as the model. Equal texts give equal pointers. */
-const char *model_label(struct model *model, struct mt_text text);
+/* sites.c */
 u32 site_lookup(struct model *model, struct site_key key);
+void sites_apply_sample(struct model *model, const struct mt_event *event);
+void sites_apply_resident(struct model *model, const struct mt_event *event);
 
+/* The key of the site in @process at which an event with a stack happened. */
+static inline struct site_key site_key_of(const struct process *process,
+					  const struct mt_event *event, u32 pool)
+{
+	return (struct site_key){
+		.process = process->index,
+		.tid = event->tid,
+		.stack = event->arg.stack,
+		.pool = pool,
+	};
+}
+
+/* Adds the site if it is new, which moves the others. */
 static inline u32 site_index(struct model *model, struct site_key key)
 {
 	u32 recent = model->recent_sites.at[key.stack];
@@ -31,21 +49,17 @@ static inline u32 site_index(struct model *model, struct site_key key)
 	return site_lookup(model, key);
 }
 
+/* Valid until the next site is added. */
+static inline struct site *site_for(struct model *model, struct site_key key)
+{
+	u32 index = site_index(model, key);
+
+	return &model->sites.at[index];
+}
+
 /* heap.c */
 void heap_apply(struct model *model, const struct mt_event *event);
 void heap_end(struct model *model, struct process *space);
-void heap_set_resident(struct model *model, const struct mt_event *event);
-
-/* machine.c */
-void machine_apply(struct model *model, const struct mt_event *event);
-
-/* restore.c */
-enum { SAVED_OOM_KILLED = 1, SAVED_OLDER_BLOCKS = 2, SAVED_SCANNED = 4 };
-#define NR_SAVED_FIELDS 19
-#define NR_SAVED_DOUBLES 4
-/* Where the words of a saved site go. Released traces depend on the order: add at the end. */
-extern const size_t saved_fields[NR_SAVED_FIELDS];
-void restore_apply(struct model *model, const struct mt_event *event);
 
 /* items.c */
 void pool_note_size(struct pool *pool, u64 size);
@@ -54,5 +68,17 @@ void items_free(struct process *space);
 
 /* mappings.c */
 void mappings_apply(struct model *model, const struct mt_event *event);
+
+/* machine.c */
+void machine_apply_oom_kill(struct model *model, const struct mt_event *event);
+void machine_apply_cgroup(struct model *model, const struct mt_event *event);
+
+/* checkpoint.c */
+struct saved_totals save_totals(const struct model *model);
+/* Adds all but the amounts at the peak, which the site alone does not know. */
+void save_site_totals(struct saved_site_totals *sum, const struct site *site);
+
+/* restore.c */
+void restore_apply(struct model *model, const struct mt_event *event);
 
 #endif

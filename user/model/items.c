@@ -1,18 +1,26 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Annotated items. They are kept as ranges, so that any part of an arena goes in one step. */
+/*
+ * Annotated items. They are kept as ranges, so that any part of an arena goes in one step.
+ * The bias of a range is the size of its items.
+ */
 #include "model/internal.h"
 
 void pool_note_size(struct pool *pool, u64 size)
 {
-	pool->item_size = !pool->item_size || pool->item_size == size ? size : MIXED_SIZES;
+	if (!pool->item_size)
+		pool->item_size = size;
+	else if (pool->item_size != size)
+		pool->item_size = MIXED_SIZES;
 }
 
-static void uncount(void *model, const struct range *range)
+static void subtract_from_totals(void *context, const struct range *range)
 {
-	struct site *site = &((struct model *)model)->sites.at[range->owner];
+	struct model *model = context;
+	struct site *site = &model->sites.at[range->owner];
+	u64 bytes = range->end - range->start;
 
-	site->live -= range->end - range->start;
-	site->live_objects -= (double)(range->end - range->start) / (double)range->bias;
+	site->live -= bytes;
+	site->live_objects -= (double)bytes / (double)range->bias;
 }
 
 static struct ranges *items_of(struct process *space, u32 pool)
@@ -25,11 +33,12 @@ static struct ranges *items_of(struct process *space, u32 pool)
 static void allocate(struct model *model, struct process *space, struct site_key key,
 		     struct range range)
 {
-	u64 bytes = range.end - range.start, count = bytes / range.bias;
+	u64 bytes = range.end - range.start;
+	u64 count = bytes / range.bias;
 	struct site *site;
 
 	range.owner = site_index(model, key);
-	ranges_set(items_of(space, key.pool), range, uncount, model);
+	ranges_set(items_of(space, key.pool), range, subtract_from_totals, model);
 	pool_note_size(&model->pools.at[key.pool], range.bias);
 	site = &model->sites.at[range.owner];
 	site->allocated += bytes;
@@ -38,42 +47,62 @@ static void allocate(struct model *model, struct process *space, struct site_key
 	site->live_objects += (double)count;
 }
 
+static enum misuse misuse_of_release(const struct pool *pool, bool found_items)
+{
+	if (!pool->item_size)
+		return UNKNOWN_NAME;
+	return found_items ? OTHER_ITEM_SIZE : NO_SUCH_ITEM;
+}
+
 /* A release that is reported as a misuse changes nothing. */
 static void release(struct model *model, struct process *space, struct site_key key,
 		    struct range range)
 {
-	const struct range *live = ranges_find(items_of(space, key.pool), range.start, range.end);
-	enum misuse misuse = live ? OTHER_ITEM_SIZE : NO_SUCH_ITEM;
-	u32 index;
+	struct ranges *items = items_of(space, key.pool);
+	const struct range *live = ranges_find(items, range.start, range.end);
 
 	if (live && live->bias == range.bias) {
-		ranges_remove(items_of(space, key.pool), range.start, range.end, uncount, model);
+		ranges_remove(items, range.start, range.end, subtract_from_totals, model);
 	} else if (!live && space->has_older_blocks) {
 		space->older_frees++;
 	} else {
-		index = site_index(model, key);
-		model->sites.at[index]
-			.misuses[model->pools.at[key.pool].item_size ? misuse : UNKNOWN_NAME]++;
+		enum misuse misuse = misuse_of_release(&model->pools.at[key.pool], live != NULL);
+
+		site_for(model, key)->misuses[misuse]++;
 	}
+}
+
+static void reset_arena(struct model *model, struct process *space, struct range arena)
+{
+	map_for_each(pool, &space->items)
+		ranges_remove(pool->pointer, arena.start, arena.end, subtract_from_totals, model);
+}
+
+static void add_to_counter(struct pool *pool, u64 count)
+{
+	pool->counter += count;
+	pool->is_counter = true;
 }
 
 void items_apply(struct model *model, const struct mt_event *event)
 {
-	const __typeof__(event->arg.item) *item = &event->arg.item;
 	struct process *space = process_of(model, event)->space;
-	struct site_key key = { space->index, event->tid, item->stack, item->pool };
-	struct range range = { item->address, item->address + item->count * item->size, 0,
-			       item->size };
+	struct site_key key = site_key_of(space, event, event->arg.item.pool);
+	struct range range = {
+		.start = event->arg.item.address,
+		.end = event->arg.item.address + event->arg.item.count * event->arg.item.size,
+		.bias = event->arg.item.size,
+	};
+	bool has_items = range.start < range.end;
 
-	if (event->type == MT_COUNTED) {
-		model->pools.at[key.pool].counter += item->count;
-		model->pools.at[key.pool].is_counter = true;
-	} else if (event->type == MT_ARENA_RESET) {
-		map_for_each(pool, &space->items)
-			ranges_remove(pool->pointer, range.start, range.end, uncount, model);
-	} else if (range.start < range.end) {
-		(event->type == MT_ITEM_ALLOC ? allocate : release)(model, space, key, range);
-	}
+	if (event->type == MT_COUNTED)
+		add_to_counter(&model->pools.at[key.pool], event->arg.item.count);
+	else if (event->type == MT_ARENA_RESET)
+		reset_arena(model, space, range);
+	else if (event->type == MT_ITEM_ALLOC && has_items)
+		allocate(model, space, key, range);
+	else if (event->type == MT_ITEM_RELEASE && has_items)
+		release(model, space, key, range);
 }
 
 void items_free(struct process *space)

@@ -2,46 +2,56 @@
 /* OOM kills, and the memory of cgroups and of the machine. */
 #include "model/internal.h"
 
-#define MAX_KILLS 1000
-#define MAX_GROUPS 4096
+#define MAX_OOM_KILLS 1000
+#define MAX_CGROUPS 4096
 
-static void add_kill(struct model *model, const struct mt_event *event)
+static void drop_oldest_kill(struct model *model)
 {
-	struct process *victim = model_process(model, event->pid);
-	u64 rss = event->arg.oom.rss;
+	struct oom_kill *kills = model->oom_kills.at;
 
-	if (model->kills.count == MAX_KILLS)
-		memmove(model->kills.at, model->kills.at + 1,
-			--model->kills.count * sizeof(struct kill));
-	vec_push(&model->kills, (struct kill){ event->time, rss, event->arg.oom.limit, event->pid,
-					       model_label(model, event->text[0]),
-					       model_label(model, event->text[1]) });
-	if (!victim)
-		return;
-	/* The kernel's reading is the last that there will be. */
+	model->oom_kills.count--;
+	memmove(&kills[0], &kills[1], model->oom_kills.count * sizeof(*kills));
+}
+
+/* The OOM killer gives only the total, so what has changed since the last reading counts as anonymous. */
+static void set_final_rss(struct process *victim, u64 rss)
+{
 	victim->rss.anonymous = rss - min(rss, victim->rss.file + victim->rss.shared);
 	victim->peak_rss = max(victim->peak_rss, rss);
 }
 
-static void set_group(struct model *model, const struct mt_event *event)
+void machine_apply_oom_kill(struct model *model, const struct mt_event *event)
 {
-	const char *path = model_label(model, event->text[0]);
+	struct process *victim = model_process(model, event->pid);
+	struct oom_kill *kill;
 
-	vec_for_each(group, &model->groups) {
-		if (group->path == path) {
-			group->last = event->arg.group;
+	if (model->oom_kills.count == MAX_OOM_KILLS)
+		drop_oldest_kill(model);
+	kill = vec_add(&model->oom_kills);
+	kill->time = event->time;
+	kill->rss = event->arg.oom.rss;
+	kill->limit = event->arg.oom.limit;
+	kill->pid = event->pid;
+	kill->name = model_string(model, event->text[MT_TEXT_NAME]);
+	kill->cgroup = model_string(model, event->text[MT_TEXT_OOM_CGROUP]);
+	if (victim)
+		set_final_rss(victim, kill->rss);
+}
+
+void machine_apply_cgroup(struct model *model, const struct mt_event *event)
+{
+	struct cgroup_memory reading = {
+		.path = model_string(model, event->text[MT_TEXT_GROUP_CGROUP]),
+		.first = event->arg.group,
+		.last = event->arg.group,
+	};
+
+	vec_for_each(cgroup, &model->cgroups) {
+		if (cgroup->path == reading.path) {
+			cgroup->last = reading.last;
 			return;
 		}
 	}
-	if (model->groups.count < MAX_GROUPS)
-		vec_push(&model->groups,
-			 (struct group){ path, event->arg.group, event->arg.group });
-}
-
-void machine_apply(struct model *model, const struct mt_event *event)
-{
-	if (event->type == MT_OOM)
-		add_kill(model, event);
-	else
-		set_group(model, event);
+	if (model->cgroups.count < MAX_CGROUPS)
+		vec_push(&model->cgroups, reading);
 }

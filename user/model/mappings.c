@@ -4,74 +4,81 @@
 
 #include <linux/mman.h>
 
-struct change {
+struct mapping_call {
 	struct model *model;
 	struct process *space;
 	const struct mt_event *event;
 };
 
-static void uncount(void *context, const struct range *range)
+static void subtract_from_totals(void *context, const struct range *range)
 {
-	const struct change *change = context;
+	const struct mapping_call *call = context;
 	u64 size = range->end - range->start;
 
-	change->model->sites.at[range->owner].mapped -= size;
-	change->space->mapped -= size;
-	change->model->mapped -= size;
+	call->model->sites.at[range->owner].mapped -= size;
+	call->space->mapped -= size;
+	call->model->mapped -= size;
 }
 
-static void unmap(struct change *change, u64 start, u64 size)
+static void unmap(struct mapping_call *call, u64 start, u64 size)
 {
-	ranges_remove(&change->space->mappings, start, start + size, uncount, change);
+	ranges_remove(&call->space->mappings, start, start + size, subtract_from_totals, call);
 }
 
 static enum mapping_kind kind_of(const struct model *model, const struct mt_event *event)
 {
+	if (event->type == MT_BRK)
+		return MAPPED_BY_ALLOCATOR;
 	if (event->type == MT_MMAP && event->arg.map.flags & (MAP_STACK | MAP_GROWSDOWN))
 		return MAPPED_AS_STACK;
-	return event->type == MT_BRK ? MAPPED_BY_ALLOCATOR :
-				       model->catalog.stacks.at[event->arg.stack].mapping_kind;
+	return model->catalog.stacks.at[event->arg.stack].mapping_kind;
 }
 
-static void map(struct change *change, u64 start, u64 size)
+static void map(struct mapping_call *call, u64 start, u64 size)
 {
-	const struct mt_event *event = change->event;
-	struct site_key key = { change->space->index, event->tid, event->arg.stack, 0 };
-	struct range range = { start, start + size, site_index(change->model, key),
-			       kind_of(change->model, event) };
+	struct model *model = call->model;
+	struct range range = {
+		.start = start,
+		.end = start + size,
+		.owner = site_index(model, site_key_of(call->space, call->event, 0)),
+		.bias = kind_of(model, call->event),
+	};
+	struct site *site = &model->sites.at[range.owner];
 
 	if (range.end < range.start)
 		return;
-	ranges_set(&change->space->mappings, range, uncount, change);
-	change->model->sites.at[range.owner].ever_mapped += size;
-	change->model->sites.at[range.owner].mapped += size;
-	change->space->mapped += size;
-	change->model->mapped += size;
+	ranges_set(&call->space->mappings, range, subtract_from_totals, call);
+	site->ever_mapped += size;
+	site->mapped += size;
+	call->space->mapped += size;
+	model->mapped += size;
 }
 
-static void move_break(struct change *change, u64 from, u64 to)
+static void move_break(struct mapping_call *call, u64 from, u64 to)
 {
 	if (to > from)
-		map(change, from, to - from);
+		map(call, from, to - from);
 	else
-		unmap(change, to, from - to);
+		unmap(call, to, from - to);
 }
 
 void mappings_apply(struct model *model, const struct mt_event *event)
 {
-	struct change change = { model, process_of(model, event)->space, event };
-	const __typeof__(event->arg.map) *call = &event->arg.map;
+	struct mapping_call call = { .model = model,
+				     .space = process_of(model, event)->space,
+				     .event = event };
+	u64 address = event->arg.map.address;
+	u64 size = page_round_up(event->arg.map.size);
 
-	if (call->error)
+	if (event->arg.map.error)
 		return;
-	if (event->type == MT_BRK) {
-		move_break(&change, page_round_up(call->old), page_round_up(call->address));
-		return;
-	}
-	if (event->type == MT_MREMAP && !(call->flags & MREMAP_DONTUNMAP))
-		unmap(&change, call->old, page_round_up(call->old_size));
-	if (event->type == MT_MUNMAP)
-		unmap(&change, call->address, page_round_up(call->size));
+	if (event->type == MT_MREMAP && !(event->arg.map.flags & MREMAP_DONTUNMAP))
+		unmap(&call, event->arg.map.old, page_round_up(event->arg.map.old_size));
+
+	if (event->type == MT_BRK)
+		move_break(&call, page_round_up(event->arg.map.old), page_round_up(address));
+	else if (event->type == MT_MUNMAP)
+		unmap(&call, address, size);
 	else
-		map(&change, call->address, page_round_up(call->size));
+		map(&call, address, size);
 }

@@ -34,17 +34,10 @@ extern const struct measure_name measure_names[NR_MEASURES];
 
 /* Returns false if they are all zero. */
 bool measure_site(const struct model *model, const struct site *site, u64 values[NR_MEASURES]);
-/* Whether outputs should offer it. The design's own are always there. */
+/* Whether outputs should offer it. Those up to CPU_TIME are offered for every trace. */
 bool is_measured(const struct model *model, enum measure measure);
 enum measure default_measure(const struct model *model);
 /* Returns -1, quietly, if there is none of that name. */
 int find_measure(const char *name);
-
-/* Sentences for whoever reads the numbers. Those that start with "incomplete" come first. */
-typedef VEC(char *) caveat_list;
-caveat_list list_caveats(const struct model *model);
-void free_caveats(caveat_list *caveats);
-void say_caveats(const struct model *model);
-bool is_complete(const struct model *model);
 
 #endif

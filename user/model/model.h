@@ -10,12 +10,16 @@
 #include "base/ranges.h"
 #include "model/blocks.h"
 #include "model/catalog.h"
+#include "model/recording.h"
 
 enum process_state { PROCESS_RUNNING, PROCESS_EXITED, PROCESS_REPLACED /* by exec */ };
 
 struct rss {
 	u64 anonymous, file, shared, swap;
 };
+
+/* The earlier_peak_rss of a process that was already running when it was attached to. */
+#define UNKNOWN_PEAK_RSS UINT64_MAX
 
 /* One program in one process: an exec ends it and begins another. */
 struct process {
@@ -25,35 +29,38 @@ struct process {
 	struct map thread_names; /* char * by tid */
 	enum process_state state;
 	u64 started, ended;
-	u32 status;
+	u32 status; /* as from wait(), or MT_STATUS_UNKNOWN */
 	bool oom_killed;
 	bool has_older_blocks; /* it was forked, or was running before the recording */
 	struct rss rss;
-	u64 peak_rss, earlier_peak_rss;
+	u64 peak_rss;
+	u64 earlier_peak_rss; /* of the programs that it ran before this one */
 	u64 parts[MT_NR_PARTS], parts_time; /* of its RSS, at the last scan */
 	u32 uid;
-	const char *user, *cgroup; /* the model's; empty if not known */
-	u64 count; /* of the ended processes that a checkpoint has folded into this one */
+	const char *user, *cgroup; /* from model_string(); empty if not known */
+	u64 count; /* 1, or how many ended processes a checkpoint has merged into this one */
 
 	/*
 	 * The owner of the address space, which is the process itself unless it
 	 * came from vfork. Only an owner uses the fields after this one.
 	 */
 	struct process *space;
-	u32 users;
+	u32 users; /* the running processes in this address space */
 	struct blocks blocks;
 	struct map pools; /* struct blocks * by pool */
-	struct map
-		items; /* struct ranges * by pool; owned by site indexes, and biased by item size */
-	struct ranges mappings; /* owned by site indexes; the bias is a mapping_kind */
-	VEC(u32) sites;
+	/* struct ranges * by pool. A range's owner is a site's index, and its bias the item size. */
+	struct map items;
+	/* A range's owner is a site's index, and its bias an enum mapping_kind. */
+	struct ranges mappings;
+	VEC(u32) sites; /* indexes in model.sites */
 	u64 heap, peak_heap, mapped;
-	u64 older_frees;
+	u64 older_frees; /* of blocks from before the recording or the fork */
 	bool was_scanned; /* for resident pages */
 };
 
 struct site_key {
-	u32 process, tid, stack, pool;
+	u32 process; /* its index */
+	u32 tid, stack, pool;
 };
 
 enum misuse {
@@ -70,7 +77,7 @@ struct site {
 	struct site_key key;
 	double allocations, live_objects;
 	u64 allocated, live;
-	u64 at_peak, peak_epoch; /* see site_peak() */
+	u64 at_peak, peak_epoch; /* see heap.c, and read them through site_peak() */
 	double objects_at_peak;
 	u64 ever_mapped, mapped;
 	u64 faults, samples;
@@ -82,36 +89,22 @@ struct site {
 #define MIXED_SIZES UINT64_MAX
 
 struct pool {
-	u64 item_size; /* 0 before the first allocation */
+	u64 item_size; /* 0 before the first allocation; MIXED_SIZES if it has varied */
 	u64 counter;
 	bool is_counter;
 };
 
-struct notice {
-	char *text;
-	bool incomplete;
-};
-
-/* How the recording was made. */
-struct recording {
-	u64 started, ended; /* monotonic */
-	u64 wall_time; /* at the start */
-	u64 flags, cpu_period, fault_period, sample_bytes, idle_time;
-	char *host, *kernel, *command;
-	u64 lost[MT_NR_LOSSES];
-	VEC(struct notice) notices;
-};
-
-struct kill {
+struct oom_kill {
 	u64 time, rss;
-	u64 limit; /* of @cgroup, which is empty if the whole machine ran out */
+	u64 limit; /* of @cgroup */
 	u32 pid;
-	const char *name, *cgroup;
+	const char *name;
+	const char *cgroup; /* from model_string(); empty if the whole machine ran out */
 };
 
-/* A cgroup's memory, or with an empty path the machine's. */
-struct group {
-	const char *path;
+/* The first and the last reading of a cgroup's memory. */
+struct cgroup_memory {
+	const char *path; /* from model_string(); empty for the whole machine */
 	struct mt_group first, last;
 };
 
@@ -132,27 +125,28 @@ struct model {
 
 	VEC(struct process *) processes;
 	struct map running; /* struct process * by pid */
-	struct process *recent;
+	struct process *recent_process; /* the last one that model_process() found */
 
 	VEC(struct site) sites;
-	struct intern site_keys;
-	VEC(u32) recent_sites; /* by stack, plus one */
+	struct intern site_keys; /* a key's id is the site's index plus one */
+	VEC(u32) recent_sites; /* for each stack, the id of the key last used with it, or 0 */
 
-	VEC(struct pool) pools; /* in step with the catalog's */
+	VEC(struct pool) pools; /* indexed like the catalog's */
 
 	u64 heap, peak_heap, peak_time, peak_epoch;
 	u64 mapped;
-	u64 unknown_frees; /* of blocks that never were, in processes traced from their start */
+	u64 unknown_frees; /* of addresses with no block, in processes traced from their start */
 	u64 missed_frees; /* of blocks whose addresses were handed out again */
 	struct histograms histograms;
 	struct map ended_sizes; /* how many blocks of each size ended processes left */
 	u64 newest_blocks[RECENT_THREADS]; /* addresses, by tid */
 	u64 recent_frees[RECENT_FREES]; /* hashes of address and process */
 
-	VEC(struct kill) kills;
-	VEC(struct group) groups;
-	struct intern label_ids;
-	VEC(char *) labels;
+	VEC(struct oom_kill) oom_kills;
+	VEC(struct cgroup_memory) cgroups;
+
+	struct intern string_ids;
+	VEC(char *) strings; /* by id */
 
 	u64 restored_at; /* the time of the checkpoint that the trace begins with, or 0 */
 	bool lacks_blocks; /* it is a snapshot, which has only totals */
@@ -161,53 +155,63 @@ struct model {
 struct model *model_create(void);
 void model_free(struct model *model);
 
+static inline bool is_complete(const struct model *model)
+{
+	return recording_is_complete(&model->recording);
+}
+
 /* The running process with @pid, or NULL. */
 static inline struct process *model_process(struct model *model, u32 pid)
 {
-	if (unlikely(!model->recent || model->recent->pid != pid))
-		model->recent = map_get_pointer(&model->running, pid);
-	return model->recent;
+	if (unlikely(!model->recent_process || model->recent_process->pid != pid))
+		model->recent_process = map_get_pointer(&model->running, pid);
+	return model->recent_process;
 }
 
-/* A hint that this event is about to come. */
+/* Start to fetch the memory that a heap call will need, shortly before it is put. */
 mt_inline void model_prefetch(const struct model *model, const struct mt_event *event)
 {
-	const struct blocks *blocks = model->recent ? &model->recent->blocks : NULL;
+	const struct process *process = model->recent_process;
 
-	if (blocks && blocks->capacity > CACHED_SLOTS)
-		blocks_prefetch(blocks, event->arg.heap.address);
+	if (process && process->blocks.capacity > CACHED_SLOTS)
+		blocks_prefetch(&process->blocks, event->arg.heap.address);
 }
+
+/* Whether a free would find its block. */
+bool model_knows_block(struct model *model, const struct mt_event *free_event);
+bool model_recently_freed(struct model *model, const struct mt_event *free_event);
 
 static inline struct process *site_process(const struct model *model, const struct site *site)
 {
 	return model->processes.at[site->key.process];
 }
 
+/* What the site held when the heap was at its highest. */
+u64 site_peak(const struct model *model, const struct site *site);
+double site_peak_objects(const struct model *model, const struct site *site);
+
 const char *thread_name(const struct process *process, u32 tid);
-/* Whether a free would find its block. */
-bool model_knows_block(struct model *model, const struct mt_event *free_event);
-bool model_recently_freed(struct model *model, const struct mt_event *free_event);
+
+/* Whether @process owns an address space that still exists. */
+static inline bool has_live_space(const struct process *process)
+{
+	return process->users > 0;
+}
 
 static inline u64 rss_total(const struct rss *rss)
 {
 	return rss->anonymous + rss->file + rss->shared;
 }
 
+/* The RSS that the last scan divided into parts. */
 static inline u64 explained_rss(const struct process *process)
 {
 	u64 total = 0;
-	int part;
+	enum mt_part part;
 
 	for (part = 0; part <= MT_PART_OTHER; part++)
 		total += process->parts[part];
 	return total;
 }
-
-/* What the site held when the heap was at its highest. */
-u64 site_peak(const struct model *model, const struct site *site);
-double site_peak_objects(const struct model *model, const struct site *site);
-
-/* How many blocks of @size one recorded block stands for. */
-double sample_weight(const struct recording *recording, u64 size);
 
 #endif

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The beginnings and ends of processes and of their address spaces. */
+/* The beginnings and ends of processes and of their address spaces, and what is read about them. */
 #include "model/internal.h"
 
 static void free_space(struct process *space)
@@ -22,8 +22,9 @@ void process_end(struct model *model, struct process *process, enum process_stat
 	process->state = state;
 	process->ended = time;
 	map_remove(&model->running, process->pid);
-	model->recent = NULL;
-	if (--space->users)
+	model->recent_process = NULL;
+	space->users--;
+	if (has_live_space(space))
 		return;
 	heap_end(model, space);
 	model->mapped -= space->mapped;
@@ -37,42 +38,52 @@ static void inherit_identity(struct process *process, const struct process *from
 	process->cgroup = from->cgroup;
 }
 
+/* @previous has the pid of the new @process. Unless this is an exec, its exit was lost. */
+static void take_over_pid(struct model *model, struct process *process, struct process *previous,
+			  const struct mt_event *event)
+{
+	enum process_state state = event->type == MT_EXEC ? PROCESS_REPLACED : PROCESS_EXITED;
+
+	process->parent = previous->parent;
+	inherit_identity(process, previous);
+	previous->status = MT_STATUS_UNKNOWN;
+	process_end(model, previous, state, event->time);
+}
+
 struct process *process_begin(struct model *model, const struct mt_event *event)
 {
 	struct process *process = zalloc(sizeof(*process));
 	struct process *previous = model_process(model, event->pid);
 
-	process->user = process->cgroup = "";
-	if (previous) {
-		process->parent = previous->parent;
-		inherit_identity(process, previous);
-		previous->status = MT_STATUS_UNKNOWN;
-		/* If it is not an exec, the pid's last owner had an exit that was lost. */
-		process_end(model, previous,
-			    event->type == MT_EXEC ? PROCESS_REPLACED : PROCESS_EXITED,
-			    event->time);
-	}
 	process->index = model->processes.count;
 	process->pid = event->pid;
 	process->name = must(strdup(""));
+	process->user = "";
+	process->cgroup = "";
 	process->started = event->time;
 	process->has_older_blocks = event->type != MT_EXEC;
+	process->count = 1;
 	process->space = process;
-	process->users = process->count = 1;
+	process->users = 1;
+	if (previous)
+		take_over_pid(model, process, previous, event);
 	vec_push(&model->processes, process);
 	map_set_pointer(&model->running, process->pid, process);
 	return process;
 }
 
+/* The name of the main thread is that of the process. */
 static void name_thread(struct process *process, const struct mt_event *event)
 {
+	char *name = printable(event->text[MT_TEXT_NAME]);
+
 	if (event->tid == event->pid) {
 		free(process->name);
-		process->name = printable(event->text[0]);
-		return;
+		process->name = name;
+	} else {
+		free(map_get_pointer(&process->thread_names, event->tid));
+		map_set_pointer(&process->thread_names, event->tid, name);
 	}
-	free(map_get_pointer(&process->thread_names, event->tid));
-	map_set_pointer(&process->thread_names, event->tid, printable(event->text[0]));
 }
 
 const char *thread_name(const struct process *process, u32 tid)
@@ -80,29 +91,57 @@ const char *thread_name(const struct process *process, u32 tid)
 	return map_get_pointer(&process->thread_names, tid) ?: process->name;
 }
 
-static struct process *fork_process(struct model *model, const struct mt_event *event)
+static void share_space(struct process *child, const struct process *parent)
+{
+	child->users = 0;
+	child->space = parent->space;
+	child->space->users++;
+}
+
+static void apply_fork(struct model *model, const struct mt_event *event)
 {
 	struct process *child = process_begin(model, event);
-	struct process *parent = model_process(model, event->arg.fork.parent);
+	const struct process *parent = model_process(model, event->arg.fork.parent);
 
-	if (parent)
-		inherit_identity(child, parent);
-	if (event->arg.fork.shares_memory && parent && parent != child) {
-		child->users = 0;
-		child->space = parent->space;
-		child->space->users++;
-	}
-	return child;
+	child->parent = event->arg.fork.parent;
+	name_thread(child, event);
+	if (!parent || parent == child)
+		return;
+	inherit_identity(child, parent);
+	if (event->arg.fork.shares_memory)
+		share_space(child, parent);
+}
+
+static void apply_attach(struct model *model, const struct mt_event *event)
+{
+	struct process *process = process_of(model, event);
+
+	process->parent = event->arg.fork.parent;
+	process->earlier_peak_rss = UNKNOWN_PEAK_RSS;
+	name_thread(process, event);
 }
 
 /* The kernel's figure spans the process's whole life, so it counts only if this program set it. */
 static void take_peak_rss(struct process *process, u64 peak)
 {
-	if (process && process->space == process && peak > process->earlier_peak_rss)
+	if (process->space == process && peak > process->earlier_peak_rss)
 		process->peak_rss = max(process->peak_rss, peak);
 }
 
-static void exit_process(struct model *model, struct process *process, const struct mt_event *event)
+static void apply_exec(struct model *model, const struct mt_event *event)
+{
+	struct process *replaced = model_process(model, event->pid);
+	struct process *process;
+
+	if (replaced)
+		take_peak_rss(replaced, event->arg.exec.peak_rss);
+	process = process_begin(model, event);
+	process->earlier_peak_rss = event->arg.exec.peak_rss;
+	process->path = printable(event->text[MT_TEXT_EXEC_PATH]);
+	name_thread(process, event);
+}
+
+static void apply_exit(struct model *model, struct process *process, const struct mt_event *event)
 {
 	process->status = event->arg.exit.status;
 	process->oom_killed = event->arg.exit.oom_killed;
@@ -110,7 +149,7 @@ static void exit_process(struct model *model, struct process *process, const str
 	process_end(model, process, PROCESS_EXITED, event->time);
 }
 
-static void set_rss(struct process *process, const struct mt_event *event)
+static void apply_rss(struct process *process, const struct mt_event *event)
 {
 	struct rss *rss = &process->rss;
 
@@ -121,70 +160,68 @@ static void set_rss(struct process *process, const struct mt_event *event)
 	process->peak_rss = max(process->peak_rss, rss_total(rss));
 }
 
-void processes_apply(struct model *model, const struct mt_event *event)
+static void apply_breakdown(struct process *process, const struct mt_event *event)
+{
+	memcpy(process->parts, event->arg.parts, sizeof(process->parts));
+	process->parts_time = event->time;
+	process->peak_rss = max(process->peak_rss, explained_rss(process));
+}
+
+static void apply_identity(struct model *model, struct process *process,
+			   const struct mt_event *event)
+{
+	process->uid = event->arg.identity.uid;
+	process->user = model_string(model, event->text[MT_TEXT_IDENTITY_USER]);
+	process->cgroup = model_string(model, event->text[MT_TEXT_IDENTITY_CGROUP]);
+}
+
+/* These events do not begin a process, and are ignored unless it is running. */
+static void apply_to_running(struct model *model, const struct mt_event *event)
 {
 	struct process *process = model_process(model, event->pid);
 
-	switch (event->type) {
-	case MT_FORK:
-	case MT_ATTACH:
-		process = event->type == MT_FORK ? fork_process(model, event) :
-						   process_of(model, event);
-		process->parent = event->arg.fork.parent;
-		process->earlier_peak_rss = event->type == MT_ATTACH ? UINT64_MAX : 0;
-		name_thread(process, event);
-		break;
-	case MT_EXEC:
-		take_peak_rss(process, event->arg.exec.peak_rss);
-		process = process_begin(model, event);
-		process->earlier_peak_rss = event->arg.exec.peak_rss;
-		process->path = printable(event->text[1]);
-		name_thread(process, event);
-		break;
-	case MT_NAME:
+	if (!process)
+		return;
+	if (event->type == MT_EXIT)
+		apply_exit(model, process, event);
+	else if (event->type == MT_RSS)
+		apply_rss(process, event);
+	else if (event->type == MT_BREAKDOWN)
+		apply_breakdown(process, event);
+	else if (event->type == MT_IDENTITY)
+		apply_identity(model, process, event);
+}
+
+void processes_apply(struct model *model, const struct mt_event *event)
+{
+	if (event->type == MT_FORK)
+		apply_fork(model, event);
+	else if (event->type == MT_ATTACH)
+		apply_attach(model, event);
+	else if (event->type == MT_EXEC)
+		apply_exec(model, event);
+	else if (event->type == MT_NAME)
 		name_thread(process_of(model, event), event);
-		break;
-	case MT_EXIT:
-		if (process)
-			exit_process(model, process, event);
-		break;
-	case MT_RSS:
-		if (process)
-			set_rss(process, event);
-		break;
-	case MT_BREAKDOWN:
-		if (process) {
-			memcpy(process->parts, event->arg.parts, sizeof(process->parts));
-			process->parts_time = event->time;
-			process->peak_rss = max(process->peak_rss, explained_rss(process));
-		}
-		break;
-	case MT_IDENTITY:
-		if (process) {
-			process->uid = event->arg.identity.uid;
-			process->user = model_label(model, event->text[0]);
-			process->cgroup = model_label(model, event->text[1]);
-		}
-		break;
-	default:
-		break;
-	}
+	else
+		apply_to_running(model, event);
+}
+
+static void free_process(struct process *process)
+{
+	free_space(process);
+	map_for_each(name, &process->thread_names)
+		free(name->pointer);
+	map_free(&process->thread_names);
+	vec_free(&process->sites);
+	free(process->name);
+	free(process->path);
+	free(process);
 }
 
 void processes_free(struct model *model)
 {
-	vec_for_each(entry, &model->processes) {
-		struct process *process = *entry;
-
-		free_space(process);
-		map_for_each(name, &process->thread_names)
-			free(name->pointer);
-		map_free(&process->thread_names);
-		vec_free(&process->sites);
-		free(process->name);
-		free(process->path);
-		free(process);
-	}
+	vec_for_each(process, &model->processes)
+		free_process(*process);
 	vec_free(&model->processes);
 	map_free(&model->running);
 }

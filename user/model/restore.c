@@ -2,104 +2,140 @@
 /* The records of a checkpoint, which overrule what the events before them added up to. */
 #include "model/internal.h"
 
-#define AT(field) offsetof(struct site, field)
-
-/* The first NR_SAVED_DOUBLES are counts, which may have fractions. */
-const size_t saved_fields[NR_SAVED_FIELDS] = {
-	AT(allocations), AT(live_objects), AT(objects_at_peak), AT(temporaries),
-	AT(allocated),	 AT(live),	   AT(at_peak),		AT(ever_mapped),
-	AT(mapped),	 AT(faults),	   AT(samples),		AT(touched),
-	AT(idle),	 AT(pinned),	   AT(misuses[0]),	AT(misuses[1]),
-	AT(misuses[2]),	 AT(misuses[3]),   AT(misuses[4]),
-};
-
-/* A count that is no number, or is beyond any, would spoil every sum that it joins. */
-static void sanitize(double *count)
-{
-	if (!(*count >= 0 && *count < (double)MAX_TIME))
-		*count = 0;
-}
-
 static void restore_totals(struct model *model, const struct mt_event *event)
 {
-	unsigned int i;
+	struct histograms *histograms = &model->histograms;
+	struct saved_totals saved = save_totals(model);
 
+	saved_totals_decode(event, &saved);
 	model->restored_at = event->time;
-	model->peak_heap = event->arg.saved_totals.peak_heap;
-	model->peak_time = event->arg.saved_totals.peak_time;
-	model->unknown_frees = event->arg.saved_totals.unknown_frees;
-	model->missed_frees = event->arg.saved_totals.missed_frees;
-	model->lacks_blocks = !event->arg.saved_totals.has_blocks;
-	if (event->text[0].size >= sizeof(model->histograms))
-		memcpy(&model->histograms, event->text[0].data, sizeof(model->histograms));
-	for (i = 0; i < NR_BUCKETS; i++) {
-		sanitize(&model->histograms.sizes[i]);
-		sanitize(&model->histograms.lifetimes[i]);
-	}
+	model->peak_heap = saved.peak_heap;
+	model->peak_time = saved.peak_time;
+	model->unknown_frees = saved.unknown_frees;
+	model->missed_frees = saved.missed_frees;
+	model->lacks_blocks = !saved.has_blocks;
+	memcpy(histograms->sizes, saved.histograms.sizes, sizeof(histograms->sizes));
+	memcpy(histograms->lifetimes, saved.histograms.lifetimes, sizeof(histograms->lifetimes));
 }
 
-static void restore_site(struct model *model, struct process *space, const u64 *words, size_t count)
+static void restore_pool(struct model *model, const struct mt_event *event)
 {
-	const struct saved_site_key *key = (const void *)words;
-	u32 index = site_index(model,
-			       (struct site_key){ space->index, key->tid, key->stack, key->pool });
-	struct site *site = &model->sites.at[index], old = *site;
-	size_t i, skipped = sizeof(*key) / sizeof(*words);
+	struct pool *pool = &model->pools.at[event->arg.saved_pool.id];
 
-	for (i = 0; i < min(count - skipped, NR_SAVED_FIELDS); i++)
-		memcpy((char *)site + saved_fields[i], &words[skipped + i], sizeof(*words));
-	sanitize(&site->allocations);
-	sanitize(&site->live_objects);
-	sanitize(&site->objects_at_peak);
-	sanitize(&site->temporaries);
+	pool->item_size = event->arg.saved_pool.item_size;
+	pool->counter = event->arg.saved_pool.counter;
+	pool->is_counter = event->arg.saved_pool.is_counter;
+}
+
+static void set_site_totals(struct site *site, const struct saved_site_totals *saved)
+{
+	site->allocations = saved->allocations;
+	site->live_objects = saved->live_objects;
+	site->objects_at_peak = saved->objects_at_peak;
+	site->temporaries = saved->temporaries;
+	site->allocated = saved->allocated;
+	site->live = saved->live;
+	site->at_peak = saved->at_peak;
+	site->ever_mapped = saved->ever_mapped;
+	site->mapped = saved->mapped;
+	site->faults = saved->faults;
+	site->samples = saved->samples;
+	site->touched = saved->touched;
+	site->idle = saved->idle;
+	site->pinned = saved->pinned;
+	site->misuses[DOUBLE_FREE] = saved->double_frees;
+	site->misuses[INVALID_FREE] = saved->invalid_frees;
+	site->misuses[UNKNOWN_NAME] = saved->unknown_name_releases;
+	site->misuses[OTHER_ITEM_SIZE] = saved->wrong_size_releases;
+	site->misuses[NO_SUCH_ITEM] = saved->missing_item_releases;
+}
+
+/* The totals of the address space and of the model change by as much as the site's. */
+static void restore_site(struct model *model, struct process *space, struct site *site,
+			 const struct saved_site_totals *saved)
+{
+	u64 mapped_change = saved->mapped - site->mapped;
+	u64 heap_change = site->key.pool ? 0 : saved->live - site->live;
+
+	set_site_totals(site, saved);
 	site->peak_epoch = model->peak_epoch;
-	space->mapped += site->mapped - old.mapped;
-	model->mapped += site->mapped - old.mapped;
-	if (!key->pool) {
-		space->heap += site->live - old.live;
-		model->heap += site->live - old.live;
+	space->mapped += mapped_change;
+	model->mapped += mapped_change;
+	space->heap += heap_change;
+	model->heap += heap_change;
+}
+
+static struct saved_site_totals current_totals(const struct site *site)
+{
+	struct saved_site_totals totals = { .at_peak = site->at_peak,
+					    .objects_at_peak = site->objects_at_peak };
+
+	save_site_totals(&totals, site);
+	return totals;
+}
+
+static void restore_sites(struct model *model, const struct mt_event *event)
+{
+	struct process *space = process_of(model, event)->space;
+	size_t count = saved_sites_count(event);
+	size_t i;
+
+	for (i = 0; i < count; i++) {
+		struct saved_site_key saved_key = saved_site_decode_key(event, i);
+		struct site_key key = {
+			.process = space->index,
+			.tid = saved_key.tid,
+			.stack = saved_key.stack,
+			.pool = saved_key.pool,
+		};
+		struct site *site = site_for(model, key);
+		struct saved_site_totals totals = current_totals(site);
+
+		saved_site_decode_totals(event, i, &totals);
+		restore_site(model, space, site, &totals);
 	}
 }
 
-static void restore_process(struct model *model, struct process *process,
-			    const struct mt_event *event)
+/* Its times are kept in order and before @now, whatever the record says. */
+static void restore_end(struct model *model, struct process *process,
+			const struct saved_process *saved, u64 now)
 {
-	const __typeof__(event->arg.saved_process) *saved = &event->arg.saved_process;
+	enum process_state state = saved->was_replaced ? PROCESS_REPLACED : PROCESS_EXITED;
+	u64 ended = min(max(saved->ended, process->started), now);
 
-	process->started = min(saved->started, event->time);
-	process->status = saved->status;
-	process->oom_killed = saved->flags & SAVED_OOM_KILLED;
-	process->has_older_blocks = saved->flags & SAVED_OLDER_BLOCKS;
-	process->was_scanned = saved->flags & SAVED_SCANNED;
-	process->peak_rss = saved->peak_rss;
-	process->earlier_peak_rss = saved->earlier_peak_rss;
-	process->peak_heap = saved->peak_heap;
-	process->older_frees = saved->older_frees;
-	process->count = saved->count;
+	process_end(model, process, state, ended);
+	process->parts_time = min(process->parts_time, ended);
+}
+
+static void restore_process(struct model *model, const struct mt_event *event)
+{
+	struct process *process = process_of(model, event);
+	struct saved_process saved = saved_process_decode(event);
+
+	process->started = min(saved.started, event->time);
+	process->status = saved.status;
+	process->oom_killed = saved.oom_killed;
+	process->has_older_blocks = saved.has_older_blocks;
+	process->was_scanned = saved.was_scanned;
+	process->peak_rss = saved.peak_rss;
+	process->earlier_peak_rss = saved.earlier_peak_rss;
+	process->peak_heap = saved.peak_heap;
+	process->older_frees = saved.older_frees;
+	process->count = saved.count;
 	free(process->path);
-	process->path = event->text[0].size ? printable(event->text[0]) : NULL;
-	if (saved->state == PROCESS_RUNNING)
-		return;
-	process_end(model, process,
-		    saved->state == PROCESS_REPLACED ? PROCESS_REPLACED : PROCESS_EXITED,
-		    min(max(saved->ended, process->started), event->time));
-	process->parts_time = min(process->parts_time, process->ended);
+	process->path = saved.path.size ? printable(saved.path) : NULL;
+	if (saved.has_ended)
+		restore_end(model, process, &saved, event->time);
 }
 
 void restore_apply(struct model *model, const struct mt_event *event)
 {
-	const __typeof__(event->arg.saved_pool) *pool = &event->arg.saved_pool;
-	size_t at, each = event->arg.saved_sites.words_each;
-
 	if (event->type == MT_SAVED_TOTALS)
 		restore_totals(model, event);
 	else if (event->type == MT_SAVED_POOL)
-		model->pools.at[pool->id] =
-			(struct pool){ pool->item_size, pool->counter, pool->is_counter };
+		restore_pool(model, event);
+	else if (event->type == MT_SAVED_SITES)
+		restore_sites(model, event);
 	else if (event->type == MT_SAVED_PROCESS)
-		restore_process(model, process_of(model, event), event);
-	else
-		for (at = 0; at + each <= event->text[0].size / sizeof(u64); at += each)
-			restore_site(model, process_of(model, event)->space,
-				     (const u64 *)event->text[0].data + at, each);
+		restore_process(model, event);
 }

@@ -37,7 +37,7 @@ void put_rss(const struct stream *stream, const struct process *process, const c
 
 static bool is_known(const struct model *model, const char *path, const struct mt_group *usage)
 {
-	vec_for_each(known, &model->groups)
+	vec_for_each(known, &model->cgroups)
 		if (!strcmp(known->path, path))
 			return !memcmp(&known->last, usage, sizeof(*usage));
 	return false;

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* docs/report-json.md has the keys. Programs depend on them: add, and never rename. */
+#include "export/caveats.h"
 #include "report/report.h"
 
 #include <json-c/json.h>
@@ -127,7 +128,7 @@ static void add_growths(const struct report *report, json_object *list, const gr
 	}
 }
 
-static void add_kill(const struct report *report, json_object *entry, const struct kill *kill)
+static void add_kill(const struct report *report, json_object *entry, const struct oom_kill *kill)
 {
 	struct inquest inquest = hold_inquest(report->history, kill);
 	json_object *list;
@@ -188,7 +189,7 @@ static void add_process(const struct report *report, json_object *entry,
 		add_time(report, entry, "time_ns", process->parts_time);
 }
 
-static void add_group(json_object *entry, const struct group *group)
+static void add_group(json_object *entry, const struct cgroup_memory *group)
 {
 	union mt_args first = { .group = group->first }, last = { .group = group->last };
 	json_object *at_start = add_object(entry, "first"), *at_end = add_object(entry, "last");
@@ -242,7 +243,7 @@ static json_object *report_json(const struct report *report)
 	add_number(entry, "peak_rss", report->summary.peak_rss);
 	add_time(report, root, "peak_time_ns", model->peak_time);
 	entry = add_list(root, "oom_kills");
-	vec_for_each(kill, &model->kills)
+	vec_for_each(kill, &model->oom_kills)
 		add_kill(report, add_object(entry, NULL), kill);
 	add_growths(report, add_list(root, "growing"), &report->growing);
 	add_sites(report, add_list(root, "sites"));
@@ -250,7 +251,7 @@ static json_object *report_json(const struct report *report)
 	vec_for_each(process, &model->processes)
 		add_process(report, add_object(entry, NULL), *process);
 	entry = add_list(root, "groups");
-	vec_for_each(group, &model->groups)
+	vec_for_each(group, &model->cgroups)
 		add_group(add_object(entry, NULL), group);
 	add_histogram(add_list(root, "sizes"), model->histograms.sizes);
 	add_histogram(add_list(root, "lifetimes_ns"), model->histograms.lifetimes);

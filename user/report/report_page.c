@@ -120,8 +120,8 @@ static void print_history(const struct report *report)
 		fprintf(report->out, "%s%llu", moment == report->history->moments.at ? "" : ",",
 			moment->time - model->recording.started);
 	fputs("],\n\"kills\":[", report->out);
-	vec_for_each(kill, &model->kills)
-		fprintf(report->out, "%s%llu", kill == model->kills.at ? "" : ",",
+	vec_for_each(kill, &model->oom_kills)
+		fprintf(report->out, "%s%llu", kill == model->oom_kills.at ? "" : ",",
 			kill->time - model->recording.started);
 	fputs("],\n\"growing\":[", report->out);
 	vec_for_each(growth, &report->growing)

@@ -7,7 +7,7 @@
 #define SHOWN_KILLS 3
 
 static void print_suspect(const struct report *report, const struct suspect *suspect,
-			  const struct kill *kill)
+			  const struct oom_kill *kill)
 {
 	static const char *const words[] = {
 		[SERIES_LIVE] = "heap", [SERIES_MAPPED] = "mapped", [SERIES_FAULTED] = "faulted"
@@ -26,7 +26,7 @@ static void print_suspect(const struct report *report, const struct suspect *sus
 	}
 }
 
-static void print_kill(const struct report *report, const struct kill *kill)
+static void print_kill(const struct report *report, const struct oom_kill *kill)
 {
 	struct inquest inquest = hold_inquest(report->history, kill);
 	FILE *out = report->out;
@@ -60,7 +60,7 @@ static void print_kill(const struct report *report, const struct kill *kill)
 
 static bool has_kill(const struct model *model, const struct process *process)
 {
-	vec_for_each(kill, &model->kills)
+	vec_for_each(kill, &model->oom_kills)
 		if (kill->pid == process->pid && kill->time >= process->started)
 			return true;
 	return false;
@@ -77,13 +77,15 @@ static bool died_badly(const struct process *process)
 void report_kills(const struct report *report)
 {
 	const struct model *model = report->model;
-	size_t i, shown = 0, first = model->kills.count - min(model->kills.count, SHOWN_KILLS);
+	size_t i, shown = 0,
+		  first = model->oom_kills.count - min(model->oom_kills.count, SHOWN_KILLS);
 
 	if (first)
 		print_heading(report, "%zu OOM kills, the first at %s; the last ones follow",
-			      model->kills.count, moment_text(model, model->kills.at->time).text);
-	for (i = first; i < model->kills.count; i++)
-		print_kill(report, &model->kills.at[i]);
+			      model->oom_kills.count,
+			      moment_text(model, model->oom_kills.at->time).text);
+	for (i = first; i < model->oom_kills.count; i++)
+		print_kill(report, &model->oom_kills.at[i]);
 	for (i = model->processes.count; i-- && shown < SHOWN_KILLS;) {
 		const struct process *process = model->processes.at[i];
 		autofree char *fate = process_fate(process);
@@ -150,15 +152,16 @@ static void print_level(FILE *out, u64 first, u64 last)
 
 static int compare_groups(const void *a, const void *b)
 {
-	return compare(((const struct group *)b)->last.used, ((const struct group *)a)->last.used);
+	return compare(((const struct cgroup_memory *)b)->last.used,
+		       ((const struct cgroup_memory *)a)->last.used);
 }
 
 void report_groups(const struct report *report)
 {
-	VEC(struct group) groups = {};
+	VEC(struct cgroup_memory) groups = {};
 	size_t i;
 
-	vec_for_each(group, &report->model->groups)
+	vec_for_each(group, &report->model->cgroups)
 		if (*group->path || report->model->recording.flags & MT_TRACE_MACHINE)
 			vec_push(&groups, *group);
 	vec_sort(&groups, compare_groups);
@@ -166,7 +169,7 @@ void report_groups(const struct report *report)
 		print_heading(report, "  %-21s  %-21s  %-21s  %s", "In use (and change)",
 			      "tmpfs and shared", "Kernel slab", "Limit and cgroup");
 	for (i = 0; i < min(groups.count, report->top ?: SIZE_MAX); i++) {
-		const struct group *group = &groups.at[i];
+		const struct cgroup_memory *group = &groups.at[i];
 
 		print_level(report->out, group->first.used, group->last.used);
 		print_level(report->out, group->first.shared, group->last.shared);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The text report's first screen and its lists of sites. */
+#include "export/caveats.h"
 #include "report/report.h"
 
 #include <math.h>

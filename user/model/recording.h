@@ -1,0 +1,44 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* How a recording was made, and what it is known to lack. */
+#ifndef MODEL_RECORDING_H
+#define MODEL_RECORDING_H
+
+#include "base/event.h"
+
+struct notice {
+	char *text;
+	bool incomplete;
+};
+
+/* Zeroed is a recording that has not started. */
+struct recording {
+	u64 started, ended; /* monotonic */
+	u64 wall_time; /* at the start */
+	u64 flags, cpu_period, fault_period, sample_bytes, idle_time;
+	char *host, *kernel, *command;
+	u64 lost[MT_NR_LOSSES];
+	VEC(struct notice) notices;
+};
+
+void recording_start(struct recording *recording, const struct mt_event *event);
+void recording_add_notice(struct recording *recording, const struct mt_event *event);
+void recording_add_losses(struct recording *recording, const struct mt_event *event);
+void recording_free(struct recording *recording);
+
+/* False if anything was lost that totals depend on. */
+bool recording_is_complete(const struct recording *recording);
+/* How many blocks of @size one recorded block stands for. */
+double sample_weight(const struct recording *recording, u64 size);
+
+static inline bool recording_has_heap(const struct recording *recording)
+{
+	return recording->flags & MT_TRACE_HEAP;
+}
+
+/* 0 for a @time before the start. */
+static inline u64 time_since_start(const struct recording *recording, u64 time)
+{
+	return time - min(time, recording->started);
+}
+
+#endif

@@ -1,0 +1,63 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The table of sites, and the totals of a site that come from samples and from scans of pages. */
+#include "model/internal.h"
+
+u32 site_lookup(struct model *model, struct site_key key)
+{
+	bool added;
+	u32 id = intern(&model->site_keys, &key, sizeof(key), &added);
+	u32 index = id - 1;
+
+	if (added) {
+		vec_push(&model->sites,
+			 (struct site){ .key = key, .peak_epoch = model->peak_epoch });
+		vec_push(&model->processes.at[key.process]->sites, index);
+	}
+	model->recent_sites.at[key.stack] = id;
+	return index;
+}
+
+void sites_apply_sample(struct model *model, const struct mt_event *event)
+{
+	struct site *site = site_for(model, site_key_of(process_of(model, event), event, 0));
+
+	if (event->type == MT_CPU)
+		site->samples++;
+	else
+		site->faults++;
+}
+
+static void forget_last_scan(struct model *model, const struct process *space)
+{
+	vec_for_each(index, &space->sites) {
+		struct site *site = &model->sites.at[*index];
+
+		site->touched = 0;
+		site->idle = 0;
+		site->pinned = 0;
+	}
+}
+
+/* A scan replaces the last one. It may take several records. */
+void sites_apply_resident(struct model *model, const struct mt_event *event)
+{
+	const struct resident_site *entries = event->text[MT_TEXT_SITES].data;
+	size_t count = event->text[MT_TEXT_SITES].size / sizeof(*entries);
+	struct process *space = process_of(model, event)->space;
+	size_t i;
+
+	space->was_scanned = true;
+	if (!event->arg.resident.continued)
+		forget_last_scan(model, space);
+	for (i = 0; i < count; i++) {
+		const struct resident_site *entry = &entries[i];
+		struct site_key key = { .process = space->index,
+					.tid = entry->tid,
+					.stack = entry->stack };
+		struct site *site = site_for(model, key);
+
+		site->touched = entry->touched;
+		site->idle = entry->idle;
+		site->pinned = entry->pinned;
+	}
+}
