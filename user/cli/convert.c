@@ -1,8 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* convert and dump: from a file to a file. */
+#include "cli/export_options.h"
 #include "cli/load.h"
 #include "export/caveats.h"
-#include "export/export.h"
 #include "formats/dump.h"
 #include "formats/memtrack.h"
 
@@ -13,7 +13,7 @@ int run_convert(struct options *options)
 
 	if (!options->format)
 		say("convert needs a format: add --to pprof, or see \"fxtread convert --help\"");
-	if (!options->format || export_prepare(&export, options, options->format) ||
+	if (!options->format || export_from_options(&export, options, options->format) ||
 	    check_not_input(options, options->output))
 		return EXIT_USAGE;
 	if (export_open(&export))

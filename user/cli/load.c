@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/load.h"
 #include "cli/selection.h"
-#include "export/export.h"
+#include "export/snapshots.h"
 #include "formats/memtrack.h"
 #include "formats/trace.h"
 #include "symbols/resymbolize.h"
@@ -135,10 +135,10 @@ static bool is_directory(const char *path)
 
 char *trace_path(const char *given)
 {
-	word_list snapshots = is_directory(given) ? list_snapshots(given) : (word_list){};
+	path_list snapshots = is_directory(given) ? list_snapshots(given) : (path_list){};
 	char *path = snapshots.count ? snapshots.at[--snapshots.count] : NULL;
 
-	free_words(&snapshots);
+	free_paths(&snapshots);
 	if (!is_directory(given))
 		return must(strdup(given));
 	if (!path)
@@ -161,7 +161,7 @@ int load_trace(const struct options *options, const char *given, struct model *m
 static void add_snapshots(const char *directory, struct history *history)
 {
 	const struct recording *newest = &history->model->recording;
-	word_list paths = list_snapshots(directory);
+	path_list paths = list_snapshots(directory);
 	size_t i, used = 0;
 
 	for (i = 0; i < paths.count; i++) {
@@ -181,7 +181,7 @@ static void add_snapshots(const char *directory, struct history *history)
 	if (used < ENOUGH_SNAPSHOTS)
 		say("note: finding what keeps growing takes %d snapshots or more",
 		    ENOUGH_SNAPSHOTS);
-	free_words(&paths);
+	free_paths(&paths);
 }
 
 int load_history(const struct options *options, const char *given, struct model *model,

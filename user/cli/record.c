@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "cli/export_options.h"
 #include "cli/live.h"
 #include "export/caveats.h"
-#include "export/export.h"
 
 #include <unistd.h>
 
@@ -95,7 +95,7 @@ int run_record(struct options *options)
 
 	if (status)
 		return status;
-	if (export_prepare(&export, options, options->format ?: "fxt"))
+	if (export_from_options(&export, options, options->format ?: "fxt"))
 		return EXIT_USAGE;
 	export.live = true;
 	/* The command's output must not get into the trace. */

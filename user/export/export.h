@@ -3,14 +3,29 @@
 #ifndef EXPORT_EXPORT_H
 #define EXPORT_EXPORT_H
 
-#include "cli/options.h"
 #include "formats/output.h"
 #include "model/measures.h"
+
+struct export_settings {
+	const struct export_format *format;
+	const char *path; /* NULL or "-" for standard output */
+
+	/* For a format that takes_measure. Without one, it writes default_measure(). */
+	bool has_measure;
+	enum measure measure;
+
+	/* For a format that takes_interval. Without one, it chooses. */
+	bool has_interval;
+	u64 interval;
+
+	u64 max_size; /* for rolling_format */
+	u64 snapshot_interval, kept_snapshots; /* for snapshot_format */
+};
 
 struct export
 {
 	const struct export_format *format;
-	const struct options *options;
+	struct export_settings settings;
 	struct model *model; /* fed before @sink */
 	bool live; /* so that what is written as the events come is readable as it grows */
 	struct output output;
@@ -18,30 +33,42 @@ struct export
 	u64 bytes; /* in other outputs than @output */
 };
 
+/* Each format is one file that defines this, and an entry in export_formats[]. */
 struct export_format {
 	const char *name;
 	unsigned int output_flags;
-	bool is_trace;
-	/* These two replace the opening and closing of the output. */
+	bool is_trace; /* which fxtread can read again */
+	bool takes_measure, takes_interval;
+
+	/* Optional. Returns the sink that is to get each event. */
+	struct sink *(*begin)(struct export *export);
+	/* Optional. Write out what the sink holds back. */
+	int (*flush)(struct export *export);
+	/* Write the rest, now that the model is final. */
+	int (*end)(struct export *export);
+
+	/* A format that manages its own files has these two instead of begin() and end(). */
 	int (*open)(struct export *export);
 	int (*close)(struct export *export, bool keep);
-	struct sink *(*begin)(struct export *export);
-	int (*flush)(struct export *export);
-	int (*end)(struct export *export);
 };
 
-/* --max-size and --every. */
-extern const struct export_format rolling_format, snapshot_format;
+/* Those that have a name, and then NULL. */
+extern const struct export_format *const export_formats[];
 
-#define SNAPSHOT_PATTERN "memtrace-*.fxt.zst"
-/* The paths of a directory's snapshots, oldest first. */
-word_list list_snapshots(const char *directory);
-void free_words(word_list *words);
+extern const struct export_format folded_format;
+extern const struct export_format fxt_format;
+extern const struct export_format memtrack_format;
+extern const struct export_format perfetto_format;
+extern const struct export_format pprof_format;
+/* Two ways to write FXT within bounds, which have no name. */
+extern const struct export_format rolling_format;
+extern const struct export_format snapshot_format;
 
-/* Check the options, and create the model. Fails for wrong usage. */
-int export_prepare(struct export *export, const struct options *options, const char *format);
+/* Create the model. Fails if the format cannot go where @settings send it. */
+int export_prepare(struct export *export, const struct export_settings *settings);
 int export_open(struct export *export);
 int export_flush(struct export *export);
+/* Unless @keep, this fails, and discards what it can. */
 int export_close(struct export *export, bool keep);
 
 #endif

@@ -6,9 +6,12 @@
 #include "formats/protobuf.h"
 #include "model/catalog.h"
 
+/* By interning id, or iid: the number by which later packets refer to an entry. */
+typedef VEC(bool) sent_flags;
+
 /* What one packet sequence has been sent. Zeroed is nothing. */
 struct perfetto_tables {
-	VEC(bool) stacks, locations, functions, objects;
+	sent_flags stacks, locations, functions, objects;
 };
 
 /* Add to an InternedData message whatever the stack needs that is new. Returns its iid. */
@@ -17,7 +20,7 @@ u64 perfetto_intern_stack(struct perfetto_tables *sent, const struct catalog *ca
 bool perfetto_has_location(const struct perfetto_tables *sent, u32 location);
 void perfetto_tables_free(struct perfetto_tables *sent);
 
-/* The body of a ModuleSymbols message is its module and then any number of its locations. */
+/* The body of a ModuleSymbols message is its module and any number of its locations. */
 void perfetto_put_module(const struct catalog *catalog, u32 object, pb_buffer *out);
 void perfetto_put_lines(const struct catalog *catalog, const struct location *location,
 			pb_buffer *out);

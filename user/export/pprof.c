@@ -1,48 +1,61 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Tables hold only what samples use, and each entry's id is its position plus one. */
+/*
+ * The tables of a profile hold only what its samples use. An entry is written when it is first
+ * needed, and its id is its position plus one.
+ */
 #include "export/pprof.h"
 #include "export/caveats.h"
+#include "export/export.h"
 #include "formats/protobuf.h"
-#include "model/measures.h"
 
+/* Field numbers in pprof's profile.proto. Each enum is one message. */
 enum {
 	PROFILE_SAMPLE_TYPE = 1,
-	PROFILE_SAMPLE,
-	PROFILE_MAPPING,
-	PROFILE_LOCATION,
-	PROFILE_FUNCTION,
-	PROFILE_STRING,
+	PROFILE_SAMPLE = 2,
+	PROFILE_MAPPING = 3,
+	PROFILE_LOCATION = 4,
+	PROFILE_FUNCTION = 5,
+	PROFILE_STRING = 6,
 	PROFILE_TIME = 9,
-	PROFILE_DURATION,
-	PROFILE_PERIOD_TYPE,
-	PROFILE_PERIOD,
-	PROFILE_COMMENT,
-	PROFILE_DEFAULT_TYPE
+	PROFILE_DURATION = 10,
+	PROFILE_PERIOD_TYPE = 11,
+	PROFILE_PERIOD = 12,
+	PROFILE_COMMENT = 13,
+	PROFILE_DEFAULT_TYPE = 14,
 };
-enum { VALUE_TYPE = 1, VALUE_UNIT };
-enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES, SAMPLE_LABEL };
-enum { LABEL_KEY = 1, LABEL_STRING, LABEL_NUMBER };
+enum { VALUE_TYPE = 1, VALUE_UNIT = 2 };
+enum { SAMPLE_LOCATIONS = 1, SAMPLE_VALUES = 2, SAMPLE_LABEL = 3 };
+enum { LABEL_KEY = 1, LABEL_STRING = 2, LABEL_NUMBER = 3 };
 enum {
 	MAPPING_ID = 1,
-	MAPPING_START,
-	MAPPING_LIMIT,
-	MAPPING_OFFSET,
-	MAPPING_FILE,
-	MAPPING_BUILD_ID,
-	MAPPING_HAS_FUNCTIONS,
-	MAPPING_HAS_FILES,
-	MAPPING_HAS_LINES,
-	MAPPING_HAS_INLINES
+	MAPPING_START = 2,
+	MAPPING_LIMIT = 3,
+	MAPPING_OFFSET = 4,
+	MAPPING_FILE = 5,
+	MAPPING_BUILD_ID = 6,
+	MAPPING_HAS_FUNCTIONS = 7,
+	MAPPING_HAS_FILES = 8,
+	MAPPING_HAS_LINES = 9,
+	MAPPING_HAS_INLINES = 10,
 };
-enum { LOCATION_ID = 1, LOCATION_MAPPING, LOCATION_ADDRESS, LOCATION_LINE };
-enum { LINE_FUNCTION = 1, LINE_NUMBER };
-enum { FUNCTION_ID = 1, FUNCTION_NAME, FUNCTION_SYMBOL, FUNCTION_FILE, FUNCTION_LINE };
+enum { LOCATION_ID = 1, LOCATION_MAPPING = 2, LOCATION_ADDRESS = 3, LOCATION_LINE = 4 };
+enum { LINE_FUNCTION = 1, LINE_NUMBER = 2 };
+enum {
+	FUNCTION_ID = 1,
+	FUNCTION_NAME = 2,
+	FUNCTION_SYMBOL = 3,
+	FUNCTION_FILE = 4,
+	FUNCTION_LINE = 5,
+};
 
 #define FLUSH_BYTES (64 << 10)
 
+/* The markers' functions and locations are numbered as if they followed the catalog's. */
+enum marker { NO_STACK_MARKER, CUT_STACK_MARKER };
+
 /* From the catalog's ids to the profile's. */
 struct numbering {
-	VEC(u32) ids;
+	VEC(u32) ids; /* 0 for what has not been written */
 	u32 count;
 };
 
@@ -55,21 +68,24 @@ struct pprof {
 	struct numbering mappings, functions, locations;
 };
 
-/* Returns true if the id is new, and so has yet to be written. */
-static bool number(struct numbering *numbering, size_t index, u32 *id)
+static u32 known_id(const struct numbering *numbering, size_t index)
 {
-	u32 *slot = vec_reach(&numbering->ids, index);
-	bool fresh = !*slot;
-
-	if (fresh)
-		*slot = ++numbering->count;
-	*id = *slot;
-	return fresh;
+	return index < numbering->ids.count ? numbering->ids.at[index] : 0;
 }
 
+static u32 assign_id(struct numbering *numbering, size_t index)
+{
+	numbering->count++;
+	*vec_reach(&numbering->ids, index) = numbering->count;
+	return numbering->count;
+}
+
+/* A field holds a string's position in the table, which is written last. */
 static void put_string(struct pprof *pprof, unsigned int field, const char *string)
 {
-	pb_number(&pprof->out, field, intern(&pprof->strings, string, strlen(string), NULL) - 1);
+	u32 id = intern(&pprof->strings, string, strlen(string), NULL);
+
+	pb_number(&pprof->out, field, id - 1);
 }
 
 static void put_value_type(struct pprof *pprof, unsigned int field, struct measure_name type)
@@ -81,40 +97,49 @@ static void put_value_type(struct pprof *pprof, unsigned int field, struct measu
 	pb_end(&pprof->out, message);
 }
 
-/* Strict readers want a build id on every mapping. Zeros match no file. */
+/* Strict readers want a build id on every mapping. One that is nearly all zeros matches no file. */
+static char *build_id_text(const struct object *object, u32 mapping_id)
+{
+	if (!object->build_id_size)
+		return format("%040x", mapping_id);
+	return hex_string(object_build_id(object));
+}
+
 static u32 put_mapping(struct pprof *pprof, u32 index)
 {
 	const struct object *object = &pprof->catalog->objects.at[index];
+	u32 id = known_id(&pprof->mappings, index);
 	autofree char *build_id = NULL;
-	unsigned int field;
+	pb_buffer *out = &pprof->out;
 	size_t message;
-	u32 id;
 
-	if (!number(&pprof->mappings, index, &id))
+	if (id)
 		return id;
-	build_id = object->build_id_size ?
-			   hex_string((struct mt_text){ object->build_id, object->build_id_size }) :
-			   format("%040x", id);
-	message = pb_begin(&pprof->out, PROFILE_MAPPING);
-	pb_number(&pprof->out, MAPPING_ID, id);
-	pb_number(&pprof->out, MAPPING_START, object->start);
-	pb_number(&pprof->out, MAPPING_LIMIT, object->start + (object->size ?: PAGE_BYTES));
-	pb_number(&pprof->out, MAPPING_OFFSET, object->offset);
+	id = assign_id(&pprof->mappings, index);
+	build_id = build_id_text(object, id);
+	message = pb_begin(out, PROFILE_MAPPING);
+	pb_number(out, MAPPING_ID, id);
+	pb_number(out, MAPPING_START, object->start);
+	pb_number(out, MAPPING_LIMIT, object->start + (object->size ?: PAGE_BYTES));
+	pb_number(out, MAPPING_OFFSET, object->offset);
 	put_string(pprof, MAPPING_FILE, index ? object->path : "[none]");
 	put_string(pprof, MAPPING_BUILD_ID, build_id);
-	for (field = MAPPING_HAS_FUNCTIONS; field <= MAPPING_HAS_INLINES; field++)
-		pb_number(&pprof->out, field, 1);
-	pb_end(&pprof->out, message);
+	pb_number(out, MAPPING_HAS_FUNCTIONS, true);
+	pb_number(out, MAPPING_HAS_FILES, true);
+	pb_number(out, MAPPING_HAS_LINES, true);
+	pb_number(out, MAPPING_HAS_INLINES, true);
+	pb_end(out, message);
 	return id;
 }
 
 static u32 put_function(struct pprof *pprof, size_t index, const struct function *function)
 {
+	u32 id = known_id(&pprof->functions, index);
 	size_t message;
-	u32 id;
 
-	if (!number(&pprof->functions, index, &id))
+	if (id)
 		return id;
+	id = assign_id(&pprof->functions, index);
 	message = pb_begin(&pprof->out, PROFILE_FUNCTION);
 	pb_number(&pprof->out, FUNCTION_ID, id);
 	put_string(pprof, FUNCTION_NAME, function->name);
@@ -125,23 +150,31 @@ static u32 put_function(struct pprof *pprof, size_t index, const struct function
 	return id;
 }
 
-/* @lines name the profile's functions. */
-static void write_location(struct pprof *pprof, u32 id, const struct location *location,
-			   const struct source_line *lines)
+static void put_line(pb_buffer *out, const struct source_line *line)
 {
-	u32 i, mapping = put_mapping(pprof, location->object);
-	size_t line, message = pb_begin(&pprof->out, PROFILE_LOCATION);
+	size_t message = pb_begin(out, LOCATION_LINE);
+
+	pb_number(out, LINE_FUNCTION, line->function);
+	pb_number(out, LINE_NUMBER, line->line);
+	pb_end(out, message);
+}
+
+/* @lines name the profile's functions, not the catalog's. */
+static u32 put_new_location(struct pprof *pprof, size_t index, const struct location *location,
+			    const struct source_line *lines)
+{
+	u32 id = assign_id(&pprof->locations, index);
+	u32 mapping = put_mapping(pprof, location->object);
+	size_t message = pb_begin(&pprof->out, PROFILE_LOCATION);
+	u32 i;
 
 	pb_number(&pprof->out, LOCATION_ID, id);
 	pb_number(&pprof->out, LOCATION_MAPPING, mapping);
 	pb_number(&pprof->out, LOCATION_ADDRESS, location->address);
-	for (i = 0; i < location->nr_lines; i++) {
-		line = pb_begin(&pprof->out, LOCATION_LINE);
-		pb_number(&pprof->out, LINE_FUNCTION, lines[i].function);
-		pb_number(&pprof->out, LINE_NUMBER, lines[i].line);
-		pb_end(&pprof->out, line);
-	}
+	for (i = 0; i < location->nr_lines; i++)
+		put_line(&pprof->out, &lines[i]);
 	pb_end(&pprof->out, message);
+	return id;
 }
 
 static u32 put_location(struct pprof *pprof, u32 index)
@@ -149,43 +182,68 @@ static u32 put_location(struct pprof *pprof, u32 index)
 	const struct catalog *catalog = pprof->catalog;
 	const struct location *location = &catalog->locations.at[index];
 	struct source_line lines[MAX_INLINE_DEPTH];
-	u32 i, id;
+	u32 id = known_id(&pprof->locations, index);
+	u32 i;
 
-	if (!number(&pprof->locations, index, &id))
+	if (id)
 		return id;
 	for (i = 0; i < location->nr_lines; i++) {
-		lines[i] = location_lines(catalog, location)[i];
-		lines[i].function = put_function(pprof, lines[i].function,
-						 &catalog->functions.at[lines[i].function]);
+		const struct source_line *line = &location_lines(catalog, location)[i];
+
+		lines[i].function =
+			put_function(pprof, line->function, &catalog->functions.at[line->function]);
+		lines[i].line = line->line;
 	}
-	write_location(pprof, id, location, lines);
-	return id;
+	return put_new_location(pprof, index, location, lines);
 }
 
-/* The frame that stands for a missing stack or for its missing end. */
-static u32 put_marker(struct pprof *pprof, bool cut)
+static u32 put_marker(struct pprof *pprof, enum marker marker)
 {
-	struct function function = { cut ? CUT_STACK_NAME : NO_STACK_NAME, "", "", 0 };
-	struct location location = { .nr_lines = 1, .address = 1 + cut };
+	struct function function = {
+		.name = marker == CUT_STACK_MARKER ? CUT_STACK_NAME : NO_STACK_NAME,
+		.symbol = "",
+		.file = "",
+	};
+	struct location location = { .nr_lines = 1, .address = 1 + marker };
+	size_t index = pprof->catalog->locations.count + marker;
+	u32 id = known_id(&pprof->locations, index);
 	struct source_line line = {};
-	u32 id;
 
-	if (!number(&pprof->locations, pprof->catalog->locations.count + cut, &id))
+	if (id)
 		return id;
-	line.function = put_function(pprof, pprof->catalog->functions.count + cut, &function);
-	write_location(pprof, id, &location, &line);
-	return id;
+	line.function = put_function(pprof, pprof->catalog->functions.count + marker, &function);
+	return put_new_location(pprof, index, &location, &line);
 }
 
-static void put_label(struct pprof *pprof, const char *key, const char *string, u32 number)
+/* Fills in the ids of the stack's locations, and returns how many there are. */
+static u32 put_stack(struct pprof *pprof, const struct stack *stack, u32 ids[MT_MAX_FRAMES + 1])
+{
+	u32 count = stack->nr_frames;
+	u32 i;
+
+	for (i = 0; i < count; i++)
+		ids[i] = put_location(pprof, stack_frames(pprof->catalog, stack)[i]);
+	if (count && !stack->cut)
+		return count;
+	ids[count] = put_marker(pprof, count ? CUT_STACK_MARKER : NO_STACK_MARKER);
+	return count + 1;
+}
+
+static void put_string_label(struct pprof *pprof, const char *key, const char *string)
 {
 	size_t message = pb_begin(&pprof->out, SAMPLE_LABEL);
 
 	put_string(pprof, LABEL_KEY, key);
-	if (string)
-		put_string(pprof, LABEL_STRING, string);
-	else
-		pb_number(&pprof->out, LABEL_NUMBER, number);
+	put_string(pprof, LABEL_STRING, string);
+	pb_end(&pprof->out, message);
+}
+
+static void put_number_label(struct pprof *pprof, const char *key, u32 number)
+{
+	size_t message = pb_begin(&pprof->out, SAMPLE_LABEL);
+
+	put_string(pprof, LABEL_KEY, key);
+	pb_number(&pprof->out, LABEL_NUMBER, number);
 	pb_end(&pprof->out, message);
 }
 
@@ -193,96 +251,139 @@ static void put_labels(struct pprof *pprof, const struct site *site)
 {
 	const struct process *process = site_process(pprof->model, site);
 
-	put_label(pprof, "pid", NULL, process->pid);
-	put_label(pprof, "tid", NULL, site->key.tid);
-	put_label(pprof, "process", process->name, 0);
-	put_label(pprof, "thread", thread_name(process, site->key.tid), 0);
+	put_number_label(pprof, "pid", process->pid);
+	put_number_label(pprof, "tid", site->key.tid);
+	put_string_label(pprof, "process", process->name);
+	put_string_label(pprof, "thread", thread_name(process, site->key.tid));
 	if (*process->user)
-		put_label(pprof, "user", process->user, 0);
+		put_string_label(pprof, "user", process->user);
 	if (*process->cgroup)
-		put_label(pprof, "cgroup", process->cgroup, 0);
+		put_string_label(pprof, "cgroup", process->cgroup);
 	if (site->key.pool)
-		put_label(pprof, "type", pprof->catalog->pools.at[site->key.pool], 0);
+		put_string_label(pprof, "type", pprof->catalog->pools.at[site->key.pool]);
+}
+
+static void put_location_ids(struct pprof *pprof, const u32 *ids, u32 count)
+{
+	size_t list = pb_begin(&pprof->out, SAMPLE_LOCATIONS);
+	u32 i;
+
+	for (i = 0; i < count; i++)
+		pb_varint(&pprof->out, ids[i]);
+	pb_end(&pprof->out, list);
+}
+
+static void put_values(struct pprof *pprof, const u64 *values)
+{
+	size_t list = pb_begin(&pprof->out, SAMPLE_VALUES);
+	enum measure measure;
+
+	for (measure = 0; measure < NR_MEASURES; measure++)
+		if (is_measured(pprof->model, measure))
+			pb_varint(&pprof->out, values[measure]);
+	pb_end(&pprof->out, list);
 }
 
 static void put_sample(struct pprof *pprof, const struct site *site, const u64 *values)
 {
-	const struct stack *stack = &pprof->catalog->stacks.at[site->key.stack];
-	u32 i, count, ids[MT_MAX_FRAMES + 1];
-	size_t message, list;
+	u32 ids[MT_MAX_FRAMES + 1];
+	u32 count = put_stack(pprof, &pprof->catalog->stacks.at[site->key.stack], ids);
+	size_t message = pb_begin(&pprof->out, PROFILE_SAMPLE);
 
-	for (count = 0; count < stack->nr_frames; count++)
-		ids[count] = put_location(pprof, stack_frames(pprof->catalog, stack)[count]);
-	if (!count || stack->cut)
-		ids[count++] = put_marker(pprof, stack->nr_frames);
-
-	message = pb_begin(&pprof->out, PROFILE_SAMPLE);
-	list = pb_begin(&pprof->out, SAMPLE_LOCATIONS);
-	for (i = 0; i < count; i++)
-		pb_varint(&pprof->out, ids[i]);
-	pb_end(&pprof->out, list);
-	list = pb_begin(&pprof->out, SAMPLE_VALUES);
-	for (i = 0; i < NR_MEASURES; i++)
-		if (is_measured(pprof->model, i))
-			pb_varint(&pprof->out, values[i]);
-	pb_end(&pprof->out, list);
+	put_location_ids(pprof, ids, count);
+	put_values(pprof, values);
 	put_labels(pprof, site);
 	pb_end(&pprof->out, message);
+}
+
+static void put_comments(struct pprof *pprof)
+{
+	caveat_list caveats = list_caveats(pprof->model);
+
+	vec_for_each(caveat, &caveats)
+		put_string(pprof, PROFILE_COMMENT, *caveat);
+	free_caveats(&caveats);
 }
 
 static void put_header(struct pprof *pprof)
 {
 	const struct recording *recording = &pprof->model->recording;
-	caveat_list caveats = list_caveats(pprof->model);
 	enum measure measure;
 
+	/* The table of strings must begin with the empty one. */
 	intern(&pprof->strings, "", 0, NULL);
 	for (measure = 0; measure < NR_MEASURES; measure++)
 		if (is_measured(pprof->model, measure))
 			put_value_type(pprof, PROFILE_SAMPLE_TYPE, measure_names[measure]);
 	put_string(pprof, PROFILE_DEFAULT_TYPE, measure_names[default_measure(pprof->model)].name);
 	put_value_type(pprof, PROFILE_PERIOD_TYPE, (struct measure_name){ "space", "bytes" });
-	pb_number(&pprof->out, PROFILE_PERIOD, recording->sample_bytes ?: 1);
+	pb_number(&pprof->out, PROFILE_PERIOD, max(recording->sample_bytes, 1));
 	pb_number(&pprof->out, PROFILE_TIME, recording->wall_time);
 	pb_number(&pprof->out, PROFILE_DURATION, recording->ended - recording->started);
-	vec_for_each(caveat, &caveats)
-		put_string(pprof, PROFILE_COMMENT, *caveat);
-	free_caveats(&caveats);
+	put_comments(pprof);
 	/* pprof takes the first mapping for the program, and a program maps itself first. */
 	if (pprof->catalog->objects.count > 1)
 		put_mapping(pprof, 1);
 }
 
-static void flush_from(struct pprof *pprof, size_t size)
+/* A failure stays in output->failed. */
+static void flush(struct pprof *pprof)
 {
-	if (pprof->out.count < size)
-		return;
 	output_write(pprof->output, pprof->out.at, pprof->out.count);
 	pprof->out.count = 0;
+}
+
+static void flush_if_full(struct pprof *pprof)
+{
+	if (pprof->out.count >= FLUSH_BYTES)
+		flush(pprof);
+}
+
+static void put_samples(struct pprof *pprof)
+{
+	vec_for_each(site, &pprof->model->sites) {
+		u64 values[NR_MEASURES];
+
+		if (measure_site(pprof->model, site, values))
+			put_sample(pprof, site, values);
+		flush_if_full(pprof);
+	}
+}
+
+static void put_string_table(struct pprof *pprof)
+{
+	u32 id;
+
+	for (id = 1; id <= pprof->strings.entries.count; id++) {
+		pb_bytes(&pprof->out, PROFILE_STRING, interned(&pprof->strings, id));
+		flush_if_full(pprof);
+	}
 }
 
 int pprof_write(const struct model *model, struct output *output)
 {
 	struct pprof pprof = { .model = model, .catalog = &model->catalog, .output = output };
-	u64 values[NR_MEASURES];
-	u32 id;
 
 	put_header(&pprof);
-	vec_for_each(site, &model->sites) {
-		if (measure_site(model, site, values))
-			put_sample(&pprof, site, values);
-		flush_from(&pprof, FLUSH_BYTES);
-	}
-	for (id = 1; id <= pprof.strings.entries.count; id++) {
-		pb_bytes(&pprof.out, PROFILE_STRING, interned(&pprof.strings, id));
-		flush_from(&pprof, FLUSH_BYTES);
-	}
-	flush_from(&pprof, 0);
+	put_samples(&pprof);
+	put_string_table(&pprof);
+	flush(&pprof);
 
 	vec_free(&pprof.out);
 	intern_free(&pprof.strings);
 	vec_free(&pprof.mappings.ids);
 	vec_free(&pprof.functions.ids);
 	vec_free(&pprof.locations.ids);
-	return -output->failed;
+	return output->failed ? -1 : 0;
 }
+
+static int end_pprof(struct export *export)
+{
+	return pprof_write(export->model, &export->output);
+}
+
+const struct export_format pprof_format = {
+	.name = "pprof",
+	.output_flags = OUTPUT_BINARY | OUTPUT_GZIP,
+	.end = end_pprof,
+};

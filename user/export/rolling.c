@@ -14,21 +14,25 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* What both writers may have in their buffers and their compressors', and write at the end. */
-#define SLACK_BYTES (2 * 192 << 10)
+/* What a writer may have in its buffer and its compressor's, and write at the end. */
+#define HELD_BACK_BYTES (192 << 10)
+#define NEXT_FILE_DIVISOR 3
+/* With room for fewer checkpoints than this, too few events would fit. */
+#define CHECKPOINTS_IN_ROOM 4
 
-struct segment {
+struct trace_file {
 	struct output output;
-	struct trace_writer *writer; /* NULL if there is none */
+	struct trace_writer *writer; /* NULL while it is not open */
 	u64 checkpoint_bytes;
 };
 
 struct rolling {
 	struct sink sink;
 	struct export *export;
-	struct segment segments[2], *current, *next;
+	struct trace_file files[2];
+	struct trace_file *current, *next;
 	char *next_path;
-	u64 room;
+	u64 room; /* for both files */
 	bool warned;
 };
 
@@ -37,34 +41,37 @@ static struct rolling *rolling_of(const struct export *export)
 	return container_of(export->sink, struct rolling, sink);
 }
 
-static int open_segment(struct rolling *rolling, struct segment *segment, const char *path)
+/* The name that was asked for decides on compression, since FILE.next will get that name. */
+static int open_file(struct rolling *rolling, struct trace_file *file, const char *path)
 {
-	const char *suffix = strrchr(rolling->export->options->output, '.') ?: "";
+	const char *suffix = strrchr(rolling->export->settings.path, '.');
+	unsigned int flags = OUTPUT_LIVE;
 
-	if (output_open(&segment->output, path,
-			OUTPUT_LIVE | (strcmp(suffix, ".zst") ? 0 : OUTPUT_ZSTD)))
+	if (suffix && !strcmp(suffix, ".zst"))
+		flags |= OUTPUT_ZSTD;
+	if (output_open(&file->output, path, flags))
 		return -1;
-	segment->writer = trace_writer_create(&segment->output);
+	file->writer = trace_writer_create(&file->output);
 	return 0;
 }
 
-static int close_segment(struct segment *segment)
+static int close_file(struct trace_file *file)
 {
-	free(segment->writer);
-	segment->writer = NULL;
-	return output_close(&segment->output, true);
+	free(file->writer);
+	file->writer = NULL;
+	return output_close(&file->output, true);
 }
 
 static int begin_next(struct rolling *rolling)
 {
-	struct segment *next = rolling->next;
+	struct trace_file *next = rolling->next;
 
-	if (open_segment(rolling, next, rolling->next_path) ||
+	if (open_file(rolling, next, rolling->next_path) ||
 	    checkpoint_write(rolling->export->model, &next->writer->sink, true) ||
 	    trace_writer_flush(next->writer))
 		return -1;
 	next->checkpoint_bytes = next->output.bytes;
-	if (next->checkpoint_bytes > rolling->room / 4 && !rolling->warned) {
+	if (next->checkpoint_bytes > rolling->room / CHECKPOINTS_IN_ROOM && !rolling->warned) {
 		rolling->warned = true;
 		say("warning: what is live takes %s by itself, so the files will pass --max-size; raise it, name a .zst file, or add --sample-bytes",
 		    size_text(next->checkpoint_bytes).text);
@@ -74,8 +81,8 @@ static int begin_next(struct rolling *rolling)
 
 static int replace_current(struct rolling *rolling)
 {
-	const char *path = rolling->export->options->output;
-	struct segment *old = rolling->current;
+	const char *path = rolling->export->settings.path;
+	struct trace_file *old = rolling->current;
 
 	if (trace_writer_flush(rolling->next->writer))
 		return -1;
@@ -84,71 +91,85 @@ static int replace_current(struct rolling *rolling)
 	rolling->current = rolling->next;
 	rolling->current->output.name = path;
 	rolling->next = old;
-	return close_segment(old);
+	return close_file(old);
+}
+
+/* More than was asked for, if the checkpoints are too large for that. */
+static u64 usable_room(const struct rolling *rolling)
+{
+	u64 checkpoint = max(rolling->current->checkpoint_bytes, rolling->next->checkpoint_bytes);
+
+	return max(rolling->room, CHECKPOINTS_IN_ROOM * checkpoint);
 }
 
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct rolling *rolling = container_of(sink, struct rolling, sink);
-	struct segment *current = rolling->current, *next = rolling->next;
-	u64 checkpoint = max(current->checkpoint_bytes, next->checkpoint_bytes);
-	/* A checkpoint that outgrows its share takes more room, or no events would fit. */
-	u64 room = max(rolling->room, 4 * checkpoint);
+	struct trace_file *current = rolling->current;
+	struct trace_file *next = rolling->next;
+	u64 room = usable_room(rolling);
 
-	if (sink_put(&current->writer->sink, event) ||
-	    (next->writer && sink_put(&next->writer->sink, event)))
+	if (sink_put(&current->writer->sink, event))
+		return -1;
+	if (next->writer && sink_put(&next->writer->sink, event))
 		return -1;
 	rolling->export->bytes = current->output.bytes;
-	if (next->writer)
-		return current->output.bytes + next->output.bytes < room ? 0 :
-									   replace_current(rolling);
-	return current->output.bytes < room / 3 ? 0 : begin_next(rolling);
+	if (!next->writer && current->output.bytes >= room / NEXT_FILE_DIVISOR)
+		return begin_next(rolling);
+	if (next->writer && current->output.bytes + next->output.bytes >= room)
+		return replace_current(rolling);
+	return 0;
 }
 
 static int open_rolling(struct export *export)
 {
 	struct rolling *rolling = zalloc(sizeof(*rolling));
-	const char *path = export->options->output;
+	const char *path = export->settings.path;
 	struct stat status;
 
-	*rolling = (struct rolling){ { put },
-				     export,
-				     .room = export->options->max_size - SLACK_BYTES };
-	rolling->current = &rolling->segments[0];
-	rolling->next = &rolling->segments[1];
+	rolling->sink.put = put;
+	rolling->export = export;
+	rolling->current = &rolling->files[0];
+	rolling->next = &rolling->files[1];
 	rolling->next_path = format("%s.next", path);
+	rolling->room = export->settings.max_size - ARRAY_SIZE(rolling->files) * HELD_BACK_BYTES;
 	export->sink = &rolling->sink;
 	if (!lstat(path, &status) && !S_ISREG(status.st_mode))
 		return fail("--max-size replaces its file as it goes, and %s is not a plain one",
 			    path);
-	return open_segment(rolling, rolling->current, path);
+	return open_file(rolling, rolling->current, path);
 }
 
 static int flush_rolling(struct export *export)
 {
 	struct rolling *rolling = rolling_of(export);
 
-	return trace_writer_flush(rolling->current->writer) ?:
-		       rolling->next->writer ? trace_writer_flush(rolling->next->writer) :
-					       0;
+	if (trace_writer_flush(rolling->current->writer))
+		return -1;
+	return rolling->next->writer ? trace_writer_flush(rolling->next->writer) : 0;
 }
 
+/* After a failure the current file stays, and reads as cut short. */
 static int close_rolling(struct export *export, bool keep)
 {
 	struct rolling *rolling = rolling_of(export);
+	int result = -1;
 
 	if (rolling->next->writer) {
-		close_segment(rolling->next);
+		close_file(rolling->next);
 		unlink(rolling->next_path);
 	}
-	keep = keep &&
-	       !trace_writer_finish(rolling->current->writer, export->model->recording.ended);
-	return close_segment(rolling->current) ?: -!keep;
+	if (keep)
+		result = trace_writer_finish(rolling->current->writer,
+					     export->model->recording.ended);
+	if (close_file(rolling->current))
+		return -1;
+	return result;
 }
 
 const struct export_format rolling_format = {
 	.is_trace = true,
-	.open = open_rolling,
 	.flush = flush_rolling,
+	.open = open_rolling,
 	.close = close_rolling,
 };

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* --every: a directory of small traces, each a checkpoint of the totals and nothing else. */
+#include "export/snapshots.h"
 #include "export/export.h"
 #include "formats/trace.h"
 #include "model/checkpoint.h"
@@ -15,7 +15,7 @@
 struct snapshots {
 	struct sink sink;
 	struct export *export;
-	u64 due;
+	u64 due; /* 0 before the first event */
 };
 
 static int is_snapshot(const struct dirent *entry)
@@ -23,16 +23,12 @@ static int is_snapshot(const struct dirent *entry)
 	return !fnmatch(SNAPSHOT_PATTERN, entry->d_name, 0);
 }
 
-static int by_name(const struct dirent **a, const struct dirent **b)
-{
-	return strcmp((*a)->d_name, (*b)->d_name);
-}
-
-word_list list_snapshots(const char *directory)
+path_list list_snapshots(const char *directory)
 {
 	autofree struct dirent **entries = NULL;
-	int i, count = scandir(directory, &entries, is_snapshot, by_name);
-	word_list paths = {};
+	int count = scandir(directory, &entries, is_snapshot, alphasort);
+	path_list paths = {};
+	int i;
 
 	for (i = 0; i < count; i++) {
 		vec_push(&paths, format("%s/%s", directory, entries[i]->d_name));
@@ -41,82 +37,105 @@ word_list list_snapshots(const char *directory)
 	return paths;
 }
 
-void free_words(word_list *words)
+void free_paths(path_list *paths)
 {
-	vec_for_each(word, words)
-		free(*word);
-	vec_free(words);
+	vec_for_each(path, paths)
+		free(*path);
+	vec_free(paths);
 }
 
-/* In UTC, so that the names sort by time all year. */
+/* In UTC, so that the names sort by time even when the clocks go back. */
 static char *snapshot_path(const struct export *export)
 {
 	const struct recording *recording = &export->model->recording;
 	u64 wall_time = recording->wall_time + (recording->ended - recording->started);
 	time_t seconds = (time_t)(wall_time / SECOND);
+	u64 milliseconds = wall_time % SECOND / MILLISECOND;
+	char stamp[sizeof("20260131T030000")];
 	struct tm fields;
-	char stamp[32];
 
-	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", gmtime_r(&seconds, &fields));
-	return format("%s/memtrace-%s.%03lluZ.fxt.zst", export->options->output, stamp,
-		      wall_time % SECOND / MILLISECOND);
+	gmtime_r(&seconds, &fields);
+	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", &fields);
+	return format("%s/memtrace-%s.%03lluZ.fxt.zst", export->settings.path, stamp, milliseconds);
 }
 
-static void remove_oldest(const struct options *options)
+static void remove_oldest(const struct export_settings *settings)
 {
-	word_list paths = list_snapshots(options->output);
+	path_list paths = list_snapshots(settings->path);
+	size_t excess = paths.count - min(paths.count, settings->kept_snapshots);
 	size_t i;
 
-	for (i = 0; paths.count - i > options->keep; i++)
+	for (i = 0; i < excess; i++)
 		unlink(paths.at[i]);
-	free_words(&paths);
+	free_paths(&paths);
+}
+
+static int write_totals(const struct model *model, struct output *output)
+{
+	autofree struct trace_writer *writer = trace_writer_create(output);
+
+	if (checkpoint_write(model, &writer->sink, false))
+		return -1;
+	return trace_writer_finish(writer, model->recording.ended);
 }
 
 static int write_snapshot(struct export *export)
 {
 	autofree char *path = snapshot_path(export);
-	autofree struct trace_writer *writer = NULL;
 	struct output output;
+	bool written;
 
 	if (output_open(&output, path, 0))
 		return -1;
-	writer = trace_writer_create(&output);
-	if (output_close(&output,
-			 !checkpoint_write(export->model, &writer->sink, false) &&
-				 !trace_writer_finish(writer, export->model->recording.ended)))
+	written = !write_totals(export->model, &output);
+	if (output_close(&output, written))
 		return -1;
 	export->bytes += output.bytes;
-	remove_oldest(export->options);
+	remove_oldest(&export->settings);
 	return 0;
 }
 
-/* An OOM kill gets a snapshot of its own, while those who caused it are still there. */
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct snapshots *snapshots = container_of(sink, struct snapshots, sink);
 	bool is_first = !snapshots->due;
 
+	/* An OOM kill gets a snapshot of its own, while those who caused it are still there. */
 	if (likely(event->time < snapshots->due))
 		return event->type == MT_OOM ? write_snapshot(snapshots->export) : 0;
-	snapshots->due = event->time + snapshots->export->options->every;
+	snapshots->due = event->time + snapshots->export->settings.snapshot_interval;
 	return is_first ? 0 : write_snapshot(snapshots->export);
+}
+
+/* Returns -1 with errno set, and says nothing. */
+static int make_writable_directory(const char *path)
+{
+	bool made = !mkdir(path, S_IRWXU);
+	int fd;
+
+	if (!made && errno != EEXIST)
+		return -1;
+	fd = open(path, O_DIRECTORY | O_CLOEXEC);
+	if (fd < 0)
+		return -1;
+	if (made)
+		give_to_caller(fd);
+	close(fd);
+	return access(path, W_OK);
 }
 
 static int open_snapshots(struct export *export)
 {
-	const char *path = export->options->output;
+	const char *path = export->settings.path;
 	struct snapshots *snapshots = zalloc(sizeof(*snapshots));
-	bool made = !mkdir(path, 0700);
-	int fd = made || errno == EEXIST ? open(path, O_DIRECTORY | O_CLOEXEC) : -1;
 
-	*snapshots = (struct snapshots){ { put }, export };
+	snapshots->sink.put = put;
+	snapshots->export = export;
 	export->sink = &snapshots->sink;
-	if (fd < 0 || access(path, W_OK))
+	if (make_writable_directory(path))
 		return fail("cannot write snapshots into %s: %s; give -o a directory", path,
 			    strerror(errno));
-	if (made)
-		give_to_caller(fd);
-	return close(fd);
+	return 0;
 }
 
 static int close_snapshots(struct export *export, bool keep)

@@ -1,0 +1,16 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* --every: a directory of small traces, each a checkpoint of the totals and nothing else. */
+#ifndef EXPORT_SNAPSHOTS_H
+#define EXPORT_SNAPSHOTS_H
+
+#include "base/util.h"
+
+#define SNAPSHOT_PATTERN "memtrace-*.fxt.zst"
+
+typedef VEC(char *) path_list;
+
+/* Oldest first. There are none if @directory cannot be read. */
+path_list list_snapshots(const char *directory);
+void free_paths(path_list *paths);
+
+#endif
