@@ -1,7 +1,13 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 obj-m := memtrace.o
-memtrace-y := $(addprefix kmod/, device.o session.o ring.o emit.o stacks.o objects.o targets.o \
-	tasks.o syscalls.o sampling.o probes.o calls.o threads.o holds.o annotations.o oom.o)
+# The layers, from the lowest. Each uses only those before it.
+memtrace-y := \
+	$(addprefix kmod/ring/, ring.o rings.o) \
+	$(addprefix kmod/stacks/, objects.o threads.o walk.o) \
+	$(addprefix kmod/hooks/, targets.o holds.o syscalls.o oom.o sampling.o tasks.o \
+		annotations.o calls.o probes.o) \
+	kmod/session/session.o \
+	kmod/device/device.o
 
 # Enterprise kernels backport, so ask the headers and never the version.
 # $(call have,FEATURE,WORD,HEADER) defines HAVE_FEATURE for kmod/compat.h.
@@ -18,6 +24,6 @@ memtrace-features := \
 	$(call have,INODE_GET_MTIME,inode_get_mtime,linux/fs.h) \
 	$(call have,EXIT_GROUP_DEAD,group_dead,trace/events/sched.h)
 
-ccflags-y := -I$(src)/include $(memtrace-features) -Wall -Wframe-larger-than=1024 \
+ccflags-y := -I$(src)/include -I$(src)/kmod $(memtrace-features) -Wall -Wframe-larger-than=1024 \
 	$(if $(MEMTRACE_WERROR),-Wextra -Wno-unused-parameter -Wno-sign-compare \
 	-Wno-missing-field-initializers -Wno-type-limits -Werror)
