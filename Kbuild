@@ -4,8 +4,8 @@ obj-m := memtrace.o
 memtrace-y := \
 	$(addprefix kmod/ring/, ring.o rings.o) \
 	$(addprefix kmod/stacks/, objects.o threads.o walk.o) \
-	$(addprefix kmod/hooks/, targets.o holds.o syscalls.o oom.o sampling.o tasks.o \
-		annotations.o calls.o probes.o) \
+	$(addprefix kmod/hooks/, targets.o tracer.o emit.o kretprobes.o holds.o syscalls.o oom.o \
+		sampling.o code.o tasks.o attach.o annotations.o calls.o probes.o batches.o) \
 	kmod/session/session.o \
 	kmod/device/device.o
 

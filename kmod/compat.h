@@ -33,7 +33,7 @@
 #error "memtrace needs a kernel built with CONFIG_TRACEPOINTS, which CONFIG_UPROBE_EVENTS selects."
 #endif
 
-/* 5.11 */
+/* 5.11: an instance reaches its probe through get_kretprobe(). */
 #ifndef HAVE_GET_KRETPROBE
 static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instance)
 {
@@ -87,7 +87,7 @@ static inline u64 compat_describe_memcg(struct mem_cgroup *memcg, char *path, si
 #endif
 }
 
-/* 6.3 */
+/* 6.3: vm_flags became read-only, behind these helpers. */
 #ifndef HAVE_VM_FLAGS_CLEAR
 static inline void vm_flags_set(struct vm_area_struct *vma, unsigned long flags)
 {
@@ -100,7 +100,7 @@ static inline void vm_flags_clear(struct vm_area_struct *vma, unsigned long flag
 }
 #endif
 
-/* 6.7 */
+/* 6.7: f_path of a mapped overlayfs file became that of the file beneath. */
 #ifndef HAVE_FILE_USER_PATH
 static inline const struct path *file_user_path(struct file *file)
 {
@@ -108,6 +108,7 @@ static inline const struct path *file_user_path(struct file *file)
 }
 #endif
 
+/* 6.7: i_mtime went behind an accessor. */
 #ifndef HAVE_INODE_GET_MTIME
 static inline struct timespec64 inode_get_mtime(const struct inode *inode)
 {
@@ -162,7 +163,8 @@ static inline void uprobe_unregister_sync(void)
 
 /*
  * 6.13: handlers gained a last parameter, and a way to decline the return
- * probe. In 6.12, REMOVE does that as long as the filter wants the probe.
+ * probe. In 6.12, REMOVE declines it too, and leaves the breakpoint if the filter
+ * still wants that. Earlier kernels have no way.
  */
 #ifdef UPROBE_HANDLER_IGNORE
 #define COMPAT_HANDLER_PARAMS(...) __VA_ARGS__, __u64 *cookie

@@ -6,7 +6,7 @@
 #include <linux/ptrace.h>
 #include <linux/sched/task_stack.h>
 #include <linux/uaccess.h>
-#include <memtrace/unwind.h>
+#include <memtrace/device.h>
 
 #define ARCH_SYSCALL(name) "__x64_sys_" name
 
@@ -22,7 +22,15 @@ static inline u64 arch_call_arg(const struct pt_regs *regs, unsigned int n)
 	return *(const u64 *)((const u8 *)regs + offsets[n - 1]);
 }
 
-/* Of the system call that current is in. */
+static inline void arch_call_args(const struct pt_regs *regs, u64 args[MT_MAX_PROBE_ARG])
+{
+	unsigned int n;
+
+	for (n = 1; n <= MT_MAX_PROBE_ARG; n++)
+		args[n - 1] = arch_call_arg(regs, n);
+}
+
+/* Of the system call that current is in. The fourth is in r10, since "syscall" overwrites cx. */
 static inline u64 arch_syscall_arg(unsigned int n)
 {
 	const struct pt_regs *regs = task_pt_regs(current);
@@ -50,6 +58,8 @@ static inline bool arch_in_syscall(const struct pt_regs *regs)
 /* A breakpoint trap leaves ip this far past the byte that caused it. */
 #define ARCH_BREAKPOINT 0xcc
 #define ARCH_BREAKPOINT_SIZE 1
+/* Compilers pad up to a function's start with the breakpoint's byte. */
+#define ARCH_FUNCTION_ALIGNMENT 16
 
 /*
  * Safe in any context but NMI, with page faults disabled. A CPU switches

@@ -1,14 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* /dev/memtrace. Nothing is hooked until a reader asks. */
-#include "memtrace.h"
+/* /dev/memtrace. This is the module's top layer. Nothing is hooked until a reader asks. */
+#include "session/session.h"
 
 #include <linux/capability.h>
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
 #include <linux/security.h>
-#include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
+
+#define OLDEST_INTERFACE_VERSION 1
 
 union argument {
 	struct mt_version version;
@@ -35,68 +36,59 @@ static int device_open(struct inode *inode, struct file *file)
 
 static int device_release(struct inode *inode, struct file *file)
 {
-	mt_session_close(file->private_data);
+	mt_session_destroy(file->private_data);
 	return 0;
 }
 
-static bool is_ready(struct mt_session *session)
+/* For a session that is set up and not stopped. */
+static long run_recording(struct mt_session *session, unsigned int command, union argument *request)
 {
-	return smp_load_acquire(&session->ready);
-}
-
-static int beat(struct mt_session *session, struct mt_beat *beat)
-{
-	if (beat->flags & ~(u64)MT_BEAT_ALIVE)
-		return -EINVAL;
-	if (beat->flags & MT_BEAT_ALIVE)
-		WRITE_ONCE(session->last_beat, jiffies);
-	/* A hold that sets this later was stamped later too, or wakes the reader again. */
-	smp_store_mb(session->urgent, false);
-	beat->now = ktime_get_mono_fast_ns();
-	mt_sum_losses(session, beat->lost);
-	return 0;
-}
-
-static long run_locked(struct mt_session *session, unsigned int command, union argument *request)
-{
-	switch (command) {
-	case MT_IOC_FAILURE:
-		request->failure = session->failure;
-		return 0;
-	case MT_IOC_STOP:
-		mt_session_stop(session);
-		return 0;
-	case MT_IOC_OPEN:
-		return mt_object_open(session, request->object);
-	}
-	if (session->stopped)
-		return -ESHUTDOWN;
-	if (session->ready == (command == MT_IOC_SETUP))
-		return -EBADFD;
+	struct mt_tracer *tracer = session->tracer;
 
 	switch (command) {
 	case MT_IOC_SETUP:
-		return mt_session_setup(session, &request->setup);
+		return -EBADFD;
 	case MT_IOC_ATTACH:
 		return mt_session_attach(session, &request->attach);
 	case MT_IOC_START:
 		return mt_session_start(session);
 	case MT_IOC_PROBE:
-		return mt_probes_add(session, &request->probes);
+		return mt_batch_add(tracer, &request->probes);
 	case MT_IOC_ROWS:
-		return mt_object_set_rows(session, &request->rows);
+		return mt_object_set_rows(&tracer->objects, &request->rows);
 	case MT_IOC_FORGET:
-		return mt_object_forget(session, &request->forget);
+		return mt_session_forget(session, &request->forget);
 	case MT_IOC_CGROUP:
-		return mt_targets_set_cgroup(session, &request->cgroup);
+		return mt_targets_set_cgroup(&tracer->targets, &request->cgroup);
 	case MT_IOC_COSTS:
-		mt_probes_costs(session, &request->costs);
+		mt_probes_costs(tracer, &request->costs);
 		return 0;
 	case MT_IOC_UNPROBE:
-		mt_probes_stop(session);
+		mt_batches_stop(tracer);
 		return 0;
 	}
 	return -ENOTTY;
+}
+
+static long run_locked(struct mt_session *session, unsigned int command, union argument *request)
+{
+	struct mt_tracer *tracer = session->tracer;
+
+	switch (command) {
+	case MT_IOC_FAILURE:
+		request->failure = tracer->failure;
+		return 0;
+	case MT_IOC_STOP:
+		mt_session_stop(session);
+		return 0;
+	case MT_IOC_OPEN:
+		return mt_object_open(&tracer->objects, request->object);
+	}
+	if (mt_rings_stopped(&tracer->rings))
+		return -ESHUTDOWN;
+	if (session->ready)
+		return run_recording(session, command, request);
+	return command == MT_IOC_SETUP ? mt_session_setup(session, &request->setup) : -EBADFD;
 }
 
 static long run(struct mt_session *session, unsigned int command, union argument *request)
@@ -105,14 +97,17 @@ static long run(struct mt_session *session, unsigned int command, union argument
 
 	switch (command) {
 	case MT_IOC_VERSION:
-		request->version = (struct mt_version){ MT_INTERFACE_VERSION, 1 };
+		request->version.newest = MT_INTERFACE_VERSION;
+		request->version.oldest = OLDEST_INTERFACE_VERSION;
 		return 0;
 	case MT_IOC_BEAT:
-		return is_ready(session) ? beat(session, &request->beat) : -EBADFD;
-	case MT_IOC_RESUME:
-		if (!is_ready(session))
+		if (!mt_session_is_ready(session))
 			return -EBADFD;
-		mt_holds_resume(session, request->time);
+		return mt_session_beat(session, &request->beat);
+	case MT_IOC_RESUME:
+		if (!mt_session_is_ready(session))
+			return -EBADFD;
+		mt_holds_resume(session->tracer, request->time);
 		return 0;
 	}
 	if (mutex_lock_killable(&session->lock))
@@ -143,57 +138,59 @@ static long device_ioctl(struct file *file, unsigned int command, unsigned long 
 	return result;
 }
 
-static int map_ring(struct mt_session *session, struct vm_area_struct *vma)
+static int map_ring(struct mt_tracer *tracer, struct vm_area_struct *vma)
 {
-	const struct mt_setup *setup = &session->setup;
+	const struct mt_setup *setup = &tracer->setup;
 	unsigned long page = vma->vm_pgoff - (setup->ring_offset >> PAGE_SHIFT);
 	unsigned long stride = setup->ring_stride >> PAGE_SHIFT;
+	unsigned long number = page / stride;
 
-	if (page % stride || page / stride >= setup->nr_rings || vma_pages(vma) != stride)
+	if (page % stride || number >= setup->nr_rings || vma_pages(vma) != stride)
 		return -EINVAL;
 	if (vma->vm_flags & VM_WRITE)
 		return -EACCES;
 	vm_flags_clear(vma, VM_MAYWRITE);
-	return remap_vmalloc_range(vma, session->cpus[page / stride]->ring.shared, 0);
+	return remap_vmalloc_range(vma, tracer->rings.by_cpu[number]->shared, 0);
+}
+
+static int map_tails(struct mt_tracer *tracer, struct vm_area_struct *vma)
+{
+	if (vma->vm_pgoff || vma->vm_end - vma->vm_start != tracer->setup.ring_offset)
+		return -EINVAL;
+	return remap_vmalloc_range(vma, tracer->rings.tails, 0);
 }
 
 static int device_mmap(struct file *file, struct vm_area_struct *vma)
 {
 	struct mt_session *session = file->private_data;
+	struct mt_tracer *tracer = session->tracer;
 
 	if (!capable(CAP_SYS_ADMIN))
 		return -EPERM;
-	if (!is_ready(session))
+	if (!mt_session_is_ready(session))
 		return -EBADFD;
 	if (!(vma->vm_flags & VM_MAYSHARE) || vma->vm_flags & VM_EXEC)
 		return -EINVAL;
 	vm_flags_clear(vma, VM_MAYEXEC);
 	vm_flags_set(vma, VM_DONTCOPY);
 
-	if (vma->vm_pgoff >= session->setup.ring_offset >> PAGE_SHIFT)
-		return map_ring(session, vma);
-	if (vma->vm_pgoff || vma->vm_end - vma->vm_start != session->setup.ring_offset)
-		return -EINVAL;
-	return remap_vmalloc_range(vma, session->tails, 0);
+	if (vma->vm_pgoff >= tracer->setup.ring_offset >> PAGE_SHIFT)
+		return map_ring(tracer, vma);
+	return map_tails(tracer, vma);
 }
 
 static __poll_t device_poll(struct file *file, poll_table *table)
 {
 	struct mt_session *session = file->private_data;
-	unsigned int cpu;
+	struct mt_rings *rings = &session->tracer->rings;
 
-	if (!is_ready(session))
+	if (!mt_session_is_ready(session))
 		return EPOLLERR;
-	poll_wait(file, &session->reader_wait, table);
+	poll_wait(file, &rings->reader_wait, table);
 	/* A reader that polls has just made room. */
-	if (wq_has_sleeper(&session->task_wait))
-		wake_up_all(&session->task_wait);
-	if (READ_ONCE(session->urgent))
-		return EPOLLIN;
-	for (cpu = 0; cpu < session->setup.nr_rings; cpu++)
-		if (mt_ring_needs_draining(&session->cpus[cpu]->ring))
-			return EPOLLIN;
-	return 0;
+	if (wq_has_sleeper(&rings->writer_wait))
+		wake_up_all(&rings->writer_wait);
+	return mt_rings_want_reader(rings) ? EPOLLIN : 0;
 }
 
 static const struct file_operations device_fops = {

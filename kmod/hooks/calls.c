@@ -1,22 +1,41 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * Turning the entries and returns of allocator functions into events.
+ * Matching the entries and returns of allocator functions. memtrace/calls.h says
+ * what a call means.
  *
  * A pending call is known by its entry sp, the slot that holds its return
  * address. Calls need not return in order, or at all: there are tail calls,
  * exceptions, longjmp, signal stacks and coroutines. All of this may sleep.
  */
-#include "memtrace.h"
+#include "hooks/hooks.h"
 
-#include <linux/overflow.h>
 #include <linux/sizes.h>
 #include <linux/timekeeping.h>
 
+/* Without sampling, one call in this many is timed. */
 #define TIMING_PERIOD 32
+/* The average rises by this part of a slower call's excess. */
+#define SLOW_CALL_DAMPING 32
+/* A call that lies further below the stack pointer is taken to be on another stack. */
+#define SAME_STACK_REACH SZ_64K
+
+/* A function's entry, as its probe sees it. */
+struct entry {
+	const struct mt_probe *probe;
+	u64 sp;
+	u64 word; /* at @sp: the return address, or a trampoline in its place */
+};
 
 static bool read_slot(u64 slot, u64 *word)
 {
 	return !get_user(*word, (const u64 __user *)slot);
+}
+
+static bool read_entry(struct entry *entry, const struct mt_probe *probe, struct pt_regs *regs)
+{
+	entry->probe = probe;
+	entry->sp = user_stack_pointer(regs);
+	return read_slot(entry->sp, &entry->word);
 }
 
 static bool has_return_probe(const struct mt_probe *probe)
@@ -24,80 +43,116 @@ static bool has_return_probe(const struct mt_probe *probe)
 	return !(probe->flags & MT_PROBE_OWN_RETURNS);
 }
 
-static bool is_trampoline(const struct mt_call *call, u64 word)
+static bool looks_like_trampoline(const struct mt_pending_call *pending, u64 word)
 {
-	return word && word != call->return_address && mt_may_be_trampoline(word);
+	return word && word != pending->return_address && mt_may_be_trampoline(word);
 }
 
-static bool is_pending(const struct mt_call *call)
+static bool can_still_return(const struct mt_pending_call *pending)
 {
 	u64 word;
 
-	return read_slot(call->sp, &word) &&
-	       (word == call->return_address || is_trampoline(call, word));
+	return read_slot(pending->sp, &word) &&
+	       (word == pending->return_address || looks_like_trampoline(pending, word));
 }
 
-static void forget_call(struct mt_thread *thread, struct mt_call *call)
+static void forget_call(struct mt_thread *thread, struct mt_pending_call *pending)
 {
-	struct mt_call *last = &thread->calls[thread->nr_calls - 1];
+	struct mt_pending_call *last = &thread->calls[thread->nr_calls - 1];
 
-	if (call != last)
-		memmove(call, call + 1, (last - call) * sizeof(*call));
+	if (pending != last)
+		memmove(pending, pending + 1, (last - pending) * sizeof(*pending));
 	WRITE_ONCE(thread->nr_calls, thread->nr_calls - 1);
 }
 
-/*
- * When a return probe is set or fires at @sp, the kernel takes those below it
- * for the leavings of a longjmp and drops them. If one is on another stack and
- * does return, the trampoline kills the process. So give those their return
- * addresses back.
- */
-static void rescue_calls_below(struct mt_session *session, struct mt_thread *thread, u64 sp)
+static void remember_call(struct mt_tracer *tracer, struct mt_thread *thread,
+			  const struct mt_pending_call *pending)
 {
-	unsigned int i = thread->nr_calls;
+	if (unlikely(thread->nr_calls == MT_MAX_PENDING_CALLS)) {
+		forget_call(thread, &thread->calls[0]);
+		mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
+	}
+	thread->calls[thread->nr_calls] = *pending;
+	/* A sample that interrupts this thread must not count an unfilled entry. */
+	barrier();
+	WRITE_ONCE(thread->nr_calls, thread->nr_calls + 1);
+}
+
+/* Returns whether its slot held the trampoline. */
+static bool restore_return_address(const struct mt_pending_call *pending)
+{
 	u64 word;
 
-	while (i--) {
-		struct mt_call *call = &thread->calls[i];
+	if (!read_slot(pending->sp, &word) || !looks_like_trampoline(pending, word) ||
+	    !mt_is_trampoline(word))
+		return false;
+	return !put_user(pending->return_address, (u64 __user *)pending->sp);
+}
 
-		if (call->sp >= sp || !has_return_probe(&call->probe))
+/*
+ * When a return probe is set or fires at @sp, the kernel assumes that a longjmp
+ * has skipped those below it, and drops them. If one is on another stack and
+ * does return, the trampoline kills the process. So give those their return
+ * addresses back, and count the records that they now will not make.
+ */
+static void rescue_calls_below(struct mt_tracer *tracer, struct mt_thread *thread, u64 sp)
+{
+	unsigned int i;
+
+	for (i = thread->nr_calls; i > 0; i--) {
+		struct mt_pending_call *pending = &thread->calls[i - 1];
+		bool on_other_stack;
+
+		if (pending->sp >= sp || !has_return_probe(&pending->probe))
 			continue;
-		if (read_slot(call->sp, &word) && is_trampoline(call, word) &&
-		    mt_is_trampoline(word) &&
-		    !put_user(call->return_address, (u64 __user *)call->sp) &&
-		    (on_sig_stack(sp) || sp - call->sp > SZ_64K))
-			mt_count_loss(session, MT_LOSS_HEAP);
-		forget_call(thread, call);
+		on_other_stack = on_sig_stack(sp) || sp - pending->sp > SAME_STACK_REACH;
+		if (restore_return_address(pending) && on_other_stack)
+			mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
+		forget_call(thread, pending);
 	}
 }
 
-/* Whether the function at @probe, entered with @word in @call's slot, was jumped to by it. */
-static bool is_tail_call(const struct mt_call *call, const struct mt_probe *probe, u64 word)
+/* Whether @pending, which has @entry's slot, jumped to @entry's function. */
+static bool is_tail_call(const struct mt_pending_call *pending, const struct entry *entry)
 {
-	if (is_trampoline(call, word))
+	if (looks_like_trampoline(pending, entry->word))
 		return true;
-	return !has_return_probe(&call->probe) && word == call->return_address &&
-	       probe->file_offset != call->probe.file_offset;
+	return !has_return_probe(&pending->probe) && entry->word == pending->return_address &&
+	       entry->probe->file_offset != pending->probe.file_offset;
 }
 
-/* Forget the calls that are over, and return the innermost one to the same pool. */
-static struct mt_call *enclosing_call(struct mt_thread *thread, const struct mt_probe *probe,
-				      u64 sp, u64 word)
+static bool is_over(const struct mt_pending_call *pending, const struct entry *entry)
 {
-	struct mt_call *call, *found = NULL;
+	if (pending->sp == entry->sp)
+		return !is_tail_call(pending, entry);
+	return !can_still_return(pending);
+}
+
+/* Forget the calls that are over, and return the innermost one to @entry's pool, or NULL. */
+static struct mt_pending_call *enclosing_call(struct mt_thread *thread, const struct entry *entry)
+{
+	struct mt_pending_call *found = NULL;
 	unsigned int i = 0;
 
 	while (i < thread->nr_calls) {
-		call = &thread->calls[i];
-		if (call->sp == sp ? !is_tail_call(call, probe, word) : !is_pending(call)) {
-			forget_call(thread, call);
+		struct mt_pending_call *pending = &thread->calls[i];
+
+		if (is_over(pending, entry)) {
+			forget_call(thread, pending);
 			continue;
 		}
-		if (call->sp >= sp && call->probe.pool == probe->pool)
-			found = call;
+		if (pending->sp >= entry->sp && pending->probe.pool == entry->probe->pool)
+			found = pending;
 		i++;
 	}
 	return found;
+}
+
+static enum mt_nesting nesting_of(const struct entry *entry, const struct mt_pending_call *outer)
+{
+	if (!outer)
+		return MT_NOT_NESTED;
+	return outer->sp == entry->sp ? MT_FORWARDED : MT_INNER;
 }
 
 static u64 block_key(u16 pool, u64 address)
@@ -106,237 +161,257 @@ static u64 block_key(u16 pool, u64 address)
 }
 
 /* Whether the block's allocation was written, so that its release must be. */
-static bool take_block(struct mt_session *session, u16 pool, u64 address)
+static bool take_block(struct mt_tracer *tracer, u16 pool, u64 address)
 {
-	return !session->sampled || mt_sampled_take(session->sampled, block_key(pool, address));
+	return !tracer->sampled || mt_sampled_take(tracer->sampled, block_key(pool, address));
 }
 
-static void keep_block(struct mt_session *session, u16 pool, u64 address)
+static void keep_block(struct mt_tracer *tracer, u16 pool, u64 address)
 {
-	if (session->sampled && address)
-		mt_sampled_add(session->sampled, block_key(pool, address));
+	if (tracer->sampled && address)
+		mt_sampled_add(tracer->sampled, block_key(pool, address));
 }
 
-static u64 optional_arg(const struct pt_regs *regs, unsigned int n, u64 otherwise)
+static void begin_call(struct mt_pending_call *pending, const struct entry *entry,
+		       const struct pt_regs *regs)
 {
-	return n ? arch_call_arg(regs, n) : otherwise;
-}
+	u64 args[MT_MAX_PROBE_ARG];
 
-static u64 requested_size(const struct mt_probe *probe, const struct pt_regs *regs)
-{
-	u64 size;
-
-	if (check_mul_overflow(optional_arg(regs, probe->size_arg, probe->fixed_size),
-			       optional_arg(regs, probe->count_arg, 1), &size))
-		return U64_MAX;
-	return size;
-}
-
-/* Another thread may be given the block, and record that, before this call returns. */
-static void announce_release(struct mt_session *session, const struct mt_call *call)
-{
-	struct mt_event event;
-
-	mt_event_init(&event, MT_RELEASING, session, current);
-	event.arg.heap.address = call->old;
-	event.arg.heap.pool = call->probe.pool;
-	mt_emit_waiting(session, &event, NULL, MT_LOSS_OTHER);
-}
-
-static struct mt_call *next_call(struct mt_session *session, struct mt_thread *thread)
-{
-	if (unlikely(thread->nr_calls == MT_MAX_CALLS)) {
-		forget_call(thread, &thread->calls[0]);
-		mt_count_loss(session, MT_LOSS_HEAP);
-	}
-	return &thread->calls[thread->nr_calls];
+	arch_call_args(regs, args);
+	*pending = (struct mt_pending_call){
+		.call = mt_call_begin(entry->probe, args),
+		.probe = *entry->probe,
+		.sp = entry->sp,
+		.return_address = entry->word,
+	};
 }
 
 /*
- * Returns false if the return probe is to be skipped. Any other call must be
- * known to the rescue, even if it is not recorded.
+ * A call that makes no record must still be followed if it may call other probed
+ * functions, since those would otherwise get a second chance of being sampled.
  */
-bool mt_call_acquire(struct mt_session *session, struct mt_thread *thread,
-		     const struct mt_probe *probe, struct pt_regs *regs, enum mt_call_mode mode)
+static bool can_go_unseen(const struct mt_pending_call *pending)
 {
-	u64 word, sp = user_stack_pointer(regs), mean = session->setup.sample_bytes;
-	struct mt_call *call, *outer = NULL;
-	bool inherits_old = false;
+	const struct mt_call *call = &pending->call;
 
-	if (!read_slot(sp, &word))
-		return true;
-	if (unlikely(thread->nr_calls)) {
-		if (has_return_probe(probe))
-			rescue_calls_below(session, thread, sp);
-		outer = enclosing_call(thread, probe, sp, word);
-		/* The two return as one. */
-		if (outer && outer->sp == sp) {
-			if (has_return_probe(probe))
-				outer->probe.flags &= ~MT_PROBE_OWN_RETURNS;
-			return true;
-		}
-		inherits_old = outer &&
-			       (mean || outer->old == optional_arg(regs, probe->block_arg, 0));
-		if (mt_may_be_trampoline(word))
-			word = mt_real_return_address(sp, word);
+	return !call->wanted && !call->old &&
+	       (call->nested || pending->probe.flags & MT_PROBE_LEAF);
+}
+
+static void mute(struct mt_call *call)
+{
+	call->wanted = false;
+	call->old = 0;
+}
+
+static void announce_release(struct mt_tracer *tracer, struct mt_pending_call *pending)
+{
+	struct mt_event event;
+
+	if (!take_block(tracer, pending->probe.pool, pending->call.old)) {
+		pending->call.old = 0;
+		return;
 	}
+	mt_event_init(&event, MT_RELEASING, tracer, current);
+	event.arg.heap.address = pending->call.old;
+	event.arg.heap.pool = pending->probe.pool;
+	mt_emit_waiting(tracer, &event, NULL, MT_LOSS_OTHER);
+}
 
-	call = next_call(session, thread);
-	*call = (struct mt_call){
-		.probe = *probe,
-		.sp = sp,
-		.return_address = word,
-		.size = requested_size(probe, regs),
-		.old = inherits_old ? 0 : optional_arg(regs, probe->block_arg, 0),
-		.result_at = optional_arg(regs, probe->result_arg, 0),
-		.nested = outer,
-	};
-	/* An outer call has had this block's chance of being sampled. */
-	call->unsampled = mean && (outer || !mt_sampler_takes(&thread->sampler, call->size, mean));
-	if (call->unsampled && mode == MT_CALL_SKIPPABLE &&
-	    (outer || probe->flags & MT_PROBE_LEAF) && !call->old)
+static void start_timing(struct mt_tracer *tracer, struct mt_thread *thread,
+			 struct mt_pending_call *pending)
+{
+	thread->nr_recorded++;
+	if (tracer->sampled || thread->nr_recorded % TIMING_PERIOD == 0)
+		pending->began = ktime_get_mono_fast_ns();
+}
+
+/* Every call that gets a return probe is remembered, recorded or not, for rescue_calls_below(). */
+static bool follow_call(struct mt_tracer *tracer, struct mt_thread *thread,
+			struct mt_pending_call *pending, enum mt_call_mode mode)
+{
+	mt_call_sample(&pending->call, &thread->sampler, tracer->setup.sample_bytes);
+	if (mode == MT_CALL_SKIPPABLE && can_go_unseen(pending))
 		return false;
-	call->unsampled |= mode == MT_CALL_MUTED;
-	if (call->old && (mode == MT_CALL_MUTED || !take_block(session, probe->pool, call->old)))
-		call->old = 0;
-	if (call->old)
-		announce_release(session, call);
-	if (!call->unsampled && (mean || ++thread->nr_recorded % TIMING_PERIOD == 0))
-		call->began = ktime_get_mono_fast_ns();
-	barrier();
-	WRITE_ONCE(thread->nr_calls, thread->nr_calls + 1);
+	if (mode == MT_CALL_MUTED)
+		mute(&pending->call);
+	if (pending->call.old)
+		announce_release(tracer, pending);
+	if (pending->call.wanted)
+		start_timing(tracer, thread, pending);
+	remember_call(tracer, thread, pending);
 	return true;
 }
 
-static u64 returned_block(const struct mt_call *call, u64 result)
+/* A tail call returns for its caller too, so its return probe now stands in the caller's slot. */
+static void merge_tail_call(struct mt_pending_call *outer, const struct mt_probe *probe)
 {
-	u64 block;
-
-	if (call->probe.flags & MT_PROBE_IN_PLACE)
-		return result >= call->size ? call->old : 0;
-	if (!call->probe.result_arg)
-		return result;
-	return !(int)result && read_slot(call->result_at, &block) ? block : 0;
+	if (has_return_probe(probe))
+		outer->probe.flags &= ~MT_PROBE_OWN_RETURNS;
 }
 
-/*
- * A realloc record with no address has freed the old block if its size is
- * zero, and has otherwise failed.
- */
-static void finish_call(struct mt_session *session, const struct mt_call *call,
+bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
+		   struct pt_regs *regs, enum mt_call_mode mode)
+{
+	struct mt_pending_call pending, *outer = NULL;
+	struct entry entry;
+
+	if (!read_entry(&entry, probe, regs))
+		return true;
+	if (unlikely(thread->nr_calls)) {
+		if (has_return_probe(probe))
+			rescue_calls_below(tracer, thread, entry.sp);
+		outer = enclosing_call(thread, &entry);
+		if (!mt_call_counts(nesting_of(&entry, outer))) {
+			merge_tail_call(outer, probe);
+			return true;
+		}
+		/* A function of another pool may have jumped here. */
+		if (mt_may_be_trampoline(entry.word))
+			entry.word = mt_real_return_address(entry.sp, entry.word);
+	}
+	begin_call(&pending, &entry, regs);
+	if (outer)
+		mt_call_nest(&pending.call, &outer->call, tracer->setup.sample_bytes);
+	return follow_call(tracer, thread, &pending, mode);
+}
+
+static void finish_call(struct mt_tracer *tracer, const struct mt_pending_call *pending,
 			struct pt_regs *regs, u64 return_address)
 {
-	u64 block = returned_block(call, regs_return_value(regs));
-	bool failed = !block && call->size && !call->old_released;
+	u64 block = mt_returned_block(&pending->probe, &pending->call, regs_return_value(regs),
+				      read_slot);
 	struct mt_cursor cursor = arch_cursor(regs);
 	struct mt_event event;
+	struct mt_heap_call *record = &event.arg.heap;
 
-	if (call->unsampled)
-		block = 0;
-	if (!block && !call->old)
+	mt_event_init(&event, pending->probe.type, tracer, current);
+	if (!mt_call_end(&pending->call, block, record))
 		return;
-	keep_block(session, call->probe.pool, failed ? call->old : block);
-
-	mt_event_init(&event, call->probe.type, session, current);
-	event.arg.heap.address = block;
-	event.arg.heap.size = block || failed ? call->size : 0;
-	event.arg.heap.old = call->old;
-	event.arg.heap.pool = call->probe.pool;
-	event.arg.heap.nested = call->nested;
+	record->pool = pending->probe.pool;
+	keep_block(tracer, pending->probe.pool, mt_surviving_block(record));
 	cursor.ip = return_address;
-	cursor.sp = call->sp + sizeof(u64);
-	mt_emit_waiting(session, &event, failed ? NULL : &cursor,
-			failed || call->nested ? MT_LOSS_OTHER : MT_LOSS_HEAP);
+	cursor.sp = pending->sp + sizeof(u64);
+	mt_emit_waiting(tracer, &event, mt_call_failed(record) ? NULL : &cursor,
+			mt_call_loss(record));
 }
 
-/* A quick call takes one trap from entry to return. The average leans to the quick ones. */
-static void time_trap(struct mt_session *session, u64 began)
+/* A quick call takes one trap from entry to return, so the average leans to the quick ones. */
+static void time_trap(struct mt_tracer *tracer, u64 began)
 {
-	u64 *average = &session->cpus[raw_smp_processor_id()]->trap_time;
-	u64 took = ktime_get_mono_fast_ns() - began, old = READ_ONCE(*average) ?: took;
+	u64 *trap_time = &raw_cpu_ptr(tracer->cpus)->trap_time;
+	u64 took = ktime_get_mono_fast_ns() - began;
+	u64 average = READ_ONCE(*trap_time) ?: took;
 
-	WRITE_ONCE(*average, took < old ? (old + took) / 2 : old + min(took - old, old) / 32);
+	if (took < average)
+		average = (average + took) / 2;
+	else
+		average += min(took - average, average) / SLOW_CALL_DAMPING;
+	WRITE_ONCE(*trap_time, average);
 }
 
-/* At a return probe, when the function has @returned, or else at a return instruction. */
-void mt_call_return(struct mt_session *session, struct mt_thread *thread, struct pt_regs *regs,
-		    bool returned)
+/* A tail call into another pool leaves several calls with one slot. */
+static void finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
+			    struct pt_regs *regs, u64 slot, bool has_returned)
 {
-	u64 slot = user_stack_pointer(regs) - (returned ? sizeof(u64) : 0);
-	unsigned int i = thread->nr_calls;
+	unsigned int i;
 
 	thread->last_release.address = 0;
-	while (i--) {
-		struct mt_call *call = &thread->calls[i];
+	for (i = thread->nr_calls; i > 0; i--) {
+		struct mt_pending_call *pending = &thread->calls[i - 1];
 
-		if (call->sp != slot)
+		if (pending->sp != slot)
 			continue;
-		if (unlikely(call->began))
-			time_trap(session, call->began);
-		if (returned)
-			finish_call(session, call, regs, instruction_pointer(regs));
-		else if (is_pending(call))
-			finish_call(session, call, regs, call->return_address);
-		forget_call(thread, call);
+		if (unlikely(pending->began))
+			time_trap(tracer, pending->began);
+		if (has_returned)
+			finish_call(tracer, pending, regs, instruction_pointer(regs));
+		else if (can_still_return(pending))
+			finish_call(tracer, pending, regs, pending->return_address);
+		forget_call(thread, pending);
 	}
-	if (unlikely(thread->nr_calls) && returned)
-		rescue_calls_below(session, thread, slot);
+}
+
+void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, struct pt_regs *regs)
+{
+	/* The return has popped it. */
+	u64 slot = user_stack_pointer(regs) - sizeof(u64);
+
+	finish_calls_at(tracer, thread, regs, slot, true);
+	if (unlikely(thread->nr_calls))
+		rescue_calls_below(tracer, thread, slot);
+}
+
+void mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
+			      struct pt_regs *regs)
+{
+	finish_calls_at(tracer, thread, regs, user_stack_pointer(regs), false);
 }
 
 /*
  * Release functions have no return probes. The last one is still running, and
  * has passed its block on to this one, if its return address is still in place.
  */
-static bool is_forwarded(const struct mt_thread *thread, const struct mt_probe *probe, u64 address,
-			 u64 sp)
+static enum mt_nesting nesting_of_release(const struct mt_last_release *last,
+					  const struct entry *entry, u64 address)
 {
 	u64 word;
 
-	return thread->last_release.address == address &&
-	       thread->last_release.pool == probe->pool &&
-	       thread->last_release.file_offset != probe->file_offset &&
-	       thread->last_release.sp >= sp && read_slot(thread->last_release.sp, &word) &&
-	       word == thread->last_release.return_address;
+	if (last->address != address || last->pool != entry->probe->pool ||
+	    last->file_offset == entry->probe->file_offset || last->sp < entry->sp)
+		return MT_NOT_NESTED;
+	if (read_slot(last->sp, &word) && word == last->return_address)
+		return MT_FORWARDED;
+	return MT_NOT_NESTED;
 }
 
-/* A realloc that frees its old block, from any depth, says so in its own record. */
-static bool is_part_of_resize(struct mt_thread *thread, u16 pool, u64 address)
+/* The pending resize, at any depth, whose old block @entry's function releases; or NULL. */
+static struct mt_call *enclosing_resize(struct mt_thread *thread, const struct entry *entry,
+					u64 address)
 {
-	struct mt_call *call;
+	struct mt_pending_call *pending;
 
-	for (call = thread->calls; call < thread->calls + thread->nr_calls; call++) {
-		if (call->old == address && call->probe.pool == pool) {
-			call->old_released = true;
-			return true;
-		}
-	}
-	return false;
+	if (likely(!thread->nr_calls) || !enclosing_call(thread, entry))
+		return NULL;
+	for (pending = thread->calls; pending < thread->calls + thread->nr_calls; pending++)
+		if (pending->call.old == address && pending->probe.pool == entry->probe->pool)
+			return &pending->call;
+	return NULL;
 }
 
-void mt_call_release(struct mt_session *session, struct mt_thread *thread,
-		     const struct mt_probe *probe, struct pt_regs *regs)
+static void record_release(struct mt_tracer *tracer, struct mt_thread *thread,
+			   const struct entry *entry, u64 address)
 {
-	u64 address = arch_call_arg(regs, probe->block_arg), sp = user_stack_pointer(regs);
 	struct mt_event event;
-	u64 word;
 
-	if (!address || !read_slot(sp, &word) || is_forwarded(thread, probe, address, sp))
-		return;
-	if (unlikely(thread->nr_calls) && enclosing_call(thread, probe, sp, word) &&
-	    is_part_of_resize(thread, probe->pool, address))
-		return;
-	if (!take_block(session, probe->pool, address))
-		return;
-
-	thread->last_release.address = address;
-	thread->last_release.pool = probe->pool;
-	thread->last_release.file_offset = probe->file_offset;
-	thread->last_release.sp = sp;
-	thread->last_release.return_address = word;
-
-	mt_event_init(&event, MT_FREE, session, current);
+	thread->last_release = (struct mt_last_release){
+		.address = address,
+		.sp = entry->sp,
+		.return_address = entry->word,
+		.file_offset = entry->probe->file_offset,
+		.pool = entry->probe->pool,
+	};
+	mt_event_init(&event, MT_FREE, tracer, current);
 	event.arg.heap.address = address;
-	event.arg.heap.pool = probe->pool;
-	event.arg.heap.caller = word;
-	mt_emit_waiting(session, &event, NULL, MT_LOSS_HEAP);
+	event.arg.heap.pool = entry->probe->pool;
+	event.arg.heap.caller = entry->word;
+	mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HEAP);
+}
+
+void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
+		   struct pt_regs *regs)
+{
+	u64 address = arch_call_arg(regs, probe->block_arg);
+	struct mt_call *resize;
+	struct entry entry;
+
+	if (!address || !read_entry(&entry, probe, regs))
+		return;
+	if (!mt_call_counts(nesting_of_release(&thread->last_release, &entry, address)))
+		return;
+	resize = enclosing_resize(thread, &entry, address);
+	if (resize)
+		resize->old_released = true;
+	else if (take_block(tracer, probe->pool, address))
+		record_release(tracer, thread, &entry, address);
 }

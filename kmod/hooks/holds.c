@@ -6,10 +6,10 @@
  * New code is noticed where nothing may sleep, so the wait must be put off
  * until the task heads back to user mode. task_work_add() does that, but few
  * kernels export it. The last fput() of a file does the same with the file's
- * release method, and pins the module meanwhile. So a session keeps some spare
+ * release method, and pins the module meanwhile. So a tracer keeps some spare
  * files, which no process ever sees, and drops one for each hold.
  */
-#include "memtrace.h"
+#include "hooks/hooks.h"
 
 #include <linux/anon_inodes.h>
 #include <linux/file.h>
@@ -21,78 +21,83 @@
 struct hold {
 	struct list_head node;
 	struct file *file;
-	struct mt_session *session; /* counted */
+	struct mt_tracer *tracer; /* counted */
 	const struct task_struct *task; /* NULL while spare */
 	u32 object;
 };
 
-static bool holds_processes(const struct mt_session *session)
+static bool holds_processes(const struct mt_tracer *tracer)
 {
-	return mt_traces_heap(session) && !mt_traces_machine(session);
+	return mt_traces_heap(tracer) && !tracer->targets.whole_machine;
 }
 
-static bool is_resumed(const struct mt_session *session, const struct mt_event *hold)
+static bool is_resumed(const struct mt_tracer *tracer, const struct mt_event *hold)
 {
-	return READ_ONCE(session->resumed_until) >= hold->time || READ_ONCE(session->stopped) ||
-	       (hold->arg.hold.reason == MT_HOLD_EXIT && READ_ONCE(session->unprobing));
+	if (READ_ONCE(tracer->resumed_until) >= hold->time || mt_rings_stopped(&tracer->rings))
+		return true;
+	/* This kind sleeps in a uprobe handler, which the reader may now be waiting for. */
+	return hold->arg.hold.reason == MT_HOLD_EXIT && READ_ONCE(tracer->probes_changing);
 }
 
-static bool wait_for_resume(struct mt_session *session, const struct mt_event *hold)
+/* Returns false if the task runs on without the reader's answer. */
+static bool wait_for_resume(struct mt_tracer *tracer, const struct mt_event *hold)
 {
 	unsigned long deadline = jiffies + MT_LONGEST_WAIT;
 
-	WRITE_ONCE(session->urgent, true);
-	wake_up_interruptible(&session->reader_wait);
-	while (mt_may_wait(session) && time_before(jiffies, deadline))
-		if (wait_event_killable_timeout(session->task_wait, is_resumed(session, hold),
+	WRITE_ONCE(tracer->rings.urgent, true);
+	wake_up_interruptible(&tracer->rings.reader_wait);
+	while (mt_rings_may_wait(&tracer->rings) && time_before(jiffies, deadline))
+		if (wait_event_killable_timeout(tracer->rings.writer_wait, is_resumed(tracer, hold),
 						HOLD_RECHECK))
 			return true;
-	return is_resumed(session, hold) || fatal_signal_pending(current);
+	return is_resumed(tracer, hold) || fatal_signal_pending(current);
 }
 
-static bool awaits_reader(struct mt_session *session, u32 id)
+static bool awaits_reader(struct mt_tracer *tracer, u32 id)
 {
 	struct mt_object *object;
 	bool awaits;
 
 	rcu_read_lock();
-	object = mt_object_by_id(session, id);
+	object = mt_object_by_id(&tracer->objects, id);
 	awaits = object && !READ_ONCE(object->ready);
 	rcu_read_unlock();
 	return awaits;
 }
 
-void mt_hold(struct mt_session *session, enum mt_hold_reason reason)
+void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
 {
 	struct mt_event event;
 
-	if (!holds_processes(session))
+	if (!holds_processes(tracer))
 		return;
-	mt_event_init(&event, MT_HOLD, session, current);
+	mt_event_init(&event, MT_HOLD, tracer, current);
 	event.arg.hold.reason = reason;
-	event.text[0] = (struct mt_text){};
-	if (mt_emit_waiting(session, &event, NULL, MT_LOSS_HOLD) &&
-	    !wait_for_resume(session, &event))
-		mt_count_loss(session, MT_LOSS_HOLD);
+	event.text[MT_TEXT_HOLD_PATH] = (struct mt_text){};
+	if (!mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HOLD))
+		return;
+	if (!wait_for_resume(tracer, &event))
+		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
 }
 
-void mt_holds_resume(struct mt_session *session, u64 time)
+void mt_holds_resume(struct mt_tracer *tracer, u64 time)
 {
-	WRITE_ONCE(session->resumed_until, time);
-	wake_up_all(&session->task_wait);
-	mt_holds_refill(session);
+	WRITE_ONCE(tracer->resumed_until, time);
+	wake_up_all(&tracer->rings.writer_wait);
+	mt_holds_refill(tracer);
 }
 
+/* Runs on the held task's way to user mode; or in any task, for a spare that was never used. */
 static int hold_release(struct inode *inode, struct file *file)
 {
 	struct hold *hold = file->private_data;
 
 	if (hold->task == current && !(current->flags & PF_EXITING)) {
-		mt_holds_refill(hold->session);
-		if (awaits_reader(hold->session, hold->object))
-			mt_hold(hold->session, MT_HOLD_CODE);
+		mt_holds_refill(hold->tracer);
+		if (awaits_reader(hold->tracer, hold->object))
+			mt_hold(hold->tracer, MT_HOLD_CODE);
 	}
-	mt_session_put(hold->session);
+	mt_tracer_put(hold->tracer);
 	kfree(hold);
 	return 0;
 }
@@ -102,30 +107,29 @@ static const struct file_operations hold_fops = {
 	.release = hold_release,
 };
 
-static struct hold *take_spare(struct mt_session *session)
+static struct hold *take_spare(struct mt_tracer *tracer)
 {
 	struct hold *hold;
 
-	spin_lock(&session->tables_lock);
-	hold = list_first_entry_or_null(&session->spare_holds, struct hold, node);
+	spin_lock(&tracer->holds_lock);
+	hold = list_first_entry_or_null(&tracer->spare_holds, struct hold, node);
 	if (hold) {
 		list_del(&hold->node);
-		session->nr_spare_holds--;
+		tracer->nr_spare_holds--;
 	}
-	spin_unlock(&session->tables_lock);
+	spin_unlock(&tracer->holds_lock);
 	return hold;
 }
 
-/* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
-void mt_hold_on_return(struct mt_session *session, u32 object)
+void mt_hold_on_return(struct mt_tracer *tracer, u32 object)
 {
 	struct hold *hold;
 
-	if (!holds_processes(session) || !awaits_reader(session, object))
+	if (!holds_processes(tracer) || !awaits_reader(tracer, object))
 		return;
-	hold = take_spare(session);
+	hold = take_spare(tracer);
 	if (!hold) {
-		mt_count_loss(session, MT_LOSS_HOLD);
+		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
 		return;
 	}
 	hold->task = current;
@@ -133,7 +137,7 @@ void mt_hold_on_return(struct mt_session *session, u32 object)
 	fput(hold->file);
 }
 
-static int add_spare(struct mt_session *session)
+static int add_spare(struct mt_tracer *tracer)
 {
 	struct hold *hold = kzalloc(sizeof(*hold), GFP_KERNEL);
 	struct file *file;
@@ -147,36 +151,36 @@ static int add_spare(struct mt_session *session)
 		return PTR_ERR(file);
 	}
 	hold->file = file;
-	hold->session = session;
-	kref_get(&session->ref);
+	hold->tracer = tracer;
+	kref_get(&tracer->ref);
 
 	/* Under the lock, either this sees the stop or mt_holds_stop() sees the spare. */
-	spin_lock(&session->tables_lock);
-	stopped = READ_ONCE(session->stopped);
+	spin_lock(&tracer->holds_lock);
+	stopped = mt_rings_stopped(&tracer->rings);
 	if (!stopped) {
-		list_add(&hold->node, &session->spare_holds);
-		session->nr_spare_holds++;
+		list_add(&hold->node, &tracer->spare_holds);
+		tracer->nr_spare_holds++;
 	}
-	spin_unlock(&session->tables_lock);
+	spin_unlock(&tracer->holds_lock);
 	if (stopped)
 		fput(file);
 	return 0;
 }
 
-int mt_holds_refill(struct mt_session *session)
+int mt_holds_refill(struct mt_tracer *tracer)
 {
 	int err = 0;
 
-	while (!err && holds_processes(session) && !READ_ONCE(session->stopped) &&
-	       READ_ONCE(session->nr_spare_holds) < SPARE_HOLDS)
-		err = add_spare(session);
+	while (!err && holds_processes(tracer) && !mt_rings_stopped(&tracer->rings) &&
+	       READ_ONCE(tracer->nr_spare_holds) < SPARE_HOLDS)
+		err = add_spare(tracer);
 	return err;
 }
 
-void mt_holds_stop(struct mt_session *session)
+void mt_holds_stop(struct mt_tracer *tracer)
 {
 	struct hold *hold;
 
-	while ((hold = take_spare(session)))
+	for (hold = take_spare(tracer); hold; hold = take_spare(tracer))
 		fput(hold->file);
 }

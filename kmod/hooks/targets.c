@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Which processes a session traces. A whole-machine session keeps no table. */
-#include "memtrace.h"
+/* Which processes a recording traces. */
+#include "hooks/hooks.h"
 
 #include <linux/pid_namespace.h>
 
@@ -11,64 +11,72 @@ struct target {
 	const struct mm_struct *mm; /* only compared; NULL until the exec that is waited for */
 };
 
-static struct target *find_target(struct mt_session *session, const struct pid *pid)
+void mt_targets_init(struct mt_targets *targets)
+{
+	spin_lock_init(&targets->lock);
+	targets->reader = get_task_pid(current, PIDTYPE_TGID);
+	targets->reader_mm = current->mm;
+	targets->pid_ns = ns_of_pid(targets->reader);
+}
+
+static struct target *find_target(struct mt_targets *targets, const struct pid *pid)
 {
 	struct target *target;
 
-	hash_for_each_possible_rcu(session->targets, target, node, (unsigned long)pid)
+	hash_for_each_possible_rcu(targets->by_pid, target, node, (unsigned long)pid)
 		if (target->pid == pid)
 			break;
 	return target;
 }
 
-bool mt_has_target(struct mt_session *session, const struct pid *pid)
+bool mt_has_target(struct mt_targets *targets, const struct pid *pid)
 {
 	bool found;
 
 	rcu_read_lock();
-	found = find_target(session, pid);
+	found = find_target(targets, pid);
 	rcu_read_unlock();
 	return found;
 }
 
-static bool is_visible_bystander(struct mt_session *session, struct task_struct *task)
+/* Any user process that has a pid in the reader's namespace, but for the reader itself. */
+static bool can_be_traced(struct mt_targets *targets, struct task_struct *task)
 {
 	struct pid *pid = task_tgid(task);
-	unsigned int level = session->pid_ns->level;
+	unsigned int level = targets->pid_ns->level;
 
-	return pid && pid != session->reader && !(task->flags & PF_KTHREAD) &&
-	       pid->level >= level && pid->numbers[level].ns == session->pid_ns;
+	return pid && pid != targets->reader && !(task->flags & PF_KTHREAD) &&
+	       pid->level >= level && pid->numbers[level].ns == targets->pid_ns;
 }
 
-bool mt_traces(struct mt_session *session, struct task_struct *task)
+bool mt_traces(struct mt_targets *targets, struct task_struct *task)
 {
 	struct target *target;
 	bool traced;
 
 	rcu_read_lock();
-	if (mt_traces_machine(session)) {
-		traced = is_visible_bystander(session, task);
+	if (targets->whole_machine) {
+		traced = can_be_traced(targets, task);
 	} else {
-		target = find_target(session, task_tgid(task));
+		target = find_target(targets, task_tgid(task));
 		traced = target && (READ_ONCE(target->mm) || task->in_execve);
 	}
 	rcu_read_unlock();
 	return traced;
 }
 
-/* Whether @mm should get breakpoints. The caller may be anyone: the reader, a debugger. */
-bool mt_traces_mm(struct mt_session *session, const struct mm_struct *mm)
+bool mt_traces_mm(struct mt_targets *targets, const struct mm_struct *mm)
 {
 	struct target *target;
 	unsigned int bucket;
 
-	if (mm == current->mm && mt_traces(session, current))
+	if (mm == current->mm && mt_traces(targets, current))
 		return true;
-	if (mt_traces_machine(session))
-		return mm != current->mm && mm != session->reader_mm;
+	if (targets->whole_machine)
+		return mm != current->mm && mm != targets->reader_mm;
 
 	rcu_read_lock();
-	hash_for_each_rcu(session->targets, bucket, target, node) {
+	hash_for_each_rcu(targets->by_pid, bucket, target, node) {
 		if (READ_ONCE(target->mm) == mm) {
 			rcu_read_unlock();
 			return true;
@@ -78,45 +86,45 @@ bool mt_traces_mm(struct mt_session *session, const struct mm_struct *mm)
 	return false;
 }
 
-int mt_target_add(struct mt_session *session, struct pid *pid, const struct mm_struct *mm,
+int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_struct *mm,
 		  gfp_t gfp)
 {
 	struct target *target;
 	int err = 0;
 
-	if (mt_traces_machine(session))
+	if (targets->whole_machine)
 		return 0;
 	target = kzalloc(sizeof(*target), gfp | __GFP_NOWARN);
 	if (!target)
 		return -ENOMEM;
 	target->mm = mm;
 
-	spin_lock(&session->tables_lock);
-	if (mt_has_target(session, pid)) {
+	spin_lock(&targets->lock);
+	if (mt_has_target(targets, pid)) {
 		err = -EEXIST;
-	} else if (session->nr_targets == MT_MAX_TASKS) {
+	} else if (targets->count == MT_MAX_TASKS) {
 		err = -ENOSPC;
 	} else {
 		target->pid = get_pid(pid);
-		hash_add_rcu(session->targets, &target->node, (unsigned long)pid);
-		session->nr_targets++;
+		hash_add_rcu(targets->by_pid, &target->node, (unsigned long)pid);
+		targets->count++;
 	}
-	spin_unlock(&session->tables_lock);
+	spin_unlock(&targets->lock);
 
 	if (err)
 		kfree(target);
 	return err;
 }
 
-int mt_targets_set_cgroup(struct mt_session *session, const struct mt_cgroup *cgroup)
+int mt_targets_set_cgroup(struct mt_targets *targets, const struct mt_cgroup *cgroup)
 {
 	size_t length = strnlen(cgroup->path, sizeof(cgroup->path));
 
-	if (cgroup->path[0] != '/' || length > sizeof(cgroup->path) - 2 || session->cgroup_length ||
-	    mt_traces_machine(session))
+	if (cgroup->path[0] != '/' || length > MT_MAX_CGROUP_LENGTH || targets->cgroup_length ||
+	    targets->whole_machine)
 		return -EINVAL;
-	session->cgroup = *cgroup;
-	smp_store_release(&session->cgroup_length, length);
+	targets->cgroup = *cgroup;
+	smp_store_release(&targets->cgroup_length, length);
 	return 0;
 }
 
@@ -126,60 +134,58 @@ static noinline bool is_in_cgroup(const char *wanted, size_t length)
 	char path[MT_CGROUP_PATH_BYTES] = "";
 
 	compat_current_cgroup_path(path, sizeof(path));
-	return !strncmp(path, wanted, length) &&
-	       (length == 1 || !path[length] || path[length] == '/');
+	if (strncmp(path, wanted, length))
+		return false;
+	return !strcmp(wanted, "/") || !path[length] || path[length] == '/';
 }
 
-/* Trace current if it is in the session's cgroup. */
-void mt_target_adopt(struct mt_session *session)
+int mt_target_adopt(struct mt_targets *targets)
 {
-	size_t length = smp_load_acquire(&session->cgroup_length);
-	int err;
+	size_t length = smp_load_acquire(&targets->cgroup_length);
 
-	if (!length || !is_visible_bystander(session, current) ||
-	    !is_in_cgroup(session->cgroup.path, length))
-		return;
-	err = mt_target_add(session, task_tgid(current), current->mm, GFP_ATOMIC);
-	if (err && err != -EEXIST)
-		mt_count_loss(session, MT_LOSS_OTHER);
+	if (!length || !can_be_traced(targets, current) ||
+	    !is_in_cgroup(targets->cgroup.path, length))
+		return 0;
+	return mt_target_add(targets, task_tgid(current), current->mm, GFP_ATOMIC);
 }
 
-void mt_target_set_mm(struct mt_session *session, struct task_struct *task)
+void mt_target_set_mm(struct mt_targets *targets, struct task_struct *task)
 {
 	struct target *target;
 
 	rcu_read_lock();
-	target = find_target(session, task_tgid(task));
+	target = find_target(targets, task_tgid(task));
 	if (target)
 		WRITE_ONCE(target->mm, task->mm);
 	rcu_read_unlock();
 }
 
-void mt_target_remove(struct mt_session *session, struct pid *pid)
+void mt_target_remove(struct mt_targets *targets, struct pid *pid)
 {
 	struct target *target;
 
 	rcu_read_lock();
-	spin_lock(&session->tables_lock);
-	target = find_target(session, pid);
+	spin_lock(&targets->lock);
+	target = find_target(targets, pid);
 	if (target) {
 		hash_del_rcu(&target->node);
-		session->nr_targets--;
+		targets->count--;
 		put_pid(target->pid);
 		kfree_rcu(target, rcu);
 	}
-	spin_unlock(&session->tables_lock);
+	spin_unlock(&targets->lock);
 	rcu_read_unlock();
 }
 
-void mt_targets_free(struct mt_session *session)
+void mt_targets_free(struct mt_targets *targets)
 {
 	struct hlist_node *next;
 	struct target *target;
 	unsigned int bucket;
 
-	hash_for_each_safe(session->targets, bucket, next, target, node) {
+	hash_for_each_safe(targets->by_pid, bucket, next, target, node) {
 		put_pid(target->pid);
 		kfree(target);
 	}
+	put_pid(targets->reader);
 }

@@ -1,160 +1,157 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Getting an event into this CPU's ring, or else into the count of losses. */
-#include "memtrace.h"
+/* A recording's rings together, and how its writers and its reader wait for each other. */
+#include "ring/ring.h"
 
-#include <linux/pid_namespace.h>
+#include <linux/mm.h>
+#include <linux/timekeeping.h>
+#include <linux/vmalloc.h>
 
 /* How long processes wait for a reader that has stopped beating. */
 #define READER_PATIENCE (HZ * 9 / 10)
 #define ROOM_RECHECK (HZ / 50)
 
-/* Texts are left for the caller, since most events have none. */
-void mt_event_init(struct mt_event *event, enum mt_type type, const struct mt_session *session,
-		   struct task_struct *task)
+static void wake_reader(struct irq_work *work)
 {
-	event->type = type;
-	event->arg = (union mt_args){};
-	if (likely(session->pid_ns == &init_pid_ns)) {
-		event->pid = task->tgid;
-		event->tid = task->pid;
-	} else {
-		event->pid = task_tgid_nr_ns(task, session->pid_ns);
-		event->tid = task_pid_nr_ns(task, session->pid_ns);
+	struct mt_rings *rings = container_of(work, struct mt_rings, wake_work);
+
+	wake_up_interruptible(&rings->reader_wait);
+}
+
+void mt_rings_init(struct mt_rings *rings)
+{
+	init_waitqueue_head(&rings->reader_wait);
+	init_waitqueue_head(&rings->writer_wait);
+	init_irq_work(&rings->wake_work, wake_reader);
+}
+
+int mt_rings_allocate(struct mt_rings *rings, struct mt_setup *setup, const struct pid *only_waiter)
+{
+	unsigned int cpu;
+
+	setup->nr_rings = nr_cpu_ids;
+	setup->ring_offset = PAGE_ALIGN(nr_cpu_ids * sizeof(*rings->tails));
+	setup->ring_stride = mt_ring_area(setup->ring_bytes);
+
+	rings->only_waiter = only_waiter;
+	rings->last_beat = jiffies;
+	rings->tails = vmalloc_user(setup->ring_offset);
+	rings->by_cpu = kcalloc(nr_cpu_ids, sizeof(*rings->by_cpu), GFP_KERNEL);
+	if (!rings->tails || !rings->by_cpu)
+		return -ENOMEM;
+	for (cpu = 0; cpu < nr_cpu_ids; cpu++) {
+		rings->by_cpu[cpu] =
+			mt_ring_create(cpu, setup->ring_bytes, &rings->tails[cpu].tail);
+		if (!rings->by_cpu[cpu])
+			return -ENOMEM;
 	}
+	return 0;
 }
 
-static void count_loss(struct mt_cpu *cpu, enum mt_loss loss)
+void mt_rings_stop(struct mt_rings *rings)
 {
-	WRITE_ONCE(cpu->lost[loss], cpu->lost[loss] + 1);
-	cpu->has_untold_losses = true;
+	WRITE_ONCE(rings->stopped, true);
+	wake_up_all(&rings->writer_wait);
 }
 
-void mt_count_loss(struct mt_session *session, enum mt_loss loss)
+void mt_rings_free(struct mt_rings *rings)
 {
-	unsigned long flags;
+	unsigned int cpu;
 
-	local_irq_save(flags);
-	count_loss(session->cpus[smp_processor_id()], loss);
-	local_irq_restore(flags);
+	/* Here and not at the stop, which a held task's last write can outlast. */
+	irq_work_sync(&rings->wake_work);
+	for (cpu = 0; rings->by_cpu && cpu < nr_cpu_ids; cpu++)
+		mt_ring_free(rings->by_cpu[cpu]);
+	kfree(rings->by_cpu);
+	vfree(rings->tails);
 }
 
-void mt_sum_losses(struct mt_session *session, u64 *lost)
+void mt_rings_beat(struct mt_rings *rings, struct mt_beat *beat)
 {
 	unsigned int cpu, i;
 
-	memset(lost, 0, MT_NR_LOSSES * sizeof(*lost));
-	for (cpu = 0; cpu < session->setup.nr_rings; cpu++)
+	if (beat->flags & MT_BEAT_ALIVE)
+		WRITE_ONCE(rings->last_beat, jiffies);
+	/* A writer that sets this later was stamped later too, or wakes the reader again. */
+	smp_store_mb(rings->urgent, false);
+	beat->now = ktime_get_mono_fast_ns();
+	memset(beat->lost, 0, sizeof(beat->lost));
+	for (cpu = 0; cpu < nr_cpu_ids; cpu++)
 		for (i = 0; i < MT_NR_LOSSES; i++)
-			lost[i] += READ_ONCE(session->cpus[cpu]->lost[i]);
-	for (i = 0; i < MT_NR_KRETPROBES; i++)
-		lost[i < MT_NR_SYSCALLS ? MT_LOSS_MAPPING : MT_LOSS_OTHER] +=
-			mt_kretprobe_misses(&session->kretprobes[i]);
+			beat->lost[i] += READ_ONCE(rings->by_cpu[cpu]->lost[i]);
 }
 
-static noinline void tell_losses(struct mt_cpu *cpu)
+bool mt_rings_want_reader(const struct mt_rings *rings)
 {
-	struct mt_event event = { .type = MT_LOST };
-	unsigned int i;
+	unsigned int cpu;
 
-	for (i = 0; i < MT_NR_LOSSES; i++)
-		event.arg.lost[i] = cpu->lost[i] - cpu->told[i];
-	if (!mt_ring_write(&cpu->ring, &event))
-		return;
-	memcpy(cpu->told, cpu->lost, sizeof(cpu->told));
-	cpu->has_untold_losses = false;
+	if (READ_ONCE(rings->urgent))
+		return true;
+	for (cpu = 0; cpu < nr_cpu_ids; cpu++)
+		if (mt_ring_needs_draining(rings->by_cpu[cpu]))
+			return true;
+	return false;
 }
 
-static void wake_reader_once(struct mt_session *session, struct mt_ring *ring)
+void mt_rings_suspend_waits(struct mt_rings *rings, bool suspended)
 {
-	bool needed = mt_ring_needs_draining(ring);
-
-	if (needed && !ring->reader_woken)
-		irq_work_queue(&session->wake_work);
-	ring->reader_woken = needed;
+	WRITE_ONCE(rings->waits_suspended, suspended);
+	if (suspended)
+		wake_up_all(&rings->writer_wait);
 }
 
-static bool write_event(struct mt_session *session, struct mt_cpu *cpu, struct mt_event *event,
-			struct mt_cursor *stack)
-{
-	if (mt_ring_room(&cpu->ring) < MT_EVENT_ROOM)
-		return false;
-	if (unlikely(cpu->has_untold_losses))
-		tell_losses(cpu);
-	if (stack)
-		event->arg.stack = mt_stack_write(session, cpu, stack, event);
-	return mt_ring_write(&cpu->ring, event);
-}
-
-/* Interrupts must be off. */
-static bool emit_here(struct mt_session *session, struct mt_event *event, struct mt_cursor *stack,
-		      enum mt_loss loss)
-{
-	struct mt_cpu *cpu = session->cpus[smp_processor_id()];
-	bool written;
-
-	if (READ_ONCE(session->stopped))
-		return false;
-	written = write_event(session, cpu, event, stack);
-	if (!written)
-		count_loss(cpu, loss);
-	wake_reader_once(session, &cpu->ring);
-	return written;
-}
-
-/* Write @event, with current's user stack from @stack if that is given. Never sleeps. */
-bool mt_emit(struct mt_session *session, struct mt_event *event, struct mt_cursor *stack,
-	     enum mt_loss loss)
+void mt_count_loss(struct mt_rings *rings, enum mt_loss loss)
 {
 	unsigned long flags;
-	bool written;
 
 	local_irq_save(flags);
-	written = emit_here(session, event, stack, loss);
+	mt_ring_count_loss(mt_this_ring(rings), loss);
 	local_irq_restore(flags);
-	return written;
 }
 
-bool mt_may_wait(const struct mt_session *session)
+void mt_rings_summon_reader(struct mt_rings *rings)
 {
-	if (mt_traces_machine(session) && task_tgid(current) != session->reader)
+	WRITE_ONCE(rings->urgent, true);
+	irq_work_queue(&rings->wake_work);
+}
+
+bool mt_rings_may_wait(const struct mt_rings *rings)
+{
+	if (rings->only_waiter && rings->only_waiter != task_tgid(current))
 		return false;
-	return !READ_ONCE(session->stopped) && !fatal_signal_pending(current) &&
-	       time_before(jiffies, READ_ONCE(session->last_beat) + READER_PATIENCE);
+	return !mt_rings_stopped(rings) && !fatal_signal_pending(current) &&
+	       time_before(jiffies, READ_ONCE(rings->last_beat) + READER_PATIENCE);
 }
 
-static bool should_wait(const struct mt_session *session, const struct mt_ring *ring)
+static bool is_stuck(const struct mt_ring *ring)
 {
-	return !mt_ring_is_roomy(ring) && mt_may_wait(session) && !READ_ONCE(session->unprobing) &&
-	       READ_ONCE(ring->stuck_tail) != READ_ONCE(*ring->tail) + 1;
+	return READ_ONCE(ring->stuck_tail) == READ_ONCE(*ring->tail) + 1;
 }
 
-/* Called, and returns, with interrupts off; perhaps on another CPU. */
-static noinline void wait_for_room(struct mt_session *session)
+/* Nobody waits for this ring again until the reader has taken something from it. */
+static void mark_stuck(struct mt_ring *ring)
+{
+	WRITE_ONCE(ring->stuck_tail, READ_ONCE(*ring->tail) + 1);
+}
+
+static bool should_wait(const struct mt_rings *rings, const struct mt_ring *ring)
+{
+	return !mt_ring_is_roomy(ring) && mt_rings_may_wait(rings) &&
+	       !READ_ONCE(rings->waits_suspended) && !is_stuck(ring);
+}
+
+void mt_rings_wait_for_room(struct mt_rings *rings)
 {
 	unsigned long deadline = jiffies + MT_LONGEST_WAIT;
-	struct mt_ring *ring;
+	struct mt_ring *ring = mt_this_ring(rings);
 
-	while (should_wait(session, ring = &session->cpus[smp_processor_id()]->ring)) {
+	while (should_wait(rings, ring)) {
 		if (time_after(jiffies, deadline))
-			WRITE_ONCE(ring->stuck_tail, READ_ONCE(*ring->tail) + 1);
+			mark_stuck(ring);
 		local_irq_enable();
-		wake_up_interruptible(&session->reader_wait);
-		wait_event_killable_timeout(session->task_wait, !should_wait(session, ring),
+		wake_up_interruptible(&rings->reader_wait);
+		wait_event_killable_timeout(rings->writer_wait, !should_wait(rings, ring),
 					    ROOM_RECHECK);
 		local_irq_disable();
+		ring = mt_this_ring(rings);
 	}
-}
-
-/* As mt_emit(), but first wait for room, for as long as the reader is alive. */
-bool mt_emit_waiting(struct mt_session *session, struct mt_event *event, struct mt_cursor *stack,
-		     enum mt_loss loss)
-{
-	bool written;
-
-	local_irq_disable();
-	if (unlikely(!mt_ring_is_roomy(&session->cpus[smp_processor_id()]->ring)))
-		wait_for_room(session);
-	written = emit_here(session, event, stack, loss);
-	local_irq_enable();
-	return written;
 }

@@ -7,26 +7,25 @@
  * in a container, and not the open file, which would keep that file's locks and
  * write access alive.
  */
-#include "memtrace.h"
+#include "stacks/stacks.h"
 
 #include <linux/cred.h>
 #include <linux/file.h>
 #include <linux/timekeeping.h>
 
-struct mt_object *mt_object_by_id(struct mt_session *session, u32 id)
+struct mt_object *mt_object_by_id(struct mt_objects *objects, u32 id)
 {
 	if (id >= MT_MAX_OBJECTS)
 		return NULL;
-	return smp_load_acquire(&session->objects_by_id[id]);
+	return smp_load_acquire(&objects->by_id[id]);
 }
 
-/* The newest version. */
-struct mt_object *mt_object_by_inode(struct mt_session *session, const struct inode *inode)
+struct mt_object *mt_object_by_inode(struct mt_objects *objects, const struct inode *inode)
 {
 	struct mt_object *object;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(session->objects, object, node, (unsigned long)inode)
+	hash_for_each_possible_rcu(objects->by_inode, object, node, (unsigned long)inode)
 		if (object->inode == inode)
 			break;
 	rcu_read_unlock();
@@ -42,12 +41,12 @@ bool mt_object_is_current(const struct mt_object *object)
 	       object->size == i_size_read(object->inode);
 }
 
-static struct mt_object *add_object(struct mt_session *session, struct file *file)
+static struct mt_object *add_object(struct mt_objects *objects, struct file *file)
 {
 	struct mt_object *object;
 	u32 id = MT_FIRST_OBJECT;
 
-	while (id < MT_MAX_OBJECTS && session->objects_by_id[id])
+	while (id < MT_MAX_OBJECTS && objects->by_id[id])
 		id++;
 	if (id == MT_MAX_OBJECTS)
 		return NULL;
@@ -61,41 +60,58 @@ static struct mt_object *add_object(struct mt_session *session, struct file *fil
 	object->mtime = inode_get_mtime(object->inode);
 	object->size = i_size_read(object->inode);
 	object->id = id;
-	smp_store_release(&session->objects_by_id[object->id], object);
-	hash_add_rcu(session->objects, &object->node, (unsigned long)object->inode);
+	smp_store_release(&objects->by_id[object->id], object);
+	hash_add_rcu(objects->by_inode, &object->node, (unsigned long)object->inode);
 	return object;
 }
 
-static u32 find_or_add(struct mt_session *session, struct file *file)
+static u32 find_or_add(struct mt_objects *objects, struct file *file)
 {
 	struct mt_object *object;
 	u32 id = MT_OBJECT_NONE;
 
-	spin_lock(&session->tables_lock);
-	object = mt_object_by_inode(session, file_inode(file));
+	spin_lock(&objects->lock);
+	object = mt_object_by_inode(objects, file_inode(file));
 	if (!object || !mt_object_is_current(object))
-		object = add_object(session, file);
+		object = add_object(objects, file);
 	if (object) {
 		object->last_mapped = ktime_get_mono_fast_ns();
 		id = object->id;
 	}
-	spin_unlock(&session->tables_lock);
+	spin_unlock(&objects->lock);
 	if (!object)
-		mt_count_loss(session, MT_LOSS_OTHER);
+		mt_count_loss(objects->rings, MT_LOSS_OTHER);
 	return id;
 }
 
-static u32 special_id(struct vm_area_struct *vma)
+static bool has_name(struct vm_area_struct *vma, const char *wanted)
 {
-	const char *name = vma->vm_ops && vma->vm_ops->name ? vma->vm_ops->name(vma) : NULL;
+	const char *name;
 
-	if (name && !strcmp(name, "[vdso]"))
-		return IS_ENABLED(CONFIG_COMPAT) && vma->vm_end <= U32_MAX ? MT_OBJECT_NONE :
-									     MT_OBJECT_VDSO;
-	return name && !strcmp(name, "[uprobes]") ? MT_OBJECT_UPROBES : MT_OBJECT_NONE;
+	if (!vma->vm_ops || !vma->vm_ops->name)
+		return false;
+	name = vma->vm_ops->name(vma);
+	return name && !strcmp(name, wanted);
 }
 
-/* Whether return probes send current to @address. May sleep. */
+/* A 32-bit process has a vDSO of its own, for which the reader has no rows. */
+static bool is_native_vdso(struct vm_area_struct *vma)
+{
+	if (IS_ENABLED(CONFIG_COMPAT) && vma->vm_end <= U32_MAX)
+		return false;
+	return has_name(vma, "[vdso]");
+}
+
+/* For a mapping that has_object() refuses. */
+static u32 special_id(struct vm_area_struct *vma)
+{
+	if (vma->vm_file)
+		return MT_OBJECT_NONE;
+	if (is_native_vdso(vma))
+		return MT_OBJECT_VDSO;
+	return has_name(vma, "[uprobes]") ? MT_OBJECT_UPROBES : MT_OBJECT_NONE;
+}
+
 bool mt_is_trampoline(u64 address)
 {
 	struct vm_area_struct *vma;
@@ -109,26 +125,31 @@ bool mt_is_trampoline(u64 address)
 	return found;
 }
 
-/* Under the mmap lock. To @create, not in an interrupt; otherwise, with interrupts off. */
-u32 mt_object_id(struct mt_session *session, struct vm_area_struct *vma, bool create)
+/* Shared code is a JIT's, even in a file. */
+static bool has_object(const struct vm_area_struct *vma)
 {
-	struct file *file = vma->vm_file;
+	return vma->vm_file && !(vma->vm_flags & VM_SHARED) &&
+	       S_ISREG(file_inode(vma->vm_file)->i_mode);
+}
+
+u32 mt_object_find(struct mt_objects *objects, struct vm_area_struct *vma)
+{
 	struct mt_object *object;
 
-	if (!file)
+	if (!has_object(vma))
 		return special_id(vma);
-	/* Shared, writable code is a JIT's. */
-	if (vma->vm_flags & VM_SHARED || !S_ISREG(file_inode(file)->i_mode))
-		return MT_OBJECT_NONE;
-	if (create)
-		return find_or_add(session, file);
-	object = mt_object_by_inode(session, file_inode(file));
+	object = mt_object_by_inode(objects, file_inode(vma->vm_file));
 	return object ? object->id : MT_OBJECT_NONE;
 }
 
-int mt_object_open(struct mt_session *session, u32 id)
+u32 mt_object_find_or_add(struct mt_objects *objects, struct vm_area_struct *vma)
 {
-	struct mt_object *object = mt_object_by_id(session, id);
+	return has_object(vma) ? find_or_add(objects, vma->vm_file) : special_id(vma);
+}
+
+int mt_object_open(struct mt_objects *objects, u32 id)
+{
+	struct mt_object *object = mt_object_by_id(objects, id);
 	struct file *file;
 	int fd;
 
@@ -152,32 +173,35 @@ static bool rows_are_valid(const struct mt_row *rows, u32 count)
 {
 	u32 i;
 
-	for (i = 0; i < count; i++)
-		if (rows[i].rule.kind > MT_RULE_UNSUPPORTED || rows[i].rule.reserved ||
-		    (i && rows[i].file_offset <= rows[i - 1].file_offset))
+	for (i = 0; i < count; i++) {
+		if (rows[i].rule.kind > MT_RULE_UNSUPPORTED || rows[i].rule.reserved)
 			return false;
+		if (i && rows[i].file_offset <= rows[i - 1].file_offset)
+			return false;
+	}
 	return true;
 }
 
 static struct mt_row *copy_rows(const struct mt_rows *request, size_t bytes)
 {
 	struct mt_row *rows = kvmalloc(bytes, GFP_KERNEL | __GFP_NOWARN);
-	int err = -EFAULT;
+	int err;
 
 	if (!rows)
 		return ERR_PTR(-ENOMEM);
-	if (!copy_from_user(rows, u64_to_user_ptr(request->rows), bytes)) {
-		if (rows_are_valid(rows, request->count))
-			return rows;
+	if (copy_from_user(rows, u64_to_user_ptr(request->rows), bytes))
+		err = -EFAULT;
+	else if (!rows_are_valid(rows, request->count))
 		err = -EINVAL;
-	}
+	else
+		return rows;
 	kvfree(rows);
 	return ERR_PTR(err);
 }
 
-int mt_object_set_rows(struct mt_session *session, const struct mt_rows *request)
+int mt_object_set_rows(struct mt_objects *objects, const struct mt_rows *request)
 {
-	struct mt_object *object = mt_object_by_id(session, request->object);
+	struct mt_object *object = mt_object_by_id(objects, request->object);
 	size_t bytes = request->count * sizeof(struct mt_row);
 	struct mt_row *rows;
 
@@ -185,12 +209,12 @@ int mt_object_set_rows(struct mt_session *session, const struct mt_rows *request
 		return -ENOENT;
 	if (object->ready)
 		return -EEXIST;
-	if (bytes > MT_MAX_ROWS_BYTES - session->rows_bytes)
+	if (bytes > MT_MAX_ROWS_BYTES - objects->rows_bytes)
 		return -ENOSPC;
 	rows = copy_rows(request, bytes);
 	if (IS_ERR(rows))
 		return PTR_ERR(rows);
-	session->rows_bytes += bytes;
+	objects->rows_bytes += bytes;
 	object->rows = rows;
 	object->nr_rows = request->count;
 	smp_store_release(&object->ready, true);
@@ -207,43 +231,45 @@ static void free_object(struct mt_object *object)
 	kfree(object);
 }
 
-int mt_object_forget(struct mt_session *session, const struct mt_forget *request)
+struct mt_object *mt_object_unlink(struct mt_objects *objects, const struct mt_forget *request)
 {
-	struct mt_object *object = mt_object_by_id(session, request->object);
+	struct mt_object *object = mt_object_by_id(objects, request->object);
 	bool unused;
 
 	if (request->reserved)
-		return -EINVAL;
+		return ERR_PTR(-EINVAL);
 	if (!object || !object->inode)
-		return -ENOENT;
-	spin_lock(&session->tables_lock);
+		return ERR_PTR(-ENOENT);
+	spin_lock(&objects->lock);
 	unused = object->last_mapped < request->time;
 	if (unused) {
 		hash_del_rcu(&object->node);
-		WRITE_ONCE(session->objects_by_id[object->id], NULL);
+		WRITE_ONCE(objects->by_id[object->id], NULL);
 	}
-	spin_unlock(&session->tables_lock);
-	if (!unused)
-		return -EBUSY;
+	spin_unlock(&objects->lock);
+	return unused ? object : ERR_PTR(-EBUSY);
+}
 
-	mt_probes_forget(session, object);
-	session->rows_bytes -= object->nr_rows * sizeof(struct mt_row);
+void mt_object_destroy(struct mt_objects *objects, struct mt_object *object)
+{
+	objects->rows_bytes -= object->nr_rows * sizeof(struct mt_row);
 	synchronize_rcu_expedited();
 	free_object(object);
-	return 0;
 }
 
-int mt_objects_init(struct mt_session *session)
+int mt_objects_init(struct mt_objects *objects, struct mt_rings *rings)
 {
-	session->objects_by_id[MT_OBJECT_VDSO] = kzalloc(sizeof(struct mt_object), GFP_KERNEL);
-	return session->objects_by_id[MT_OBJECT_VDSO] ? 0 : -ENOMEM;
+	objects->rings = rings;
+	spin_lock_init(&objects->lock);
+	objects->by_id[MT_OBJECT_VDSO] = kzalloc(sizeof(struct mt_object), GFP_KERNEL);
+	return objects->by_id[MT_OBJECT_VDSO] ? 0 : -ENOMEM;
 }
 
-void mt_objects_free(struct mt_session *session)
+void mt_objects_free(struct mt_objects *objects)
 {
 	unsigned int id;
 
 	for (id = 0; id < MT_MAX_OBJECTS; id++)
-		if (session->objects_by_id[id])
-			free_object(session->objects_by_id[id]);
+		if (objects->by_id[id])
+			free_object(objects->by_id[id]);
 }

@@ -1,87 +1,104 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* State for each thread that has called an allocator. Only its own exit or exec removes it. */
-#include "memtrace.h"
+/* State for each thread that has called an allocator. */
+#include "stacks/stacks.h"
 
 #include <linux/random.h>
 
-struct mt_thread *mt_thread_find(struct mt_session *session)
+/* A walk can meet the return probes of any recording. */
+static LIST_HEAD(all_tables);
+static DEFINE_SPINLOCK(all_tables_lock);
+
+void mt_threads_publish(struct mt_threads *threads)
+{
+	spin_lock_init(&threads->lock);
+	threads->published = true;
+	spin_lock(&all_tables_lock);
+	list_add_rcu(&threads->node, &all_tables);
+	spin_unlock(&all_tables_lock);
+}
+
+void mt_threads_withdraw(struct mt_threads *threads)
+{
+	if (!threads->published)
+		return;
+	threads->published = false;
+	spin_lock(&all_tables_lock);
+	list_del_rcu(&threads->node);
+	spin_unlock(&all_tables_lock);
+}
+
+void mt_threads_free(struct mt_threads *threads)
+{
+	struct mt_thread *thread;
+	struct hlist_node *next;
+	unsigned int bucket;
+
+	hash_for_each_safe(threads->by_task, bucket, next, thread, node)
+		kfree(thread);
+}
+
+struct mt_thread *mt_thread_find(struct mt_threads *threads)
 {
 	struct mt_thread *thread;
 
 	rcu_read_lock();
-	hash_for_each_possible_rcu(session->threads, thread, node, (unsigned long)current)
+	hash_for_each_possible_rcu(threads->by_task, thread, node, (unsigned long)current)
 		if (thread->task == current)
 			break;
 	rcu_read_unlock();
 	return thread;
 }
 
-struct mt_thread *mt_thread_create(struct mt_session *session)
+struct mt_thread *mt_thread_create(struct mt_threads *threads, u64 sample_bytes)
 {
 	struct mt_thread *thread = kzalloc(sizeof(*thread), GFP_KERNEL | __GFP_NOWARN);
-	bool added;
+	bool has_room;
 
 	if (!thread)
 		return NULL;
 	thread->task = current;
 	thread->sampler.random = get_random_u64();
-	mt_sampler_draw(&thread->sampler, session->setup.sample_bytes);
+	mt_sampler_draw(&thread->sampler, sample_bytes);
 
-	spin_lock(&session->tables_lock);
-	added = session->nr_threads < MT_MAX_TASKS;
-	if (added) {
-		hash_add_rcu(session->threads, &thread->node, (unsigned long)current);
-		session->nr_threads++;
+	spin_lock(&threads->lock);
+	has_room = threads->count < MT_MAX_TASKS;
+	if (has_room) {
+		hash_add_rcu(threads->by_task, &thread->node, (unsigned long)current);
+		threads->count++;
 	}
-	spin_unlock(&session->tables_lock);
+	spin_unlock(&threads->lock);
 
-	if (added)
+	if (has_room)
 		return thread;
 	kfree(thread);
 	return NULL;
 }
 
-void mt_thread_remove(struct mt_session *session)
+void mt_thread_remove(struct mt_threads *threads)
 {
-	struct mt_thread *thread = mt_thread_find(session);
+	struct mt_thread *thread = mt_thread_find(threads);
 
 	if (!thread)
 		return;
-	spin_lock(&session->tables_lock);
+	spin_lock(&threads->lock);
 	hash_del_rcu(&thread->node);
-	session->nr_threads--;
-	spin_unlock(&session->tables_lock);
+	threads->count--;
+	spin_unlock(&threads->lock);
 	kfree_rcu(thread, rcu);
 }
 
-void mt_threads_free(struct mt_session *session)
-{
-	struct mt_thread *thread;
-	struct hlist_node *next;
-	unsigned int bucket;
-
-	hash_for_each_safe(session->threads, bucket, next, thread, node)
-		kfree(thread);
-}
-
-/*
- * What stood in the stack at @slot before a return probe took it, or else
- * @word. The probe may be another session's.
- */
 u64 mt_real_return_address(u64 slot, u64 word)
 {
-	struct mt_session *session;
+	struct mt_threads *threads;
 	unsigned int i;
 
 	if (!current->utask)
 		return word;
 	rcu_read_lock();
-	list_for_each_entry_rcu(session, &mt_sessions, node) {
-		const struct mt_thread *thread = mt_thread_find(session);
+	list_for_each_entry_rcu(threads, &all_tables, node) {
+		const struct mt_thread *thread = mt_thread_find(threads);
 
-		if (!thread || READ_ONCE(session->stopped))
-			continue;
-		for (i = 0; i < READ_ONCE(thread->nr_calls); i++)
+		for (i = 0; thread && i < READ_ONCE(thread->nr_calls); i++)
 			if (thread->calls[i].sp == slot)
 				word = thread->calls[i].return_address;
 	}

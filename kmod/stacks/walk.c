@@ -6,48 +6,93 @@
  * process and to the code that it has mapped. New code changes the salt, so
  * nothing is ever flushed.
  */
-#include "memtrace.h"
+#include "stacks/stacks.h"
 
 #include <linux/hash.h>
 
+#define RULE_CACHE_BITS 12
+
 static_assert(MT_COPY_SLOT(NR_CPUS - 1) < MT_STACK_SLOTS);
 
+struct cached_rule {
+	u64 key;
+	struct mt_rule rule;
+};
+
+struct mt_stack_cache {
+	struct mt_frames frames;
+	struct mt_memos memos;
+	struct cached_rule rules[1 << RULE_CACHE_BITS];
+	u64 hashes[MT_STACK_SLOTS]; /* of the stack that the reader has in each slot */
+	u64 copy[MT_MAX_COPY_BYTES / sizeof(u64)];
+};
+
 struct walk {
-	struct mt_session *session;
+	struct mt_objects *objects;
 	struct mt_stack_cache *cache;
+	struct mt_ring *ring;
+	const struct mt_event *owner;
 	u64 salt;
 	struct mt_memo_log log;
 };
 
+int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects)
+{
+	unsigned int cpu;
+
+	walker->objects = objects;
+	walker->caches = kcalloc(nr_cpu_ids, sizeof(*walker->caches), GFP_KERNEL);
+	if (!walker->caches)
+		return -ENOMEM;
+	for_each_possible_cpu(cpu)
+	{
+		walker->caches[cpu] = kvzalloc(sizeof(struct mt_stack_cache), GFP_KERNEL);
+		if (!walker->caches[cpu])
+			return -ENOMEM;
+	}
+	return 0;
+}
+
+void mt_walker_free(struct mt_walker *walker)
+{
+	unsigned int cpu;
+
+	for (cpu = 0; walker->caches && cpu < nr_cpu_ids; cpu++)
+		kvfree(walker->caches[cpu]);
+	kfree(walker->caches);
+}
+
 /* Address spaces that share a generation merely invalidate each other. */
-static u32 *generation_of(struct mt_session *session, const struct mm_struct *mm)
+static u32 *generation_of(struct mt_walker *walker, const struct mm_struct *mm)
 {
-	return &session->generations[hash_ptr(mm, MT_GENERATION_BITS)];
+	return &walker->generations[hash_ptr(mm, MT_GENERATION_BITS)];
 }
 
-void mt_stacks_invalidate(struct mt_session *session, const struct mm_struct *mm)
+void mt_walker_invalidate(struct mt_walker *walker, const struct mm_struct *mm)
 {
-	WRITE_ONCE(*generation_of(session, mm), atomic_inc_return(&session->last_generation));
+	u32 generation = atomic_inc_return(&walker->last_generation);
+
+	WRITE_ONCE(*generation_of(walker, mm), generation);
 }
 
-static u64 current_salt(struct mt_session *session)
+static u64 current_salt(struct mt_walker *walker)
 {
-	u64 generation = READ_ONCE(*generation_of(session, current->mm));
+	u64 generation = READ_ONCE(*generation_of(walker, current->mm));
 
-	return mt_hash(0, generation << 32 | current->tgid);
+	return mt_hash(0, generation << BITS_PER_TYPE(pid_t) | current->tgid);
 }
 
-static struct mt_rule rule_in_vma(struct mt_session *session, struct vm_area_struct *vma, u64 pc)
+static struct mt_rule rule_in_vma(struct mt_objects *objects, struct vm_area_struct *vma, u64 pc)
 {
 	struct mt_object *object;
 	u32 id;
 
 	if (!vma || pc < vma->vm_start || !(vma->vm_flags & VM_EXEC))
 		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
-	id = mt_object_id(session, vma, false);
+	id = mt_object_find(objects, vma);
 	if (id == MT_OBJECT_UPROBES)
 		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
-	object = mt_object_by_id(session, id);
+	object = mt_object_by_id(objects, id);
 	if (!object)
 		return (struct mt_rule){ .kind = MT_RULE_GUESS };
 	if (!smp_load_acquire(&object->ready))
@@ -57,47 +102,57 @@ static struct mt_rule rule_in_vma(struct mt_session *session, struct vm_area_str
 }
 
 /* No caller holds a scheduler lock, so the wake-up that unlocking may do is safe. */
-static noinline struct mt_rule look_up_rule(struct mt_session *session, u64 pc)
+static noinline struct mt_rule look_up_rule(struct mt_objects *objects, u64 pc)
 {
 	struct mt_rule rule = { .kind = MT_RULE_UNAVAILABLE };
 	struct mm_struct *mm = current->mm;
 
 	if (mmap_read_trylock(mm)) {
-		rule = rule_in_vma(session, find_vma(mm, pc), pc);
+		rule = rule_in_vma(objects, find_vma(mm, pc), pc);
 		mmap_read_unlock(mm);
 	}
+	return rule;
+}
+
+static __always_inline struct mt_rule cached_rule(struct walk *walk, u64 pc)
+{
+	u64 key = pc ^ walk->salt;
+	struct cached_rule *entry = &walk->cache->rules[hash_64(key, RULE_CACHE_BITS)];
+	struct mt_rule rule;
+
+	if (likely(entry->key == key))
+		return entry->rule;
+	rule = look_up_rule(walk->objects, pc);
+	if (rule.kind != MT_RULE_NOT_CODE && rule.kind != MT_RULE_UNAVAILABLE)
+		*entry = (struct cached_rule){ key, rule };
 	return rule;
 }
 
 static __always_inline struct mt_rule find_rule(void *context, u64 pc)
 {
 	struct walk *walk = context;
-	u64 key = pc ^ walk->salt;
-	typeof(&walk->cache->rules[0]) entry =
-		&walk->cache->rules[hash_64(key, MT_RULE_CACHE_BITS)];
-	struct mt_rule rule;
+	struct mt_rule rule = cached_rule(walk, pc);
 
-	rule = likely(entry->key == key) ? entry->rule : look_up_rule(walk->session, pc);
-	if (unlikely(entry->key != key) && rule.kind < MT_RULE_NOT_CODE) {
-		entry->key = key;
-		entry->rule = rule;
-	}
 	mt_memo_log_rule(&walk->log, rule);
 	return rule;
 }
 
 static __always_inline bool read_word(void *context, u64 address, u64 *word)
 {
+	struct walk *walk = context;
+
 	if (!arch_read_user(address, word))
 		return false;
-	mt_memo_log_read(&((struct walk *)context)->log, address, *word);
+	mt_memo_log_read(&walk->log, address, *word);
 	return true;
 }
 
-/* The same trampoline stands for any return address. */
+/* The same trampoline stands for any return address, so a memo could not tell them apart. */
 static __always_inline u64 unprobe(void *context, u64 slot, u64 word)
 {
-	mt_memo_spoil(&((struct walk *)context)->log);
+	struct walk *walk = context;
+
+	mt_memo_spoil(&walk->log);
 	return mt_real_return_address(slot, word);
 }
 
@@ -130,41 +185,53 @@ static size_t copy_stack(u64 *copy, u64 sp)
 	return size;
 }
 
-/* Leave the rest of the walk to the reader. */
-static noinline bool write_copy(struct walk *walk, struct mt_cpu *cpu, struct mt_cursor *at,
-				const struct mt_event *owner)
+static struct mt_event owned_event(const struct walk *walk, enum mt_type type)
 {
-	struct mt_event event = { .type = MT_STACK_COPY, .pid = owner->pid, .tid = owner->tid };
+	return (struct mt_event){ .type = type, .pid = walk->owner->pid, .tid = walk->owner->tid };
+}
 
-	if (!mt_ring_is_roomy(&cpu->ring) || !mt_load_register(&walk_ops, walk, &at->bp) ||
+/* Leave the rest of the walk to the reader. */
+static noinline bool write_copy(struct walk *walk, struct mt_cursor *at)
+{
+	struct mt_event event = owned_event(walk, MT_STACK_COPY);
+	struct mt_stack_cache *cache = walk->cache;
+
+	if (!mt_ring_is_roomy(walk->ring) || !mt_load_register(&walk_ops, walk, &at->bp) ||
 	    !mt_load_register(&walk_ops, walk, &at->bx))
 		return false;
-	event.arg.copy.id = MT_COPY_SLOT(cpu->number);
+	event.arg.copy.id = MT_COPY_SLOT(walk->ring->number);
 	event.arg.copy.ip = at->ip;
 	event.arg.copy.sp = at->sp;
 	event.arg.copy.bp = at->bp.word;
 	event.arg.copy.bx = at->bx.word;
 	event.arg.copy.interrupted = at->interrupted;
-	event.text[0] = frames_text(&cpu->stacks.frames);
-	event.text[1].data = cpu->stacks.copy;
-	event.text[1].size = copy_stack(cpu->stacks.copy, at->sp);
-	return mt_ring_write(&cpu->ring, &event);
+	event.text[MT_TEXT_ADDRESSES] = frames_text(&cache->frames);
+	event.text[MT_TEXT_COPY_BYTES].data = cache->copy;
+	event.text[MT_TEXT_COPY_BYTES].size = copy_stack(cache->copy, at->sp);
+	return mt_ring_write(walk->ring, &event);
 }
 
-static noinline bool write_frames(struct mt_cpu *cpu, u64 id, bool cut,
-				  const struct mt_event *owner)
+static bool reader_has_stack(const struct mt_stack_cache *cache, u64 hash)
 {
-	struct mt_event event = { .type = MT_RAW_STACK, .pid = owner->pid, .tid = owner->tid };
+	return cache->hashes[hash % MT_STACK_SLOTS] == hash;
+}
 
-	event.arg.frames.id = id;
+static noinline bool write_frames(struct walk *walk, u64 hash, bool cut)
+{
+	struct mt_event event = owned_event(walk, MT_RAW_STACK);
+
+	event.arg.frames.id = mt_stack_id(walk->ring->number, hash);
 	event.arg.frames.cut = cut;
-	event.text[0] = frames_text(&cpu->stacks.frames);
-	return mt_ring_write(&cpu->ring, &event);
+	event.text[MT_TEXT_ADDRESSES] = frames_text(&walk->cache->frames);
+	if (!mt_ring_write(walk->ring, &event))
+		return false;
+	walk->cache->hashes[hash % MT_STACK_SLOTS] = hash;
+	return true;
 }
 
 static __always_inline bool memo_matches(const struct mt_memo *memo, u64 sp)
 {
-	typeof(&memo->reads[0]) read, end = &memo->reads[memo->count];
+	const struct mt_memo_read *read, *end = &memo->reads[memo->count];
 	const char __user *stack = u64_to_user_ptr(sp);
 	bool matches = false;
 	u64 word;
@@ -182,47 +249,46 @@ out:
 	return matches;
 }
 
-static u64 stack_id(const struct mt_cpu *cpu, u64 hash)
+static noinline u64 walk_and_write(struct walk *walk, struct mt_cursor *cursor)
 {
-	return (cpu->number + 1ULL) * MT_STACK_SLOTS + hash % MT_STACK_SLOTS;
-}
-
-static noinline u64 walk_and_write(struct walk *walk, struct mt_cpu *cpu, struct mt_cursor *cursor,
-				   const struct mt_event *owner)
-{
+	struct mt_stack_cache *cache = walk->cache;
 	u64 hash, key = mt_memo_key(walk->salt, cursor);
 	enum mt_walk_end end;
+	bool cut;
 
-	walk->log = mt_memo_begin(&cpu->stacks.memos, key, cursor);
-	cpu->stacks.frames.count = 0;
-	end = mt_walk(&walk_ops, walk, cursor, &cpu->stacks.frames);
-	if (end == MT_WALK_SUSPENDED && write_copy(walk, cpu, cursor, owner))
-		return MT_COPY_SLOT(cpu->number);
+	walk->log = mt_memo_begin(&cache->memos, key, cursor);
+	cache->frames.count = 0;
+	end = mt_walk(&walk_ops, walk, cursor, &cache->frames);
+	if (end == MT_WALK_SUSPENDED && write_copy(walk, cursor))
+		return MT_COPY_SLOT(walk->ring->number);
 
-	hash = mt_stack_hash(walk->salt, &cpu->stacks.frames, end != MT_WALK_WHOLE);
+	cut = end != MT_WALK_WHOLE;
+	hash = mt_stack_hash(walk->salt, &cache->frames, cut);
 	mt_memo_end(&walk->log, key, end, hash);
-	if (cpu->stacks.hashes[hash % MT_STACK_SLOTS] != hash) {
-		if (!write_frames(cpu, stack_id(cpu, hash), end != MT_WALK_WHOLE, owner))
-			return 0;
-		cpu->stacks.hashes[hash % MT_STACK_SLOTS] = hash;
-	}
-	return stack_id(cpu, hash);
+	if (!reader_has_stack(cache, hash) && !write_frames(walk, hash, cut))
+		return 0;
+	return mt_stack_id(walk->ring->number, hash);
 }
 
-/* Returns the id for @owner, which must be this ring's next record. Interrupts must be off. */
-u64 mt_stack_write(struct mt_session *session, struct mt_cpu *cpu, struct mt_cursor *cursor,
+u64 mt_stack_write(struct mt_walker *walker, struct mt_ring *ring, struct mt_cursor *cursor,
 		   const struct mt_event *owner)
 {
-	struct walk walk = { session, &cpu->stacks, current_salt(session) };
+	struct walk walk = {
+		.objects = walker->objects,
+		.cache = walker->caches[ring->number],
+		.ring = ring,
+		.owner = owner,
+		.salt = current_salt(walker),
+	};
 	u64 id, hash;
 
 	pagefault_disable();
-	hash = mt_memo_recall(&cpu->stacks.memos, mt_memo_key(walk.salt, cursor), cursor,
+	hash = mt_memo_recall(&walk.cache->memos, mt_memo_key(walk.salt, cursor), cursor,
 			      memo_matches);
-	if (likely(hash && cpu->stacks.hashes[hash % MT_STACK_SLOTS] == hash))
-		id = stack_id(cpu, hash);
+	if (likely(hash && reader_has_stack(walk.cache, hash)))
+		id = mt_stack_id(ring->number, hash);
 	else
-		id = walk_and_write(&walk, cpu, cursor, owner);
+		id = walk_and_write(&walk, cursor);
 	pagefault_enable();
 	return id;
 }

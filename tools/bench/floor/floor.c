@@ -5,8 +5,10 @@
 
 #include "compat.h"
 
+enum { MALLOC, FREE, NR_PROBES };
+
 static char *library;
-static ulong offsets[2], hits;
+static ulong offsets[NR_PROBES], hits;
 module_param(library, charp, 0);
 module_param_array(offsets, ulong, NULL, 0);
 module_param(hits, ulong, 0444);
@@ -26,15 +28,17 @@ static int on_return(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, uns
 	return 0;
 }
 
-static struct compat_uprobe probes[] = {
-	{ .consumer = { .handler = on_hit, .ret_handler = on_return } },
-	{ .consumer = { .handler = on_hit } },
+static struct compat_uprobe probes[NR_PROBES] = {
+	[MALLOC] = { .consumer = { .handler = on_hit, .ret_handler = on_return } },
+	[FREE] = { .consumer = { .handler = on_hit } },
 };
 
 static void remove_probes(unsigned int count)
 {
-	while (count--)
-		compat_uprobe_unregister(&probes[count], d_inode(path.dentry), offsets[count]);
+	unsigned int i;
+
+	for (i = 0; i < count; i++)
+		compat_uprobe_unregister(&probes[i], d_inode(path.dentry), offsets[i]);
 	uprobe_unregister_sync();
 	path_put(&path);
 }
@@ -44,7 +48,7 @@ static int __init floor_init(void)
 	int err = library ? kern_path(library, LOOKUP_FOLLOW, &path) : -EINVAL;
 	unsigned int i;
 
-	for (i = 0; !err && i < ARRAY_SIZE(probes); i++) {
+	for (i = 0; !err && i < NR_PROBES; i++) {
 		err = compat_uprobe_register(&probes[i], d_inode(path.dentry), offsets[i]);
 		if (err)
 			remove_probes(i);
@@ -55,7 +59,7 @@ module_init(floor_init);
 
 static void __exit floor_exit(void)
 {
-	remove_probes(ARRAY_SIZE(probes));
+	remove_probes(NR_PROBES);
 }
 module_exit(floor_exit);
 

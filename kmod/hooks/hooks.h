@@ -1,0 +1,257 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * The layer that hears of what traced processes do. Its files are listed here
+ * from the lowest, and each calls only those before it.
+ *
+ * Handlers run in three kinds of context:
+ *  - uprobe handlers and holds may sleep;
+ *  - tracepoints, kretprobe returns and perf samples may not;
+ *  - kretprobe entries count as NMIs where the kernel lacks ftrace, so they
+ *    take no lock and allocate nothing.
+ *
+ * Functions that an ioctl reaches run one at a time, except mt_holds_resume()
+ * and mt_kretprobes_add_misses(). Each mt_*_stop() undoes however much of its
+ * start succeeded, and waits for the handlers.
+ */
+#ifndef MT_HOOKS_H
+#define MT_HOOKS_H
+
+#include <linux/kref.h>
+#include <linux/workqueue.h>
+
+#include "stacks/stacks.h"
+
+/* targets.c: which processes are traced. */
+struct mt_targets {
+	struct pid *reader;
+	const struct mm_struct *reader_mm; /* only compared */
+	struct pid_namespace *pid_ns; /* the reader's, which its pid keeps alive */
+	bool whole_machine; /* and then the table stays empty */
+	struct mt_cgroup cgroup;
+	size_t cgroup_length; /* publishes the path */
+	spinlock_t lock;
+	unsigned int count;
+	DECLARE_HASHTABLE(by_pid, MT_TABLE_BITS);
+};
+
+/* Current becomes the reader. */
+void mt_targets_init(struct mt_targets *targets);
+void mt_targets_free(struct mt_targets *targets);
+int mt_targets_set_cgroup(struct mt_targets *targets, const struct mt_cgroup *cgroup);
+bool mt_has_target(struct mt_targets *targets, const struct pid *pid);
+bool mt_traces(struct mt_targets *targets, struct task_struct *task);
+/* Whether @mm should get breakpoints. The caller may be anyone: the reader, a debugger. */
+bool mt_traces_mm(struct mt_targets *targets, const struct mm_struct *mm);
+/* With no @mm, the process is traced from its next exec on. */
+int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_struct *mm,
+		  gfp_t gfp);
+/* Add current if it is in the cgroup. */
+int mt_target_adopt(struct mt_targets *targets);
+void mt_target_set_mm(struct mt_targets *targets, struct task_struct *task);
+void mt_target_remove(struct mt_targets *targets, struct pid *pid);
+
+/* In the order of registering: releases first, so that nothing is seen mapped but not unmapped. */
+enum mt_kretprobe_id {
+	MT_MUNMAP_KRETPROBE,
+	MT_MREMAP_KRETPROBE,
+	MT_BRK_KRETPROBE,
+	MT_MMAP_KRETPROBE,
+	MT_NR_SYSCALLS,
+	MT_CODE_KRETPROBE = MT_NR_SYSCALLS,
+	MT_OOM_KRETPROBE,
+	MT_NR_KRETPROBES,
+};
+
+struct mt_kretprobe {
+	struct kretprobe probe;
+	struct mt_tracer *tracer; /* NULL unless registered */
+};
+
+enum mt_counter { MT_CLOCK_COUNTER, MT_FAULT_COUNTER, MT_NR_COUNTERS };
+
+struct mt_cpu {
+	/* Estimates, so a handler that migrates may race for these two. */
+	u64 traps, trap_time;
+	struct perf_event *counters[MT_NR_COUNTERS];
+};
+
+/*
+ * tracer.c: all that one recording's handlers use. The session has a reference,
+ * and drops it once every hook is stopped. Each hold has another.
+ */
+struct mt_tracer {
+	struct kref ref;
+
+	/* Fixed before any hook starts. */
+	struct mt_setup setup;
+	struct mt_cpu __percpu *cpus;
+	struct mt_sampled_set *sampled; /* NULL unless the heap is sampled */
+
+	struct mt_rings rings;
+	struct mt_walker walker;
+	struct mt_threads threads;
+	struct mt_targets targets;
+
+	struct mt_failure failure;
+	struct mt_kretprobe kretprobes[MT_NR_KRETPROBES];
+	unsigned int nr_tracepoints;
+	struct delayed_work counter_work;
+
+	struct list_head batches;
+	unsigned int nr_probes;
+	bool probes_changing; /* the reader is waiting for uprobe handlers */
+	bool probes_stopped; /* for good */
+
+	u64 resumed_until;
+	spinlock_t holds_lock; /* guards the next two */
+	struct list_head spare_holds;
+	unsigned int nr_spare_holds;
+
+	struct mt_objects objects;
+};
+
+struct mt_tracer *mt_tracer_create(void);
+void mt_tracer_configure(struct mt_tracer *tracer, const struct mt_setup *setup);
+/* Fills in the results in @tracer->setup. */
+int mt_tracer_allocate(struct mt_tracer *tracer);
+void mt_tracer_put(struct mt_tracer *tracer);
+/* Note the hook's name for MT_IOC_FAILURE, and return @err. */
+int mt_hook_failed(struct mt_tracer *tracer, const char *hook, int err);
+
+static inline bool mt_traces_heap(const struct mt_tracer *tracer)
+{
+	return tracer->setup.flags & MT_SETUP_HEAP && !READ_ONCE(tracer->probes_stopped);
+}
+
+/* emit.c. Texts are left for the caller, since most events have none. */
+void mt_event_init(struct mt_event *event, enum mt_type type, const struct mt_tracer *tracer,
+		   struct task_struct *task);
+/* Write @event, with current's user stack from @stack if that is given, or else count a @loss. */
+bool mt_emit(struct mt_tracer *tracer, struct mt_event *event, struct mt_cursor *stack,
+	     enum mt_loss loss);
+/* The same, but it first sleeps until there is room, for as long as the reader is alive. */
+bool mt_emit_waiting(struct mt_tracer *tracer, struct mt_event *event, struct mt_cursor *stack,
+		     enum mt_loss loss);
+
+static inline struct mt_text mt_task_name(const char *comm)
+{
+	return (struct mt_text){ comm, strnlen(comm, TASK_COMM_LEN) };
+}
+
+/* kretprobes.c */
+struct mt_kretprobe_spec {
+	const char *symbol;
+	kretprobe_handler_t on_entry, on_return;
+};
+
+/* What an entry handler returns. */
+enum { MT_FOLLOW_CALL, MT_IGNORE_CALL };
+
+/* What an entry handler leaves for its return handler. */
+struct mt_kretprobe_call {
+	struct mt_tracer *tracer;
+	union {
+		unsigned long old_break;
+		struct vm_area_struct *vma;
+		struct {
+			struct task_struct *victim;
+			struct mem_cgroup *memcg;
+		} oom;
+	};
+};
+
+int mt_kretprobe_register(struct mt_tracer *tracer, enum mt_kretprobe_id id,
+			  const struct mt_kretprobe_spec *spec, int max_active);
+void mt_kretprobes_stop(struct mt_tracer *tracer);
+void mt_kretprobes_add_misses(const struct mt_tracer *tracer, u64 *lost);
+/* For entry handlers. Returns NULL if unregistering has begun. */
+struct mt_kretprobe_call *mt_kretprobe_enter(struct kretprobe_instance *instance);
+/* The same, but also NULL if current is not traced. */
+struct mt_kretprobe_call *mt_kretprobe_enter_traced(struct kretprobe_instance *instance);
+
+static inline struct mt_kretprobe_call *mt_kretprobe_call(struct kretprobe_instance *instance)
+{
+	return (void *)instance->data;
+}
+
+/* holds.c */
+void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason);
+/* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
+void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
+void mt_holds_resume(struct mt_tracer *tracer, u64 time);
+int mt_holds_refill(struct mt_tracer *tracer);
+void mt_holds_stop(struct mt_tracer *tracer);
+
+/* syscalls.c */
+int mt_syscalls_start(struct mt_tracer *tracer);
+
+/* oom.c */
+void mt_oom_start(struct mt_tracer *tracer);
+
+/* sampling.c. Unlike the others, a start that fails leaves nothing to stop. */
+int mt_sampling_start(struct mt_tracer *tracer);
+void mt_sampling_stop(struct mt_tracer *tracer);
+
+/* code.c */
+int mt_code_start(struct mt_tracer *tracer);
+/* Write a record for all the code that @task has mapped already. May sleep. */
+int mt_code_describe(struct mt_tracer *tracer, struct task_struct *task, struct mm_struct *mm);
+
+/* tasks.c */
+int mt_tasks_start(struct mt_tracer *tracer);
+void mt_tasks_stop(struct mt_tracer *tracer);
+
+/* attach.c */
+int mt_task_attach(struct mt_tracer *tracer, struct pid *pid, bool at_exec);
+
+/* annotations.c */
+void mt_annotate(struct mt_tracer *tracer, enum mt_type type, struct pt_regs *regs);
+
+/* calls.c */
+enum mt_call_mode {
+	MT_CALL_RECORD,
+	MT_CALL_SKIPPABLE, /* the caller can do without the return probe */
+	MT_CALL_MUTED, /* only keep track of it */
+};
+
+/* Returns false if the return probe is to be skipped. */
+bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
+		   struct pt_regs *regs, enum mt_call_mode mode);
+void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, struct pt_regs *regs);
+void mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
+			      struct pt_regs *regs);
+void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
+		   struct pt_regs *regs);
+
+/* probes.c */
+struct mt_uprobe {
+	struct compat_uprobe uprobe;
+	struct mt_batch *batch;
+	struct mt_probe spec;
+	struct compat_uprobe spreader; /* see mt_uprobe_spread() */
+};
+
+/* The probes of one file. */
+struct mt_batch {
+	struct list_head node;
+	struct mt_tracer *tracer;
+	struct mt_object *object; /* keeps the inode and its mount alive */
+	unsigned int count, nr_registered;
+	bool live; /* with only some probes in place, a block's release could go unseen */
+	struct mt_uprobe probes[];
+};
+
+int mt_uprobe_register(struct mt_uprobe *probe);
+/* uprobe_unregister_sync() must follow these two. */
+void mt_uprobe_unregister(struct mt_uprobe *probe);
+int mt_uprobe_spread(struct mt_uprobe *probe);
+void mt_probes_costs(struct mt_tracer *tracer, struct mt_costs *costs);
+
+/* batches.c */
+int mt_batch_add(struct mt_tracer *tracer, const struct mt_probes *request);
+/* Extend the probes to a process that has just been attached to. */
+int mt_batches_spread(struct mt_tracer *tracer);
+void mt_batches_forget(struct mt_tracer *tracer, const struct mt_object *object);
+void mt_batches_stop(struct mt_tracer *tracer);
+
+#endif
