@@ -10,7 +10,8 @@ FUZZ_SECONDS ?= 60
 fuzz_targets := $(basename $(notdir $(wildcard tests/fuzz/*.c)))
 FUZZ_TARGETS ?= $(fuzz_targets)
 
-fuzz_objects := $(patsubst %.c,build/fuzz/%.o,$(library_sources) tests/unit/fixtures.c)
+fuzz_objects := $(patsubst %.c,build/fuzz/%.o,$(library_sources) tests/unit/fixtures.c \
+	tests/unit/scribbler.c)
 # The targets' own messages go nowhere; libFuzzer and the sanitizers keep their copy of stderr.
 fuzz_options = -max_total_time=$(FUZZ_SECONDS) -timeout=10 -close_fd_mask=2 -malloc_limit_mb=1000000
 # msgpack-c asks for as much as an array claims to need, and copes with a refusal.

@@ -157,7 +157,7 @@ static const u64 *take_records(struct capture *capture, const u64 *record, const
 	while (record < end && count < LOOK_AHEAD) {
 		/* A writer can change a record between the drain thread's check and its copy. */
 		if (unlikely(!fxt_fits(record, end))) {
-			capture->nr_misframed++;
+			capture->nr_refused++;
 			record = end;
 			break;
 		}
@@ -165,7 +165,7 @@ static const u64 *take_records(struct capture *capture, const u64 *record, const
 			count++;
 		record += fxt_words(*record);
 	}
-	count = engine->ops->filter(engine, events, count);
+	count = engine->ops->filter(engine, events, count, &capture->nr_refused);
 	capture->consumer->expect(capture->consumer, events, count);
 	for (i = 0; i < count; i++)
 		take_event(capture, &events[i]);
@@ -183,7 +183,7 @@ static void put_untold_losses(struct capture *capture, const struct batch *batch
 		u64 lost = batch->lost[i];
 
 		if (i == MT_LOSS_OTHER)
-			lost += capture->nr_misframed;
+			lost += capture->nr_refused;
 		if (lost <= capture->losses_told[i])
 			continue;
 		event.arg.lost[i] = lost - capture->losses_told[i];

@@ -20,7 +20,7 @@ struct capture {
 	struct sequencer sequencer;
 	struct intern annotation_names;
 	u64 losses_told[MT_NR_LOSSES];
-	u64 nr_misframed; /* batches whose rest was skipped */
+	u64 nr_refused; /* records, and ends of batches that had lost their framing */
 	u64 sweep_due;
 };
 

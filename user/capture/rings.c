@@ -14,6 +14,12 @@ void rings_init(struct ring_set *set, const struct engine *engine)
 		vec_add(&set->rings)->shared = *shared;
 }
 
+void rings_free(struct ring_set *set)
+{
+	vec_free(&set->rings);
+	vec_free(&set->pending);
+}
+
 static bool is_quiet(const struct ring *ring)
 {
 	int spins;

@@ -19,6 +19,7 @@ struct ring_set {
 };
 
 void rings_init(struct ring_set *set, const struct engine *engine);
+void rings_free(struct ring_set *set);
 /* Look at every ring. Returns the time, @now at most, up to which all their records are in. */
 u64 rings_look(struct ring_set *set, u64 now);
 /*

@@ -102,10 +102,11 @@ struct engine_ops {
 	void (*wake)(struct engine *engine);
 
 	/*
-	 * Remove the records that are meant for the engine itself, and those that
-	 * later stages could not take safely. Returns how many are left.
+	 * Remove the records that are meant for the engine itself. Remove, and add to
+	 * @nr_refused, those that later stages could not take safely. Returns how many are left.
 	 */
-	size_t (*filter)(struct engine *engine, struct mt_event *events, size_t count);
+	size_t (*filter)(struct engine *engine, struct mt_event *events, size_t count,
+			 u64 *nr_refused);
 	/* Let go of every process whose hold record is no later than @time. */
 	void (*resume)(struct engine *engine, u64 time);
 

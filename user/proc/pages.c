@@ -55,7 +55,8 @@ static void try_own_page(u64 *zero_frame, bool *has_soft_dirty)
 	volatile u8 *page =
 		mmap(NULL, PAGE_BYTES, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
 
-	must(page == MAP_FAILED ? NULL : (void *)page);
+	if (page == MAP_FAILED)
+		out_of_memory();
 	(void)*page;
 	*zero_frame = own_entry(page) & PAGEMAP_FRAME;
 	*page = 1;

@@ -10,6 +10,16 @@
 /* Readings are spaced so that they take at most one part in this of the time. */
 #define DUTY 20
 
+void poller_free(struct poller *poller)
+{
+	vec_for_each(polled, &poller->processes)
+		page_history_free(&polled->history);
+	vec_free(&poller->processes);
+	map_for_each(entry, &poller->user_names)
+		free(entry->pointer);
+	map_free(&poller->user_names);
+}
+
 void poller_put_totals(struct poller *poller, const struct process *process)
 {
 	struct polled_process *polled = vec_reach(&poller->processes, process->index);

@@ -24,6 +24,7 @@ struct poller {
 	struct map user_names;
 };
 
+void poller_free(struct poller *poller);
 void poller_put_totals(struct poller *poller, const struct process *process);
 
 /* After an event that may have changed @process's heap or mappings. */

@@ -3,6 +3,7 @@
 #include "formats/memtrack.h"
 #include "model/checkpoint.h"
 #include "unit/fxt_vectors.h"
+#include "unit/scribbler.h"
 
 #include <err.h>
 
@@ -101,6 +102,20 @@ static void write_vectors(void)
 	}
 }
 
+/* What the agent writes, and after that each type of record, whether it belongs there or not. */
+static void write_scripts(void)
+{
+	for (enum mt_type type = MT_MALLOC; type < MT_NR_TYPES; type++) {
+		struct mt_event event = { type, SCRIBBLER_PID, SCRIBBLER_PID };
+		word_list script = sample_script();
+
+		for (size_t i = 0; i < mt_layouts[type].nr_args; i++)
+			event.arg.word[i] = i;
+		script_event(&script, &event);
+		write_words(&script);
+	}
+}
+
 static void write_texts(void)
 {
 	static const char *const texts[] = {
@@ -140,6 +155,8 @@ int main(int argc, char **argv)
 	}
 	if (!strcmp(argv[1], "dump"))
 		write_vectors();
+	if (!strcmp(argv[1], "rings"))
+		write_scripts();
 	if (!strcmp(argv[1], "text"))
 		write_texts();
 	return 0;

@@ -24,7 +24,6 @@ struct agent {
 	struct channel channel;
 	struct execs execs;
 	struct exits exits;
-	_Atomic u64 nr_refused; /* records */
 	u64 unlock_due;
 	u64 deserted_since; /* or 0 */
 };
@@ -103,19 +102,18 @@ static void agent_stop(struct engine *engine)
 
 static void agent_finish(struct engine *engine, bool command_ran)
 {
-	if (command_ran)
-		execs_give_notice(&agent_of(engine)->execs, engine->notices, *engine->now);
-}
+	struct agent *agent = agent_of(engine);
 
-/* Whether a process has the channel attached, or has dropped it only for an exec. */
-static bool has_clients(const struct agent *agent)
-{
-	return channel_has_writers(&agent->channel) || execs_are_pending(&agent->execs);
+	if (command_ran)
+		execs_give_notice(&agent->execs, engine->notices, *engine->now);
+	if (execs_are_pending(&agent->execs))
+		library_keep();
+	execs_free(&agent->execs);
 }
 
 static void agent_close(struct engine *engine, bool command_is_running)
 {
-	if (command_is_running || has_clients(agent_of(engine)))
+	if (command_is_running || channel_has_writers(&agent_of(engine)->channel))
 		library_keep();
 }
 
@@ -128,7 +126,6 @@ static void agent_beat(struct engine *engine, struct mt_beat *beat)
 	else
 		beat->now = monotonic_time();
 	channel_beat(&agent->channel, beat);
-	beat->lost[MT_LOSS_OTHER] += agent->nr_refused;
 }
 
 static void agent_wait(struct engine *engine, int milliseconds)
@@ -144,10 +141,10 @@ static void agent_wake(struct engine *engine)
 }
 
 /* Returns whether @event goes on to the later stages. */
-static bool admit(struct agent *agent, const struct mt_event *event)
+static bool admit(struct agent *agent, const struct mt_event *event, u64 *nr_refused)
 {
 	if (unlikely(!record_is_valid(event, agent->engine.rings.count))) {
-		agent->nr_refused++;
+		(*nr_refused)++;
 		return false;
 	}
 	if (unlikely(is_exec_report(event))) {
@@ -157,12 +154,13 @@ static bool admit(struct agent *agent, const struct mt_event *event)
 	return true;
 }
 
-static size_t agent_filter(struct engine *engine, struct mt_event *events, size_t count)
+static size_t agent_filter(struct engine *engine, struct mt_event *events, size_t count,
+			   u64 *nr_refused)
 {
 	size_t i, kept = 0;
 
 	for (i = 0; i < count; i++) {
-		if (!admit(agent_of(engine), &events[i]))
+		if (!admit(agent_of(engine), &events[i], nr_refused))
 			continue;
 		if (unlikely(kept != i))
 			events[kept] = events[i];
@@ -237,6 +235,12 @@ static pid_list agent_find_vanished(struct engine *engine, const struct engine_p
 	if (agent->module)
 		return agent->module->ops->find_vanished(agent->module, progress);
 	return exits_find(&agent->exits, progress->running, progress->until);
+}
+
+/* Whether a process has the channel attached, or has dropped it only for an exec. */
+static bool has_clients(const struct agent *agent)
+{
+	return channel_has_writers(&agent->channel) || execs_are_pending(&agent->execs);
 }
 
 /* An exec detaches the channel, and its report may still be in a ring: so drain once more. */

@@ -46,7 +46,8 @@ int channel_create(struct channel *channel, const char *user, u32 ring_bytes)
 	channel->shared = shmat(channel->id, NULL, 0);
 	/* Linux lets processes attach to a removed segment for as long as any is attached. */
 	shmctl(channel->id, IPC_RMID, NULL);
-	must(channel->shared == SHMAT_FAILED ? NULL : channel->shared);
+	if (channel->shared == SHMAT_FAILED)
+		out_of_memory();
 	/* The reader's other children would count as writers. */
 	madvise(channel->shared, size, MADV_DONTFORK);
 

@@ -97,3 +97,12 @@ void execs_give_notice(const struct execs *execs, struct sink *sink, u64 now)
 		put_notice(sink, now, true, text);
 	}
 }
+
+void execs_free(struct execs *execs)
+{
+	map_for_each(entry, &execs->by_pid) {
+		set_pending(entry->pointer, NULL);
+		free(entry->pointer);
+	}
+	map_free(&execs->by_pid);
+}

@@ -122,11 +122,14 @@ static void put_first(const char *path)
 {
 	autofree char *old_list = must(strdup(getenv("LD_PRELOAD") ?: ""));
 	autofree char *list = zalloc(strlen(path) + strlen(old_list) + sizeof(":"));
-	char *other, *rest = old_list, *end = stpcpy(list, path);
+	char *rest = old_list, *end = stpcpy(list, path);
 
-	while ((other = strsep(&rest, SEPARATORS)))
+	while (rest) {
+		const char *other = strsep(&rest, SEPARATORS);
+
 		if (*other && strcmp(base_name(other), LIBRARY_NAME) != 0)
 			end += sprintf(end, ":%s", other);
+	}
 	setenv("LD_PRELOAD", list, true);
 }
 

@@ -152,7 +152,8 @@ static void module_wake(struct engine *engine)
 
 /* Only the kernel writes these rings. */
 static size_t module_filter(struct engine *engine __attribute__((unused)),
-			    struct mt_event *events __attribute__((unused)), size_t count)
+			    struct mt_event *events __attribute__((unused)), size_t count,
+			    u64 *nr_refused __attribute__((unused)))
 {
 	return count;
 }
