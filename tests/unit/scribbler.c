@@ -84,6 +84,7 @@ static void drain(struct recording_stages *stages, bool last)
 
 	engine->ops->beat(engine, &beat);
 	memset(&batch, 0, offsetof(struct batch, words));
+	batch.drained_at = beat.now;
 	batch.until = rings_look(&stages->rings, beat.now);
 	do {
 		batch.count = rings_merge(&stages->rings, last ? UINT64_MAX : batch.until,

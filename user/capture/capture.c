@@ -91,6 +91,12 @@ static void count_told_losses(struct capture *capture, const struct mt_event *ev
 		capture->losses_told[i] += event->arg.lost[i];
 }
 
+/* A munmap is announced before the kernel has checked its arguments. */
+static bool can_be_unmapped(const struct mt_map_call *call)
+{
+	return (call->address | call->size) <= MAX_ADDRESS;
+}
+
 /* For an event that has no stack. Returns whether it goes on. */
 mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
 {
@@ -101,6 +107,8 @@ mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
 	case MT_STACK_COPY:
 		stacks_define(&capture->stacks, event);
 		return false;
+	case MT_UNMAPPING:
+		return can_be_unmapped(&event->arg.map);
 	case MT_HOLD:
 		release_hold(capture, event);
 		return false;
@@ -148,11 +156,14 @@ void capture_take_event(struct capture *capture, struct mt_event *event)
 }
 
 /* A few at a time, so that the consumer can prefetch what they will need. Returns the next. */
-static const u64 *take_records(struct capture *capture, const u64 *record, const u64 *end)
+static const u64 *take_records(struct capture *capture, const struct batch *batch,
+			       const u64 *record)
 {
+	const u64 *end = batch->words + batch->count;
 	struct engine *engine = capture->engine;
 	struct mt_event events[LOOK_AHEAD];
 	size_t i, count = 0;
+	enum decoded decoded;
 
 	while (record < end && count < LOOK_AHEAD) {
 		/* A writer can change a record between the drain thread's check and its copy. */
@@ -161,14 +172,20 @@ static const u64 *take_records(struct capture *capture, const u64 *record, const
 			record = end;
 			break;
 		}
-		if (likely(decode_record(record, NULL, &events[count]) == DECODED_EVENT))
+		decoded = decode_record(record, NULL, &events[count]);
+		if (likely(decoded == DECODED_EVENT))
 			count++;
+		else if (decoded != DECODED_NEWER)
+			capture->nr_refused++;
 		record += fxt_words(*record);
 	}
 	count = engine->ops->filter(engine, events, count, &capture->nr_refused);
 	capture->consumer->expect(capture->consumer, events, count);
-	for (i = 0; i < count; i++)
+	for (i = 0; i < count; i++) {
+		/* A later time is a stray write's, and every event after it would get it too. */
+		events[i].time = min(events[i].time, batch->drained_at);
 		take_event(capture, &events[i]);
+	}
 	return record;
 }
 
@@ -195,10 +212,10 @@ static void put_untold_losses(struct capture *capture, const struct batch *batch
 
 void capture_take_batch(struct capture *capture, const struct batch *batch)
 {
-	const u64 *record = batch->words, *end = batch->words + batch->count;
+	const u64 *record = batch->words;
 
-	while (record < end)
-		record = take_records(capture, record, end);
+	while (record < batch->words + batch->count)
+		record = take_records(capture, batch, record);
 	capture->now = max(capture->now, batch->until);
 	if (batch->last || !capture->engine->writes_loss_records)
 		put_untold_losses(capture, batch);

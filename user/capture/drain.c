@@ -68,11 +68,12 @@ static void enqueue(struct drain *drain, struct batch *batch)
 }
 
 /* Queue each batch that fills up, and return the one that does not. */
-static struct batch *fill_batches(struct drain *drain, u64 until)
+static struct batch *fill_batches(struct drain *drain, u64 now, u64 until)
 {
 	for (;;) {
 		struct batch *batch = empty_batch(drain);
 
+		batch->drained_at = now;
 		batch->count = rings_merge(&drain->rings, until, batch->words, BATCH_WORDS);
 		if (BATCH_WORDS - batch->count > FXT_MAX_WORDS)
 			return batch;
@@ -86,7 +87,7 @@ static void drain_round(struct drain *drain, bool last)
 {
 	struct mt_beat state = beat(drain);
 	u64 until = rings_look(&drain->rings, state.now);
-	struct batch *batch = fill_batches(drain, last ? UINT64_MAX : until);
+	struct batch *batch = fill_batches(drain, state.now, last ? UINT64_MAX : until);
 
 	batch->until = until;
 	batch->last = last;

@@ -16,6 +16,7 @@
 /* A round of draining gives one batch or more. Only its final one has @until and @lost. */
 struct batch {
 	struct batch *next;
+	u64 drained_at; /* when its round began */
 	u64 until; /* no later batch has an older record */
 	u64 lost[MT_NR_LOSSES]; /* since the start */
 	bool last; /* of the recording */

@@ -42,6 +42,8 @@ u64 rings_look(struct ring_set *set, u64 now)
 		else if (now - ring->quiet_at < WRITER_PATIENCE)
 			until = min(until, ring->quiet_at);
 		ring->limit = __atomic_load_n(&ring->shared.head->head, __ATOMIC_ACQUIRE);
+		/* Skipping a corrupt ring moves the position here, and that must stay aligned. */
+		ring->limit -= ring->limit % sizeof(u64);
 		if (ring->limit != ring->position)
 			vec_push(&set->pending, ring);
 	}

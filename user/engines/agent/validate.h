@@ -15,6 +15,8 @@ mt_out_of_line bool rare_record_is_valid(const struct mt_event *event, size_t nr
 	size_t text_bytes = 0;
 	unsigned int i;
 
+	if (event->type == MT_UNMAPPING)
+		return !event->arg.stack;
 	if (event->type == MT_RAW_STACK)
 		return event->arg.frames.id < MT_FIRST_STACK_ID(nr_rings);
 	if (event->type == MT_STACK_COPY)
@@ -28,10 +30,21 @@ mt_out_of_line bool rare_record_is_valid(const struct mt_event *event, size_t nr
 	return text_bytes <= MAX_TEXT_BYTES;
 }
 
+/* Only probes have pools, and only checkpoints have ages. */
+static inline bool heap_call_is_valid(const struct mt_event *event)
+{
+	const struct mt_heap_call *call = &event->arg.heap;
+
+	if (call->pool || call->age)
+		return false;
+	/* A release's stack is not resolved, and so would reach the model as it is. */
+	return is_allocation(event->type) || (!call->stack && !call->size);
+}
+
 static inline bool record_is_valid(const struct mt_event *event, size_t nr_rings)
 {
 	if (likely(is_heap_call(event->type)) || event->type == MT_RELEASING)
-		return !event->arg.heap.pool;
+		return heap_call_is_valid(event);
 	return rare_record_is_valid(event, nr_rings);
 }
 
