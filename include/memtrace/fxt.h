@@ -3,7 +3,7 @@
 #ifndef MEMTRACE_FXT_H
 #define MEMTRACE_FXT_H
 
-#include <memtrace/types.h>
+#include <memtrace/fxt_layout.h>
 
 #define FXT_MAGIC 0x0016547846040010ULL
 #define FXT_MAX_WORDS 4095
@@ -12,21 +12,6 @@
 #define FXT_INLINE_THREAD 0
 /* An argument's header and its 64-bit value. */
 #define FXT_NUMBER_WORDS 2
-
-/* The lowest bit of each field of the header words that we write. A type comes first, at bit 0. */
-enum fxt_shift {
-	FXT_SHIFT_WORDS = 4,
-	FXT_SHIFT_EVENT_TYPE = 16,
-	FXT_SHIFT_EVENT_NR_ARGS = 20,
-	FXT_SHIFT_EVENT_THREAD = 24,
-	FXT_SHIFT_EVENT_CATEGORY = 32,
-	FXT_SHIFT_EVENT_NAME = 48,
-	FXT_SHIFT_BLOB_NAME = 16,
-	FXT_SHIFT_BLOB_BYTES = 32,
-	FXT_SHIFT_BLOB_TYPE = 48,
-	FXT_SHIFT_ARG_NAME = 16,
-	FXT_SHIFT_ARG_STRING = 32,
-};
 
 enum fxt_record_type {
 	FXT_METADATA,
@@ -81,21 +66,15 @@ enum fxt_arg_type {
 enum fxt_blob_type { FXT_BLOB_RAW = 1, FXT_BLOB_LAST_BRANCH, FXT_BLOB_PERFETTO };
 enum fxt_object_type { FXT_OBJECT_PROCESS = 1, FXT_OBJECT_THREAD };
 
-/* Bits @low to @high, both included, as the specification numbers them. */
-mt_inline __u64 fxt_bits(__u64 word, unsigned int low, unsigned int high)
-{
-	return (word >> low) & (~0ULL >> (63 - (high - low)));
-}
-
 /* The type and the size of an ordinary record, or of an argument. */
 mt_inline unsigned int fxt_type(__u64 header)
 {
-	return header % (1U << FXT_SHIFT_WORDS);
+	return fxt_bits(header, FXT_TYPE_BITS);
 }
 
 mt_inline size_t fxt_words(__u64 header)
 {
-	return (header >> FXT_SHIFT_WORDS) & FXT_MAX_WORDS;
+	return fxt_bits(header, FXT_WORDS_BITS);
 }
 
 /* Whether the record or argument at @at, which is before @end, has a size and ends by there. */
@@ -113,26 +92,29 @@ mt_inline size_t fxt_padded_words(size_t bytes)
 
 mt_inline __u64 fxt_header(enum fxt_record_type type, __u64 words)
 {
-	return type | words << FXT_SHIFT_WORDS;
+	return type | fxt_in_bits(words, FXT_WORDS_BITS);
 }
 
 mt_inline __u64 fxt_event_header(enum fxt_event_type type, __u64 words, __u64 nr_args, __u64 thread,
 				 __u64 category, __u64 name)
 {
-	return fxt_header(FXT_EVENT, words) | (__u64)type << FXT_SHIFT_EVENT_TYPE |
-	       nr_args << FXT_SHIFT_EVENT_NR_ARGS | thread << FXT_SHIFT_EVENT_THREAD |
-	       category << FXT_SHIFT_EVENT_CATEGORY | name << FXT_SHIFT_EVENT_NAME;
+	return fxt_header(FXT_EVENT, words) | fxt_in_bits(type, FXT_EVENT_TYPE_BITS) |
+	       fxt_in_bits(nr_args, FXT_EVENT_NR_ARGS_BITS) |
+	       fxt_in_bits(thread, FXT_EVENT_THREAD_BITS) |
+	       fxt_in_bits(category, FXT_EVENT_CATEGORY_BITS) |
+	       fxt_in_bits(name, FXT_EVENT_NAME_BITS);
 }
 
 mt_inline __u64 fxt_blob_header(enum fxt_blob_type type, __u64 name, __u64 bytes)
 {
-	return fxt_header(FXT_BLOB, 1 + fxt_padded_words(bytes)) | name << FXT_SHIFT_BLOB_NAME |
-	       bytes << FXT_SHIFT_BLOB_BYTES | (__u64)type << FXT_SHIFT_BLOB_TYPE;
+	return fxt_header(FXT_BLOB, 1 + fxt_padded_words(bytes)) |
+	       fxt_in_bits(name, FXT_BLOB_NAME_BITS) | fxt_in_bits(bytes, FXT_BLOB_SIZE_BITS) |
+	       fxt_in_bits(type, FXT_BLOB_TYPE_BITS);
 }
 
 mt_inline __u64 fxt_arg_header(enum fxt_arg_type type, __u64 words, __u64 name)
 {
-	return type | words << FXT_SHIFT_WORDS | name << FXT_SHIFT_ARG_NAME;
+	return type | fxt_in_bits(words, FXT_WORDS_BITS) | fxt_in_bits(name, FXT_ARG_NAME_BITS);
 }
 
 /* Each fxt_put_*() writes at @out and returns the first word after what it wrote. */
@@ -160,7 +142,7 @@ mt_inline __u64 *fxt_put_string(__u64 *out, __u64 name, const void *text, size_t
 	__u64 ref = size ? FXT_INLINE_STRING | size : 0;
 
 	out[0] = fxt_arg_header(FXT_ARG_STRING, 1 + fxt_padded_words(size), name) |
-		 ref << FXT_SHIFT_ARG_STRING;
+		 fxt_in_bits(ref, FXT_ARG_STRING_BITS);
 	return fxt_put_bytes(out + 1, text, size);
 }
 

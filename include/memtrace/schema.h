@@ -444,32 +444,39 @@ mt_inline __u64 mt_record_time(const __u64 *record)
 	return record[1];
 }
 
-/* A blob starts with these words. Its arguments and then its texts follow. */
-enum mt_blob_word { MT_BLOB_HEADER, MT_BLOB_TIME, MT_BLOB_IDS, MT_BLOB_COUNTS, MT_BLOB_ARGS };
+/* How each of our blobs begins, on a little-endian CPU. Its arguments follow, and then its texts. */
+struct mt_blob_head {
+	__u64 header, time;
+	__u32 pid, tid;
+	__u16 nr_args, text_sizes[MT_MAX_TEXTS];
+};
 
-/* The ids are the pid and then the tid. The counts are of the arguments and of each text's bytes. */
-#define MT_BLOB_ID_BITS 32
-#define MT_BLOB_COUNT_BITS 16
+#define MT_BLOB_HEAD_WORDS 4
+_Static_assert(sizeof(struct mt_blob_head) == MT_BLOB_HEAD_WORDS * sizeof(__u64),
+	       "traces depend on this");
 
 mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enum mt_type type)
 {
 	const struct mt_layout *layout = &mt_layouts[type];
-	__u64 *out = record + MT_BLOB_ARGS;
-	__u64 counts = layout->nr_args;
+	struct mt_blob_head head = {
+		.time = event->time,
+		.pid = event->pid,
+		.tid = event->tid,
+		.nr_args = layout->nr_args,
+	};
+	__u64 *out = record + MT_BLOB_HEAD_WORDS;
 	size_t payload_bytes;
 	unsigned int i;
 
 	for (i = 0; i < layout->nr_args; i++)
 		*out++ = event->arg.word[i];
 	for (i = 0; i < layout->nr_texts && i < MT_MAX_TEXTS; i++) {
-		counts |= (__u64)event->text[i].size << (MT_BLOB_COUNT_BITS * (i + 1));
+		head.text_sizes[i] = event->text[i].size;
 		out = fxt_put_bytes(out, event->text[i].data, event->text[i].size);
 	}
-	payload_bytes = (out - &record[MT_BLOB_TIME]) * sizeof(*out);
-	record[MT_BLOB_HEADER] = fxt_blob_header(FXT_BLOB_RAW, mt_name_ref(type), payload_bytes);
-	record[MT_BLOB_TIME] = event->time;
-	record[MT_BLOB_IDS] = event->pid | (__u64)event->tid << MT_BLOB_ID_BITS;
-	record[MT_BLOB_COUNTS] = counts;
+	payload_bytes = (out - record) * sizeof(*out) - sizeof(head.header);
+	head.header = fxt_blob_header(FXT_BLOB_RAW, mt_name_ref(type), payload_bytes);
+	memcpy(record, &head, sizeof(head));
 	return out;
 }
 

@@ -69,7 +69,7 @@ TEST(a_record_that_cannot_be_decoded_is_counted_as_lost)
 	struct model *model;
 
 	add_malloc(&script, 5);
-	script.at[header] ^= 1ULL << FXT_SHIFT_EVENT_CATEGORY;
+	script.at[header] ^= fxt_in_bits(1, FXT_EVENT_CATEGORY_BITS);
 	model = record(&script);
 	expect_equal(model->heap, SAMPLE_HEAP);
 	expect_equal(model->recording.lost[MT_LOSS_OTHER], 1);

@@ -1,13 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/decode.h"
-#include "base/fxt_layout.h"
 
 /* An event begins with its header and its time. An inline thread is a pid and a tid. */
 #define EVENT_HEAD_WORDS 2
 #define INLINE_THREAD_WORDS 2
-/* A 64-bit argument is a header and a value. The bits of its header above the name are zero. */
-#define NUMBER_WORDS 2
-#define NUMBER_NAME_AND_ABOVE_BITS BIT_RANGE(16, 63)
+/* The bits of a 64-bit argument's header above its name are zero. */
+#define NUMBER_NAME_AND_ABOVE_BITS FXT_RANGE(16, 63)
 
 mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref, bool is_blob)
 {
@@ -29,7 +27,7 @@ mt_inline enum decoded start_event(struct mt_event *event, unsigned int name_ref
 /* Our texts are empty or inline, and never in the string table. */
 static bool decode_text(const u64 *arg, struct mt_text *text)
 {
-	unsigned int ref = get_bits(*arg, FXT_ARG_STRING_BITS);
+	unsigned int ref = fxt_bits(*arg, FXT_ARG_STRING_BITS);
 	unsigned int size = ref & ~FXT_INLINE_STRING;
 
 	if (fxt_type(*arg) != FXT_ARG_STRING || (ref && !(ref & FXT_INLINE_STRING)))
@@ -43,12 +41,12 @@ static bool decode_text(const u64 *arg, struct mt_text *text)
 /* An argument that this version does not know is passed over. */
 static bool decode_arg(const u64 *arg, struct mt_event *event)
 {
-	unsigned int name_ref = get_bits(*arg, FXT_ARG_NAME_BITS);
+	unsigned int name_ref = fxt_bits(*arg, FXT_ARG_NAME_BITS);
 	unsigned int number_position = name_ref - mt_arg_ref(event->type, 0);
 	unsigned int text_position = name_ref - mt_text_ref(event->type, 0);
 
 	if (likely(number_position < MT_MAX_ARGS)) {
-		if (fxt_words(*arg) < NUMBER_WORDS)
+		if (fxt_words(*arg) < FXT_NUMBER_WORDS)
 			return false;
 		event->arg.word[number_position] = arg[1];
 	} else if (text_position < mt_layouts[event->type].nr_texts) {
@@ -61,7 +59,7 @@ mt_out_of_line bool decode_args(const u64 *arg, const u64 *end, unsigned int cou
 				struct mt_event *event)
 {
 	for (; count; count--) {
-		if (arg == end || !fxt_words(*arg) || fxt_words(*arg) > (size_t)(end - arg))
+		if (arg == end || !fxt_fits(arg, end))
 			return false;
 		if (!decode_arg(arg, event))
 			return false;
@@ -76,12 +74,12 @@ mt_inline bool decode_numbers(const u64 *arg, const u64 *end, unsigned int count
 {
 	u64 first_ref = mt_arg_ref(event->type, 0);
 
-	if (end - arg != NUMBER_WORDS * count)
+	if (end - arg != FXT_NUMBER_WORDS * count)
 		return false;
-	for (; arg < end; arg += NUMBER_WORDS) {
-		u64 position = get_bits(*arg, NUMBER_NAME_AND_ABOVE_BITS) - first_ref;
+	for (; arg < end; arg += FXT_NUMBER_WORDS) {
+		u64 position = fxt_bits(*arg, NUMBER_NAME_AND_ABOVE_BITS) - first_ref;
 
-		if (fxt_words(*arg) != NUMBER_WORDS || position >= MT_MAX_ARGS)
+		if (fxt_words(*arg) != FXT_NUMBER_WORDS || position >= MT_MAX_ARGS)
 			return false;
 		event->arg.word[position] = arg[1];
 	}
@@ -92,12 +90,12 @@ static enum decoded decode_event(const u64 *record, const struct fxt_thread *thr
 				 struct mt_event *event)
 {
 	const u64 *args = record + EVENT_HEAD_WORDS, *end = record + fxt_words(*record);
-	unsigned int nr_args, thread = get_bits(*record, FXT_EVENT_THREAD_BITS);
+	unsigned int nr_args, thread = fxt_bits(*record, FXT_EVENT_THREAD_BITS);
 	enum decoded result;
 
-	if (get_bits(*record, FXT_EVENT_CATEGORY_BITS) != MT_CATEGORY_REF)
+	if (fxt_bits(*record, FXT_EVENT_CATEGORY_BITS) != MT_CATEGORY_REF)
 		return DECODED_FOREIGN;
-	result = start_event(event, get_bits(*record, FXT_EVENT_NAME_BITS), false);
+	result = start_event(event, fxt_bits(*record, FXT_EVENT_NAME_BITS), false);
 	if (result != DECODED_EVENT)
 		return result;
 
@@ -115,7 +113,7 @@ static enum decoded decode_event(const u64 *record, const struct fxt_thread *thr
 	}
 	event->time = mt_record_time(record);
 
-	nr_args = get_bits(*record, FXT_EVENT_NR_ARGS_BITS);
+	nr_args = fxt_bits(*record, FXT_EVENT_NR_ARGS_BITS);
 	if (likely(decode_numbers(args, end, nr_args, event)))
 		return DECODED_EVENT;
 	return decode_args(args, end, nr_args, event) ? DECODED_EVENT : DECODED_DAMAGED;
@@ -123,14 +121,14 @@ static enum decoded decode_event(const u64 *record, const struct fxt_thread *thr
 
 mt_out_of_line enum decoded decode_blob(const u64 *record, struct mt_event *event)
 {
-	size_t at = BLOB_HEAD_WORDS, words = fxt_words(*record);
-	struct blob_head head;
+	size_t at = MT_BLOB_HEAD_WORDS, words = fxt_words(*record);
+	struct mt_blob_head head;
 	enum decoded result;
 	unsigned int i;
 
-	if (get_bits(*record, FXT_BLOB_TYPE_BITS) != FXT_BLOB_RAW)
+	if (fxt_bits(*record, FXT_BLOB_TYPE_BITS) != FXT_BLOB_RAW)
 		return DECODED_FOREIGN;
-	result = start_event(event, get_bits(*record, FXT_BLOB_NAME_BITS), true);
+	result = start_event(event, fxt_bits(*record, FXT_BLOB_NAME_BITS), true);
 	if (result != DECODED_EVENT)
 		return result;
 	if (words < at)

@@ -11,16 +11,6 @@ struct fxt_thread {
 
 #define FXT_NR_THREADS 256
 
-/* How each of our blobs begins, on a little-endian CPU. Its arguments follow, and then its texts. */
-struct blob_head {
-	u64 header, time;
-	u32 pid, tid;
-	u16 nr_args, text_sizes[MT_MAX_TEXTS];
-};
-
-#define BLOB_HEAD_WORDS 4
-_Static_assert(sizeof(struct blob_head) == BLOB_HEAD_WORDS * sizeof(u64), "traces depend on this");
-
 enum decoded {
 	DECODED_EVENT,
 	DECODED_NEWER, /* ours, but of a type that this version does not know */

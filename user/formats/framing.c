@@ -3,7 +3,7 @@
 #include "base/decode.h"
 
 /* An end record has no arguments and no texts. */
-#define END_RECORD_BYTES sizeof(struct blob_head)
+#define END_RECORD_BYTES sizeof(struct mt_blob_head)
 /*
  * At most this much of a large record is taken at once. The other half of the window
  * keeps the last bytes of the input in view, for ends_with_end_record().
@@ -86,7 +86,7 @@ static enum fxt_next skip_rest(struct input *input, const struct fxt_record *rec
 static u64 record_words(u64 header)
 {
 	if (fxt_type(header) == FXT_LARGE)
-		return get_bits(header, FXT_LARGE_WORDS_BITS);
+		return fxt_bits(header, FXT_LARGE_WORDS_BITS);
 	return fxt_words(header);
 }
 

@@ -3,8 +3,9 @@
 #ifndef FORMATS_FRAMING_H
 #define FORMATS_FRAMING_H
 
-#include "base/fxt_layout.h"
 #include "formats/input.h"
+
+#include <memtrace/fxt.h>
 
 struct fxt_record {
 	const u64 *words; /* valid until the next record is asked for */

@@ -238,7 +238,7 @@ static bool declares_our_provider(const struct fxt_record *record)
 {
 	struct mt_text name = {
 		.data = &record->words[1],
-		.size = get_bits(record->words[0], FXT_PROVIDER_NAME_SIZE_BITS),
+		.size = fxt_bits(record->words[0], FXT_PROVIDER_NAME_SIZE_BITS),
 	};
 
 	if (record->count < 1 + fxt_padded_words(name.size))
@@ -248,8 +248,8 @@ static bool declares_our_provider(const struct fxt_record *record)
 
 static void take_metadata(struct reader *reader, const struct fxt_record *record)
 {
-	unsigned int type = get_bits(record->words[0], FXT_METADATA_TYPE_BITS);
-	u32 id = get_bits(record->words[0], FXT_PROVIDER_ID_BITS);
+	unsigned int type = fxt_bits(record->words[0], FXT_METADATA_TYPE_BITS);
+	u32 id = fxt_bits(record->words[0], FXT_PROVIDER_ID_BITS);
 
 	if (type == FXT_PROVIDER_SECTION) {
 		reader->in_provider = reader->has_provider && id == reader->provider_id;
@@ -275,7 +275,7 @@ static int skip_other_provider(struct reader *reader, const struct fxt_record *r
 static void take_thread(struct reader *reader, const struct fxt_record *record)
 {
 	const u64 *words = record->words;
-	unsigned int index = get_bits(words[0], FXT_THREAD_INDEX_BITS);
+	unsigned int index = fxt_bits(words[0], FXT_THREAD_INDEX_BITS);
 
 	reader->threads[index] = (struct fxt_thread){ .pid = words[1], .tid = words[2] };
 	add_to_sum(reader, record);

@@ -24,8 +24,8 @@ static void put_string(struct trace_writer *writer, u64 ref, const char *text)
 	size_t size = strlen(text);
 	u64 header = fxt_header(FXT_STRING, 1 + fxt_padded_words(size));
 
-	header |= in_bits(ref, FXT_STRING_INDEX_BITS);
-	header |= in_bits(size, FXT_STRING_SIZE_BITS);
+	header |= fxt_in_bits(ref, FXT_STRING_INDEX_BITS);
+	header |= fxt_in_bits(size, FXT_STRING_SIZE_BITS);
 	put_word(writer, header);
 	put_bytes(writer, text, size);
 }
@@ -49,9 +49,9 @@ static void put_provider(struct trace_writer *writer)
 	size_t size = strlen(PROVIDER_NAME);
 	u64 header = fxt_header(FXT_METADATA, 1 + fxt_padded_words(size));
 
-	header |= in_bits(FXT_PROVIDER_INFO, FXT_METADATA_TYPE_BITS);
-	header |= in_bits(PROVIDER_ID, FXT_PROVIDER_ID_BITS);
-	header |= in_bits(size, FXT_PROVIDER_NAME_SIZE_BITS);
+	header |= fxt_in_bits(FXT_PROVIDER_INFO, FXT_METADATA_TYPE_BITS);
+	header |= fxt_in_bits(PROVIDER_ID, FXT_PROVIDER_ID_BITS);
+	header |= fxt_in_bits(size, FXT_PROVIDER_NAME_SIZE_BITS);
 	put_word(writer, header);
 	put_bytes(writer, PROVIDER_NAME, size);
 }
@@ -79,14 +79,14 @@ static void put_kernel_object(struct trace_writer *writer, enum fxt_object_type 
 	bool is_thread = type == FXT_OBJECT_THREAD;
 	u64 *header = writer->next;
 
-	put_word(writer, in_bits(type, FXT_KERNEL_OBJECT_TYPE_BITS));
+	put_word(writer, fxt_in_bits(type, FXT_KERNEL_OBJECT_TYPE_BITS));
 	put_word(writer, is_thread ? event->tid : event->pid);
 	if (name_size) {
-		*header |= in_bits(FXT_INLINE_STRING | name_size, FXT_OBJECT_NAME_BITS);
+		*header |= fxt_in_bits(FXT_INLINE_STRING | name_size, FXT_OBJECT_NAME_BITS);
 		put_bytes(writer, event->text[MT_TEXT_NAME].data, name_size);
 	}
 	if (is_thread) {
-		*header |= in_bits(1, FXT_OBJECT_NR_ARGS_BITS);
+		*header |= fxt_in_bits(1, FXT_OBJECT_NR_ARGS_BITS);
 		writer->next =
 			fxt_put_number(writer->next, FXT_ARG_KOID, PROCESS_ARG_REF, event->pid);
 	}
@@ -97,7 +97,8 @@ mt_inline void put_thread(struct trace_writer *writer, unsigned int ref, struct 
 {
 	u64 *record = writer->next;
 
-	record[0] = fxt_header(FXT_THREAD, FXT_THREAD_WORDS) | in_bits(ref, FXT_THREAD_INDEX_BITS);
+	record[0] = fxt_header(FXT_THREAD, FXT_THREAD_WORDS) |
+		    fxt_in_bits(ref, FXT_THREAD_INDEX_BITS);
 	record[1] = thread.pid;
 	record[2] = thread.tid;
 	writer->next += FXT_THREAD_WORDS;

@@ -80,8 +80,8 @@ static void put_unknown_value(struct line *line, u64 header)
 
 static void put_value(struct line *line, struct fxt_fields *argument, u64 header)
 {
-	u32 in_header = get_bits(header, FXT_ARG_VALUE_BITS);
-	unsigned int string_ref = get_bits(header, FXT_ARG_STRING_BITS);
+	u32 in_header = fxt_bits(header, FXT_ARG_VALUE_BITS);
+	unsigned int string_ref = fxt_bits(header, FXT_ARG_STRING_BITS);
 	struct short_text placeholder;
 
 	switch (fxt_type(header)) {
@@ -111,7 +111,7 @@ static void put_value(struct line *line, struct fxt_fields *argument, u64 header
 		line_pointer(line, NULL, fxt_take_word(argument));
 		break;
 	case FXT_ARG_BOOL:
-		line_literal(line, NULL, get_bits(header, FXT_ARG_BOOL_BITS) ? "true" : "false");
+		line_literal(line, NULL, fxt_bits(header, FXT_ARG_BOOL_BITS) ? "true" : "false");
 		break;
 	case FXT_ARG_BLOB:
 		line_hex(line, NULL, fxt_take_bytes(argument, in_header));
@@ -125,7 +125,7 @@ static void dump_argument(struct dump *dump)
 {
 	struct fxt_fields argument = fxt_take_argument(&dump->fields);
 	u64 header = fxt_take_word(&argument);
-	unsigned int name_ref = get_bits(header, FXT_ARG_NAME_BITS);
+	unsigned int name_ref = fxt_bits(header, FXT_ARG_NAME_BITS);
 	struct short_text placeholder;
 
 	line_key(&dump->line, take_string(&argument, name_ref, &placeholder));

@@ -15,9 +15,9 @@ struct dump {
 	struct line line;
 };
 
-static inline u64 header_bits(const struct dump *dump, struct bit_range range)
+static inline u64 header_bits(const struct dump *dump, struct fxt_range range)
 {
-	return get_bits(dump->record.words[0], range);
+	return fxt_bits(dump->record.words[0], range);
 }
 
 /* dump_fields.c */

@@ -17,7 +17,7 @@ static void put_name(struct dump *dump, const char *key, const char *const *name
 		line_unsigned(&dump->line, key, value);
 }
 
-static void put_bits(struct dump *dump, const char *key, struct bit_range range)
+static void put_bits(struct dump *dump, const char *key, struct fxt_range range)
 {
 	line_unsigned(&dump->line, key, header_bits(dump, range));
 }
@@ -35,7 +35,7 @@ static void put_unknown_subtype(struct dump *dump, const char *key, unsigned int
 }
 
 /* The bytes whose count is in @range of the header. */
-static struct mt_text take_counted(struct dump *dump, struct bit_range range)
+static struct mt_text take_counted(struct dump *dump, struct fxt_range range)
 {
 	return fxt_take_bytes(&dump->fields, header_bits(dump, range));
 }
@@ -326,12 +326,12 @@ static void dump_large_head(struct dump *dump, bool with_metadata)
 	u64 refs = fxt_take_word(&dump->fields);
 
 	line_word(&dump->line, "large", "blob");
-	dump_string(dump, "category", get_bits(refs, FXT_LARGE_BLOB_CATEGORY_BITS));
-	dump_string(dump, "name", get_bits(refs, FXT_LARGE_BLOB_NAME_BITS));
+	dump_string(dump, "category", fxt_bits(refs, FXT_LARGE_BLOB_CATEGORY_BITS));
+	dump_string(dump, "name", fxt_bits(refs, FXT_LARGE_BLOB_NAME_BITS));
 	if (with_metadata) {
 		dump_time(dump, "");
-		dump_thread(dump, "", get_bits(refs, FXT_LARGE_BLOB_THREAD_BITS));
-		dump_arguments(dump, get_bits(refs, FXT_LARGE_BLOB_NR_ARGS_BITS));
+		dump_thread(dump, "", fxt_bits(refs, FXT_LARGE_BLOB_THREAD_BITS));
+		dump_arguments(dump, fxt_bits(refs, FXT_LARGE_BLOB_NR_ARGS_BITS));
 	}
 }
 
