@@ -1,10 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Every parser of text, from options and files, and the escaping of names. */
-#include "analysis/comparison.h"
 #include "base/clock.h"
 #include "capture/jit.h"
 #include "engines/pools.h"
 #include "fuzz.h"
+#include "report/saved_report.h"
 #include "report/stack_text.h"
 
 #include <locale.h>
@@ -88,13 +88,13 @@ static void check_files(const u8 *data, size_t size)
 	struct function function = { "shop::Basket<int>::fill(int)", "", "/src/shop.cc", 0 };
 	struct frame frame = { &function, &(struct object){ .path = "/lib/libshop.so" }, 1 };
 	struct suppressions suppressions = {};
-	struct comparable baseline = {};
+	struct comparable baseline = { .label = short_stack_text };
 	struct input input;
 
 	open_bytes(&input, data, size);
-	suppressions_read(&suppressions, &input);
+	suppression_file_read(&input, &suppressions.globs);
 	assert(!is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 }) ||
-	       suppressions.patterns.count);
+	       suppressions.globs.count);
 	suppressions_free(&suppressions);
 	input_close(&input);
 

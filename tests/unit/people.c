@@ -51,8 +51,9 @@ static int suppresses(const char *file)
 	int result;
 
 	open_bytes(&input, file, strlen(file));
-	result = suppressions_read(&suppressions, &input) ?:
-			 is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 });
+	result = suppression_file_read(&input, &suppressions.globs);
+	if (!result)
+		result = is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 });
 	input_close(&input);
 	suppressions_free(&suppressions);
 	return result;
@@ -69,9 +70,16 @@ TEST(patterns_match_as_leak_sanitizers_do)
 					    "#\rleak:fill\r",
 					    "\xef\xbb\xbfleak:fill # known",
 					    "leak:^shop::fill(int)$" };
-	static const char *const misses[] = {
-		"", "leak:^fill", "leak:fill$", "leak:fill*shop", "# leak:fill", "leak:^shop$"
-	};
+	/* The last three would match if a star were not the only wildcard. */
+	static const char *const misses[] = { "",
+					      "leak:^fill",
+					      "leak:fill$",
+					      "leak:fill*shop",
+					      "# leak:fill",
+					      "leak:^shop$",
+					      "leak:f?ll",
+					      "leak:f[i]ll",
+					      "leak:f\\ill" };
 
 	for (size_t i = 0; i < ARRAY_SIZE(hits); i++)
 		expect_that(suppresses(hits[i]) == 1, "%s does not match", hits[i]);

@@ -4,28 +4,33 @@
 #define ANALYSIS_COMPARISON_H
 
 #include "analysis/summary.h"
-#include "formats/input.h"
 
-struct signed_site {
+/* All the stacks that have one signature, which is their functions and files. */
+struct comparable_site {
 	u64 values[NR_COLUMNS];
-	char *text; /* a short stack, a frame to a line */
+	char *label; /* of the first of them */
 };
 
-/* Zeroed is empty. */
+/* Returns a string to free. It may change @frames. */
+typedef char *(*label_fn)(frame_list *frames);
+
+/* Set @label and zero the rest. */
 struct comparable {
-	struct intern signatures;
-	VEC(struct signed_site) sites; /* by signature, less one */
+	label_fn label; /* the frames are not kept, so each site is labelled as it is added */
+	struct intern signatures; /* an id is the index in @sites plus one */
+	VEC(struct comparable_site) sites;
 	u64 totals[NR_COLUMNS], peak_rss;
 	bool complete, has_heap;
 };
 
+/* @type is the name of the pool, or empty. This leaves the totals alone, and may change @frames. */
+void comparable_add_site(struct comparable *comparable, frame_list *frames, const char *type,
+			 const u64 values[NR_COLUMNS]);
 void comparable_from_summary(struct comparable *comparable, const struct summary *summary);
-/* From what "report --json" wrote. */
-int comparable_from_json(struct comparable *comparable, struct input *input);
 void comparable_free(struct comparable *comparable);
 
 struct difference {
-	const char *text;
+	const char *label;
 	u64 old, new;
 };
 
@@ -34,8 +39,5 @@ typedef VEC(struct difference) difference_list;
 /* The sites that changed, from the one that grew most to the one that shrank most. */
 difference_list list_differences(const struct comparable *old, const struct comparable *new,
 				 unsigned int column);
-void print_difference(FILE *out, const struct difference *difference, unsigned int column);
-/* With a plus if it grew. */
-struct short_text change_text(unsigned int column, u64 old, u64 new);
 
 #endif

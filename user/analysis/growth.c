@@ -1,273 +1,190 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Churn moves a level up and down, and a leak lifts its floor. So the steady part of a process's
+ * life is divided into windows, and the lowest levels of the windows are compared.
+ */
 #include "analysis/growth.h"
 
-#define NR_WINDOWS 6
+#define MIN_WINDOWS 3
+#define MAX_WINDOWS 6
 #define SHORTEST_LIFE SECOND
-#define LOOK_BACK (600 * SECOND)
-#define NOTABLE_BYTES (1 << 20)
+/* The first quarter of a life is taken for warm-up, and the last sixteenth for clean-up. */
+#define WARM_UP_DIVISOR 4
+#define CLEAN_UP_DIVISOR 16
+/* A level that changed only once has not kept growing. */
+#define MIN_STEPS 2
+#define SECONDS_PER_HOUR 3600
 
-/* The sites of a process that differ only in their thread. */
-struct grouping {
-	growth_list groups;
-	u32 *group_of;
+struct windows {
+	size_t count;
+	size_t starts[MAX_WINDOWS + 1]; /* moments; the last is the end of the last window */
+	s64 floors[MAX_WINDOWS];
 };
 
-static struct grouping group_sites(const struct model *model)
+struct merged_sites merge_threads(const struct model *model)
 {
-	struct grouping grouping = { .group_of = zalloc(model->sites.count * sizeof(u32)) };
+	struct merged_sites merged = { .index_of = zalloc(model->sites.count * sizeof(u32)) };
 	struct intern keys = {};
-	bool added;
+	size_t i;
 
-	vec_for_each(site, &model->sites) {
+	for (i = 0; i < model->sites.count; i++) {
+		const struct site *site = &model->sites.at[i];
 		struct site_key key = site->key;
+		struct growth *growth;
 
 		key.tid = 0;
-		grouping.group_of[site - model->sites.at] =
-			intern(&keys, &key, sizeof(key), &added) - 1;
-		if (added)
-			vec_push(&grouping.groups,
-				 (struct growth){ site_process(model, site), key.stack, key.pool });
+		merged.index_of[i] = intern(&keys, &key, sizeof(key), NULL) - 1;
+		growth = vec_reach(&merged.list, merged.index_of[i]);
+		growth->process = site_process(model, site);
+		growth->stack = key.stack;
+		growth->pool = key.pool;
 	}
 	intern_free(&keys);
-	return grouping;
+	return merged;
 }
 
-static void grouping_free(struct grouping *grouping)
+void merged_sites_free(struct merged_sites *sites)
 {
-	vec_free(&grouping->groups);
-	free(grouping->group_of);
+	vec_free(&sites->list);
+	free(sites->index_of);
 }
 
-/* How many moments lie at or before @time. */
-static size_t moments_until(const struct history *history, u64 time)
+/* Returns false if the process's life is too short to judge. */
+static bool place_windows(struct windows *windows, const struct history *history,
+			  const struct process *process)
 {
-	const struct moment_changes *moment = vec_floor(&history->moments, time, time);
+	bool has_ended = process->state != PROCESS_RUNNING;
+	u64 last_seen = has_ended ? process->ended : history->model->recording.ended;
+	u64 life = last_seen - process->started;
+	u64 clean_up = has_ended ? life / CLEAN_UP_DIVISOR : 0;
+	size_t first = moments_until(history, process->started + life / WARM_UP_DIVISOR);
+	size_t nr_moments = moments_until(history, last_seen - clean_up) - first;
+	size_t i;
 
-	return moment ? moment + 1 - history->moments.at : 0;
+	windows->count = min(nr_moments, MAX_WINDOWS);
+	if (life < SHORTEST_LIFE || windows->count < MIN_WINDOWS)
+		return false;
+	for (i = 0; i <= windows->count; i++)
+		windows->starts[i] = first + nr_moments * i / windows->count;
+	return true;
 }
 
-static s64 lowest(const s64 *levels, size_t first, size_t end)
+static s64 lowest_level(const s64 *levels, size_t first, size_t end)
 {
-	s64 low = levels[first];
+	s64 lowest = levels[first];
+	size_t i;
 
-	while (++first < end)
-		low = levels[first] < low ? levels[first] : low;
-	return low;
+	for (i = first + 1; i < end; i++)
+		if (levels[i] < lowest)
+			lowest = levels[i];
+	return lowest;
 }
 
-/*
- * Churn moves a level up and down, and a leak lifts its floor. So compare the
- * lowest levels of several windows, after warm-up and before any clean-up.
- */
+static double mean_level(const s64 *levels, size_t first, size_t end)
+{
+	double mean = 0;
+	size_t i;
+
+	for (i = first; i < end; i++)
+		mean += (double)levels[i] / (double)(end - first);
+	return mean;
+}
+
+/* They never fall, rise for at least half of the windows, and have risen within the last three. */
+static bool floors_keep_rising(const struct windows *windows)
+{
+	const s64 *floors = windows->floors;
+	size_t rises = 0;
+	size_t i;
+
+	for (i = 1; i < windows->count; i++) {
+		if (floors[i] < floors[i - 1])
+			return false;
+		if (floors[i] > floors[i - 1])
+			rises++;
+	}
+	if (rises < windows->count / 2)
+		return false;
+	return floors[windows->count - 1] > floors[windows->count - MIN_WINDOWS];
+}
+
+static void measure_growth(struct growth *growth, const struct history *history,
+			   const struct windows *windows)
+{
+	const struct history_moment *moments = history->moments.at;
+	size_t last = windows->count - 1;
+	u64 elapsed = moments[windows->starts[last]].time - moments[windows->starts[0]].time;
+
+	growth->bytes = windows->floors[last] - windows->floors[0];
+	growth->per_hour = (double)growth->bytes * SECONDS_PER_HOUR * SECOND /
+			   (double)max(elapsed, MILLISECOND);
+}
+
+/* If so, this fills in the bytes and the rate of @growth. */
 static bool keeps_growing(const struct history *history, const s64 *levels, struct growth *growth)
 {
-	const struct process *process = growth->process;
-	bool ended = process->state != PROCESS_RUNNING;
-	u64 life = (ended ? process->ended : history->model->recording.ended) - process->started;
-	size_t first = moments_until(history, process->started + life / 4);
-	size_t end = moments_until(history, process->started + life - (ended ? life / 16 : 0));
-	size_t i, count = min(end - first, NR_WINDOWS), rises = 0, starts[NR_WINDOWS + 1];
-	s64 floors[NR_WINDOWS];
-	double mean = 0;
-	u64 took;
+	struct windows windows;
+	double first_mean;
+	size_t i;
 
-	if (life < SHORTEST_LIFE || count < 3)
+	if (!place_windows(&windows, history, growth->process))
 		return false;
-	for (i = 0; i <= count; i++)
-		starts[i] = first + (end - first) * i / count;
-	for (i = 0; i < count; i++) {
-		floors[i] = lowest(levels, starts[i], starts[i + 1]);
-		if (i && floors[i] < floors[i - 1])
-			return false;
-		rises += i && floors[i] > floors[i - 1];
+	for (i = 0; i < windows.count; i++)
+		windows.floors[i] = lowest_level(levels, windows.starts[i], windows.starts[i + 1]);
+	if (!floors_keep_rising(&windows))
+		return false;
+	/* Below the first window's mean, a rising floor may be mere churn. */
+	first_mean = mean_level(levels, windows.starts[0], windows.starts[1]);
+	if ((double)windows.floors[windows.count - 1] <= first_mean)
+		return false;
+	measure_growth(growth, history, &windows);
+	return true;
+}
+
+/* An allocator's mappings grow because the heap does, and the heap's sites name the better line. */
+static bool is_shown_by_heap(const struct model *model, const struct growth *growth)
+{
+	return growth->series == SERIES_MAPPED && recording_has_heap(&model->recording) &&
+	       model->catalog.stacks.at[growth->stack].mapping_kind == MAPPED_BY_ALLOCATOR;
+}
+
+static void add_growing(growth_list *found, const struct history *history,
+			const struct merged_sites *sites, enum series series)
+{
+	track_list tracks = history_tracks(history, series, sites->index_of);
+	size_t i;
+
+	for (i = 0; i < tracks.count && i < sites->list.count; i++) {
+		struct growth growth = sites->list.at[i];
+		s64 levels[MAX_MOMENTS];
+
+		growth.series = series;
+		if (tracks.at[i].count < MIN_STEPS || is_shown_by_heap(history->model, &growth))
+			continue;
+		track_levels(&tracks, i, levels);
+		if (keeps_growing(history, levels, &growth))
+			vec_push(found, growth);
 	}
-	for (i = first; i < starts[1]; i++)
-		mean += (double)levels[i] / (double)(starts[1] - first);
-	took = history->moments.at[starts[count - 1]].time - history->moments.at[first].time;
-	growth->bytes = floors[count - 1] - floors[0];
-	growth->per_hour = (double)growth->bytes * 3600 * SECOND / (double)max(took, MILLISECOND);
-	return rises >= count / 2 && floors[count - 1] > floors[count - 3] &&
-	       (double)floors[count - 1] > mean;
+	tracks_free(&tracks);
 }
 
-static int compare_rates(const void *a, const void *b)
+static int compare_rates(const void *left, const void *right)
 {
-	double left = ((const struct growth *)a)->per_hour,
-	       right = ((const struct growth *)b)->per_hour;
+	const struct growth *a = left, *b = right;
 
-	return (left < right) - (left > right);
-}
-
-/* An allocator's mappings grow because the heap does, which names the better line. */
-static bool is_telling(const struct model *model, const struct growth *growth, enum series series)
-{
-	return series != SERIES_MAPPED || !(model->recording.flags & MT_TRACE_HEAP) ||
-	       model->catalog.stacks.at[growth->stack].mapping_kind != MAPPED_BY_ALLOCATOR;
+	if (a->per_hour == b->per_hour)
+		return 0;
+	return a->per_hour > b->per_hour ? -1 : 1;
 }
 
 growth_list find_growing_sites(const struct history *history)
 {
-	struct grouping grouping = group_sites(history->model);
-	s64 levels[MAX_MOMENTS];
+	struct merged_sites sites = merge_threads(history->model);
 	growth_list found = {};
-	enum series series;
-	size_t i;
 
-	for (series = SERIES_LIVE; series <= SERIES_MAPPED; series++) {
-		track_list tracks = history_tracks(history, series, grouping.group_of);
-
-		for (i = 0; i < tracks.count && i < grouping.groups.count; i++) {
-			struct growth growth = grouping.groups.at[i];
-
-			if (tracks.at[i].count < 2 || !is_telling(history->model, &growth, series))
-				continue;
-			growth.series = series;
-			track_levels(&tracks, i, levels);
-			if (keeps_growing(history, levels, &growth))
-				vec_push(&found, growth);
-		}
-		tracks_free(&tracks);
-	}
-	grouping_free(&grouping);
+	add_growing(&found, history, &sites, SERIES_LIVE);
+	add_growing(&found, history, &sites, SERIES_MAPPED);
+	merged_sites_free(&sites);
 	vec_sort(&found, compare_rates);
 	return found;
-}
-
-/* The moments that an inquest compares. */
-struct stretch {
-	size_t before, after;
-	bool from_start; /* so that what was born since had nothing before */
-};
-
-/* What was there before it was first read has not grown. */
-static s64 gain(const track_list *tracks, size_t index, struct stretch stretch, bool began_empty)
-{
-	s64 levels[MAX_MOMENTS];
-	size_t before = stretch.before;
-
-	track_levels(tracks, index, levels);
-	if (began_empty && stretch.from_start)
-		return levels[stretch.after];
-	while (!began_empty && before < stretch.after && !levels[before])
-		before++;
-	return levels[stretch.after] - levels[before];
-}
-
-static int compare_bytes(const void *a, const void *b)
-{
-	return compare(((const struct growth *)b)->bytes, ((const struct growth *)a)->bytes);
-}
-
-/* Heap blocks, mappings or page faults: the first of these to explain a fair part. */
-static void find_stacks(const struct history *history, struct stretch stretch,
-			struct suspect *suspect)
-{
-	struct grouping grouping = group_sites(history->model);
-	enum series series;
-	s64 explained = 0;
-	size_t i;
-
-	for (series = SERIES_LIVE; series <= SERIES_FAULTED && explained <= suspect->grew / 4;
-	     series++) {
-		track_list tracks = history_tracks(history, series, grouping.group_of);
-
-		suspect->stacks.count = explained = 0;
-		for (i = 0; i < tracks.count && i < grouping.groups.count; i++) {
-			struct growth growth = grouping.groups.at[i];
-
-			growth.series = series;
-			growth.bytes = growth.process == suspect->process && !growth.pool ?
-					       gain(&tracks, i, stretch, true) :
-					       0;
-			if (growth.bytes <= suspect->grew / 20)
-				continue;
-			explained = (s64)min(explained + growth.bytes, MAX_ADDRESS);
-			vec_push(&suspect->stacks, growth);
-		}
-		tracks_free(&tracks);
-	}
-	grouping_free(&grouping);
-	vec_sort(&suspect->stacks, compare_bytes);
-	suspect->stacks.count = min(suspect->stacks.count, MAX_SUSPECT_STACKS);
-}
-
-static bool is_within(const char *cgroup, const char *ancestor)
-{
-	size_t length = strlen(ancestor);
-
-	return !*cgroup ||
-	       (starts_with(cgroup, ancestor) && (!cgroup[length] || cgroup[length] == '/'));
-}
-
-static int compare_suspects(const void *a, const void *b)
-{
-	return compare(((const struct suspect *)b)->grew, ((const struct suspect *)a)->grew);
-}
-
-static void find_suspects(const struct history *history, const struct oom_kill *kill,
-			  struct stretch stretch, struct inquest *inquest)
-{
-	track_list tracks = history_tracks(history, SERIES_RSS, NULL);
-
-	vec_for_each(entry, &history->model->processes) {
-		const struct process *process = *entry;
-		struct suspect suspect = { process };
-
-		if (!is_within(process->cgroup, kill->cgroup))
-			continue;
-		suspect.grew = gain(&tracks, process->index, stretch,
-				    process->earlier_peak_rss != UINT64_MAX);
-		suspect.rss = gain(&tracks, process->index,
-				   (struct stretch){ 0, stretch.after, true }, true);
-		if (suspect.grew >= NOTABLE_BYTES)
-			vec_push(&inquest->suspects, suspect);
-	}
-	tracks_free(&tracks);
-	vec_sort(&inquest->suspects, compare_suspects);
-	inquest->suspects.count = min(inquest->suspects.count, MAX_SUSPECTS);
-	vec_for_each(suspect, &inquest->suspects)
-		find_stacks(history, stretch, suspect);
-}
-
-static s64 outside_gain(const struct history *history, const struct oom_kill *kill,
-			struct stretch stretch, enum series series, s64 inside)
-{
-	track_list tracks = history_tracks(history, series, NULL);
-	s64 grew = 0;
-
-	vec_for_each(group, &history->model->cgroups) {
-		u64 first = series == SERIES_SHARED ? group->first.shared : group->first.slab;
-
-		if (group->path == kill->cgroup)
-			grew = gain(&tracks, group - history->model->cgroups.at, stretch, true) -
-			       (stretch.from_start ? (s64)min(first, MAX_ADDRESS) : 0);
-	}
-	tracks_free(&tracks);
-	return grew >= NOTABLE_BYTES && grew >= inside / 4 ? grew : 0;
-}
-
-struct inquest hold_inquest(const struct history *history, const struct oom_kill *kill)
-{
-	size_t known = moments_until(history, kill->time);
-	size_t old = moments_until(history, kill->time - min(kill->time, LOOK_BACK));
-	struct stretch stretch = { old - !!old, known - 1, !old };
-	struct inquest inquest = {};
-	s64 inside;
-
-	if (!known)
-		return inquest;
-	inquest.since = old ? history->moments.at[old - 1].time :
-			      max(history->model->recording.started, 1);
-	find_suspects(history, kill, stretch, &inquest);
-	inside = inquest.suspects.count ? inquest.suspects.at->grew : 0;
-	inquest.shared_grew = outside_gain(history, kill, stretch, SERIES_SHARED, inside);
-	inquest.slab_grew = outside_gain(history, kill, stretch, SERIES_SLAB, inside);
-	return inquest;
-}
-
-void inquest_free(struct inquest *inquest)
-{
-	vec_for_each(suspect, &inquest->suspects)
-		vec_free(&suspect->stacks);
-	vec_free(&inquest->suspects);
 }

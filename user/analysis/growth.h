@@ -1,15 +1,16 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the history says: which stacks keep growing, and who grew before an OOM kill. */
+/* Which stacks keep growing. */
 #ifndef ANALYSIS_GROWTH_H
 #define ANALYSIS_GROWTH_H
 
 #include "analysis/history.h"
 
+/* Of one stack and pool in one process, over all its threads. */
 struct growth {
 	const struct process *process;
 	u32 stack, pool;
 	enum series series;
-	s64 bytes; /* gained over the stretch that was looked at */
+	s64 bytes; /* gained over the period that was looked at */
 	double per_hour;
 };
 
@@ -18,22 +19,13 @@ typedef VEC(struct growth) growth_list;
 /* Fastest first. */
 growth_list find_growing_sites(const struct history *history);
 
-#define MAX_SUSPECTS 3
-#define MAX_SUSPECT_STACKS 2
-
-struct suspect {
-	const struct process *process;
-	s64 grew, rss;
-	growth_list stacks;
+/* The model's sites, with those that differ only in their thread taken as one. */
+struct merged_sites {
+	growth_list list; /* with no growth filled in */
+	u32 *index_of; /* in @list, by site; for history_tracks() */
 };
 
-struct inquest {
-	u64 since; /* 0 if the history does not reach back before the kill */
-	VEC(struct suspect) suspects; /* by growth */
-	s64 shared_grew, slab_grew; /* outside processes; 0 unless it is a large share */
-};
-
-struct inquest hold_inquest(const struct history *history, const struct oom_kill *kill);
-void inquest_free(struct inquest *inquest);
+struct merged_sites merge_threads(const struct model *model);
+void merged_sites_free(struct merged_sites *sites);
 
 #endif

@@ -1,151 +1,235 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/history.h"
 
-#define KEPT_KILLS 16
+/* Only the moments of the last kills are spared, or a storm of kills would leave none to thin out. */
+#define SPARED_OOM_KILLS 16
+#define FIRST_INTERVAL MILLISECOND
+
+/* A damaged trace can have any amounts, and signed overflow is undefined. */
+static s64 wrapping_add(s64 a, s64 b)
+{
+	return (s64)((u64)a + (u64)b);
+}
 
 static int compare_changes(const void *left, const void *right)
 {
-	const struct change *a = left, *b = right;
+	const struct level_change *a = left, *b = right;
 
 	return compare(a->series, b->series) ?: compare(a->index, b->index);
 }
 
-static void merge_into(struct moment_changes *to, struct moment_changes *from)
+/* Leave one change for each level, and none for a level whose changes cancel out. */
+static void add_up_changes(struct history_moment *moment)
 {
+	struct level_change *kept = moment->changes.at;
 	size_t count = 0;
 
+	vec_sort(&moment->changes, compare_changes);
+	vec_for_each(change, &moment->changes) {
+		if (count && compare_changes(&kept[count - 1], change) == 0) {
+			kept[count - 1].amount =
+				wrapping_add(kept[count - 1].amount, change->amount);
+		} else {
+			kept[count] = *change;
+			count++;
+		}
+		if (!kept[count - 1].amount)
+			count--;
+	}
+	moment->changes.count = count;
+}
+
+static void merge_moment(struct history_moment *to, struct history_moment *from)
+{
 	vec_for_each(change, &from->changes)
 		vec_push(&to->changes, *change);
 	vec_free(&from->changes);
-	vec_sort(&to->changes, compare_changes);
-	vec_for_each(change, &to->changes) {
-		struct change *last = count ? &to->changes.at[count - 1] : NULL;
+	add_up_changes(to);
+}
 
-		if (last && !compare_changes(last, change))
-			last->amount = (s64)((u64)last->amount + change->amount);
-		else
-			to->changes.at[count++] = *change;
-		count -= !to->changes.at[count - 1].amount;
+static void stop_sparing_old_kills(struct history *history)
+{
+	size_t kills = 0;
+	size_t i;
+
+	for (i = history->moments.count; i > 0; i--) {
+		struct history_moment *moment = &history->moments.at[i - 1];
+
+		if (!moment->is_oom_kill)
+			continue;
+		kills++;
+		if (kills > SPARED_OOM_KILLS)
+			moment->is_oom_kill = false;
 	}
-	to->changes.count = count;
 }
 
 static void thin_out(struct history *history)
 {
-	struct moment_changes *moments = history->moments.at;
-	size_t i, count = 0, kills = 0;
+	struct history_moment *moments = history->moments.at;
+	size_t kept = 0;
+	size_t i;
 
-	for (i = history->moments.count; i--;)
-		moments[i].is_kill &= moments[i].is_kill && ++kills <= KEPT_KILLS;
+	stop_sparing_old_kills(history);
 	for (i = 0; i < history->moments.count; i++) {
-		if (i % 2 && !moments[i].is_kill && i + 1 < history->moments.count)
-			merge_into(&moments[i + 1], &moments[i]);
-		else
-			moments[count++] = moments[i];
+		bool is_last = i + 1 == history->moments.count;
+
+		if (i % 2 == 0 || is_last || moments[i].is_oom_kill) {
+			moments[kept] = moments[i];
+			kept++;
+		} else {
+			merge_moment(&moments[i + 1], &moments[i]);
+		}
 	}
-	history->moments.count = count;
+	history->moments.count = kept;
 	history->interval = min(2 * history->interval, MAX_TIME);
 }
 
-static struct moment_changes *add_moment(struct history *history, u64 time)
+static struct history_moment *add_moment(struct history *history, u64 time)
 {
+	struct history_moment *moment;
+
 	if (history->moments.count == MAX_MOMENTS)
 		thin_out(history);
-	vec_push(&history->moments, (struct moment_changes){ time });
-	return &history->moments.at[history->moments.count - 1];
+	moment = vec_add(&history->moments);
+	moment->time = time;
+	return moment;
 }
 
+/* At the last moment. */
 static void set_level(struct history *history, enum series series, u32 index, u64 level)
 {
+	struct history_moment *moment = &history->moments.at[history->moments.count - 1];
 	u64 *last = vec_reach(&history->levels[series], index);
+	struct level_change change = { .series = series,
+				       .index = index,
+				       .amount = (s64)(level - *last) };
 
-	if (level != *last)
-		vec_push(&history->moments.at[history->moments.count - 1].changes,
-			 (struct change){ series, index, (s64)(level - *last) });
+	if (change.amount)
+		vec_push(&moment->changes, change);
 	*last = level;
 }
 
-/* @twin is @process as @from has it. */
-static void read_process(struct history *history, const struct process *process,
-			 const struct model *from, const struct process *twin)
+/* @site is in @from. @index is that of the same site in the history's model. */
+static void read_site(struct history *history, u32 index, const struct model *from,
+		      const struct site *site)
 {
-	bool alive = twin->users;
+	bool is_live = has_live_space(site_process(from, site));
+	u64 faulted = site->faults * from->recording.fault_period * PAGE_BYTES;
 
-	set_level(history, SERIES_RSS, process->index, alive ? rss_total(&twin->rss) : 0);
-	vec_for_each(position, &twin->sites) {
-		const struct site *site = &from->sites.at[*position];
-		struct site_key key = { process->index, site->key.tid, site->key.stack,
-					site->key.pool };
-		u32 id = twin == process ?
-				 *position + 1 :
-				 intern_find(&history->model->site_keys, &key, sizeof(key));
+	set_level(history, SERIES_LIVE, index, is_live ? site->live : 0);
+	set_level(history, SERIES_MAPPED, index, is_live ? site->mapped : 0);
+	set_level(history, SERIES_FAULTED, index, faulted);
+}
 
-		if (!id)
-			continue;
-		set_level(history, SERIES_LIVE, id - 1, alive ? site->live : 0);
-		set_level(history, SERIES_MAPPED, id - 1, alive ? site->mapped : 0);
-		set_level(history, SERIES_FAULTED, id - 1,
-			  site->faults * from->recording.fault_period * PAGE_BYTES);
+static void read_rss(struct history *history, u32 index, const struct process *process)
+{
+	set_level(history, SERIES_RSS, index,
+		  has_live_space(process) ? rss_total(&process->rss) : 0);
+}
+
+/* Cgroups are only ever added, so their indexes are the same in every snapshot. */
+static void read_cgroups(struct history *history, const struct model *from)
+{
+	size_t i;
+
+	for (i = 0; i < from->cgroups.count; i++) {
+		set_level(history, SERIES_SHARED, i, from->cgroups.at[i].last.shared);
+		set_level(history, SERIES_SLAB, i, from->cgroups.at[i].last.slab);
 	}
 }
 
+static void read_model(struct history *history)
+{
+	const struct model *model = history->model;
+
+	vec_for_each(entry, &model->processes) {
+		const struct process *process = *entry;
+
+		read_rss(history, process->index, process);
+		vec_for_each(index, &process->sites)
+			read_site(history, *index, model, &model->sites.at[*index]);
+	}
+	read_cgroups(history, model);
+}
+
+/* @earlier is in @snapshot. @index is that of the same process in the history's model. */
+static void read_earlier_process(struct history *history, u32 index, const struct model *snapshot,
+				 const struct process *earlier)
+{
+	read_rss(history, index, earlier);
+	vec_for_each(site_index, &earlier->sites) {
+		const struct site *site = &snapshot->sites.at[*site_index];
+		struct site_key key = site->key;
+		u32 id;
+
+		key.process = index;
+		id = intern_find(&history->model->site_keys, &key, sizeof(key));
+		if (id)
+			read_site(history, id - 1, snapshot, site);
+	}
+}
+
+/* A process's index differs from one snapshot to the next, but these do not. */
 static u64 identity_of(const struct process *process)
 {
 	return mt_hash(mt_hash(0, process->pid), process->started);
 }
 
-static void read_levels(struct history *history, const struct model *from)
+static void read_snapshot(struct history *history, const struct model *snapshot)
 {
-	const struct model *model = history->model;
-	struct map processes = {};
+	struct map processes = {}; /* the model's, by identity */
 
-	vec_for_each(process, &model->processes) {
-		if (from == model)
-			read_process(history, *process, model, *process);
-		else
-			map_set_pointer(&processes, identity_of(*process), *process);
+	vec_for_each(process, &history->model->processes)
+		map_set_pointer(&processes, identity_of(*process), *process);
+	vec_for_each(earlier, &snapshot->processes) {
+		const struct process *process = map_get_pointer(&processes, identity_of(*earlier));
+
+		if (process)
+			read_earlier_process(history, process->index, snapshot, *earlier);
 	}
-	vec_for_each(twin, &from->processes)
-		if (map_get(&processes, identity_of(*twin)))
-			read_process(history, map_get_pointer(&processes, identity_of(*twin)), from,
-				     *twin);
 	map_free(&processes);
-	/* Groups are only ever added, so their indexes agree. */
-	vec_for_each(group, &from->cgroups) {
-		set_level(history, SERIES_SHARED, group - from->cgroups.at, group->last.shared);
-		set_level(history, SERIES_SLAB, group - from->cgroups.at, group->last.slab);
-	}
+	read_cgroups(history, snapshot);
 }
 
 void history_add(struct history *history, const struct model *snapshot)
 {
 	add_moment(history, snapshot->recording.ended);
-	read_levels(history, snapshot);
+	if (snapshot == history->model)
+		read_model(history);
+	else
+		read_snapshot(history, snapshot);
+}
+
+/* Times without events get their moments too, so that all are evenly spaced. */
+static void add_quiet_moments(struct history *history, u64 now)
+{
+	while (history->due && history->due + history->interval <= now) {
+		add_moment(history, history->due);
+		history->due += history->interval;
+	}
 }
 
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct history *history = container_of(sink, struct history, sink);
-	bool restoring = event->time == history->model->restored_at;
+	struct history_moment *moment;
 
 	if (likely(event->time < history->due && event->type != MT_OOM))
 		return 0;
-	/* Nothing is known of the time before the first event or the checkpoint. */
-	if (!history->model->processes.count || restoring)
+	/* Nothing is known before the first process, or while a checkpoint is being restored. */
+	if (!history->model->processes.count || event->time == history->model->restored_at)
 		return 0;
-	/* Quiet times get their moments too, so that all are evenly spaced. */
-	for (; history->due && history->due + history->interval <= event->time;
-	     history->due += history->interval)
-		add_moment(history, history->due);
-	add_moment(history, event->time)->is_kill = event->type == MT_OOM;
-	read_levels(history, history->model);
+	add_quiet_moments(history, event->time);
+	moment = add_moment(history, event->time);
+	moment->is_oom_kill = event->type == MT_OOM;
+	read_model(history);
 	history->due = event->time + history->interval;
 	return 0;
 }
 
 void history_init(struct history *history, const struct model *model)
 {
-	*history = (struct history){ { put }, model, .interval = MILLISECOND };
+	*history = (struct history){ .sink.put = put, .model = model, .interval = FIRST_INTERVAL };
 }
 
 void history_free(struct history *history)
@@ -159,23 +243,37 @@ void history_free(struct history *history)
 		vec_free(&history->levels[series]);
 }
 
+size_t moments_until(const struct history *history, u64 time)
+{
+	const struct history_moment *last = vec_floor(&history->moments, time, time);
+
+	return last ? last - history->moments.at + 1 : 0;
+}
+
+/* Moments come in order. */
+static void add_step(track *steps, u32 moment, s64 amount)
+{
+	struct track_step *last = steps->count ? &steps->at[steps->count - 1] : NULL;
+
+	if (last && last->moment == moment)
+		last->amount = wrapping_add(last->amount, amount);
+	else
+		vec_push(steps, (struct track_step){ .moment = moment, .amount = amount });
+}
+
 track_list history_tracks(const struct history *history, enum series series, const u32 *track_of)
 {
 	track_list tracks = {};
+	u32 moment;
 
-	vec_for_each(moment, &history->moments) {
-		u32 index = moment - history->moments.at;
-
-		vec_for_each(change, &moment->changes) {
-			track *to;
+	for (moment = 0; moment < history->moments.count; moment++) {
+		vec_for_each(change, &history->moments.at[moment].changes) {
+			u32 index;
 
 			if (change->series != series)
 				continue;
-			to = vec_reach(&tracks, track_of ? track_of[change->index] : change->index);
-			if (!to->count || to->at[to->count - 1].index != index)
-				vec_push(to, (struct change){ series, index });
-			to->at[to->count - 1].amount =
-				(s64)((u64)to->at[to->count - 1].amount + change->amount);
+			index = track_of ? track_of[change->index] : change->index;
+			add_step(vec_reach(&tracks, index), moment, change->amount);
 		}
 	}
 	return tracks;
@@ -183,23 +281,22 @@ track_list history_tracks(const struct history *history, enum series series, con
 
 void track_levels(const track_list *tracks, size_t index, s64 levels[MAX_MOMENTS])
 {
+	s64 amounts[MAX_MOMENTS] = {};
 	u64 level = 0;
 	size_t i;
 
-	memset(levels, 0, MAX_MOMENTS * sizeof(*levels));
-	if (index >= tracks->count)
-		return;
-	vec_for_each(change, &tracks->at[index])
-		levels[change->index] = change->amount;
+	if (index < tracks->count)
+		vec_for_each(step, &tracks->at[index])
+			amounts[step->moment] = step->amount;
 	for (i = 0; i < MAX_MOMENTS; i++) {
-		level += levels[i];
+		level += amounts[i];
 		levels[i] = (s64)min(level, MAX_ADDRESS);
 	}
 }
 
 void tracks_free(track_list *tracks)
 {
-	vec_for_each(item, tracks)
-		vec_free(item);
+	vec_for_each(steps, tracks)
+		vec_free(steps);
 	vec_free(tracks);
 }

@@ -11,32 +11,37 @@
 #define MAX_MOMENTS 256
 
 enum series {
-	SERIES_LIVE, /* by site */
+	/* These have a level for each site, */
+	SERIES_LIVE,
 	SERIES_MAPPED,
 	SERIES_FAULTED,
-	SERIES_RSS, /* by process */
-	SERIES_SHARED, /* by group */
+	/* this for each process, */
+	SERIES_RSS,
+	/* and these for each cgroup. */
+	SERIES_SHARED,
 	SERIES_SLAB,
 	NR_SERIES,
 };
 
-struct change {
-	u32 series, index;
+struct level_change {
+	u32 series;
+	u32 index; /* of the site, process or cgroup */
 	s64 amount;
 };
 
-struct moment_changes {
+struct history_moment {
 	u64 time;
-	bool is_kill; /* and so is kept */
-	VEC(struct change) changes;
+	bool is_oom_kill; /* and so is not thinned out */
+	VEC(struct level_change) changes; /* since the moment before */
 };
 
 struct history {
 	struct sink sink; /* to be fed after the model */
 	const struct model *model;
-	VEC(struct moment_changes) moments;
+	VEC(struct history_moment) moments;
 	VEC(u64) levels[NR_SERIES]; /* at the last moment */
-	u64 interval, due;
+	u64 interval;
+	u64 due; /* the time of the next moment; 0 before the first */
 };
 
 void history_init(struct history *history, const struct model *model);
@@ -44,12 +49,21 @@ void history_init(struct history *history, const struct model *model);
 void history_add(struct history *history, const struct model *snapshot);
 void history_free(struct history *history);
 
-/* The changes of a sum of levels. Here, a change's index is that of its moment. */
-typedef VEC(struct change) track;
+/* How many moments lie at or before @time. */
+size_t moments_until(const struct history *history, u64 time);
+
+struct track_step {
+	u32 moment;
+	s64 amount;
+};
+
+/* How one level, or a sum of levels, changed. */
+typedef VEC(struct track_step) track;
 typedef VEC(track) track_list;
 
-/* @track_of gives each site, process or group its track; NULL for one each. */
+/* @track_of gives each site, process or cgroup the index of its track; NULL for one each. */
 track_list history_tracks(const struct history *history, enum series series, const u32 *track_of);
+/* The level at each moment. It is always 0 for an @index beyond the last track. */
 void track_levels(const track_list *tracks, size_t index, s64 levels[MAX_MOMENTS]);
 void tracks_free(track_list *tracks);
 

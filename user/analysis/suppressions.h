@@ -3,17 +3,15 @@
 #ifndef ANALYSIS_SUPPRESSIONS_H
 #define ANALYSIS_SUPPRESSIONS_H
 
-#include "formats/input.h"
+#include "formats/suppression_file.h"
 #include "model/catalog.h"
 
 /* Zeroed has only the built-in ones. */
 struct suppressions {
-	VEC(char *) patterns;
+	glob_list globs; /* for the function, file or object of any frame */
 	bool no_built_in;
 };
 
-/* Lines of "leak:PATTERN", as LeakSanitizer reads them. */
-int suppressions_read(struct suppressions *suppressions, struct input *input);
 bool is_suppressed(const struct suppressions *suppressions, const frame_list *frames);
 void suppressions_free(struct suppressions *suppressions);
 

@@ -11,9 +11,11 @@ int run_convert(struct options *options)
 	static struct export export;
 	bool loaded;
 
-	if (!options->format)
+	if (!options->format) {
 		say("convert needs a format: add --to pprof, or see \"fxtread convert --help\"");
-	if (!options->format || export_from_options(&export, options, options->format) ||
+		return EXIT_USAGE;
+	}
+	if (export_from_options(&export, options, options->format) ||
 	    check_not_input(options, options->output))
 		return EXIT_USAGE;
 	if (export_open(&export))
@@ -25,26 +27,35 @@ int run_convert(struct options *options)
 	return EXIT_DONE;
 }
 
+static int dump_input(const struct options *options, struct input *input)
+{
+	/* A dump that follows its input never ends, so its file must grow in place. */
+	unsigned int flags = options->follow && options->output ? OUTPUT_LIVE : 0;
+	struct output output;
+	int result;
+
+	input->follow = options->follow;
+	if (input_fill(input, 1) || output_open(&output, options->output, flags))
+		return -1;
+	if (is_artifact(input))
+		result = dump_artifact(input, output_stream(&output), options->json);
+	else
+		result = dump_fxt(input, output_stream(&output), options->json);
+	return output_close(&output, result == 0);
+}
+
 int run_dump(struct options *options)
 {
 	autofree char *path = NULL;
-	struct output output;
 	struct input input;
-	int result = -1;
+	int result;
 
 	if (check_not_input(options, options->output))
 		return EXIT_USAGE;
 	path = trace_path(options->operands.at[0]);
 	if (!path || input_open(&input, path))
 		return EXIT_FAILED;
-	input.follow = options->follow;
-	if (!input_fill(&input, 1) &&
-	    !output_open(&output, options->output,
-			 options->follow && options->output ? OUTPUT_LIVE : 0)) {
-		result = (is_artifact(&input) ? dump_artifact : dump_fxt)(
-			&input, output_stream(&output), options->json);
-		result = output_close(&output, !result);
-	}
+	result = dump_input(options, &input);
 	input_close(&input);
 	return result ? EXIT_FAILED : EXIT_DONE;
 }

@@ -29,6 +29,145 @@ int search_from_options(struct debug_search *search, const struct options *optio
 	return 0;
 }
 
+static int read_events(struct input *input, struct sink *sink)
+{
+	if (input_fill(input, 1))
+		return -1;
+	return is_artifact(input) ? memtrack_read(input, sink) : trace_read(input, sink);
+}
+
+static int read_with_new_symbols(struct debug_search *search, struct input *input,
+				 struct sink *sink)
+{
+	struct resymbolizer resymbolizer;
+	int result;
+
+	resymbolizer_init(&resymbolizer, search, sink);
+	result = read_events(input, &resymbolizer.sink);
+	if (!result && !resymbolizer.renamed)
+		say("note: no debug file both matches a build id in the trace and adds names to it");
+	resymbolizer_free(&resymbolizer);
+	return result;
+}
+
+static int read_input(const struct options *options, struct input *input, struct sink *sink)
+{
+	struct debug_search search;
+	int result;
+
+	if (!options->symbols.count && !options->debuginfod)
+		return read_events(input, sink);
+	result = search_from_options(&search, options);
+	if (!result)
+		result = read_with_new_symbols(&search, input, sink);
+	debug_search_free(&search);
+	return result;
+}
+
+/* All its events, with the symbols that @options ask for. */
+static int read_file(const struct options *options, const char *path, struct sink *sink)
+{
+	struct input input;
+	int result;
+
+	if (input_open(&input, path))
+		return -1;
+	result = read_input(options, &input, sink);
+	input_close(&input);
+	return result;
+}
+
+static int read_file_as_it_is(const char *path, struct sink *sink)
+{
+	static const struct options no_options;
+
+	return read_file(&no_options, path, sink);
+}
+
+struct end_finder {
+	struct sink sink;
+	u64 time; /* of the last event */
+};
+
+static int note_time(struct sink *sink, const struct mt_event *event)
+{
+	struct end_finder *finder = container_of(sink, struct end_finder, sink);
+
+	finder->time = event->time;
+	return 0;
+}
+
+/* A path that does not exist passes, so that opening it reports that. */
+static bool can_be_read_twice(const char *path)
+{
+	struct stat status;
+
+	if (!strcmp(path, "-"))
+		return false;
+	return stat(path, &status) != 0 || S_ISREG(status.st_mode);
+}
+
+static int find_end(const char *path, u64 *end)
+{
+	struct end_finder finder = { .sink.put = note_time };
+
+	if (!can_be_read_twice(path))
+		return fail(
+			"that time needs the trace read twice, which a pipe cannot be; save it to a file first");
+	if (read_file_as_it_is(path, &finder.sink))
+		return -1;
+	*end = finder.time;
+	return 0;
+}
+
+static bool needs_end(struct moment moment)
+{
+	return moment.kind == BEFORE_END || moment.kind == TIME_OF_DAY;
+}
+
+static int read_selection(const struct options *options, const char *path, struct sink *sink)
+{
+	struct selection selection = { .pids = options->pids,
+				       .from = options->from,
+				       .until = options->until };
+	bool wants_end = needs_end(options->from) || needs_end(options->until);
+	int result;
+
+	if (wants_end && find_end(path, &selection.trace_end))
+		return -1;
+	selection_init(&selection, sink);
+	result = read_file(options, path, &selection.sink);
+	if (!result)
+		result = selection_check(&selection, path);
+	selection_free(&selection);
+	return result;
+}
+
+bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
+}
+
+char *trace_path(const char *given)
+{
+	path_list snapshots;
+	char *newest;
+
+	if (!is_directory(given))
+		return must(strdup(given));
+	snapshots = list_snapshots(given);
+	if (!snapshots.count) {
+		say("%s is a directory with no snapshot (%s) that can be read; name a trace file",
+		    given, SNAPSHOT_PATTERN);
+		return NULL;
+	}
+	newest = must(strdup(snapshots.at[snapshots.count - 1]));
+	free_paths(&snapshots);
+	return newest;
+}
+
 struct tee {
 	struct sink sink;
 	struct sink *first, *second;
@@ -38,143 +177,58 @@ static int put_both(struct sink *sink, const struct mt_event *event)
 {
 	struct tee *tee = container_of(sink, struct tee, sink);
 
-	return sink_put(tee->first, event) ?: sink_put(tee->second, event);
-}
-
-static int read_events(struct input *input, struct sink *sink)
-{
-	return input_fill(input, 1)	  ?:
-		       is_artifact(input) ? memtrack_read(input, sink) :
-					    trace_read(input, sink);
-}
-
-static int read_with_symbols(const struct options *options, struct input *input, struct sink *sink)
-{
-	struct resymbolizer resymbolizer;
-	struct debug_search search;
-	int result;
-
-	if (!options->symbols.count && !options->debuginfod)
-		return read_events(input, sink);
-	result = search_from_options(&search, options);
-	resymbolizer_init(&resymbolizer, &search, sink);
-	result = result ?: read_events(input, &resymbolizer.sink);
-	if (!result && !resymbolizer.renamed)
-		say("note: no debug file both matches a build id in the trace and adds names to it");
-	resymbolizer_free(&resymbolizer);
-	debug_search_free(&search);
-	return result;
-}
-
-static int read_file(const struct options *options, const char *path, struct sink *sink)
-{
-	struct input input;
-	int result;
-
-	if (input_open(&input, path))
+	if (sink_put(tee->first, event))
 		return -1;
-	result = read_with_symbols(options, &input, sink);
-	input_close(&input);
-	return result;
+	return sink_put(tee->second, event);
 }
 
-struct clock {
-	struct sink sink;
-	u64 time;
-};
-
-static int note_time(struct sink *sink, const struct mt_event *event)
+static bool selects_part(const struct options *options)
 {
-	container_of(sink, struct clock, sink)->time = event->time;
-	return 0;
-}
-
-static bool needs_end(struct moment moment)
-{
-	return moment.kind == BEFORE_END || moment.kind == TIME_OF_DAY;
-}
-
-static int find_end(const char *path, u64 *end)
-{
-	struct clock clock = { { note_time } };
-	struct stat status;
-
-	if (!strcmp(path, "-") || (!stat(path, &status) && !S_ISREG(status.st_mode)))
-		return fail(
-			"that time needs the trace read twice, which a pipe cannot be; save it to a file first");
-	if (read_file(&(struct options){}, path, &clock.sink))
-		return -1;
-	*end = clock.time;
-	return 0;
-}
-
-static int read_selection(const struct options *options, const char *path, struct sink *sink)
-{
-	struct selection selection = { .from = options->from, .until = options->until };
-	int result = 0;
-
-	if (!options->pids.count && !options->from.kind && !options->until.kind)
-		return read_file(options, path, sink);
-	selection_init(&selection, sink);
-	selection.pids = options->pids;
-	if (needs_end(options->from) || needs_end(options->until))
-		result = find_end(path, &selection.ended);
-	result = result						   ?:
-			 read_file(options, path, &selection.sink) ?:
-			 selection_check(&selection, path);
-	selection_free(&selection);
-	return result;
-}
-
-static bool is_directory(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) && S_ISDIR(status.st_mode);
-}
-
-char *trace_path(const char *given)
-{
-	path_list snapshots = is_directory(given) ? list_snapshots(given) : (path_list){};
-	char *path = snapshots.count ? snapshots.at[--snapshots.count] : NULL;
-
-	free_paths(&snapshots);
-	if (!is_directory(given))
-		return must(strdup(given));
-	if (!path)
-		say("%s is a directory with no snapshot (" SNAPSHOT_PATTERN
-		    ") that can be read; name a trace file",
-		    given);
-	return path;
+	return options->pids.count || options->from.kind != MOMENT_NONE ||
+	       options->until.kind != MOMENT_NONE;
 }
 
 int load_trace(const struct options *options, const char *given, struct model *model,
 	       struct sink *next)
 {
-	struct tee tee = { { put_both }, &model->sink, next };
+	struct tee tee = { .sink.put = put_both, .first = &model->sink, .second = next };
+	struct sink *sink = next ? &tee.sink : &model->sink;
 	autofree char *path = trace_path(given);
 
-	return path ? read_selection(options, path, next ? &tee.sink : &model->sink) : -1;
+	if (!path)
+		return -1;
+	if (selects_part(options))
+		return read_selection(options, path, sink);
+	return read_file(options, path, sink);
 }
 
-/* One that is removed meanwhile, or is from an earlier recording, is passed over. */
-static void add_snapshots(const char *directory, struct history *history)
+static bool is_earlier_part(const struct recording *part, const struct recording *whole)
 {
-	const struct recording *newest = &history->model->recording;
+	return part->wall_time == whole->wall_time && part->ended <= whole->ended;
+}
+
+/* Returns false for one that has been removed meanwhile, or is from another recording. */
+static bool add_snapshot(struct history *history, const char *path)
+{
+	struct model *snapshot = model_create();
+	bool is_usable = false;
+
+	if (!read_file_as_it_is(path, &snapshot->sink))
+		is_usable = is_earlier_part(&snapshot->recording, &history->model->recording);
+	if (is_usable)
+		history_add(history, snapshot);
+	model_free(snapshot);
+	return is_usable;
+}
+
+static void add_snapshots(struct history *history, const char *directory)
+{
 	path_list paths = list_snapshots(directory);
-	size_t i, used = 0;
+	size_t used = 0;
 
-	for (i = 0; i < paths.count; i++) {
-		struct model *snapshot = model_create();
-
-		if (!read_file(&(struct options){}, paths.at[i], &snapshot->sink) &&
-		    snapshot->recording.wall_time == newest->wall_time &&
-		    snapshot->recording.ended <= newest->ended) {
-			history_add(history, snapshot);
+	vec_for_each(path, &paths)
+		if (add_snapshot(history, *path))
 			used++;
-		}
-		model_free(snapshot);
-	}
 	if (used < paths.count)
 		say("note: %zu of %zu snapshots are of the newest recording; only those were compared",
 		    used, paths.count);
@@ -191,34 +245,48 @@ int load_history(const struct options *options, const char *given, struct model 
 	if (load_trace(options, given, model, &history->sink))
 		return -1;
 	if (is_directory(given))
-		add_snapshots(given, history);
+		add_snapshots(history, given);
 	else
 		history_add(history, model);
 	return 0;
 }
 
-int load_suppressions(const struct options *options, struct suppressions *suppressions)
+static int read_suppressions(const char *path, struct suppressions *suppressions)
 {
 	struct input input;
-	int result = 0;
+	int result;
 
-	*suppressions = (struct suppressions){ .no_built_in = options->no_default_suppressions };
-	vec_for_each(path, &options->suppressions) {
-		if (result || input_open(&input, *path))
-			return -1;
-		result = suppressions_read(suppressions, &input);
-		input_close(&input);
-	}
+	if (input_open(&input, path))
+		return -1;
+	result = suppression_file_read(&input, &suppressions->globs);
+	input_close(&input);
 	return result;
+}
+
+int load_suppressions(const struct options *options, struct suppressions *suppressions)
+{
+	*suppressions = (struct suppressions){ .no_built_in = options->no_default_suppressions };
+	vec_for_each(path, &options->suppressions)
+		if (read_suppressions(*path, suppressions))
+			return -1;
+	return 0;
+}
+
+static bool is_same_regular_file(const char *a_path, const char *b_path)
+{
+	struct stat a, b;
+
+	if (stat(a_path, &a) || stat(b_path, &b))
+		return false;
+	return S_ISREG(a.st_mode) && a.st_dev == b.st_dev && a.st_ino == b.st_ino;
 }
 
 int check_not_input(const struct options *options, const char *output)
 {
-	struct stat from, to;
-
+	if (!output)
+		return 0;
 	vec_for_each(input, &options->operands)
-		if (output && !stat(*input, &from) && !stat(output, &to) && S_ISREG(from.st_mode) &&
-		    from.st_dev == to.st_dev && from.st_ino == to.st_ino)
+		if (is_same_regular_file(*input, output))
 			return fail("%s is the trace itself; give the output another name", output);
 	return 0;
 }

@@ -9,49 +9,70 @@
 #define TEXT_TOP 5
 #define JSON_TOP 100
 
+static bool is_by(const struct options *options, const char *view)
+{
+	return options->by && !strcmp(options->by, view);
+}
+
+/* NULL for standard output. */
+static const char *output_path(const struct options *options)
+{
+	return options->html ?: options->output;
+}
+
 static int check_usage(const struct options *options)
 {
-	if (options->by && strcmp(options->by, "type") != 0 && strcmp(options->by, "site") != 0)
+	if (options->by && !is_by(options, "type") && !is_by(options, "site"))
 		return fail("--by takes site or type, not '%s'", options->by);
 	if (options->html && (options->json || options->output || options->by))
 		return fail(
 			"--html names its own file and holds every view; give no --json, -o or --by with it");
-	return check_not_input(options, options->html ?: options->output);
+	return check_not_input(options, output_path(options));
 }
 
-static void write_report(const struct options *options, const struct report *report)
+static void print_report(const struct options *options, const struct report *report)
 {
 	if (options->html)
 		report_page(report);
 	else if (options->json)
 		report_print_json(report);
-	else if (options->by && !strcmp(options->by, "type"))
+	else if (is_by(options, "type"))
 		report_by_type(report);
 	else
 		report_text(report);
 }
 
-int run_report(struct options *options)
+static int write_report(const struct options *options, const struct history *history,
+			const struct suppressions *suppressions)
 {
-	const char *path = options->html ?: options->output;
-	static struct suppressions suppressions;
-	static struct history history;
+	const char *path = output_path(options);
 	struct output output;
 	struct report report;
+
+	if (output_open(&output, path, 0))
+		return -1;
+	report_init(&report, history, suppressions);
+	report.top = given_or(options->top, options->json ? JSON_TOP : TEXT_TOP);
+	report.out = output_stream(&output);
+	report.colour = !path && wants_colour(STDOUT_FILENO);
+	print_report(options, &report);
+	/* The report says so too, but one that goes to a file may not be read for a while. */
+	if (path && !is_complete(report.model))
+		say_caveats(report.model);
+	report_free(&report);
+	return output_close(&output, true);
+}
+
+int run_report(struct options *options)
+{
+	static struct suppressions suppressions;
+	static struct history history;
 
 	if (check_usage(options))
 		return EXIT_USAGE;
 	if (load_suppressions(options, &suppressions) ||
 	    load_history(options, options->operands.at[0], model_create(), &history) ||
-	    output_open(&output, path, 0))
+	    write_report(options, &history, &suppressions))
 		return EXIT_FAILED;
-	report_init(&report, &history, &suppressions);
-	report.top = given_or(options->top, options->json ? JSON_TOP : TEXT_TOP);
-	report.out = output_stream(&output);
-	report.colour = !path && wants_colour(STDOUT_FILENO);
-	write_report(options, &report);
-	if (path && !is_complete(report.model))
-		say_caveats(report.model);
-	report_free(&report);
-	return output_close(&output, true) ? EXIT_FAILED : EXIT_DONE;
+	return EXIT_DONE;
 }

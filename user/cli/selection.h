@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* A stage that passes on some processes and a stretch of time, as a trace of its own. */
+/* --pid, --from and --until: a sink that passes on part of a trace, as a trace of its own. */
 #ifndef CLI_SELECTION_H
 #define CLI_SELECTION_H
 
@@ -7,18 +7,19 @@
 #include "model/model.h"
 
 struct selection {
-	struct sink sink, *next;
+	/* Set these and zero the rest, before selection_init(). */
 	pid_list pids; /* the caller's; none for all */
 	struct moment from, until;
-	u64 ended; /* the trace's last time, if either moment needs it */
+	u64 trace_end; /* the trace's last time, if either moment needs it */
 
-	u64 first, last;
-	struct model *earlier; /* the processes, until the stretch begins */
+	struct sink sink, *next;
+	u64 first, last; /* the times of the period */
+	bool cuts_start;
+	bool has_begun; /* the events have reached the period */
+	struct model *earlier; /* the processes, until then */
 	struct map seen; /* pids */
-	bool cuts_start, began;
 };
 
-/* Fill in the wishes first. */
 void selection_init(struct selection *selection, struct sink *next);
 /* Fails if the trace has nothing that was asked for. */
 int selection_check(const struct selection *selection, const char *name);

@@ -11,6 +11,8 @@ struct report {
 	const struct history *history;
 	struct summary summary;
 	growth_list growing; /* none of them suppressed */
+
+	/* The caller sets these after report_init(). */
 	size_t top; /* how many of each list; 0 for all */
 	FILE *out;
 	bool colour;
@@ -21,22 +23,17 @@ void report_init(struct report *report, const struct history *history,
 void report_free(struct report *report);
 
 void report_text(const struct report *report);
+/* The first screen of report_text(). */
+void report_opening(const struct report *report);
 void report_by_type(const struct report *report);
 void report_print_json(const struct report *report);
 void report_page(const struct report *report);
 
 /* "exited 0", "killed by SIGSEGV" and so on, to free. */
 char *process_fate(const struct process *process);
-
-/* Between the files of the text report, and for the other views that print stacks. */
-void print_heading(const struct report *report, const char *format, ...) printf_like(2);
-void print_frames(FILE *out, const frame_list *frames, const char *lead, size_t limit);
-void print_stack(const struct report *report, u32 stack, const char *lead);
-struct short_text moment_text(const struct model *model, u64 time);
-void report_opening(const struct report *report);
-void report_kills(const struct report *report);
-void report_resident(const struct report *report);
-void report_groups(const struct report *report);
-void report_processes(const struct report *report);
+/* Its bytes an hour, bounded so that they fit. */
+s64 growth_rate(const struct growth *growth);
+/* What every value in a bucket of struct histograms is less than, bounded likewise. */
+s64 bucket_bound(unsigned int bucket);
 
 #endif

@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* docs/report-json.md has the keys. Programs depend on them: add, and never rename. */
+#include "analysis/oom.h"
+#include "analysis/types.h"
 #include "export/caveats.h"
 #include "report/report.h"
 
@@ -9,6 +11,7 @@
 
 #define FORMAT_VERSION 1
 
+/* For this and the other add_*(), @key is NULL if @parent is a list. Returns @value. */
 static json_object *add(json_object *parent, const char *key, json_object *value)
 {
 	if (key)
@@ -18,21 +21,51 @@ static json_object *add(json_object *parent, const char *key, json_object *value
 	return value;
 }
 
-/* In a list, @key is NULL. */
-#define add_object(parent, key) add(parent, key, must(json_object_new_object()))
-#define add_list(parent, key) add(parent, key, must(json_object_new_array()))
-#define add_number(parent, key, value) add(parent, key, json_object_new_int64((s64)(value)))
-#define add_flag(parent, key, value) add(parent, key, json_object_new_boolean(value))
+static json_object *add_object(json_object *parent, const char *key)
+{
+	return add(parent, key, must(json_object_new_object()));
+}
 
-/* What is empty is not known. */
+static json_object *add_list(json_object *parent, const char *key)
+{
+	return add(parent, key, must(json_object_new_array()));
+}
+
+static void add_null(json_object *parent, const char *key)
+{
+	add(parent, key, NULL);
+}
+
+static void add_number(json_object *parent, const char *key, s64 value)
+{
+	add(parent, key, json_object_new_int64(value));
+}
+
+static void add_number_if(bool is_known, json_object *parent, const char *key, s64 value)
+{
+	if (is_known)
+		add_number(parent, key, value);
+	else
+		add_null(parent, key);
+}
+
+static void add_flag(json_object *parent, const char *key, bool value)
+{
+	add(parent, key, json_object_new_boolean(value));
+}
+
+/* An empty text stands for one that is not known. */
 static void add_text(json_object *parent, const char *key, const char *text)
 {
-	add(parent, key, text && *text ? json_object_new_string(text) : NULL);
+	if (text && *text)
+		add(parent, key, json_object_new_string(text));
+	else
+		add_null(parent, key);
 }
 
 static void add_time(const struct report *report, json_object *parent, const char *key, u64 time)
 {
-	add_number(parent, key, time - min(time, report->model->recording.started));
+	add_number(parent, key, time_since_start(&report->model->recording, time));
 }
 
 static void add_stack(const struct report *report, json_object *parent, u32 stack, u32 pool)
@@ -62,217 +95,266 @@ static void add_values(const struct report *report, json_object *parent, const u
 			add_number(parent, column_name(column), values[column]);
 }
 
-static void add_recording(const struct report *report, json_object *root)
+static void fill_caveats(const struct report *report, json_object *list)
+{
+	caveat_list caveats = list_caveats(report->model);
+
+	vec_for_each(caveat, &caveats)
+		add_text(list, NULL, *caveat);
+	free_caveats(&caveats);
+}
+
+static void fill_recording(const struct report *report, json_object *object)
 {
 	const struct recording *recording = &report->model->recording;
-	caveat_list caveats = list_caveats(report->model);
-	json_object *entry;
 
-	add_number(root, "version", FORMAT_VERSION);
-	add_flag(root, "complete", is_complete(report->model));
-	entry = add_list(root, "caveats");
-	vec_for_each(caveat, &caveats)
-		add_text(entry, NULL, *caveat);
-	free_caveats(&caveats);
-
-	entry = add_object(root, "recording");
-	add_text(entry, "command", recording->command);
-	add_text(entry, "host", recording->host);
-	add_text(entry, "kernel", recording->kernel);
-	add_number(entry, "unix_time_ms", recording->wall_time / MILLISECOND);
-	add_time(report, entry, "duration_ns", recording->ended);
-	add_flag(entry, "heap", recording->flags & MT_TRACE_HEAP);
-	add_flag(entry, "whole_machine", recording->flags & MT_TRACE_MACHINE);
-	add_number(entry, "sample_bytes", recording->sample_bytes);
+	add_text(object, "command", recording->command);
+	add_text(object, "host", recording->host);
+	add_text(object, "kernel", recording->kernel);
+	add_number(object, "unix_time_ms", recording->wall_time / MILLISECOND);
+	add_time(report, object, "duration_ns", recording->ended);
+	add_flag(object, "heap", recording_has_heap(recording));
+	add_flag(object, "whole_machine", recording->flags & MT_TRACE_MACHINE);
+	add_number(object, "sample_bytes", recording->sample_bytes);
 }
 
-/* The rows that are near the top of any column. */
-static void add_sites(const struct report *report, json_object *list)
+static void fill_totals(const struct report *report, json_object *object)
 {
-	autofree bool *listed = zalloc(report->summary.rows.count);
-	unsigned int i;
-
-	for (i = 0; i < NR_COLUMNS; i++) {
-		row_list rows =
-			top_rows(&report->summary, (LIVE_SPACE + i) % NR_COLUMNS, report->top);
-
-		vec_for_each(row, &rows) {
-			json_object *entry;
-
-			if (listed[*row - report->summary.rows.at])
-				continue;
-			listed[*row - report->summary.rows.at] = true;
-			entry = add_object(list, NULL);
-			add_stack(report, entry, (*row)->stack, (*row)->pool);
-			add_values(report, entry, (*row)->values);
-		}
-		vec_free(&rows);
-	}
+	add_values(report, object, report->summary.totals);
+	add_number(object, "peak_rss", report->summary.peak_rss);
 }
 
-static void add_growths(const struct report *report, json_object *list, const growth_list *growths)
+/* Add the top rows of @column, but for those that are @listed already. */
+static void add_top_rows(const struct report *report, json_object *list, unsigned int column,
+			 bool *listed)
+{
+	row_list rows = top_rows(&report->summary, column, report->top);
+
+	vec_for_each(entry, &rows) {
+		const struct row *row = *entry;
+		size_t index = row - report->summary.rows.at;
+		json_object *object;
+
+		if (listed[index])
+			continue;
+		listed[index] = true;
+		object = add_object(list, NULL);
+		add_stack(report, object, row->stack, row->pool);
+		add_values(report, object, row->values);
+	}
+	vec_free(&rows);
+}
+
+/* The rows that are near the top of any column, beginning with those of live_space. */
+static void fill_sites(const struct report *report, json_object *list)
+{
+	autofree bool *listed = zalloc(report->summary.rows.count * sizeof(*listed));
+	unsigned int column;
+
+	for (column = LIVE_SPACE; column < NR_COLUMNS; column++)
+		add_top_rows(report, list, column, listed);
+	for (column = 0; column < LIVE_SPACE; column++)
+		add_top_rows(report, list, column, listed);
+}
+
+static void fill_growths(const struct report *report, json_object *list, const growth_list *growths)
 {
 	static const char *const kinds[] = {
-		[SERIES_LIVE] = "live", [SERIES_MAPPED] = "mapped", [SERIES_FAULTED] = "faulted"
+		[SERIES_LIVE] = "live",
+		[SERIES_MAPPED] = "mapped",
+		[SERIES_FAULTED] = "faulted",
 	};
 
 	vec_for_each(growth, growths) {
-		json_object *entry = add_object(list, NULL);
+		json_object *object = add_object(list, NULL);
 
-		add_number(entry, "pid", growth->process->pid);
-		add_text(entry, "kind", kinds[growth->series]);
-		add_number(entry, "bytes", growth->bytes);
+		add_number(object, "pid", growth->process->pid);
+		add_text(object, "kind", kinds[growth->series]);
+		add_number(object, "bytes", growth->bytes);
 		if (growth->per_hour > 0)
-			add_number(entry, "bytes_per_hour", fmin(growth->per_hour, MAX_TIME));
-		add_stack(report, entry, growth->stack, growth->pool);
+			add_number(object, "bytes_per_hour", growth_rate(growth));
+		add_stack(report, object, growth->stack, growth->pool);
 	}
 }
 
-static void add_kill(const struct report *report, json_object *entry, const struct oom_kill *kill)
+static void fill_grown_processes(const struct report *report, json_object *list,
+				 const struct oom_cause *cause)
 {
-	struct inquest inquest = hold_inquest(report->history, kill);
-	json_object *list;
+	vec_for_each(grown, &cause->processes) {
+		json_object *object = add_object(list, NULL);
 
-	add_time(report, entry, "time_ns", kill->time);
-	add_number(entry, "pid", kill->pid);
-	add_text(entry, "name", kill->name);
-	add_number(entry, "rss", kill->rss);
-	add_text(entry, "cgroup", kill->cgroup);
-	add_number(entry, "limit", kill->limit);
-	add_number(entry, "shared_grew", inquest.shared_grew);
-	add_number(entry, "slab_grew", inquest.slab_grew);
-	list = add_list(entry, "grew");
-	vec_for_each(suspect, &inquest.suspects) {
-		entry = add_object(list, NULL);
-		add_number(entry, "pid", suspect->process->pid);
-		add_text(entry, "name", suspect->process->name);
-		add_number(entry, "bytes", suspect->grew);
-		add_growths(report, add_list(entry, "sites"), &suspect->stacks);
+		add_number(object, "pid", grown->process->pid);
+		add_text(object, "name", grown->process->name);
+		add_number(object, "bytes", grown->grew);
+		fill_growths(report, add_list(object, "sites"), &grown->stacks);
 	}
-	inquest_free(&inquest);
 }
 
-static void add_process(const struct report *report, json_object *entry,
-			const struct process *process)
+static void fill_oom_kills(const struct report *report, json_object *list)
+{
+	vec_for_each(kill, &report->model->oom_kills) {
+		struct oom_cause cause = find_oom_cause(report->history, kill);
+		json_object *object = add_object(list, NULL);
+
+		add_time(report, object, "time_ns", kill->time);
+		add_number(object, "pid", kill->pid);
+		add_text(object, "name", kill->name);
+		add_number(object, "rss", kill->rss);
+		add_text(object, "cgroup", kill->cgroup);
+		add_number(object, "limit", kill->limit);
+		add_number(object, "shared_grew", cause.shared_grew);
+		add_number(object, "slab_grew", cause.slab_grew);
+		fill_grown_processes(report, add_list(object, "grew"), &cause);
+		oom_cause_free(&cause);
+	}
+}
+
+static void add_fate(json_object *object, const struct process *process)
 {
 	autofree char *fate = process_fate(process);
-	bool known = process->state == PROCESS_EXITED && process->status != MT_STATUS_UNKNOWN;
-	int part;
+	u32 status = process->status;
+	bool has_status = process->state == PROCESS_EXITED && status != MT_STATUS_UNKNOWN;
 
-	add_number(entry, "pid", process->pid);
-	add_number(entry, "parent", process->parent);
-	add_text(entry, "name", process->name);
-	add_text(entry, "user", process->user);
-	add_text(entry, "cgroup", process->cgroup);
-	add_number(entry, "count", process->count);
-	add_text(entry, "fate", fate);
-	add_flag(entry, "running", process->state == PROCESS_RUNNING);
-	add(entry, "exit_status",
-	    known && WIFEXITED(process->status) ?
-		    json_object_new_int(WEXITSTATUS(process->status)) :
-		    NULL);
-	add(entry, "signal",
-	    known && !WIFEXITED(process->status) ? json_object_new_int(WTERMSIG(process->status)) :
-						   NULL);
-	add_flag(entry, "oom_killed", process->oom_killed);
-	add_number(entry, "peak_heap", process->peak_heap);
-	add_number(entry, "peak_rss", process->peak_rss);
-	add_number(entry, "heap", process->heap);
-	add_number(entry, "mapped", process->mapped);
-	add_number(entry, "rss", rss_total(&process->rss));
-	add_number(entry, "swap", process->rss.swap);
-	add_number(entry, "older_frees", process->older_frees);
-	entry = add(entry, "resident", process->parts_time ? json_object_new_object() : NULL);
-	for (part = 0; entry && part < MT_NR_PARTS; part++)
-		add_number(entry, mt_layouts[MT_BREAKDOWN].args[part], process->parts[part]);
-	if (entry)
-		add_time(report, entry, "time_ns", process->parts_time);
+	add_text(object, "fate", fate);
+	add_flag(object, "running", process->state == PROCESS_RUNNING);
+	add_number_if(has_status && WIFEXITED(status), object, "exit_status", WEXITSTATUS(status));
+	add_number_if(has_status && !WIFEXITED(status), object, "signal", WTERMSIG(status));
+	add_flag(object, "oom_killed", process->oom_killed);
 }
 
-static void add_group(json_object *entry, const struct cgroup_memory *group)
+/* The parts have the names that they have in a trace. */
+static void fill_resident(const struct report *report, json_object *object,
+			  const struct process *process)
 {
-	union mt_args first = { .group = group->first }, last = { .group = group->last };
-	json_object *at_start = add_object(entry, "first"), *at_end = add_object(entry, "last");
+	enum mt_part part;
+
+	for (part = 0; part < MT_NR_PARTS; part++)
+		add_number(object, mt_layouts[MT_BREAKDOWN].args[part], process->parts[part]);
+	add_time(report, object, "time_ns", process->parts_time);
+}
+
+static void fill_process(const struct report *report, json_object *object,
+			 const struct process *process)
+{
+	add_number(object, "pid", process->pid);
+	add_number(object, "parent", process->parent);
+	add_text(object, "name", process->name);
+	add_text(object, "user", process->user);
+	add_text(object, "cgroup", process->cgroup);
+	add_number(object, "count", process->count);
+	add_fate(object, process);
+	add_number(object, "peak_heap", process->peak_heap);
+	add_number(object, "peak_rss", process->peak_rss);
+	add_number(object, "heap", process->heap);
+	add_number(object, "mapped", process->mapped);
+	add_number(object, "rss", rss_total(&process->rss));
+	add_number(object, "swap", process->rss.swap);
+	add_number(object, "older_frees", process->older_frees);
+	if (process->parts_time)
+		fill_resident(report, add_object(object, "resident"), process);
+	else
+		add_null(object, "resident");
+}
+
+static void fill_processes(const struct report *report, json_object *list)
+{
+	vec_for_each(process, &report->model->processes)
+		fill_process(report, add_object(list, NULL), *process);
+}
+
+/* The figures have the names that they have in a trace. */
+static void fill_cgroup_reading(json_object *object, const struct mt_group *reading)
+{
+	const struct mt_layout *layout = &mt_layouts[MT_GROUP];
+	union mt_args args = { .group = *reading };
 	unsigned int i;
 
-	add_text(entry, "cgroup", group->path);
-	for (i = 0; i < mt_layouts[MT_GROUP].nr_args; i++) {
-		add_number(at_start, mt_layouts[MT_GROUP].args[i], first.word[i]);
-		add_number(at_end, mt_layouts[MT_GROUP].args[i], last.word[i]);
+	for (i = 0; i < layout->nr_args; i++)
+		add_number(object, layout->args[i], args.word[i]);
+}
+
+static void fill_cgroups(const struct report *report, json_object *list)
+{
+	vec_for_each(cgroup, &report->model->cgroups) {
+		json_object *object = add_object(list, NULL);
+
+		fill_cgroup_reading(add_object(object, "first"), &cgroup->first);
+		fill_cgroup_reading(add_object(object, "last"), &cgroup->last);
+		add_text(object, "cgroup", cgroup->path);
 	}
 }
 
-static void add_histogram(json_object *list, const double *buckets)
+static void fill_histogram(json_object *list, const double *buckets)
 {
-	json_object *entry;
-	int i;
+	unsigned int i;
 
 	for (i = 0; i < NR_BUCKETS; i++) {
+		json_object *object;
+
 		if (buckets[i] <= 0)
 			continue;
-		entry = add_object(list, NULL);
-		add_number(entry, "under", 1ULL << min(i, 62));
-		add_number(entry, "count", llround(buckets[i]));
+		object = add_object(list, NULL);
+		add_number(object, "under", bucket_bound(i));
+		add_number(object, "count", llround(buckets[i]));
 	}
 }
 
-static void add_types(json_object *list, type_list types)
+/* Frees @types. */
+static void fill_types(json_object *list, type_list types)
 {
 	vec_for_each(type, &types) {
-		json_object *entry = add_object(list, NULL);
+		json_object *object = add_object(list, NULL);
 
 		if (type->name)
-			add_text(entry, "name", type->name);
-		add(entry, "item_size",
-		    type->item_size == MIXED_SIZES ? NULL :
-						     json_object_new_int64((s64)type->item_size));
-		add_number(entry, "items", type->items);
-		add_number(entry, "bytes", type->bytes);
+			add_text(object, "name", type->name);
+		add_number_if(type->item_size != MIXED_SIZES, object, "item_size", type->item_size);
+		add_number(object, "items", type->items);
+		add_number(object, "bytes", type->bytes);
 	}
 	vec_free(&types);
 }
 
-static json_object *report_json(const struct report *report)
+static void fill_counters(const struct report *report, json_object *object)
 {
-	json_object *entry, *root = must(json_object_new_object());
+	const struct model *model = report->model;
+	size_t id;
+
+	for (id = 0; id < model->pools.count; id++)
+		if (model->pools.at[id].is_counter)
+			add_number(object, model->catalog.pools.at[id],
+				   model->pools.at[id].counter);
+}
+
+static void fill_report(const struct report *report, json_object *root)
+{
 	const struct model *model = report->model;
 
-	add_recording(report, root);
-	entry = add_object(root, "totals");
-	add_values(report, entry, report->summary.totals);
-	add_number(entry, "peak_rss", report->summary.peak_rss);
+	add_number(root, "version", FORMAT_VERSION);
+	add_flag(root, "complete", is_complete(model));
+	fill_caveats(report, add_list(root, "caveats"));
+	fill_recording(report, add_object(root, "recording"));
+	fill_totals(report, add_object(root, "totals"));
 	add_time(report, root, "peak_time_ns", model->peak_time);
-	entry = add_list(root, "oom_kills");
-	vec_for_each(kill, &model->oom_kills)
-		add_kill(report, add_object(entry, NULL), kill);
-	add_growths(report, add_list(root, "growing"), &report->growing);
-	add_sites(report, add_list(root, "sites"));
-	entry = add_list(root, "processes");
-	vec_for_each(process, &model->processes)
-		add_process(report, add_object(entry, NULL), *process);
-	entry = add_list(root, "groups");
-	vec_for_each(group, &model->cgroups)
-		add_group(add_object(entry, NULL), group);
-	add_histogram(add_list(root, "sizes"), model->histograms.sizes);
-	add_histogram(add_list(root, "lifetimes_ns"), model->histograms.lifetimes);
-	add_types(add_list(root, "types"), list_types(&report->summary));
-	add_types(add_list(root, "block_sizes"), list_block_sizes(&report->summary));
-	entry = add_object(root, "counters");
-	vec_for_each(pool, &model->pools)
-		if (pool->is_counter)
-			add_number(entry, model->catalog.pools.at[pool - model->pools.at],
-				   pool->counter);
-	return root;
+	fill_oom_kills(report, add_list(root, "oom_kills"));
+	fill_growths(report, add_list(root, "growing"), &report->growing);
+	fill_sites(report, add_list(root, "sites"));
+	fill_processes(report, add_list(root, "processes"));
+	fill_cgroups(report, add_list(root, "groups"));
+	fill_histogram(add_list(root, "sizes"), model->histograms.sizes);
+	fill_histogram(add_list(root, "lifetimes_ns"), model->histograms.lifetimes);
+	fill_types(add_list(root, "types"), list_types(&report->summary));
+	fill_types(add_list(root, "block_sizes"), list_block_sizes(&report->summary));
+	fill_counters(report, add_object(root, "counters"));
 }
 
 void report_print_json(const struct report *report)
 {
-	json_object *root = report_json(report);
+	int flags = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED |
+		    JSON_C_TO_STRING_NOSLASHESCAPE;
+	json_object *root = must(json_object_new_object());
 
-	fputs(json_object_to_json_string_ext(root, JSON_C_TO_STRING_PRETTY |
-							   JSON_C_TO_STRING_SPACED |
-							   JSON_C_TO_STRING_NOSLASHESCAPE),
-	      report->out);
+	fill_report(report, root);
+	fputs(json_object_to_json_string_ext(root, flags), report->out);
 	fputc('\n', report->out);
 	json_object_put(root);
 }

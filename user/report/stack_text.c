@@ -1,94 +1,79 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/stack_text.h"
+#include "analysis/frames.h"
 
-bool is_runtime_object(const struct object *object)
+#define SHOWN_FRAMES 4
+
+static bool ends_with_operator(const char *name, size_t length)
 {
-	static const char *const names[] = { "libc.so",	 "libc-2.",    "ld-linux",
-					     "ld-musl",	 "libstdc++",  "libc++",
-					     "libgcc_s", "libpthread", "libdl" };
-	size_t i;
+	size_t size = strlen("operator");
 
-	for (i = 0; i < ARRAY_SIZE(names); i++)
-		if (starts_with(base_name(object->path), names[i]))
-			return true;
-	return false;
+	return length >= size && !memcmp(name + length - size, "operator", size);
 }
 
-static bool is_library_frame(const struct frame *frame)
+/* After the word, as in operator(), operator<< and operator new. */
+static size_t operator_length(const char *rest)
 {
-	const struct function *function = frame->function;
-
-	return is_runtime_object(frame->object) || strstr(function->file, "/include/c++/") ||
-	       starts_with(function->file, "/rustc/") || starts_with(function->name, "std::") ||
-	       starts_with(function->name, "__gnu_cxx::") || starts_with(function->name, "alloc::");
+	return *rest == '(' ? strnlen(rest, strlen("()")) : strcspn(rest, "(");
 }
 
-static size_t count_library_frames(const frame_list *frames)
+/* How many bytes at @rest are part of the name, though they have brackets. 0 if none are. */
+static size_t bracketed_name_length(const char *rest, bool is_start)
 {
-	size_t count = 0;
-
-	while (count < frames->count && is_library_frame(&frames->at[count]))
-		count++;
-	return count == frames->count || !strcmp(frames->at[count].function->name, CUT_STACK_NAME) ?
-		       0 :
-		       count;
+	if (starts_with(rest, "(anonymous") || (is_start && *rest == '('))
+		return strcspn(rest, ":");
+	/* Rust's <Type as Trait>::method is kept whole. */
+	if (is_start && *rest == '<')
+		return strlen(rest);
+	return 0;
 }
 
-size_t telling_frame(const frame_list *frames)
+/* From an opening bracket, to what follows the one that closes it. NULL if none does. */
+static const char *skip_brackets(const char *text)
 {
-	size_t i, own = count_library_frames(frames);
+	int depth = 0;
 
-	for (i = own; i < frames->count && !is_library_frame(&frames->at[i]); i++) {
-		const char *name = frames->at[i].function->name;
-
-		if (*name != '[' && !strstr(name, "+0x") && !strcasestr(name, "malloc") &&
-		    !strcasestr(name, "calloc") && !strcasestr(name, "realloc"))
-			return i;
+	for (; *text; text++) {
+		if (*text == '<' || *text == '(')
+			depth++;
+		else if (*text == '>' || *text == ')')
+			depth--;
+		if (!depth)
+			return text + 1;
 	}
-	return own;
+	return NULL;
 }
 
-void shorten_frames(frame_list *frames)
+/* How many bytes at @rest to add to the @length bytes of @name. 0 if a bracket opens there. */
+static size_t kept_length(const char *name, size_t length, const char *rest, bool is_start)
 {
-	size_t end, first = count_library_frames(frames);
+	size_t kept;
 
-	for (end = first + 1; end < frames->count; end++)
-		if (!strcmp(frames->at[end - 1].function->name, "main") ||
-		    starts_with(frames->at[end].function->name, "start_thread"))
-			break;
-	/* The library function that the program called says what the memory is. */
-	first -= !!first;
-	frames->count = end - first;
-	memmove(frames->at, frames->at + first, frames->count * sizeof(*frames->at));
+	if (ends_with_operator(name, length))
+		return operator_length(rest);
+	kept = bracketed_name_length(rest, is_start);
+	if (kept)
+		return kept;
+	return *rest == '<' || *rest == '(' ? 0 : 1;
 }
 
 char *short_name(const char *function)
 {
-	char *name = zalloc(strlen(function) + 1), *out = name;
-	const char *at;
-	int depth = 0;
+	char *name = zalloc(strlen(function) + 1);
+	const char *rest = function;
+	size_t length = 0;
 
-	for (at = function; *at; at++) {
-		bool is_operator = out - name >= 8 && !strncmp(out - 8, "operator", 8);
+	while (*rest) {
+		size_t kept = kept_length(name, length, rest, rest == function);
 
-		if (!depth && (is_operator || starts_with(at, "(anonymous") || at == function)) {
-			size_t size = is_operator ? (*at == '(' ? 2 : strcspn(at, "(")) :
-				      *at == '('  ? strcspn(at, ":") :
-				      *at == '<'  ? strlen(at) :
-						    1;
-
-			out = mempcpy(out, at, strnlen(at, size));
-			at += strnlen(at, size) - 1;
-		} else if (*at == '<' || *at == '(') {
-			depth++;
-		} else if (depth) {
-			depth -= *at == '>' || *at == ')';
-		} else {
-			*out++ = *at;
-		}
+		memcpy(name + length, rest, kept);
+		length += kept;
+		rest = kept ? rest + kept : skip_brackets(rest);
+		/* Brackets that do not pair up are not C++'s, so the name stays whole. */
+		if (!rest)
+			return strcpy(name, function);
 	}
-	/* Brackets that do not pair up are not C++'s. */
-	return depth ? strcpy(name, function) : name;
+	return name;
 }
 
 char *frame_place(const struct frame *frame)
@@ -97,12 +82,40 @@ char *frame_place(const struct frame *frame)
 
 	if (frame->line)
 		return format("%s:%u", base_name(frame->function->file), frame->line);
+	/* Code without a symbol is named after its object already. */
 	return format("%s", starts_with(frame->function->name, object) ? "" : object);
 }
 
 char *frame_text(const struct frame *frame)
 {
-	autofree char *name = short_name(frame->function->name), *place = frame_place(frame);
+	autofree char *name = short_name(frame->function->name);
+	autofree char *place = frame_place(frame);
 
 	return format("%s%s%s", name, *place ? "  " : "", place);
+}
+
+void print_short_stack(FILE *out, frame_list *frames, const char *lead)
+{
+	size_t i;
+
+	shorten_frames(frames);
+	for (i = 0; i < min(frames->count, SHOWN_FRAMES); i++) {
+		autofree char *text = frame_text(&frames->at[i]);
+
+		if (i == 0)
+			fprintf(out, "%s  %s\n", lead, text);
+		else
+			fprintf(out, "%*s    %s\n", (int)strlen(lead), "", text);
+	}
+}
+
+char *short_stack_text(frame_list *frames)
+{
+	char *text = NULL;
+	size_t size;
+	FILE *out = must(open_memstream(&text, &size));
+
+	print_short_stack(out, frames, "");
+	fclose(out);
+	return text;
 }

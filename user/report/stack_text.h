@@ -5,16 +5,14 @@
 
 #include "model/catalog.h"
 
-/* The C or C++ library, or the loader. */
-bool is_runtime_object(const struct object *object);
-/* The one frame to name a site by: the program's own, with a name, and no allocator's wrapper. */
-size_t telling_frame(const frame_list *frames);
-/* Drop the libraries' inner workings from the top, and what lies below main(). */
-void shorten_frames(frame_list *frames);
-
 /* These return strings to free. */
 char *short_name(const char *function); /* without template arguments and parameters */
 char *frame_place(const struct frame *frame); /* file.c:12, or else the object's name */
 char *frame_text(const struct frame *frame); /* both */
+
+/* The few frames that matter, a line each, with @lead before the first. This shortens @frames. */
+void print_short_stack(FILE *out, frame_list *frames, const char *lead);
+/* The same with no lead, as a string to free. */
+char *short_stack_text(frame_list *frames);
 
 #endif

@@ -1,0 +1,23 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What grew in the minutes before an OOM kill. */
+#ifndef ANALYSIS_OOM_H
+#define ANALYSIS_OOM_H
+
+#include "analysis/growth.h"
+
+struct grown_process {
+	const struct process *process;
+	s64 grew, rss;
+	growth_list stacks; /* the few that grew most */
+};
+
+struct oom_cause {
+	u64 since; /* 0 if the history does not reach back before the kill */
+	VEC(struct grown_process) processes; /* the few that grew most, in that order */
+	s64 shared_grew, slab_grew; /* outside processes; 0 unless it is a large share */
+};
+
+struct oom_cause find_oom_cause(const struct history *history, const struct oom_kill *kill);
+void oom_cause_free(struct oom_cause *cause);
+
+#endif

@@ -1,0 +1,60 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/check.h"
+#include "report/column_text.h"
+#include "report/diff.h"
+
+static const char *const titles[NR_BUDGETS] = {
+	[BUDGET_PEAK_HEAP] = "peak heap",
+	[BUDGET_LIVE] = "live at the end",
+	[BUDGET_ALLOCATIONS] = "allocations",
+	[BUDGET_PEAK_RSS] = "peak RSS",
+};
+
+/* An incomplete trace can show that a budget was exceeded, but not that it was kept. */
+static const char *status_word(const struct check_report *report, const struct verdict *verdict)
+{
+	if (verdict->outcome == OVER_BUDGET)
+		return "OVER";
+	return report->trace->complete ? "ok" : "?";
+}
+
+static void print_verdict(const struct check_report *report, const struct verdict *verdict)
+{
+	struct short_text value = column_text(verdict->column, verdict->value);
+	struct short_text limit = column_text(verdict->column, verdict->limit);
+	bool is_over = verdict->outcome == OVER_BUDGET;
+
+	/* If rounding would hide the excess, the figures are given in full. */
+	if (is_over && !strcmp(value.text, limit.text)) {
+		value = count_text(verdict->value);
+		limit = count_text(verdict->limit);
+	}
+	fprintf(report->out, "%-4s  %s %s, %s %s", status_word(report, verdict),
+		titles[verdict->budget], value.text, is_over ? "over" : "within", limit.text);
+	if (verdict->from_baseline)
+		fprintf(report->out, " (the baseline's and %g%%)",
+			100.0 * (double)report->budgets->max_growth / MILLIONTHS);
+	fputc('\n', report->out);
+	print_grown_sites(report->out, &verdict->blamed, verdict->column, report->top);
+}
+
+void print_check(const struct check_report *report, const verdict_list *verdicts)
+{
+	const struct comparable *trace = report->trace;
+	const struct comparable *baseline = report->budgets->baseline;
+	bool limits_live = baseline || report->budgets->limits[BUDGET_LIVE] != NO_LIMIT;
+
+	vec_for_each(verdict, verdicts) {
+		if (verdict->outcome == NOT_RECORDED)
+			fprintf(report->out, "FAIL  %s was not recorded\n",
+				titles[verdict->budget]);
+		else
+			print_verdict(report, verdict);
+	}
+	if (limits_live && trace->totals[SUPPRESSED_SPACE])
+		fprintf(report->out, "      %s more is live but suppressed\n",
+			size_text(trace->totals[SUPPRESSED_SPACE]).text);
+	if (!trace->complete || (baseline && !baseline->complete))
+		fprintf(report->out, "FAIL  the %s is INCOMPLETE, and so proves nothing\n",
+			trace->complete ? "baseline" : "trace");
+}

@@ -1,0 +1,131 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* OOM kills with what grew before them, and processes that other signals killed. */
+#include "analysis/oom.h"
+#include "report/text/sections.h"
+
+#include <sys/wait.h>
+
+#define SHOWN_DEATHS 3
+
+static void print_grown_process(const struct report *report, const struct grown_process *grown,
+				const struct oom_kill *kill)
+{
+	static const char *const words[] = {
+		[SERIES_LIVE] = "heap",
+		[SERIES_MAPPED] = "mapped",
+		[SERIES_FAULTED] = "faulted",
+	};
+	const struct process *process = grown->process;
+	FILE *out = report->out;
+
+	fprintf(out, "  %s (pid %u", process->name, process->pid);
+	if (*process->user)
+		fprintf(out, ", user %s", process->user);
+	fprintf(out, ") grew by %s, to %s", size_text(grown->grew).text,
+		size_text(grown->rss).text);
+	if (process->pid != kill->pid)
+		fputs(", and was not the victim", out);
+	fputc('\n', out);
+	vec_for_each(growth, &grown->stacks) {
+		autofree char *lead = format("    %10s %-7s", size_text(growth->bytes).text,
+					     words[growth->series]);
+
+		print_stack(report, growth->stack, lead);
+	}
+}
+
+static void print_cause(const struct report *report, const struct oom_kill *kill)
+{
+	struct oom_cause cause = find_oom_cause(report->history, kill);
+	FILE *out = report->out;
+
+	if (cause.since)
+		fprintf(out, "  Since %s:\n", moment_text(report->model, cause.since).text);
+	else
+		fputs("  The events from before it were not kept.\n", out);
+	if (cause.shared_grew)
+		fprintf(out,
+			"  Outside processes, tmpfs and shared memory grew by %s; look with df and ipcs.\n",
+			size_text(cause.shared_grew).text);
+	if (cause.slab_grew)
+		fprintf(out,
+			"  Outside processes, the kernel's slab grew by %s; look with slabtop.\n",
+			size_text(cause.slab_grew).text);
+	vec_for_each(grown, &cause.processes)
+		print_grown_process(report, grown, kill);
+	if (cause.since && !cause.processes.count)
+		fputs("  No traced process grew.\n", out);
+	oom_cause_free(&cause);
+}
+
+static void print_oom_kill(const struct report *report, const struct oom_kill *kill)
+{
+	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident",
+		      moment_text(report->model, kill->time).text, kill->name, kill->pid,
+		      size_text(kill->rss).text);
+	if (*kill->cgroup)
+		fprintf(report->out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
+			size_text(kill->limit).text);
+	else
+		fputs("  The whole machine ran out of memory.\n", report->out);
+	print_cause(report, kill);
+}
+
+void print_oom_kills(const struct report *report)
+{
+	const struct model *model = report->model;
+	size_t count = model->oom_kills.count;
+	size_t skipped = count - min(count, SHOWN_DEATHS);
+	size_t i;
+
+	if (skipped)
+		print_heading(report, "%zu OOM kills, the first at %s; the last ones follow", count,
+			      moment_text(model, model->oom_kills.at[0].time).text);
+	for (i = skipped; i < count; i++)
+		print_oom_kill(report, &model->oom_kills.at[i]);
+}
+
+static bool has_oom_kill(const struct model *model, const struct process *process)
+{
+	vec_for_each(kill, &model->oom_kills)
+		if (kill->pid == process->pid && kill->time >= process->started)
+			return true;
+	return false;
+}
+
+static bool died_of_unusual_signal(const struct process *process)
+{
+	int signal = WTERMSIG(process->status);
+
+	if (process->state != PROCESS_EXITED || process->status == MT_STATUS_UNKNOWN)
+		return false;
+	if (WIFEXITED(process->status))
+		return false;
+	/* These are how programs are ordinarily stopped. */
+	return signal != SIGTERM && signal != SIGINT && signal != SIGPIPE;
+}
+
+static void print_fatal_signal(const struct report *report, const struct process *process)
+{
+	autofree char *fate = process_fate(process);
+
+	print_heading(report, "%s (pid %u) was %s at %s", process->name, process->pid, fate,
+		      moment_text(report->model, process->ended).text);
+}
+
+/* The newest processes come first. */
+void print_fatal_signals(const struct report *report)
+{
+	const struct model *model = report->model;
+	size_t shown = 0;
+	size_t i;
+
+	for (i = model->processes.count; i > 0 && shown < SHOWN_DEATHS; i--) {
+		const struct process *process = model->processes.at[i - 1];
+
+		if (died_of_unusual_signal(process) && !has_oom_kill(model, process)) {
+			print_fatal_signal(report, process);
+			shown++;
+		}
+	}
+}
