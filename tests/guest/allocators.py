@@ -2,7 +2,10 @@
 """Every allocator, and the calls that trip tracers up."""
 
 from harness.cases import contains, engines, equal, guest
-from harness.readers import check_ledger, expectations, profile, records
+from harness.readers import check_ledger, expected_total, lost_heap_calls, profile
+
+# Calls of control_flow within which malloc is called again from a higher stack.
+OVERTAKEN_CALLS = 20
 
 
 @guest('record -- "known_totals-$EACH" >expected', each=["static", "static-pie", "musl-static", "jemalloc-static"])
@@ -73,7 +76,9 @@ def rust(run):
 @engines("record -- cgo >expected")
 def go_with_cgo(run):
     # Go does not exit through libc, so its pages get no last reading.
-    check_ledger(run, notes=["Go's own heap", "were last read"])
+    found = check_ledger(run, may_say=["Go's own heap", "were last read"])
+    if run.kernel != "host":
+        assert found.says("Go's own heap shows only as mappings"), found.comments
 
 
 @engines('record -- control_flow "$EACH" >expected',
@@ -86,10 +91,14 @@ def control_flow(run):
 def malloc_on_a_higher_stack_from_within_malloc(run):
     """The kernel drops the first call's return probe, which would kill the program. The call is counted as lost."""
     found = profile(run)
-    lost = sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
-    equal(found.total("alloc_objects") + lost,
-          sum(value for (_, kind), value in expectations(run).items() if kind == "alloc_objects"))
-    equal(found.is_complete(), not lost)
+    if run.kernel == "host":
+        check_ledger(run, found)
+        lost = 0
+    else:
+        assert not found.is_complete()
+        lost = OVERTAKEN_CALLS
+    equal(lost_heap_calls(run), lost, "lost calls")
+    equal(found.total("alloc_objects") + lost, expected_total(run, "alloc_objects"))
 
 
 @engines('record -- heaps "$EACH" >expected', each=["reallocs", "seccomp", "errno", "close_all", "threads"])

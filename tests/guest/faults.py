@@ -3,12 +3,8 @@
 
 import re
 
-from harness.cases import contains, equal, guest
-from harness.readers import check_ledger, expectations, profile, records
-
-
-def longest_stall(run):
-    return int(re.search(r"longest stall (\d+)", run.text("expected"))[1])
+from harness.cases import MIB, between, contains, equal, guest
+from harness.readers import check_ledger, expectations, fact, lost_heap_calls, profile, records
 
 
 def check_unharmed(run):
@@ -24,7 +20,7 @@ def check_unharmed(run):
         kill -KILL $!
         wait $! || true
     done
-    fxtread record -o other.fxt -- sh -c 'touch started; churn 1 100 >/dev/null; touch survived' &
+    fxtread record -o other.fxt -- sh -c 'touch started; churn 1 100 >/dev/null && touch survived' &
     await test -e started
     kill -KILL $!
     await test -e survived
@@ -36,7 +32,7 @@ def reader_killed(run):
 
 
 @guest("""
-    MEET=1 churn 2 0 >expected &
+    RENDEZVOUS=1 churn 2 0 >expected &
     target=$!
     start_reader trace -p $target --ring-size 64K -F 0 --fault-period 0
     kill -STOP "$reader"
@@ -49,18 +45,18 @@ def reader_killed(run):
 """)
 def reader_stopped(run):
     found = profile(run)
-    lost = sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
+    lost = lost_heap_calls(run)
     seen = found.flat("alloc_objects")["site_churn"] + len(records(run, name="free"))
     others = found.total("alloc_objects") - found.flat("alloc_objects")["site_churn"]
     assert lost and not found.is_complete()
     # Starting a thread allocates too, and that may be among the lost.
-    assert 0 <= seen + lost + others - 2 * expectations(run)["site_churn", "alloc_objects"] <= 3
-    assert longest_stall(run) < (4000 if run.kernel == "debug" else 2000)
+    between(seen + lost + others - 2 * expectations(run)["site_churn", "alloc_objects"], 0, 1, "other calls")
+    assert fact(run, "longest_stall_ms") < (4000 if run.kernel == "debug" else 2000)
     contains(run.text("trace.err"), "incomplete")
 
 
 @guest("""
-    MEET=1 churn 1 "$(scaled 50000)" >expected &
+    RENDEZVOUS=1 churn 1 "$(scaled 50000)" >expected &
     target=$!
     start_reader trace -p $target --ring-size 64K
     kill -STOP "$reader"
@@ -70,17 +66,16 @@ def reader_stopped(run):
     wait "$reader"
 """)
 def seen_and_lost_add_up(run):
-    lost = sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
+    lost = lost_heap_calls(run)
     seen = len(records(run, name="malloc")) + len(records(run, name="free"))
-    # Its last dprintf() makes one more pair.
-    equal(seen + lost, 2 * expectations(run)["site_churn", "alloc_objects"] + 2)
+    equal(seen + lost, 2 * expectations(run)["site_churn", "alloc_objects"])
     assert lost and not profile(run).is_complete()
     contains(run.fxtread("convert", "trace.fxt", "--to", "fxt", "-o", "copy.fxt").stderr, "incomplete")
 
 
 @guest('record --ring-size 64K -F 0 -- churn 4 "$(scaled 10000)" >expected')
 def a_tiny_ring_loses_nothing(run):
-    check_ledger(run, notes=["samples were lost"])
+    check_ledger(run, may_say=["samples were lost"])
 
 
 @guest("""
@@ -96,7 +91,7 @@ def a_tiny_ring_loses_nothing(run):
 """, each=["kill", "oom"])
 def target_killed(run):
     found, count = profile(run), int(run.text("counts").split()[-1])
-    assert found.flat("peak_space")["site_grow"] in (count << 20, count - 1 << 20) and count >= 40
+    assert found.flat("peak_space")["site_grow"] in (count * MIB, (count - 1) * MIB) and count >= 40
     assert found.is_complete()
     equal(records(run, name="exit")[-1]["args"].get("oom_killed", 0), run.each == "oom")
 
@@ -142,19 +137,21 @@ def cpus_go_and_come(run):
 
 @guest('record -- sh -c "known_totals; churn 4 $(scaled 5000)" >expected', boot="preempt=full")
 def full_preemption(run):
-    check_ledger(run, notes=["or a fork"])
+    check_ledger(run, may_say=["or a fork"])
 
 
 @guest("""
-    [[ $MEMTRACE_KERNEL$EACH != debugmmaps ]] || echo 600 >/sys/module/memtrace/parameters/max_calls
+    if [[ $MEMTRACE_KERNEL == debug && $EACH == mmaps ]]; then
+        echo 600 >/sys/module/memtrace/parameters/max_calls
+    fi
     record -- storms "$EACH" >expected
 """, each=["forks", "mmaps", "new-code", "garbage"])
 def storm(run):
-    check_ledger(run, notes=["samples were lost"])
+    check_ledger(run, may_say=["samples were lost"])
 
 
 @guest("""
-    MEET=1 churn 1 300 >expected &
+    RENDEZVOUS=1 churn 1 300 >expected &
     target=$!
     start_reader trace -p $target
     start_reader machine
@@ -170,9 +167,11 @@ def storm(run):
     wait
 """)
 def recordings_are_independent(run):
-    equal(check_ledger(run, notes=["before the recording"]).flat("alloc_objects")["site_malloc"], 0)
+    equal(check_ledger(run, may_say=["before the recording"]).flat("alloc_objects")["site_malloc"], 0)
     equal(check_ledger(run, profile(run, "other.fxt"), "other").flat("alloc_objects")["site_churn"], 0)
-    equal(profile(run, "light.fxt").total("alloc_objects"), 0)
+    light = profile(run, "light.fxt")
+    assert light.is_complete()
+    equal(light.total("alloc_objects"), 0)
     machine = profile(run, "machine.fxt")
     equal(machine.flat("mmap_space")["site_mremap"], expectations(run, "other")["site_mremap", "mmap_space"])
     assert machine.under("site_peak", "mmap_space")
@@ -186,14 +185,15 @@ def faulty_reader(run):
 
 
 @guest("""
-    [[ -d /sys/kernel/debug/failslab ]] || skip "only the debug kernel can inject faults"
+    [[ $MEMTRACE_KERNEL == debug ]] || skip "only the debug kernel can inject faults"
     echo N >/sys/kernel/debug/failslab/ignore-gfp-wait
     echo 0 >/sys/kernel/debug/failslab/verbose
     if [[ $EACH == reader ]]; then faulty_reader reader; else record -- faulty_reader target; fi >output
 """, each=["reader", "target"])
 def allocations_fail_in_turn(run):
     equal(run.text("output"), "unharmed\n")
-    assert run.each == "reader" or not profile(run).is_complete()
+    if run.each == "target":
+        assert not profile(run).is_complete()
 
 
 @guest("""
@@ -208,6 +208,7 @@ def privacy(run):
 
 
 @guest("""
+    read_bytes() { dd if="$1" skip="$2" count="$3" iflag=skip_bytes,count_bytes bs=4096 status=none; }
     churn 2 0 >expected &
     target=$!
     for delay in 0 0.002 0.005 0.01 0.02 0.05 0.1; do
@@ -216,11 +217,12 @@ def privacy(run):
         sleep $delay
         kill -KILL "$reader" || true
         wait "$reader" || true
-        read -r range _ _ _ _ libc < <(grep 'r-xp.*libc' /proc/$target/maps)
-        start=$((16#${range%-*} / 4096)) pages=$((16#${range#*-} / 4096 - 16#${range%-*} / 4096))
-        offset=$((16#$(awk '/r-xp.*libc/ { print $3 }' /proc/$target/maps) / 4096))
-        dd if=/proc/$target/mem bs=4096 skip=$start count=$pages of=running status=none
-        dd if="$libc" bs=4096 skip=$offset count=$pages status=none | cmp - running
+        read -r range _ offset _ _ libc < <(grep 'r-xp.*libc' /proc/$target/maps)
+        start=$((16#${range%-*}))
+        size=$((16#${range#*-} - start))
+        read_bytes /proc/$target/mem $start $size >running
+        test -s running
+        read_bytes "$libc" $((16#$offset)) $size | cmp - running
     done
     rm running
     touch stop
@@ -242,10 +244,12 @@ def a_reader_killed_while_stopping_leaves_no_breakpoints(run):
     stop_reader
 """)
 def a_mount_is_not_kept_busy(run):
-    check_ledger(run, notes=["before the recording", "busybox is static"])
+    check_ledger(run, may_say=["before the recording", "busybox is static"])
 
 
 @guest("""
+    # LeakSanitizer cannot work under ptrace.
+    ASAN_OPTIONS+=:detect_leaks=0
     # strace overwrites the module's answer, which is its newest version and then its oldest.
     for answer in newer:0300000002000000 older:0000000000000000 both:0200000001000000; do
         strace -o /dev/null -P /dev/memtrace -e inject=ioctl:poke_exit=@arg3=${answer#*:}:when=1 \\

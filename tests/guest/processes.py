@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Process trees, the code that they run, and what they keep resident."""
 
-from harness.cases import contains, engines, equal, guest, near
-from harness.readers import check_ledger, line_of, profile, records, valgrind_allocations
+import re
 
-MIB = 1 << 20
+from harness.cases import MIB, between, contains, engines, equal, guest, near
+from harness.readers import check_ledger, line_of, profile, records, valgrind_allocations
 
 
 @engines('record -- families "$EACH" >expected',
@@ -20,7 +20,7 @@ def a_pid_is_reused(run):
 
 @engines("record -- families fork >expected")
 def a_child_frees_an_inherited_block(run):
-    equal(check_ledger(run, notes=["1 free was of a block from before"]).flat("inuse_space")["site_parent"], 1000)
+    equal(check_ledger(run, must_say=["1 free was of a block from before"]).flat("inuse_space")["site_parent"], 1000)
 
 
 @guest("LEAF=families-static record -- families spawn >expected")
@@ -55,7 +55,7 @@ def a_binary_goes_while_running(run):
     grep -v peak_space both >expected
 """)
 def a_binary_is_rewritten_in_place(run):
-    check_ledger(run, notes=["or a fork"])
+    check_ledger(run, may_say=["or a fork"])
 
 
 @guest("""
@@ -67,7 +67,7 @@ def a_binary_is_rewritten_in_place(run):
         >expected
 """)
 def a_container(run):
-    check_ledger(run, notes=["or a fork"])
+    check_ledger(run, may_say=["or a fork"])
 
 
 @engines(r"""
@@ -84,7 +84,10 @@ def an_odd_path(run):
     assert "\x1b" not in run.fxtread("dump", "trace.fxt").stdout
 
 
-@engines("record -- heaps jit >expected")
+@engines("""
+    record -- heaps jit >expected
+    rm "/tmp/perf-$(sed -n 's/^fact pid //p' expected).map"
+""")
 def generated_code(run):
     [sample] = [sample for sample in check_ledger(run).samples if sample.values["alloc_space"] == 123]
     equal(sample.functions[:3], ["site_from_jit", "JS:*hot loop.js:1", "run_jit"])
@@ -100,7 +103,9 @@ def the_vdso(run):
 
 
 @guest("""
-    families-32 leaf >/dev/null || skip "this kernel runs no 32-bit programs"
+    status=0
+    families-32 leaf >/dev/null || status=$?
+    ((status != 126)) || skip "this kernel runs no 32-bit programs"
     record -- families-32 leaf >expected
 """)
 def a_32_bit_program(run):
@@ -129,7 +134,8 @@ def a_32_bit_program(run):
 """)
 def symbols_from_elsewhere(run):
     for name in "wrong", "unasked":
-        equal(profile(run, f"{name}.fxt").flat("alloc_space")["site_leaf"], 0, name)
+        found = profile(run, f"{name}.fxt")
+        equal((found.total("alloc_space"), found.flat("alloc_space")["site_leaf"]), (321, 0), name)
     for name in "right", "served":
         found = check_ledger(run, profile(run, f"{name}.fxt"))
         equal(found.having("alloc_space")[0].frames[0].line, line_of("families.c", "malloc(321)"))
@@ -137,13 +143,14 @@ def symbols_from_elsewhere(run):
 
 @engines("record -- heaps sparse >expected")
 def touched_bytes(run):
-    assert 10 * MIB <= check_ledger(run).flat("touched_space")["site_sparse"] <= 14 * MIB
+    # A huge page at either end may add to the 10 MiB.
+    between(check_ledger(run).flat("touched_space")["site_sparse"], 10 * MIB, 14 * MIB)
 
 
 @guest("record --idle 2 -- heaps idle >expected")
 def idle_bytes(run):
-    found = check_ledger(run, notes=["not written", "may be too low"])
-    equal(any("not written" in text for text in found.comments), run.kernel != "debug")
+    found = check_ledger(run, may_say=["not written", "may be too low"])
+    equal(found.says("not written"), run.kernel != "debug")
     near(found.flat("idle_space")["site_cold"], 6 * MIB, 0.01)
     assert found.flat("idle_space")["site_hot"] <= 4096
     near(found.flat("touched_space")["site_hot"], 8 * MIB, 0.01)
@@ -162,7 +169,9 @@ def idle_bytes(run):
     make -j2 >plain
     mv program untraced && rm ./*.o
     record_to trace.fxt.zst -- make -j2 >traced
-    cmp program untraced && cmp plain traced && ./program
+    cmp program untraced
+    cmp plain traced
+    ./program
 """)
 def a_parallel_build(run):
     found = profile(run, "trace.fxt.zst")
@@ -207,13 +216,40 @@ def a_gap_between_readings_is_told(run):
 
 @guest("not_on_debug; record --idle 1 -- server creep 3 >expected")
 def a_growing_heap_hides_idle_pages(run):
-    contains("".join(profile(run).comments), "idle bytes may be too low")
+    contains("".join(profile(run).comments), "idle bytes may be too low: when the heap's mapping grows")
 
 
 @guest("""
     limited_cgroup quick 30M
-    expect_status 137 record -- sh -c "echo 0 >$cgroup/cgroup.procs; exec dd if=/dev/zero of=/dev/null bs=80M"
+    fxtread record -o trace.fxt -- sh -c "echo \\$\\$ >pid; echo 0 >$cgroup/cgroup.procs; exec server surge 80" &
+    reader=$!
+    await test -e ready
+    # A stopped reader reads no pages, from before the growth until after the kill.
+    kill -STOP $reader
+    await grep -q '^State:.T' /proc/$reader/status
+    touch go
+    await grep -q '^State:.Z' "/proc/$(<pid)/status"
+    kill -CONT $reader
+    expect_status 137 wait $reader
 """)
 def a_stale_reading_is_told(run):
     found = profile(run)
-    assert found.total("touched_space") > 22 * MIB or "were last read" in "".join(found.comments)
+    equal(found.flat("touched_space")["site_surge"], 0)
+    [growth] = re.findall(r"server grew by ([\d.]+) MiB after its pages were last read", "".join(found.comments))
+    near(float(growth), 30, 0.1, "MiB of growth, up to the cgroup's limit")
+
+
+@guest("""
+    not_on_debug
+    touch go
+    record -- server surge 30 &
+    await test -e large
+    has_reading() { fxtread report trace.fxt --json | jq -e '.totals.touched_space >= 30 * 1024 * 1024'; }
+    await has_reading >/dev/null
+    pkill -KILL -x server
+    expect_status 137 wait $!
+""")
+def a_fresh_reading_outlasts_a_kill(run):
+    found = profile(run)
+    equal(found.flat("touched_space")["site_surge"], 30 * MIB)
+    equal(found.comments, [])

@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """From insmod to pprof and Perfetto."""
 
+import os
 import re
 
-from harness.cases import ROOT, contains, engines, equal, guest, near
-from harness.readers import (check_ledger, expectations, line_of, perfetto, profile, records,
+from harness.cases import KIB, MIB, ROOT, SECOND_NS, between, contains, engines, equal, guest, near
+from harness.readers import (check_ledger, expectations, expected_total, fact, line_of, perfetto, profile, records,
                              valgrind_allocations)
 
 
@@ -15,7 +16,8 @@ def known_totals(run):
         top = run.command("go", "tool", "pprof", "-symbolize=none", "-top", "-unit=B", "-nodefraction=0",
                           f"-sample_index={kind}", "profile.pb.gz").stdout
         for (function, booked), value in expectations(run).items():
-            assert booked != kind or not value or re.search(rf"(?m)^ *{value}B .* {function}\b", top), top
+            if booked == kind and value:
+                assert re.search(rf"(?m)^ *{value}B .* {function}\b", top), top
 
     [inlined] = [sample for sample in found.having("alloc_space") if sample.functions[0] == "site_inlined"]
     equal([(frame.function, frame.line) for frame in inlined.frames[:2]],
@@ -25,7 +27,7 @@ def known_totals(run):
     workers = found.having("alloc_objects", process="known_totals", thread="worker")
     equal(len({sample.labels["tid"] for sample in workers}), 4, "threads")
     # malloc's own mmap is made while the stack holds a return probe's trampoline.
-    assert found.under("site_peak", "mmap_space") >= 64 << 20
+    assert found.under("site_peak", "mmap_space") >= 64 * MIB
     for sample in found.having("alloc_objects") + found.having("mmap_space"):
         assert "[truncated]" not in sample.functions, sample
 
@@ -40,7 +42,9 @@ def perfetto_loads_a_heap_trace(run):
     equal(sorted(names), [["known_totals", "known_totals"], ["known_totals", "worker"]])
     equal(int(slices[0][0]), expectations(run)["site_calloc", "alloc_objects"], "callocs")
     highest = {name: float(value) for name, value in tracks}
-    assert highest["memory:heap:0"] > 3 << 20 and highest["memory:mapped:0"] > 3 << 20, highest
+    # The counters are samples, which may miss the peak. Starting the threads takes a little more than is booked.
+    between(highest["memory:heap:0"], expected_total(run, "inuse_space"), expected_total(run, "peak_space") + 4 * KIB)
+    assert highest["memory:mapped:0"] > 3 * MIB, highest
 
 
 @guest("record -F 499 --fault-period 16 -- samples >expected")
@@ -52,7 +56,7 @@ def samples(run):
         assert found.under("busy_loop", "cpu") > found.total("cpu") / 2
     # An emulator's timers run late when the host is busy.
     near(found.under("busy_loop", "cpu"), wanted["busy_loop", "cpu"], 0.6, "CPU time")
-    start, end = (int(word, 16) for word in re.search(r"area (\w+) (\w+)", run.text("expected")).groups())
+    start, end = fact(run, "area_start"), fact(run, "area_end")
     inside = [r for r in records(run, name="page_fault") if start <= int(r["args"]["address"], 16) < end]
     near(16 * len(inside), wanted["touch_pages", "page_faults"], 0.02, "faults in the area")
 
@@ -88,7 +92,10 @@ def namesakes_stay_apart(run):
 def converts_without_the_binaries(run):
     check_ledger(run)
     [(function, _)] = profile(run, "stripped.fxt").flat("peak_space").most_common(1)
-    assert re.fullmatch(r"stripped\+0x[0-9a-f]+", function), function
+    offset = re.fullmatch(r"stripped\+(0x[0-9a-f]+)", function)
+    assert offset, function
+    names = run.command("addr2line", "-fie", ROOT / "build/workloads/known_totals", offset[1]).stdout
+    contains(names.splitlines(), "site_peak")
 
 
 @guest("""
@@ -139,7 +146,7 @@ def whole_machine(run):
     stop_reader
 """)
 def whole_machine_heap(run):
-    check_ledger(run, notes=["before the recording", "busybox is static"])
+    check_ledger(run, may_say=["before the recording", "busybox is static"])
 
 
 @guest("""
@@ -150,7 +157,7 @@ def whole_machine_heap(run):
     wait
 """)
 def attach(run):
-    found = check_ledger(run, notes=["5 frees were of blocks from before"])
+    found = check_ledger(run, must_say=["5 frees were of blocks from before"])
     equal(found.flat("alloc_objects", thread="old thread")["site_thread"], 30)
     assert len(found.comments) == 1
 
@@ -163,7 +170,7 @@ def attach(run):
 """)
 def duration(run):
     times = [record["time"] for record in records(run, "trace.fxt.zst", "mmap")]
-    assert times[-1] - times[0] > 1e9 and times == sorted(times)
+    assert times[-1] - times[0] > SECOND_NS and times == sorted(times)
     equal(profile(run, "trace.fxt.zst").total("alloc_objects"), 0)
 
 
@@ -194,7 +201,8 @@ def a_growing_trace_is_readable(run):
 """, each=["reader", "group", "both"])
 def a_signal_reaches_the_command_once(run):
     assert profile(run).is_complete()
-    equal([record["args"]["status"] for record in records(run, name="exit")], [41 << 8])
+    [ending] = records(run, name="exit")
+    equal(os.waitstatus_to_exitcode(ending["args"]["status"]), 41)
 
 
 @guest("""
@@ -237,7 +245,7 @@ def output_failure(run):
 
 
 @guest("""
-    MEET=1 churn 1 10 >/dev/null &
+    RENDEZVOUS=1 churn 1 10 >/dev/null &
     bystander=$!
     sleep 1000 &
     start_reader trace -p $!

@@ -4,16 +4,16 @@
 import json
 import re
 
-from harness.cases import contains, equal, guest, near
-from harness.readers import check_ledger, expectations, profile, records, report, top_function
+from harness.cases import KIB, MIB, SECOND_NS, between, contains, equal, guest, near
+from harness.readers import check_ledger, expectations, fact, line_of, profile, records, report, top_function
 
-MIB = 1 << 20
+MAX_TRACE_BYTES = 1200 * KIB
 
 
 def check_parts(run):
     parts = report(run)["processes"][-1]["resident"]
-    for name, wanted in re.findall(r"part (\w+) (\d+)", run.text("expected")):
-        near(parts[name], int(wanted), 0.1, name)
+    for name in "heap", "retained", "trimmable", "mappings", "stacks":
+        near(parts[name], fact(run, name), 0.1, name)
     near(parts["trimmable"], parts["retained"], 0.1)
     text = run.fxtread("report", "trace.fxt").stdout
     equal(re.search(r"site_\w+", text)[0], "site_session")
@@ -35,7 +35,7 @@ def check_parts(run):
 """)
 def rss_is_explained(run):
     contains(check_parts(run), "was killed by SIGKILL", "Live at the end")
-    rss = int(run.text("rss").split()[1]) << 10
+    rss = int(run.text("rss").split()[1]) * KIB
     parts = report(run)["processes"][0]["resident"]
     near(sum(parts.values()) - parts["trimmable"] - parts["time_ns"], rss, 0.02)
     near(report(run, "attached.fxt")["processes"][0]["resident"]["older"], rss, 0.05)
@@ -84,7 +84,8 @@ def the_victim_is_not_the_culprit(run):
         contains(first, "Outside processes, tmpfs")
     else:
         equal([suspect["name"] for suspect in kill["grew"]], ["culprit"])
-        contains([frame["function"] for frame in kill["grew"][0]["sites"][0]["stack"]], "site_hoard")
+        frames = [(frame["function"], frame["line"]) for frame in kill["grew"][0]["sites"][0]["stack"]]
+        contains(frames, ("site_hoard", line_of("server.c", "the hoarding line")))
         contains(first, "culprit", "was not the victim", "site_hoard")
 
 
@@ -125,7 +126,7 @@ def the_machine_runs_out(run):
     fxtread record -o absent.fxt --cgroup /no/such -d 0.1
 """)
 def a_service_is_followed(run):
-    found = check_ledger(run, notes=["before the recording"])
+    found = check_ledger(run, may_say=["before the recording"])
     equal(found.flat("alloc_objects")["site_leaf"], 5)
     contains(profile(run, "absent.fxt").comments[0], "no process was ever")
 
@@ -133,22 +134,24 @@ def a_service_is_followed(run):
 @guest("""
     not_on_debug
     workload="churn 2 70000; known_totals; arena; churn 1 10000"
-    fxtread record -o whole.fxt -- sh -c "$workload" >/dev/null
+    fxtread record -o whole.fxt -- sh -c "$workload" >whole
     record --max-size 1200K -- sh -c "$workload" >expected &
     await test -s trace.fxt
     while kill -0 $! 2>/dev/null; do
         { du -cb trace.fxt* 2>/dev/null || true; } | tail -n 1 >>sizes
-        cp trace.fxt moment.fxt && fxtread convert moment.fxt --to pprof -o /dev/null 2>/dev/null
+        cp trace.fxt moment.fxt
+        fxtread convert moment.fxt --to pprof -o /dev/null 2>/dev/null
         sleep 0.2
     done
     wait $!
     ls >files
 """)
 def a_flight_recorder(run):
-    assert (run / "whole.fxt").stat().st_size > 10 * 1200 << 10
-    assert max(int(line.split()[0]) for line in run.text("sizes").splitlines()) <= 1200 << 10
-    assert (run / "trace.fxt").stat().st_size <= 1200 << 10 and "trace.fxt.next" not in run.text("files")
-    found, whole = check_ledger(run, notes=["events were kept", "or a fork"]), profile(run, "whole.fxt")
+    assert (run / "whole.fxt").stat().st_size > 10 * MAX_TRACE_BYTES
+    between(max(int(line.split()[0]) for line in run.text("sizes").splitlines()), 1, MAX_TRACE_BYTES, "size on disk")
+    assert (run / "trace.fxt").stat().st_size <= MAX_TRACE_BYTES and "trace.fxt.next" not in run.text("files")
+    found = check_ledger(run, must_say=["events were kept"], may_say=["or a fork"])
+    whole = check_ledger(run, profile(run, "whole.fxt"), "whole", may_say=["or a fork"])
     for kind in "inuse_space", "inuse_objects", "mapped_space", "pool_inuse_space":
         for name in "churn", "known_totals", "arena":
             equal(found.total(kind, process=name), whole.total(kind, process=name), f"{kind} of {name}")
@@ -185,5 +188,5 @@ def snapshots(run):
 """)
 def the_probes_come_out(run):
     contains(profile(run).comments[0], "incomplete", "taken out")
-    assert records(run, name="malloc")[-1]["time"] + 0.5e9 < records(run, name="mmap")[-1]["time"]
+    assert records(run, name="malloc")[-1]["time"] + SECOND_NS / 2 < records(run, name="mmap")[-1]["time"]
     assert expectations(run)["site_churn", "alloc_objects"] and profile(run, "idle.fxt").is_complete()

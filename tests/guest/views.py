@@ -5,8 +5,9 @@ import json
 import re
 
 from harness.browser import Page
-from harness.cases import contains, engines, equal, guest, near
-from harness.readers import expectations, line_of, profile, report, top_function
+from harness.cases import KIB, ROOT, contains, engines, equal, guest, near
+from harness.readers import (check_ledger, expectations, expected_total, fact, line_of, profile, report, top_function,
+                             valgrind_unfreed_bytes)
 
 
 @engines("not_on_debug; record -- server leak 8 >expected")
@@ -39,9 +40,11 @@ def what_counts_as_a_leak(run):
     equal([site["temporary_objects"] for site in report(run, "churn.fxt")["sites"]
            if top_function(site) == "site_churn"], [100])
 
-    own = 40 + sum(value for (_, kind), value in expectations(run).items() if kind == "inuse_space")
+    # The ledger leaves out the five doubles of shop::Basket.
+    own = expected_total(run, "inuse_space") + 5 * 8
     totals = report(run, "runtime.fxt")["totals"]
     equal(totals["leaked_space"], own)
+    equal(own + totals["suppressed_space"], valgrind_unfreed_bytes(run, ROOT / "build/workloads/stacks"))
     assert totals["suppressed_space"] > 70000 and totals["discarded_space"]
     equal(own + totals["suppressed_space"] + totals["discarded_space"],
           profile(run, "runtime.fxt").total("inuse_space"))
@@ -66,6 +69,9 @@ def the_page(run):
     with Page(run / "page.html") as page:
         for kind in found.types:
             equal(page.value(f"buildTree('{kind}').value"), found.total(kind), kind)
+        for kind in "alloc_objects", "alloc_space", "inuse_objects", "inuse_space":
+            equal(page.value(f"buildTree('{kind}').value"), expected_total(run, kind), kind)
+        equal(page.value("buildTree('peak_space').value"), fact(run, "peak_space"))
         width = f"{frame_box(name)}.style.width"
         assert page.value(width) != "100%"
         page.click(frame_box(name))
@@ -124,7 +130,27 @@ def top(run):
     contains(run.text("last"), "earlier text")
     equal((run.text("after"), run.number("status.top")), (run.text("before"), 0))
     assert run.text("plain").count("GROWTH/s") >= 3 and "\x1b" not in run.text("plain")
-    contains(run.text("plain"), f"{expectations(run, 'plain')['site_cache', 'inuse_space'] / 1024:.0f} KiB")
+    contains(run.text("plain"), f"{expectations(run, 'plain')['site_cache', 'inuse_space'] / KIB:.0f} KiB")
+
+
+def check_diff(run):
+    old, new = (expectations(run, name)["site_slow_leak", "inuse_space"] for name in ("old", "new"))
+    changes = json.loads(run.fxtread("diff", "old.fxt", "new.fxt", "--json").stdout)
+    equal([(site["old"], site["new"]) for site in changes["sites"] if "site_slow_leak" in site["stack"]], [(old, new)])
+    for name in "old", "new":
+        equal(changes[name], expected_total(run, "inuse_space", name), f"the {name} total")
+    assert re.search(r"(?s)Shrank.*site_slow_leak", run.fxtread("diff", "new.fxt", "old.fxt").stdout)
+    # Both builds hold the same at site_cache, so it is listed only if the two fail to match.
+    check_ledger(run, profile(run, "rebuilt.fxt"), "rebuilt")
+    assert "site_cache" not in run.fxtread("diff", "old.fxt", "rebuilt.fxt").stdout
+
+
+def check_budgets(run):
+    for option, spent in [("--max-peak", fact(run, "peak_space", "new")),
+                          ("--max-leaked", expected_total(run, "inuse_space", "new")),
+                          ("--max-allocations", expected_total(run, "alloc_objects", "new"))]:
+        run.fxtread("check", "new.fxt", option, spent)
+        contains(run.fxtread("check", "new.fxt", option, spent - 1, status=3).stdout, "OVER", "site_requests")
 
 
 @guest("""
@@ -136,16 +162,9 @@ def top(run):
     head -c 30000 old.fxt >cut.fxt
 """)
 def diff_and_check(run):
-    old, new = (expectations(run, name)["site_slow_leak", "inuse_space"] for name in ("old", "new"))
-    changes = json.loads(run.fxtread("diff", "old.fxt", "new.fxt", "--json").stdout)
-    equal([(site["old"], site["new"]) for site in changes["sites"] if "site_slow_leak" in site["stack"]], [(old, new)])
-    equal(changes["new"], profile(run, "new.fxt").total("inuse_space"))
-    assert re.search(r"(?s)Shrank.*site_slow_leak", run.fxtread("diff", "new.fxt", "old.fxt").stdout)
-    assert "site_cache" not in run.fxtread("diff", "old.fxt", "rebuilt.fxt").stdout
-
-    peak = profile(run, "new.fxt").total("peak_space")
-    run.fxtread("check", "new.fxt", "--max-peak", peak, "--max-rss", "1.5GiB", "--max-leaked", "5M")
-    contains(run.fxtread("check", "new.fxt", "--max-peak", peak - 1, status=3).stdout, "OVER", "site_requests")
+    check_diff(run)
+    check_budgets(run)
+    run.fxtread("check", "new.fxt", "--max-rss", "1.5GiB", "--max-leaked", "5M")
     run.fxtread("check", "new.fxt", "--max-rss", "100K", status=3)
     run.fxtread("report", "old.fxt", "--json", "-o", "old.json")
     for baseline in "old.fxt", "old.json":

@@ -17,10 +17,13 @@ ROOT = pathlib.Path(__file__).resolve().parents[2]
 READER = ROOT / "build/fxtread"
 SANITIZED_READER = ROOT / "build/sanitized/fxtread"
 COMMAND_SECONDS = 300
+# The exit status by which a script or a tool says that it cannot run here.
+SKIPPED = 77
 ALL = []
 
 KIB = 1 << 10
 MIB = 1 << 20
+SECOND_NS = 10**9
 
 
 class Skip(Exception):

@@ -75,16 +75,21 @@ class Pass:
 # Longest first, because several run at a time.
 DEFAULT = [
     Pass("host", "host"),
-    # These two make no use of the reader on PATH.
+    # The tests that are left out make no use of the reader on PATH.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.)",), SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1", "6.1"),
     Pass("6.12", "6.12"),
     Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",
          needs_cached_kernel=True),
-    Pass("sanitized", "6.1", READER_TESTS, SANITIZED_READER, premise=IS_SANITIZED),
-    Pass("smap", "6.12", MODULE_TESTS, vm_options=("--cpu-model", "max", "--append", "mitigations=auto pti=on"),
+    Pass("sanitized-short", "6.1", READER_TESTS, SANITIZED_READER, premise=IS_SANITIZED),
+    Pass("smap-short", "6.12", MODULE_TESTS, vm_options=("--cpu-model", "max", "--append", "mitigations=auto pti=on"),
          premise="grep -qw smap /proc/cpuinfo"),
     Pass("5.10-short", "5.10", MODULE_TESTS, premise="[[ $(uname -r) == 5.10.* ]]"),
 ]
-ON_REQUEST = [Pass(kernel, kernel) for kernel in ("debug", "5.10", "backport")]
+ON_REQUEST = [
+    Pass("debug", "debug"),
+    Pass("5.10", "5.10"),
+    Pass("backport", "backport"),
+    Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),
+]
 BY_NAME = {each.name: each for each in DEFAULT + ON_REQUEST}

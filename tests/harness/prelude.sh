@@ -19,6 +19,7 @@ not_on_debug() {
 		skip "it would take minutes on the debug kernel, where other tests cover what the module does"
 }
 
+# record_to FILE OPTION...
 record_to() {
 	fxtread record --engine "${ENGINE:?}" -o "$@"
 }
@@ -31,7 +32,9 @@ record() {
 expect_status() {
 	local status=0
 	"${@:2}" || status=$?
-	[[ $status == "$1" ]] || { echo "${*:2} exited $status, not $1" >&2 && return 1; }
+	[[ $status != "$1" ]] || return 0
+	echo "${*:2} exited $status, not $1" >&2
+	return 1
 }
 
 # Wait until a command succeeds. The test's own time limit ends this.
@@ -47,6 +50,7 @@ start_reader() {
 	await grep -q 'recording;\|cannot' "$1.err"
 }
 
+# stop_reader [PID]
 stop_reader() {
 	kill -TERM "${1:-$reader}"
 	wait "${1:-$reader}"

@@ -8,9 +8,22 @@ import os
 import re
 import subprocess
 
-from .cases import ROOT, Skip, equal
+from .cases import ROOT, SKIPPED, Skip, equal
 
 Frame = collections.namedtuple("Frame", "function file line mapping")
+
+# The lines of `go tool pprof -raw`.
+HEADING = re.compile(r"(?m)^(?:Samples:|Locations|Mappings)\n")
+COMMENT = re.compile(r"(?m)^Comment: (.*)")
+MAPPING = re.compile(r"(?m)^(?P<id>\d+): \S+ (?P<path>.*?) \w* ?\[")
+SAMPLE = re.compile(r"(?P<values>[-\d ]+):(?P<locations>[\d ]*)")
+LABEL = re.compile(r"(?P<key>\w+):\[(?P<value>.*?)\](?: |$)")
+LOCATION = re.compile(r" *(?P<id>\d+): 0x\w+ M=(?P<mapping>\d+) (?P<frame>.*)")
+FRAME = re.compile(r" *(?P<function>.*) (?P<file>\S*):(?P<line>\d+) s=\d+")
+
+
+def without_parameters(function):
+    return function.split("(")[0]
 
 
 @dataclasses.dataclass
@@ -30,12 +43,14 @@ class Profile:
 
     def __init__(self, run, path):
         text = run.command("go", "tool", "pprof", "-symbolize=none", "-raw", path).stdout
-        header, samples, locations, mappings = re.split(r"(?m)^(?:Samples:|Locations|Mappings)\n", text)
-        self.comments = re.findall(r"(?m)^Comment: (?!without the module)(.*)" if run.kernel == "host"
-                                   else r"(?m)^Comment: (.*)", header)
-        self.mappings = dict(re.findall(r"(?m)^(\d+): \S+ (.*?) \w* ?\[", mappings))
-        self.types = [column.split("/")[0] for column in samples.splitlines()[0].split()]
-        self.samples = self.parse_samples(samples.splitlines()[1:])
+        header, samples, locations, mappings = HEADING.split(text)
+        self.comments = COMMENT.findall(header)
+        if run.kernel == "host":
+            self.comments = [text for text in self.comments if not text.startswith("without the module")]
+        self.mappings = dict(MAPPING.findall(mappings))
+        columns, *rows = samples.splitlines()
+        self.types = [column.split("/")[0] for column in columns.split()]
+        self.samples = self.parse_samples(rows)
         frames = self.parse_locations(locations)
         for sample in self.samples:
             sample.frames = [frame for number in sample.locations for frame in frames[number]]
@@ -43,20 +58,23 @@ class Profile:
     def parse_samples(self, lines):
         samples = []
         for line in lines:
-            if match := re.fullmatch(r"([-\d ]+):([\d ]*)", line):
-                values = dict(zip(self.types, map(int, match[1].split())))
-                samples.append(Sample(values, match[2].split(), {}))
+            match = SAMPLE.fullmatch(line)
+            if match:
+                values = dict(zip(self.types, map(int, match["values"].split())))
+                samples.append(Sample(values, match["locations"].split(), {}))
             else:
-                samples[-1].labels.update(re.findall(r"(\w+):\[(.*?)\](?: |$)", line))
+                samples[-1].labels.update(LABEL.findall(line))
         return samples
 
     def parse_locations(self, text):
+        """A location's first frame is on its own line, and those that it is inlined into follow."""
         frames = collections.defaultdict(list)
         for line in text.splitlines():
-            if match := re.match(r" *(\d+): 0x\w+ M=(\d+) (.*)", line):
-                number, mapping, line = match.groups()
-            match = re.match(r" *(.*) (\S*):(\d+) s=\d+", line)
-            frames[number].append(Frame(match[1], match[2], int(match[3]), self.mappings[mapping]))
+            location = LOCATION.match(line)
+            if location:
+                number, mapping, line = location.groups()
+            frame = FRAME.match(line)
+            frames[number].append(Frame(frame["function"], frame["file"], int(frame["line"]), self.mappings[mapping]))
         return frames
 
     def having(self, kind, **labels):
@@ -67,15 +85,18 @@ class Profile:
         """By function, without a C++ function's parameters."""
         totals = collections.Counter()
         for sample in self.having(kind, **labels):
-            totals[sample.frames[0].function.split("(")[0]] += sample.values[kind]
+            totals[without_parameters(sample.frames[0].function)] += sample.values[kind]
         return totals
 
     def under(self, function, kind):
         return sum(sample.values[kind] for sample in self.samples
-                   if any(name.split("(")[0] == function for name in sample.functions))
+                   if function in map(without_parameters, sample.functions))
 
     def total(self, kind, **labels):
         return sum(sample.values[kind] for sample in self.having(kind, **labels))
+
+    def says(self, part):
+        return any(part in comment for comment in self.comments)
 
     def is_complete(self):
         return not any(comment.startswith("incomplete") for comment in self.comments)
@@ -95,20 +116,41 @@ def expectations(run, name="expected"):
     return totals
 
 
-def check_ledger(run, found=None, name="expected", notes=()):
-    """The profile has just what the workload booked, and no caveats but `notes`."""
+def expected_total(run, kind, name="expected"):
+    return sum(value for (_, booked), value in expectations(run, name).items() if booked == kind)
+
+
+def fact(run, key, name="expected"):
+    """What the workload gave to print_fact()."""
+    [value] = re.findall(rf"(?m)^fact {key} (-?\d+)$", run.text(name))
+    return int(value)
+
+
+def check_ledger(run, found=None, name="expected", must_say=(), may_say=()):
+    """The profile has just what the workload booked. Its caveats are those named, each by a part of its text."""
     found = found or profile(run)
     for (function, kind), value in expectations(run, name).items():
-        if run.kernel != "host" or "map" not in kind:
+        # Without the module, nothing sees mappings.
+        if run.kernel != "host" or kind not in ("mmap_space", "mapped_space"):
             equal(found.flat(kind)[function], value, f"{kind} of {function}")
-    equal([text for text in found.comments if not any(note in text for note in notes)], [], "caveats")
+    for part in must_say:
+        assert found.says(part), f"{part!r} is in none of {found.comments}"
+    allowed = [*must_say, *may_say]
+    equal([text for text in found.comments if not any(part in text for part in allowed)], [], "caveats")
     return found
 
 
 def records(run, trace="trace.fxt", name=None):
     lines = run.fxtread("dump", "--json", trace).stdout.splitlines()
-    found = (json.loads(line) for line in lines if not name or f'"name": "{name}"' in line)
-    return [record for record in found if not name or record.get("name") == name]
+    if not name:
+        return [json.loads(line) for line in lines]
+    # Parsing every line of a large trace would take seconds.
+    candidates = [json.loads(line) for line in lines if f'"{name}"' in line]
+    return [record for record in candidates if record.get("name") == name]
+
+
+def lost_heap_calls(run):
+    return sum(record["args"].get("heap", 0) for record in records(run, name="lost"))
 
 
 def missing_checker(reason):
@@ -121,9 +163,10 @@ def perfetto(run, trace, *queries):
     checks = ["select name, value from stats where value > 0 and severity != 'info'",
               "select id from slice where name is null"]
     words = [word for query in [*checks, *queries] for word in (query, "select '--'")]
+    # In the caller's environment, which says where node and micromamba are.
     done = subprocess.run([ROOT / "tools/perfetto-query", run / trace, *words],
                           capture_output=True, errors="replace")
-    if done.returncode == 77:
+    if done.returncode == SKIPPED:
         missing_checker(done.stderr)
     equal(done.returncode, 0, done.stderr)
     results = [[line.split("\t") for line in part.splitlines()] for part in done.stdout.split("--\n")]
@@ -134,6 +177,11 @@ def perfetto(run, trace, *queries):
 def valgrind_allocations(run, *command, **options):
     log = run.command("valgrind", "--undef-value-errors=no", *command, **options).stderr
     return int(re.search(r"total heap usage: ([\d,]+) allocs", log)[1].replace(",", ""))
+
+
+def valgrind_unfreed_bytes(run, *command):
+    log = run.command("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", *command).stderr
+    return int(re.search(r"in use at exit: ([\d,]+) bytes", log)[1].replace(",", ""))
 
 
 def line_of(source, marker):

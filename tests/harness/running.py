@@ -12,11 +12,10 @@ import threading
 import time
 import traceback
 
-from .cases import ROOT, Run, Skip
+from .cases import ROOT, SKIPPED, Run, Skip
 from .environment import clean_environment, download_settings, tool_environment
 
 HARNESS = ROOT / "tests/harness"
-SKIPPED = 77
 GUEST_SECONDS = 5400
 # A test's time is shown if it is at least this.
 SLOW_SECONDS = 10

@@ -1,18 +1,27 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Released traces, other tools' files, and bad input."""
 
+import io
+import itertools
+import re
 import subprocess
 
 import msgpack
 
-from harness.cases import ROOT, Skip, contains, equal, host
-from harness.readers import check_ledger, profile, records, report
+from harness.cases import ROOT, SECOND_NS, Skip, contains, equal, host
+from harness.readers import check_ledger, expectations, profile, records, report
 
 TRACES = ROOT / "tests/traces"
 SAMPLES = ROOT.parent / "shared/samples"
 COMMANDS = [["convert", "--to", "pprof", "-o", "out"], ["report"], ["report", "--json"], ["report", "--by", "type"],
             ["report", "--html", "out"], ["dump"], ["convert", "--to", "perfetto", "-o", "out"],
             ["convert", "--to", "folded"], ["convert", "--to", "fxt", "-o", "out"]]
+
+# Protocol buffers, and the field numbers of pprof's profile.proto.
+VARINT_BITS, VARINT_CONTINUES = 0x7f, 0x80
+WIRE_TYPES, LENGTH_DELIMITED = 8, 2
+PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION, PROFILE_STRING = 3, 4, 5, 6
+ENTRY_ID, LOCATION_MAPPING, MAPPING_BUILD_ID = 1, 2, 6
 
 
 def compress(content):
@@ -22,8 +31,9 @@ def compress(content):
 @host(each=["schema-1.fxt.zst", "schema-1-checkpoint.fxt.zst"])
 def a_released_trace_opens_whole(run):
     (run / "expected").write_text((TRACES / "expected").read_text())
+    # These were recorded with the module, so their mappings count too.
     run.kernel = "any"
-    check_ledger(run, profile(run, TRACES / run.each), notes=["or a fork", "events were kept"])
+    check_ledger(run, profile(run, TRACES / run.each), may_say=["or a fork", "events were kept"])
     for command in COMMANDS:
         run.fxtread(*command, TRACES / run.each)
 
@@ -65,34 +75,47 @@ def a_failed_conversion_replaces_nothing(run):
 """)
 def pipes_and_growing_files(run):
     check_ledger(run, profile(run, "piped.fxt"))
+    callocs = re.findall(r'name="calloc" args={.* size=168}', run.text("followed"))
+    equal(len(callocs), expectations(run)["site_calloc", "alloc_objects"], "followed callocs")
+
+
+def read_varint(stream):
+    value = 0
+    for shift in itertools.count(0, 7):
+        [byte] = stream.read(1)
+        value |= (byte & VARINT_BITS) << shift
+        if not byte & VARINT_CONTINUES:
+            return value
 
 
 def fields(message):
     """The (number, value) pairs of a protocol buffer."""
-    def varint():
-        nonlocal at
-        end = next(i for i in range(at, len(message)) if message[i] < 128) + 1
-        value, at = sum((byte & 127) << 7 * i for i, byte in enumerate(message[at:end])), end
-        return value
+    stream = io.BytesIO(message)
+    while stream.tell() < len(message):
+        number, wire_type = divmod(read_varint(stream), WIRE_TYPES)
+        value = read_varint(stream)
+        if wire_type == LENGTH_DELIMITED:
+            value = stream.read(value)
+        yield number, value
 
-    at = 0
-    while at < len(message):
-        tag, value = varint(), varint()
-        if tag & 7:
-            value, at = message[at:at + value], at + value
-        yield tag >> 3, value
+
+def repeated(message, wanted):
+    return [value for number, value in fields(message) if number == wanted]
 
 
 @host("record -- stacks >expected; fxtread convert trace.fxt --to pprof | gunzip >profile")
 def pprof_suits_strict_readers(run):
-    everything = list(fields((run / "profile").read_bytes()))
-    strings = [value for number, value in everything if number == 6]
-    mappings, locations, functions = ([dict(fields(value)) for number, value in everything if number == table]
-                                      for table in (3, 4, 5))
+    message = (run / "profile").read_bytes()
+    strings = repeated(message, PROFILE_STRING)
+    mappings, locations, functions = ([dict(fields(entry)) for entry in repeated(message, table)]
+                                      for table in (PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION))
     for table in mappings, locations, functions:
-        equal([entry[1] for entry in table], list(range(1, len(table) + 1)))
-    assert all(strings[mappings[location[2] - 1][6]] for location in locations)
-    contains(run.command("readelf", "-n", ROOT / "build/workloads/stacks").stdout, strings[mappings[0][6]].decode())
+        assert table
+        equal([entry[ENTRY_ID] for entry in table], list(range(1, len(table) + 1)))
+    build_ids = {mapping[ENTRY_ID]: strings[mapping.get(MAPPING_BUILD_ID, 0)].decode() for mapping in mappings}
+    assert all(build_ids[location[LOCATION_MAPPING]] for location in locations)
+    notes = run.command("readelf", "-n", ROOT / "build/workloads/stacks").stdout
+    equal(build_ids[1], re.search(r"Build ID: (\w+)", notes)[1])
 
 
 def event(kind, address, **more):
@@ -115,6 +138,18 @@ def artifacts_of_other_writers(run):
     assert not profile(run, "cut").is_complete()
     (run / "bad").write_bytes(compress(frames[3] + event("Malloc", 16)))
     contains(run.fxtread("report", "bad", status=1).stderr, f"damaged at offset {len(frames[3])}", "lacks a field")
+
+
+@host()
+def times_select_to_the_microsecond(run):
+    """Blocks of 1, 2, 4, 8 and 16 bytes are allocated a second apart, so a total says which were taken."""
+    events = [event("Malloc", 16 * (i + 1), size=1 << i, timestamp=(100 + i) * SECOND_NS) for i in range(5)]
+    (run / "artifact").write_bytes(compress(b"".join(events)))
+    for options, sizes in [("--from 2s", [4, 8, 16]), ("--from 2.000001s", [8, 16]),
+                           ("--until 2", [1, 2, 4]), ("--until 1.999999", [1, 2]),
+                           ("--from -1s", [8, 16]), ("--from -0.999999s", [16]),
+                           ("--from 1s --until -1s", [2, 4, 8])]:
+        equal(profile(run, "artifact", *options.split()).total("alloc_space"), sum(sizes), options)
 
 
 @host()

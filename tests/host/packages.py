@@ -33,7 +33,10 @@ def install(run):
 
 @host("""
     make -s -C "$PROJECT" deb static
-    for package in "$PROJECT"/build/deb/*.deb; do dpkg-deb -I "$package" && dpkg-deb -x "$package" root; done >control
+    for package in "$PROJECT"/build/deb/*.deb; do
+        dpkg-deb -I "$package"
+        dpkg-deb -x "$package" root
+    done >control
     root/usr/bin/fxtread record --engine preload -o trace.fxt -- known_totals >expected
     cp "$PROJECT/build/static/fxtread" alone
     readelf -d alone >dynamic

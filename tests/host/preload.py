@@ -3,8 +3,8 @@
 
 import re
 
-from harness.cases import ROOT, contains, equal, host, near
-from harness.readers import check_ledger, expectations, profile, records, report
+from harness.cases import MIB, ROOT, contains, equal, host, near
+from harness.readers import check_ledger, expectations, fact, profile, records, report
 
 
 @host("""
@@ -17,7 +17,7 @@ from harness.readers import check_ledger, expectations, profile, records, report
 def without_the_module(run):
     contains(run.text("messages"), "without the module, mappings")
     found, count = profile(run, "killed.fxt"), int(run.text("counts").split()[-1])
-    assert found.flat("peak_space")["site_grow"] in (count << 20, count - 1 << 20) and found.is_complete()
+    assert found.flat("peak_space")["site_grow"] in (count * MIB, (count - 1) * MIB) and found.is_complete()
     equal(report(run, "killed.fxt")["processes"][0]["signal"], 9)
     assert records(run, name="rss")
 
@@ -28,17 +28,20 @@ def storm(run):
 
 
 @host("""
-    record -- sh -c 'churn 2 0 >expected; touch survived' &
+    record -- sh -c 'churn 2 0 >expected && touch survived' &
     await pgrep -s 0 -x churn
     pkill "-$EACH" -s 0 -x fxtread
     sleep 2
     touch stop
     await test -e survived
-    [[ $EACH == KILL ]] || { pkill -CONT -s 0 -x fxtread && wait $!; }
+    if [[ $EACH == STOP ]]; then
+        pkill -CONT -s 0 -x fxtread
+        wait $!
+    fi
 """, each=["KILL", "STOP"])
 def the_program_outlives_the_reader(run):
     assert expectations(run)["site_churn", "alloc_objects"]
-    assert int(re.search(r"longest stall (\d+)", run.text("expected"))[1]) < 2000
+    assert fact(run, "longest_stall_ms") < 2000
     if run.each == "STOP":
         assert not profile(run).is_complete()
 

@@ -5,7 +5,7 @@
 static SITE void site_callocs(void)
 {
 	for (int i = 0; i < 200000; i++)
-		free(GOT(calloc(1, 300), 300));
+		free(ALLOCATED(calloc(1, 300), 300));
 }
 
 int main(void)

@@ -2,16 +2,20 @@
 /*
  * usage: churn THREADS PAIRS
  *
- * Each thread allocates and frees PAIRS blocks, with a mapping now and then.
- * With 0, they go on until the file "stop" exists. Prints the longest stall.
+ * Each thread allocates and frees PAIRS blocks. With 0, they go on until the
+ * file "stop" exists, with a mapping now and then. With RENDEZVOUS set, it
+ * first creates "ready" and waits for "go". Prints the longest stall.
  */
 #include "ledger.h"
 
-#include <sys/mman.h>
+#include <stdbool.h>
 #include <time.h>
 
-static long pairs;
-static _Atomic long done, longest_stall;
+/* Pairs between two looks at the clock and for "stop". */
+#define BATCH 64
+
+static long wanted_pairs;
+static _Atomic long total_pairs, longest_stall;
 
 static long milliseconds(void)
 {
@@ -21,53 +25,66 @@ static long milliseconds(void)
 	return now.tv_sec * 1000 + now.tv_nsec / 1000000;
 }
 
-static SITE void site_churn(long i)
+static SITE void site_churn(long value)
 {
 	volatile long *block = use(malloc(64));
 
-	*block = i;
-	CHECK(*block == i);
+	*block = value;
+	CHECK(*block == value);
 	free((void *)block);
+}
+
+static bool is_done(long pairs)
+{
+	if (wanted_pairs)
+		return pairs == wanted_pairs;
+	return pairs % BATCH == 0 && file_exists("stop");
+}
+
+static void measure_stall(long *last)
+{
+	long now = milliseconds();
+
+	if (now - *last > longest_stall)
+		longest_stall = now - *last;
+	*last = now;
 }
 
 static void *run(void *unused)
 {
-	long i, stall, last = milliseconds();
+	long last = milliseconds();
+	long pairs;
 
-	for (i = 0; pairs ? i < pairs : i % 64 || access("stop", F_OK); i++) {
-		site_churn(i);
-		if (i % 64)
+	for (pairs = 0; !is_done(pairs); pairs++) {
+		site_churn(pairs);
+		if (pairs % BATCH != 0)
 			continue;
-		if (!pairs)
-			CHECK(!munmap(
-				mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0),
-				4096));
-		stall = milliseconds() - last;
-		last += stall;
-		if (stall > longest_stall)
-			longest_stall = stall;
+		if (!wanted_pairs)
+			CHECK(munmap(PRIVATE_MAPPING(PAGE, PROT_READ), PAGE) == 0);
+		measure_stall(&last);
 	}
-	done += i;
+	total_pairs += pairs;
 	return unused;
 }
 
 int main(int argc, char **argv)
 {
-	pthread_t threads[64];
+	pthread_t threads[MAX_THREADS];
 	long count;
 
 	CHECK(argc == 3);
-	count = strtol(argv[1], NULL, 10);
-	pairs = strtol(argv[2], NULL, 10);
-	if (getenv("MEET"))
-		meet("ready", "go");
+	count = parse_number(argv[1]);
+	CHECK(count <= MAX_THREADS);
+	wanted_pairs = parse_number(argv[2]);
+	if (getenv("RENDEZVOUS"))
+		rendezvous("ready", "go");
 	for (int i = 1; i < count; i++)
-		CHECK(!pthread_create(&threads[i], NULL, run, NULL));
+		CHECK(pthread_create(&threads[i], NULL, run, NULL) == 0);
 	run(NULL);
 	for (int i = 1; i < count; i++)
 		pthread_join(threads[i], NULL);
-	expect("site_churn", "alloc_objects", done);
+	expect("site_churn", "alloc_objects", total_pairs);
 	expect("site_churn", "inuse_objects", 0);
-	dprintf(1, "longest stall %ld ms\n", longest_stall);
+	print_fact("longest_stall_ms", longest_stall);
 	_exit(0);
 }

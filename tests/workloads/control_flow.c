@@ -4,13 +4,15 @@
 
 #include <setjmp.h>
 #include <signal.h>
+#include <stdbool.h>
 #include <ucontext.h>
 
+/* The next malloc calls this from within, once. */
 extern void (*volatile toy_hook)(void);
 
 static jmp_buf escape;
-static ucontext_t contexts[2];
-static char other_stack[256 << 10];
+static ucontext_t main_context, other_context;
+static char other_stack[256 * KIB];
 
 static void jump_out(void)
 {
@@ -31,16 +33,16 @@ static SITE void site_jumps(void)
 		if (!setjmp(escape))
 			site_abandoned(i % 7);
 		if (i % 20 == 19)
-			GOT(malloc(10), 10);
+			ALLOCATED(malloc(10), 10);
 	}
-	book("site_abandoned", ALLOC_OBJECTS, 0);
+	book_nothing("site_abandoned");
 }
 
 static SITE void site_handler(int number)
 {
-	free(GOT(malloc(number), number));
-	GAVE(number);
-	GOT(malloc(500), 500);
+	free(ALLOCATED(malloc(number), number));
+	FREED(number);
+	ALLOCATED(malloc(500), 500);
 }
 
 static void signal_self(void)
@@ -50,11 +52,12 @@ static void signal_self(void)
 
 static SITE void site_interrupted(void)
 {
-	sigaction(SIGUSR1,
-		  &(struct sigaction){ .sa_handler = site_handler, .sa_flags = SA_ONSTACK }, NULL);
+	struct sigaction action = { .sa_handler = site_handler, .sa_flags = SA_ONSTACK };
+
+	sigaction(SIGUSR1, &action, NULL);
 	for (int i = 0; i < 20; i++) {
 		toy_hook = signal_self;
-		GOT(malloc(20), 20);
+		ALLOCATED(malloc(20), 20);
 	}
 }
 
@@ -66,42 +69,46 @@ static void on_low_stack(void)
 
 static void on_high_stack(void)
 {
-	char stack[64 << 10];
+	char stack[64 * KIB];
 
 	sigaltstack(&(stack_t){ .ss_sp = stack, .ss_size = sizeof(stack) }, NULL);
 	site_interrupted();
 	sigaltstack(&(stack_t){ .ss_flags = SS_DISABLE }, NULL);
 }
 
-static int running, yields_in_malloc;
+static ucontext_t *running = &main_context, *waiting = &other_context;
+static bool yields_in_malloc;
 
 static void yield(void)
 {
-	running = !running;
-	swapcontext(&contexts[!running], &contexts[running]);
+	ucontext_t *self = running;
+
+	running = waiting;
+	waiting = self;
+	swapcontext(self, running);
 }
 
 static SITE void site_coroutine(void)
 {
 	for (int i = 0; i < 20; i++) {
 		toy_hook = yields_in_malloc ? yield : NULL;
-		GOT(malloc(30), 30);
+		ALLOCATED(malloc(30), 30);
 		yield();
 	}
 }
 
 static void coroutines(void)
 {
-	getcontext(&contexts[1]);
-	contexts[1].uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
-	contexts[1].uc_link = &contexts[0];
-	makecontext(&contexts[1], site_coroutine, 0);
+	getcontext(&other_context);
+	other_context.uc_stack = (stack_t){ .ss_sp = other_stack, .ss_size = sizeof(other_stack) };
+	other_context.uc_link = &main_context;
+	makecontext(&other_context, site_coroutine, 0);
 	site_coroutine();
 }
 
 static void yielding_malloc(void)
 {
-	yields_in_malloc = 1;
+	yields_in_malloc = true;
 	coroutines();
 }
 

@@ -11,7 +11,7 @@ static char *self_as_leaf[] = { "/proc/self/exe", "leaf", NULL };
 
 static SITE void site_leaf(void)
 {
-	GOT(malloc(321), 321);
+	ALLOCATED(malloc(321), 321);
 }
 
 /* Any stop or continuation, as a debugger's hold would cause, fails this. */
@@ -19,9 +19,11 @@ static void reap(pid_t child)
 {
 	int status;
 
-	CHECK(waitpid(child, &status, WUNTRACED | WCONTINUED) == child && !status);
+	CHECK(waitpid(child, &status, WUNTRACED | WCONTINUED) == child);
+	CHECK(status == 0);
 }
 
+/* The parent prints its own accounts, so this copy of them is dropped. */
 static void leaf_and_exit(void)
 {
 	memset(ledger, 0, sizeof(ledger));
@@ -32,7 +34,7 @@ static void leaf_and_exit(void)
 
 static SITE void site_parent(void)
 {
-	void *block = GOT(malloc(1000), 1000);
+	void *block = ALLOCATED(malloc(1000), 1000);
 	pid_t child = fork();
 
 	if (!child) {
@@ -49,29 +51,30 @@ static SITE void site_vfork(void)
 	pid_t child = vfork();
 
 	if (!child) {
-		block = GOT(malloc(50), 50);
+		block = ALLOCATED(malloc(50), 50);
 		execv(self_as_leaf[0], self_as_leaf);
 		_exit(1);
 	}
 	reap(child);
 	free(block);
-	GAVE(50);
+	FREED(50);
 }
 /* NOLINTEND(clang-analyzer-unix.Vfork) */
 
+/* LEAF may name another build of this program. */
 static void spawn(void)
 {
+	const char *program = getenv("LEAF") ?: self_as_leaf[0];
 	pid_t child;
 
-	CHECK(!posix_spawnp(&child, getenv("LEAF") ?: self_as_leaf[0], NULL, NULL, self_as_leaf,
-			    environ));
+	CHECK(!posix_spawnp(&child, program, NULL, NULL, self_as_leaf, environ));
 	reap(child);
 }
 
 static void become_daemon(void)
 {
 	CHECK(!daemon(1, 1));
-	usleep(500000);
+	sleep_ms(500);
 	site_leaf();
 }
 
@@ -92,7 +95,7 @@ static void thread_execs(void)
 static void *outlive_main(void *main_thread)
 {
 	pthread_join((pthread_t)main_thread, NULL);
-	usleep(300000);
+	sleep_ms(300);
 	leaf_and_exit();
 	return NULL;
 }
@@ -115,8 +118,10 @@ static void reuse_pid(void)
 		if (!child)
 			leaf_and_exit();
 		reap(child);
-		first = first ?: child;
-		CHECK(child == first && dprintf(last_pid, "%d", first - 1) > 0);
+		if (i == 0)
+			first = child;
+		CHECK(child == first);
+		CHECK(dprintf(last_pid, "%d", first - 1) > 0);
 		lseek(last_pid, 0, SEEK_SET);
 	}
 }
@@ -131,7 +136,7 @@ static void *early_block;
 
 static SITE __attribute__((constructor)) void site_constructor(void)
 {
-	if (getenv("EACH_END"))
+	if (getenv("ALLOCATE_OUTSIDE_MAIN"))
 		early_block = use(malloc(11));
 }
 
@@ -148,13 +153,13 @@ static SITE __attribute__((destructor)) void site_destructor(void)
 
 static void destructors(void)
 {
-	setenv("EACH_END", "1", 1);
+	setenv("ALLOCATE_OUTSIDE_MAIN", "1", 1);
 	spawn();
 }
 
 static void later(void)
 {
-	meet("ready", "go");
+	rendezvous("ready", "go");
 	site_leaf();
 }
 

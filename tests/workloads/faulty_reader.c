@@ -11,51 +11,67 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
 
-#define RING_BYTES (256 << 10)
-#define REFUSED(call, error) CHECK((long)(call) == -1 && errno == (error))
+#define RING_BYTES (256 * KIB)
+#define CPU_PERIOD_NS 2000000
+#define NOBODY 65534
+/* The child has fewer files of code than this. */
+#define MAX_OBJECTS 16
+#define BAD_ADDRESS 8
+/* The kernel's half, short of the top, where small negative numbers lie. */
+#define KERNEL_START 0xffff800000000000
+#define KERNEL_END 0xfffffffffe000000
+
+#define NOISY_CALLS 5000
+#define CALLS_BEFORE_STOP 4000
+#define NOISY_WORDS 16
+/* Room for the largest size that a flipped bit can give an ioctl's number. */
+#define ARGUMENT_WORDS ((1 << _IOC_SIZEBITS) / sizeof(u64))
+
+#define REFUSED(call, error)               \
+	do {                               \
+		CHECK((long)(call) == -1); \
+		CHECK(errno == (error));   \
+	} while (0)
 
 static int device;
 static struct mt_setup setup;
 static pid_t child;
-static volatile int *stop;
+static volatile bool *child_should_stop;
+static struct mt_probe malloc_probe = { .type = MT_MALLOC, .size_arg = 1 };
+static int libc_file;
 
-static void *work(void *unused)
+static void run_child(void)
 {
-	free(use(malloc(100)));
-	CHECK(!munmap(mmap(NULL, 4096, PROT_READ, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0), 4096));
-	return unused;
+	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	while (!*child_should_stop) {
+		free(use(malloc(100)));
+		CHECK(munmap(PRIVATE_MAPPING(PAGE, PROT_READ), PAGE) == 0);
+		sleep_ms(1);
+	}
+	_exit(0);
 }
 
 static void start_child(void)
 {
-	stop = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+	child_should_stop = SHARED_MAPPING(PAGE);
 	child = fork();
-	if (child)
-		return;
-	prctl(PR_SET_PDEATHSIG, SIGKILL);
-	while (!*stop) {
-		work(NULL);
-		usleep(1000);
-	}
-	_exit(0);
+	if (child == 0)
+		run_child();
 }
 
 static void end_child(void)
 {
 	int status;
 
-	*stop = 1;
-	CHECK(waitpid(child, &status, 0) == child && !status);
+	*child_should_stop = true;
+	CHECK(waitpid(child, &status, 0) == child);
+	CHECK(status == 0);
 }
 
-static struct mt_probe malloc_probe = { .type = MT_MALLOC, .size_arg = 1 };
-static int libc_file;
-
-/* Once, and for good: a 9p close that meets an injected fault breaks the guest's root. */
+/* libc is never closed: a 9p close that meets an injected fault breaks the guest's root. */
 static void find_malloc(void)
 {
 	void *function = dlsym(RTLD_DEFAULT, "malloc");
@@ -67,19 +83,42 @@ static void find_malloc(void)
 	CHECK(libc_file >= 0);
 }
 
-static int probe_malloc(void)
+static bool open_device(void)
 {
-	return ioctl(device, MT_IOC_PROBE,
-		     &(struct mt_probes){ (uintptr_t)&malloc_probe, 1, libc_file });
+	device = open(MT_DEVICE, O_RDWR);
+	return device >= 0;
 }
 
-static int begin(void)
+/* Start a proper recording of the child. Returns whether every step worked. */
+static bool start_recording(void)
 {
-	setup = (struct mt_setup){ MT_SETUP_HEAP, RING_BYTES, 2000000, 1 };
-	device = open(MT_DEVICE, O_RDWR);
-	return device < 0 || ioctl(device, MT_IOC_SETUP, &setup) ||
-	       ioctl(device, MT_IOC_ATTACH, &(struct mt_attach){ child, 0 }) || probe_malloc() ||
-	       ioctl(device, MT_IOC_START);
+	struct mt_attach attach = { .pid = child };
+	struct mt_probes probes = { .probes = (uintptr_t)&malloc_probe,
+				    .count = 1,
+				    .fd = libc_file };
+
+	setup = (struct mt_setup){
+		.flags = MT_SETUP_HEAP,
+		.ring_bytes = RING_BYTES,
+		.cpu_period = CPU_PERIOD_NS,
+		.fault_period = 1,
+	};
+	if (!open_device())
+		return false;
+	if (ioctl(device, MT_IOC_SETUP, &setup))
+		return false;
+	if (ioctl(device, MT_IOC_ATTACH, &attach))
+		return false;
+	if (ioctl(device, MT_IOC_PROBE, &probes))
+		return false;
+	return ioctl(device, MT_IOC_START) == 0;
+}
+
+static int give_rows(u32 object, uintptr_t address, u32 count)
+{
+	struct mt_rows request = { .rows = address, .count = count, .object = object };
+
+	return ioctl(device, MT_IOC_ROWS, &request);
 }
 
 static void *map(size_t size, int protection, int flags, u64 offset)
@@ -87,119 +126,172 @@ static void *map(size_t size, int protection, int flags, u64 offset)
 	return mmap(NULL, size, protection, flags, device, (off_t)offset);
 }
 
+/* A word of one of the kinds that code most often mishandles. */
 static u64 noise(void)
 {
 	static u64 readable[512];
-	u64 kinds[] = { 0,
-			1,
-			random() % 64,
-			1ULL << random() % 64,
-			-(u64)(random() % 64),
-			random() << 33 ^ random(),
-			(uintptr_t)readable };
+	u64 small = random() % 64;
+	u64 one_bit = 1ULL << random() % 64;
+	u64 anything = (u64)random() << 33 ^ random();
+	u64 kinds[] = { 0, 1, small, one_bit, -small, anything, (uintptr_t)readable };
 
-	return kinds[random() % ARRAY_SIZE(kinds)];
+	return kinds[random() % COUNT_OF(kinds)];
 }
 
-static void ioctls(void)
+/* STOP comes only late, because after it most commands are refused unread. */
+static unsigned long noisy_command(int call)
 {
 	static const unsigned long commands[] = {
 		MT_IOC_VERSION, MT_IOC_SETUP, MT_IOC_START, MT_IOC_FAILURE, MT_IOC_BEAT,
 		MT_IOC_OPEN,	MT_IOC_PROBE, MT_IOC_ROWS,  MT_IOC_RESUME,  MT_IOC_FORGET,
 		MT_IOC_CGROUP,	MT_IOC_COSTS, MT_IOC_STOP,
 	};
-	u64 argument[2048];
+	long choices = call < CALLS_BEFORE_STOP ? COUNT_OF(commands) - 1 : COUNT_OF(commands);
+	unsigned long command = commands[random() % choices];
+	unsigned long bit = 1UL << random() % _IOC_SIZESHIFT;
 
-	for (int round = 0; round < 6; round++) {
-		CHECK(round % 2 ? (device = open(MT_DEVICE, O_RDWR)) >= 0 : !begin());
-		for (int i = 0; i < scaled(5000); i++) {
-			unsigned long command =
-				commands[random() % (ARRAY_SIZE(commands) - (i < 4000))];
+	/* Now and then, flip a bit of the size or direction, or else of the number or type. */
+	if (call % 8 == 0)
+		return command ^ bit << _IOC_SIZESHIFT;
+	if (call % 8 == 4)
+		return command ^ bit;
+	return command;
+}
 
-			for (int word = 0; word < 16; word++)
-				argument[word] = noise();
-			if (i % 4 == 0)
-				command ^= 1UL << (random() % 16 + 16 * (i % 8 == 0));
-			ioctl(device, command, i % 16 == 1 ? noise() : (uintptr_t)argument);
-		}
-		REFUSED(ioctl(device, _IO(MT_IOC_TYPE + 1, 0)), ENOTTY);
-		CHECK(!close(device));
+static void send_noise(void)
+{
+	u64 argument[ARGUMENT_WORDS];
+
+	for (int call = 0; call < scaled(NOISY_CALLS); call++) {
+		u64 address = call % 16 == 1 ? noise() : (uintptr_t)argument;
+
+		for (int word = 0; word < NOISY_WORDS; word++)
+			argument[word] = noise();
+		ioctl(device, noisy_command(call), address);
+	}
+	REFUSED(ioctl(device, _IO(MT_IOC_TYPE + 1, 0)), ENOTTY);
+}
+
+static void ioctls(void)
+{
+	for (int round = 0; round < 3; round++) {
+		CHECK(start_recording());
+		send_noise();
+		CHECK(close(device) == 0);
+
+		CHECK(open_device());
+		send_noise();
+		CHECK(close(device) == 0);
 	}
 }
 
+/* Every other round, the positions are small enough to be plausible. */
 static void tails(void)
 {
-	struct mt_ring_tail *tail;
+	u64 *words;
 
-	CHECK(!begin());
-	tail = map(setup.ring_offset, PROT_READ | PROT_WRITE, MAP_SHARED, 0);
-	CHECK(tail != MAP_FAILED);
-	for (int i = 0; i < 500; i++) {
-		for (size_t word = 0; word < setup.ring_offset / sizeof(u64); word++)
-			((u64 *)tail)[word] = i % 2 ? noise() : (u64)random() % (1 << 20);
-		CHECK(!ioctl(device, MT_IOC_BEAT, &(struct mt_beat){ .flags = MT_BEAT_ALIVE }));
-		poll(&(struct pollfd){ device, POLLIN, 0 }, 1, 0);
-		usleep(2000);
+	CHECK(start_recording());
+	words = map(setup.ring_offset, READ_WRITE, MAP_SHARED, 0);
+	CHECK(words != MAP_FAILED);
+	for (int round = 0; round < 500; round++) {
+		struct mt_beat beat = { .flags = MT_BEAT_ALIVE };
+		struct pollfd readable = { .fd = device, .events = POLLIN };
+
+		for (size_t i = 0; i < setup.ring_offset / sizeof(u64); i++)
+			words[i] = round % 2 ? noise() : (u64)random() % MIB;
+		CHECK(ioctl(device, MT_IOC_BEAT, &beat) == 0);
+		poll(&readable, 1, 0);
+		sleep_ms(2);
 	}
+}
+
+static struct mt_rule noisy_rule(void)
+{
+	return (struct mt_rule){
+		.offset = (s32)noise(),
+		.kind = random() % MT_RULE_NOT_CODE,
+		.bp = (__s8)random(),
+		.bx = (__s8)random(),
+	};
 }
 
 static void rows(void)
 {
 	static struct mt_row table[60000];
-	struct mt_rows request = { (uintptr_t)table, ARRAY_SIZE(table), MT_OBJECT_VDSO };
 	int accepted = 0;
 
-	CHECK(!begin());
-	REFUSED(ioctl(device, MT_IOC_ROWS, &request), EINVAL);
-	REFUSED(ioctl(device, MT_IOC_ROWS, &(struct mt_rows){ 8, 10, MT_OBJECT_VDSO }), EFAULT);
-	REFUSED(ioctl(device, MT_IOC_ROWS, &(struct mt_rows){ 8, ~0U, MT_OBJECT_VDSO }), ENOSPC);
-	REFUSED(ioctl(device, MT_IOC_ROWS, &(struct mt_rows){ 8, 1, ~0U }), ENOENT);
-	for (; request.object < 16; request.object++) {
-		for (u32 i = 0; i < request.count; i++)
-			table[i] = (struct mt_row){ 32 * i,
-						    { (s32)noise(), random() % MT_RULE_NOT_CODE,
-						      (__s8)random(), (__s8)random(), 0 } };
-		accepted += !ioctl(device, MT_IOC_ROWS, &request);
+	CHECK(start_recording());
+	/* While the table is all zeros, its offsets do not rise. */
+	REFUSED(give_rows(MT_OBJECT_VDSO, (uintptr_t)table, COUNT_OF(table)), EINVAL);
+	REFUSED(give_rows(MT_OBJECT_VDSO, BAD_ADDRESS, 10), EFAULT);
+	REFUSED(give_rows(MT_OBJECT_VDSO, BAD_ADDRESS, UINT32_MAX), ENOSPC);
+	REFUSED(give_rows(UINT32_MAX, BAD_ADDRESS, 1), ENOENT);
+	for (u32 object = MT_OBJECT_VDSO; object < MAX_OBJECTS; object++) {
+		for (u32 i = 0; i < COUNT_OF(table); i++)
+			table[i] = (struct mt_row){ .file_offset = 32 * i, .rule = noisy_rule() };
+		if (give_rows(object, (uintptr_t)table, COUNT_OF(table)) == 0)
+			accepted++;
 	}
+	/* The vDSO, the program and libc at least. The child's stacks are now walked by them. */
 	CHECK(accepted >= 3);
 	sleep(1);
 }
 
+static void map_without_rings(void)
+{
+	struct mt_setup too_large = { .ring_bytes = 2 * GIB };
+
+	CHECK(open_device());
+	REFUSED(map(PAGE, PROT_READ, MAP_SHARED, 0), EBADFD);
+	REFUSED(ioctl(device, MT_IOC_SETUP, &too_large), E2BIG);
+	CHECK(close(device) == 0);
+}
+
+static void map_rings_wrongly(void)
+{
+	size_t size = setup.ring_stride;
+	u64 first = setup.ring_offset;
+
+	REFUSED(map(size, READ_WRITE, MAP_SHARED, first), EACCES);
+	REFUSED(map(size, PROT_READ, MAP_PRIVATE, first), EINVAL);
+	REFUSED(map(size + PAGE, PROT_READ, MAP_SHARED, first), EINVAL);
+	REFUSED(map(size, PROT_READ, MAP_SHARED, first + PAGE), EINVAL);
+	REFUSED(map(size, PROT_READ, MAP_SHARED, first + size * setup.nr_rings), EINVAL);
+	REFUSED(map(first + PAGE, PROT_READ, MAP_SHARED, 0), EINVAL);
+	CHECK(map(size, PROT_READ | PROT_EXEC, MAP_SHARED, first) == MAP_FAILED);
+}
+
+static bool unload_module(void)
+{
+	return system("rmmod memtrace 2>/dev/null") == 0;
+}
+
 static void mappings(void)
 {
-	size_t size;
 	void *ring;
 
-	device = open(MT_DEVICE, O_RDWR);
-	REFUSED(map(4096, PROT_READ, MAP_SHARED, 0), EBADFD);
-	REFUSED(ioctl(device, MT_IOC_SETUP, &(struct mt_setup){ .ring_bytes = 1U << 31 }), E2BIG);
-	CHECK(!close(device) && !begin());
-	size = setup.ring_stride;
-	REFUSED(map(size, PROT_READ | PROT_WRITE, MAP_SHARED, setup.ring_offset), EACCES);
-	REFUSED(map(size, PROT_READ, MAP_PRIVATE, setup.ring_offset), EINVAL);
-	REFUSED(map(size + 4096, PROT_READ, MAP_SHARED, setup.ring_offset), EINVAL);
-	REFUSED(map(size, PROT_READ, MAP_SHARED, setup.ring_offset + 4096), EINVAL);
-	REFUSED(map(size, PROT_READ, MAP_SHARED, setup.ring_offset + size * setup.nr_rings),
-		EINVAL);
-	REFUSED(map(setup.ring_offset + 4096, PROT_READ, MAP_SHARED, 0), EINVAL);
-	CHECK(map(size, PROT_READ | PROT_EXEC, MAP_SHARED, setup.ring_offset) == MAP_FAILED);
-	ring = map(size, PROT_READ, MAP_SHARED, setup.ring_offset);
-	REFUSED(mprotect(ring, size, PROT_READ | PROT_WRITE), EACCES);
-	CHECK(mremap(ring, size, 2 * size, MREMAP_MAYMOVE) == MAP_FAILED);
+	map_without_rings();
+	CHECK(start_recording());
+	map_rings_wrongly();
+	ring = map(setup.ring_stride, PROT_READ, MAP_SHARED, setup.ring_offset);
+	REFUSED(mprotect(ring, setup.ring_stride, READ_WRITE), EACCES);
+	CHECK(mremap(ring, setup.ring_stride, 2 * setup.ring_stride, MREMAP_MAYMOVE) == MAP_FAILED);
 
-	CHECK(system("rmmod memtrace 2>/dev/null") && !close(device));
-	CHECK(system("rmmod memtrace 2>/dev/null"));
+	CHECK(!unload_module());
+	CHECK(close(device) == 0);
+	/* The mapping alone keeps it loaded. */
+	CHECK(!unload_module());
 }
 
 static void unprivileged(void)
 {
-	CHECK(!begin());
-	CHECK(!seteuid(65534));
+	CHECK(start_recording());
+	CHECK(seteuid(NOBODY) == 0);
 	CHECK(open(MT_DEVICE, O_RDWR) < 0);
 	REFUSED(ioctl(device, MT_IOC_BEAT, &(struct mt_beat){}), EPERM);
-	REFUSED(ioctl(device, MT_IOC_ATTACH, &(struct mt_attach){ 1, 0 }), EPERM);
+	REFUSED(ioctl(device, MT_IOC_ATTACH, &(struct mt_attach){ .pid = 1 }), EPERM);
 	REFUSED(map(setup.ring_stride, PROT_READ, MAP_SHARED, setup.ring_offset), EPERM);
-	CHECK(!seteuid(0));
+	CHECK(seteuid(0) == 0);
 }
 
 /* A record with stray bytes in its padding would not come out the same again. */
@@ -207,102 +299,141 @@ static void check_record(const u64 *record)
 {
 	static u64 again[FXT_MAX_WORDS];
 	struct mt_event event;
+	size_t words;
 
 	CHECK(decode_record(record, NULL, &event) == DECODED_EVENT);
-	CHECK(!memcmp(record, again, (mt_encode(again, &event, FXT_INLINE_THREAD) - again) * 8));
-	for (size_t i = 1; event.type != MT_STACK_COPY && i < fxt_words(*record); i++)
-		CHECK(record[i] < 0xffff800000000000 || record[i] > 0xfffffffffe000000);
+	words = mt_encode(again, &event, FXT_INLINE_THREAD) - again;
+	CHECK(memcmp(record, again, words * sizeof(u64)) == 0);
+	/* The child's own stack may hold any value. */
+	if (event.type == MT_STACK_COPY)
+		return;
+	for (size_t i = 1; i < fxt_words(*record); i++)
+		CHECK(record[i] < KERNEL_START || record[i] > KERNEL_END);
+}
+
+/* Returns how many records the ring has. It has never wrapped, so zeros must follow them. */
+static int check_ring(u32 number)
+{
+	const u64 *ring = map(setup.ring_stride, PROT_READ, MAP_SHARED,
+			      setup.ring_offset + number * setup.ring_stride);
+	const struct mt_ring_head *header = (const void *)ring;
+	const u64 *word = ring + MT_RING_DATA / sizeof(u64);
+	const u64 *head = word + header->head / sizeof(u64);
+	const u64 *end = ring + setup.ring_stride / sizeof(u64);
+	int count = 0;
+
+	for (; word < head; word += fxt_words(*word)) {
+		check_record(word);
+		count++;
+	}
+	for (; word < end; word++)
+		CHECK(*word == 0);
+	return count;
 }
 
 static void contents(void)
 {
 	int count = 0;
 
-	CHECK(!begin());
-	for (u32 object = MT_OBJECT_VDSO; object < 16; object++)
-		ioctl(device, MT_IOC_ROWS, &(struct mt_rows){ 0, 0, object });
+	CHECK(start_recording());
+	for (u32 object = MT_OBJECT_VDSO; object < MAX_OBJECTS; object++)
+		give_rows(object, 0, 0);
 	sleep(2);
-	CHECK(!ioctl(device, MT_IOC_STOP));
-	for (u32 i = 0; i < setup.nr_rings; i++) {
-		const u64 *ring = map(setup.ring_stride, PROT_READ, MAP_SHARED,
-				      setup.ring_offset + i * setup.ring_stride);
-		const u64 *record = ring + MT_RING_DATA / 8, *end = record + ring[0] / 8;
-
-		for (; record < end; record += fxt_words(*record), count++)
-			check_record(record);
-		for (; record < ring + setup.ring_stride / 8; record++)
-			CHECK(!*record);
-	}
+	CHECK(ioctl(device, MT_IOC_STOP) == 0);
+	for (u32 i = 0; i < setup.nr_rings; i++)
+		count += check_ring(i);
 	CHECK(count > 50);
 }
 
-/* Make this thread's Nth allocation fail. Returns whether the last such failure came. */
-static bool fail_nth(int n)
+static int fail_nth_file(void)
 {
 	static __thread int fd;
-	char text[16] = "";
-	size_t size;
-	bool came;
 
-	fd = fd ?: open("/proc/thread-self/fail-nth", O_RDWR);
-	came = pread(fd, text, sizeof(text) - 1, 0) > 0 && *text == '0';
-	/* A failure that has not come yet may strike this very write, once. */
-	size = sprintf(text, "%d", n);
-	CHECK(pwrite(fd, text, size, 0) > 0 || pwrite(fd, text, size, 0) > 0);
-	return came;
+	if (!fd)
+		fd = open("/proc/thread-self/fail-nth", O_RDWR);
+	return fd;
 }
 
-/* After the first rounds come thousands of allocations of one kind, the kretprobes' own. */
+/* Make this thread's Nth allocation in the kernel fail; with 0, none. */
+static void fail_nth(long n)
+{
+	char text[24];
+	int size = sprintf(text, "%ld", n);
+
+	/* A failure that has not come yet may strike this very write, once. */
+	if (pwrite(fail_nth_file(), text, size, 0) != size)
+		CHECK(pwrite(fail_nth_file(), text, size, 0) == size);
+}
+
+/* Returns whether the failure came. The file counts down to it. */
+static bool stop_failing(void)
+{
+	char text[24] = "";
+	ssize_t size = pread(fail_nth_file(), text, sizeof(text) - 1, 0);
+
+	fail_nth(0);
+	return size > 0 && text[0] == '0';
+}
+
+/* After the first 70 come thousands of allocations of one kind, the kretprobes' own. */
+static long next_to_fail(long n)
+{
+	return n < 70 ? n + 1 : n + n / 8;
+}
+
 static void failing_reader(void)
 {
-	int n, refusals = 0;
-	bool failed = true;
+	struct mt_row row = {};
+	bool failure_came = true;
+	int refusals = 0;
 
-	for (n = 1; failed; n += n < 70 ? 1 : n / 8) {
+	for (long n = 1; failure_came; n = next_to_fail(n)) {
 		fail_nth(n);
-		refusals += begin() || ioctl(device, MT_IOC_ROWS,
-					     &(struct mt_rows){ (uintptr_t) & (struct mt_row){}, 1,
-								MT_OBJECT_VDSO });
-		failed = fail_nth(0);
+		if (!start_recording() || give_rows(MT_OBJECT_VDSO, (uintptr_t)&row, 1))
+			refusals++;
+		failure_came = stop_failing();
 		close(device);
 	}
 	CHECK(refusals > 20);
 }
 
-static void *block_to_free;
+struct attempt {
+	long nth;
+	void *block_to_free;
+	bool failure_came;
+};
 
 /* No malloc: the kernel emulates its push, and crashes a program if that copy is made to fail. */
-static void *fail_in_thread(void *n)
+static void *fail_in_thread(void *argument)
 {
+	struct attempt *attempt = argument;
 	int fd = open("/bin/true", O_RDONLY);
 	pid_t pid;
 
-	fail_nth((int)(long)n);
-	free(block_to_free);
-	munmap(mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), 4096);
+	fail_nth(attempt->nth);
+	free(attempt->block_to_free);
+	munmap(mmap(NULL, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE, fd, 0), PAGE);
 	pid = fork();
-	if (!pid)
+	if (pid == 0)
 		_exit(0);
-	n = fail_nth(0) ? n : NULL;
+	attempt->failure_came = stop_failing();
 	if (pid > 0)
 		waitpid(pid, NULL, 0);
 	close(fd);
-	return n;
+	return NULL;
 }
 
 /* To be traced: the module allocates for a new thread, new code and a new process. */
 static void failing_target(void)
 {
-	void *failed = &failed;
-	pthread_t thread;
-	long n;
+	struct attempt attempt = {};
 
-	for (n = 1; failed; n++) {
-		block_to_free = use(malloc(1));
-		CHECK(!pthread_create(&thread, NULL, fail_in_thread, (void *)n) &&
-		      !pthread_join(thread, &failed));
-	}
-	CHECK(n > 10);
+	do {
+		attempt.nth++;
+		attempt.block_to_free = use(malloc(1));
+		run_threads(1, fail_in_thread, &attempt);
+	} while (attempt.failure_came);
+	CHECK(attempt.nth >= 10);
 }
 
 int main(int argc, char **argv)
@@ -323,6 +454,6 @@ int main(int argc, char **argv)
 	start_child();
 	run_mode(modes, argc, argv);
 	end_child();
-	dprintf(1, "unharmed\n");
+	print_line("unharmed\n");
 	return 0;
 }

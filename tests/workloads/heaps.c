@@ -8,16 +8,32 @@
 #include <linux/seccomp.h>
 #include <malloc.h>
 #include <stddef.h>
-#include <sys/mman.h>
 #include <sys/prctl.h>
 #include <time.h>
+
+#define NR_RESIZERS 4
+#define NR_REALLOCS 3000
+#define MMAP_THRESHOLD 200000
+#define URETPROBE_SYSCALL 335
+#define NR_PASSERS 10
+#define HOT_BYTES (8 * MIB)
+#define COLD_BYTES (6 * MIB)
+#define SHARED_BYTES (4 * MIB)
+
+/* Sizes rise and fall within the arena, and now and then need a mapping of their own. */
+static long size_of_round(int round)
+{
+	if (round % 100 == 99)
+		return MMAP_THRESHOLD + 100000;
+	return 2000 + round % 7 * 3000;
+}
 
 static SITE void *site_reallocs(void *unused)
 {
 	void *block = NULL;
 
-	for (int i = 0; i < scaled(3000); i++)
-		block = use(realloc(block, i % 100 == 99 ? 300000 : 2000 + i % 7 * 3000));
+	for (int i = 0; i < scaled(NR_REALLOCS); i++)
+		block = use(realloc(block, size_of_round(i)));
 	free(block);
 	return unused;
 }
@@ -25,15 +41,10 @@ static SITE void *site_reallocs(void *unused)
 /* With one arena, what a thread gives up goes straight to another. */
 static void reallocs(void)
 {
-	pthread_t threads[4];
-
 	mallopt(M_ARENA_MAX, 1);
-	mallopt(M_MMAP_THRESHOLD, 200000);
-	for (int i = 0; i < 4; i++)
-		CHECK(!pthread_create(&threads[i], NULL, site_reallocs, NULL));
-	for (int i = 0; i < 4; i++)
-		pthread_join(threads[i], NULL);
-	expect("site_reallocs", "alloc_objects", 4 * scaled(3000));
+	mallopt(M_MMAP_THRESHOLD, MMAP_THRESHOLD);
+	run_threads(NR_RESIZERS, site_reallocs, NULL);
+	expect("site_reallocs", "alloc_objects", NR_RESIZERS * scaled(NR_REALLOCS));
 	expect("site_reallocs", "inuse_objects", 0);
 }
 
@@ -42,15 +53,16 @@ static SITE void site_filtered(void)
 {
 	struct sock_filter rules[] = {
 		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
-		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, 335, 0, 1),
+		BPF_JUMP(BPF_JMP | BPF_JGE | BPF_K, URETPROBE_SYSCALL, 0, 1),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
 		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
 	};
+	struct sock_fprog filter = { .len = COUNT_OF(rules), .filter = rules };
 
 	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
-	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &(struct sock_fprog){ 4, rules }));
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
 	for (int i = 0; i < 10; i++)
-		GOT(calloc(1, 10), 10);
+		ALLOCATED(calloc(1, 10), 10);
 }
 
 SITE char *pool_get(char **pool, long size);
@@ -58,14 +70,19 @@ SITE void pool_put(char **pool, char *item);
 
 char *pool_get(char **pool, long size)
 {
-	*pool = *pool ?: GOT(malloc(4096), 4096);
+	char *item;
+
+	if (!*pool)
+		*pool = ALLOCATED(malloc(PAGE), PAGE);
+	item = *pool;
 	*pool += size;
-	return *pool - size;
+	return item;
 }
 
 void pool_put(char **pool, char *item)
 {
-	*item = !pool;
+	use(pool);
+	*item = 0;
 }
 
 static SITE void site_pool(void)
@@ -78,19 +95,21 @@ static SITE void site_pool(void)
 		if (i % 3)
 			pool_put(&pool, item);
 	}
-	book(__func__, ALLOC_OBJECTS, 0);
+	book_nothing(__func__);
 	expect(__func__, "pool_alloc_space", 30L * 50);
 	expect(__func__, "pool_inuse_objects", 10);
 }
 
+/* With SAME_ADDRESS set, it fails unless each library is loaded where the last one was. */
 static void plugins(void)
 {
-	void *first = NULL;
+	void *first_address = NULL;
 
 	for (int i = 0; i < 4; i++) {
 		const char *name = i % 2 ? "second_plugin" : "first_plugin";
 		char path[64];
-		void *library, (*function)(long);
+		void (*function)(long);
+		void *library;
 		Dl_info where;
 
 		sprintf(path, "lib%s.so", name);
@@ -98,10 +117,12 @@ static void plugins(void)
 		CHECK(library);
 		function = dlsym(library, name);
 		CHECK(dladdr(function, &where));
-		first = first ?: where.dli_fbase;
-		CHECK(first == where.dli_fbase || !getenv("SAME_ADDRESS"));
+		if (i == 0)
+			first_address = where.dli_fbase;
+		if (getenv("SAME_ADDRESS"))
+			CHECK(where.dli_fbase == first_address);
 		function(100 + i);
-		book_block(name, library, 100 + i);
+		book_allocation(name, 100 + i);
 		dlclose(library);
 	}
 }
@@ -109,37 +130,46 @@ static void plugins(void)
 static void cxx_plugin(void)
 {
 	void *library = dlopen("libcxx_plugin.so", RTLD_NOW | RTLD_LOCAL);
+	void (*function)(void);
 
 	CHECK(library);
-	((void (*)(void))dlsym(library, "site_cxx_plugin"))();
+	function = dlsym(library, "site_cxx_plugin");
+	function();
 }
 
 static SITE void site_errno(void)
 {
+	/* The compiler takes it for granted that free() leaves errno alone. */
+	volatile int *error = &errno;
+	volatile size_t too_much = -PAGE;
+
+	/* The first call sets up the heap, which may change errno. */
 	free(use(malloc(1)));
 	for (int i = 0; i < scaled(30000); i++) {
-		errno = EDOM;
+		*error = EDOM;
 		free(use(malloc(1)));
-		CHECK(*(volatile int *)&errno == EDOM);
+		CHECK(*error == EDOM);
 	}
-	CHECK(!use(malloc((size_t)use((void *)-4096L))) && *(volatile int *)&errno == ENOMEM);
+	CHECK(!use(malloc(too_much)));
+	CHECK(*error == ENOMEM);
 	expect(__func__, "alloc_objects", scaled(30000) + 1);
 }
 
+/* The lowest descriptors must still be free afterwards: a tracer may not keep one open. */
 static SITE void site_close_all(void)
 {
-	close(0);
-	closefrom(3);
-	GOT(malloc(5), 5);
+	close(STDIN_FILENO);
+	closefrom(STDERR_FILENO + 1);
+	ALLOCATED(malloc(5), 5);
 	cxx_plugin();
-	CHECK(dup(1) == 0);
-	CHECK(dup(1) == 3);
+	CHECK(dup(STDOUT_FILENO) == STDIN_FILENO);
+	CHECK(dup(STDOUT_FILENO) == STDERR_FILENO + 1);
 }
 
 static SITE void site_thread_ends(void *block)
 {
 	free(block);
-	GOT(malloc(7), 7);
+	ALLOCATED(malloc(7), 7);
 }
 
 static void *pass_by(void *key)
@@ -150,39 +180,44 @@ static void *pass_by(void *key)
 
 static void passing_threads(void)
 {
-	pthread_t threads[10];
 	pthread_key_t key;
 
 	pthread_key_create(&key, site_thread_ends);
-	for (int round = 0; round < scaled(30); round++) {
-		for (int i = 0; i < 10; i++)
-			CHECK(!pthread_create(&threads[i], NULL, pass_by, &key));
-		for (int i = 0; i < 10; i++)
-			pthread_join(threads[i], NULL);
-	}
+	for (int round = 0; round < scaled(30); round++)
+		run_threads(NR_PASSERS, pass_by, &key);
 	expect("pass_by", "inuse_objects", 0);
 }
 
 static SITE void site_from_jit(void)
 {
-	GOT(malloc(123), 123);
+	ALLOCATED(malloc(123), 123);
+}
+
+/* It names generated code as perf expects. The test removes the file, by the fact "pid". */
+static void write_perf_map(void *code, size_t size)
+{
+	char path[64];
+	FILE *map;
+
+	sprintf(path, "/tmp/perf-%d.map", getpid());
+	map = fopen(path, "w");
+	CHECK(map);
+	fprintf(map, "%lx %zx JS:*hot loop.js:1\n", (long)code, size);
+	fclose(map);
+	print_fact("pid", getpid());
 }
 
 static SITE void run_jit(void)
 {
 	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
-	static const char code[] = "\x55\x48\x89\xe5\xff\xd7\x5d\xc3";
-	void *page = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
-	char path[64];
-	FILE *map;
+	static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
+	void *page = PRIVATE_MAPPING(PAGE, READ_WRITE);
+	void (*generated)(void (*callee)(void)) = page;
 
 	memcpy(page, code, sizeof(code));
-	CHECK(!mprotect(page, 4096, PROT_READ | PROT_EXEC));
-	sprintf(path, "/tmp/perf-%d.map", getpid());
-	map = fopen(path, "w");
-	fprintf(map, "%lx 8 JS:*hot loop.js:1\n", (long)page);
-	fclose(map);
-	((void (*)(void (*)(void)))page)(site_from_jit);
+	CHECK(!mprotect(page, PAGE, PROT_READ | PROT_EXEC));
+	write_perf_map(page, sizeof(code));
+	generated(site_from_jit);
 	use(NULL);
 }
 
@@ -198,35 +233,35 @@ static SITE void read_clock(void)
 
 static SITE void site_sparse(void)
 {
-	memset(GOT(malloc(1 << 30), 1 << 30), 1, 10 << 20);
+	touch(ALLOCATED(malloc(GIB), GIB), 10 * MIB);
 }
 
 static SITE char *site_hot(void)
 {
-	return memset(GOT(malloc(8 << 20), 8 << 20), 1, 8 << 20);
+	return touch(ALLOCATED(malloc(HOT_BYTES), HOT_BYTES), HOT_BYTES);
 }
 
 static SITE void site_cold(void)
 {
-	memset(GOT(malloc(6 << 20), 6 << 20), 1, 6 << 20);
+	touch(ALLOCATED(malloc(COLD_BYTES), COLD_BYTES), COLD_BYTES);
 }
 
 static void hot_and_cold(void)
 {
-	char *shared =
-		mmap(NULL, 4 << 20, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-	time_t end = time(NULL) +
-		     (getenv("MEMTRACE_SHRINK") ? 30 : 6); /* the debug kernel is slow */
+	/* On the debug kernel, readings of the pages are much further apart. */
+	time_t seconds = getenv("MEMTRACE_SHRINK") ? 30 : 6;
+	time_t end = time(NULL) + seconds;
+	char *shared = SHARED_MAPPING(SHARED_BYTES);
 	volatile char *hot;
 
 	prctl(PR_SET_THP_DISABLE, 1, 0, 0, 0);
 	hot = site_hot();
 	site_cold();
-	memset(shared, 1, 4 << 20);
+	touch(shared, SHARED_BYTES);
 	while (time(NULL) < end) {
-		for (int at = 0; at < 8 << 20; at += 4096)
+		for (long at = 0; at < HOT_BYTES; at += PAGE)
 			hot[at]++;
-		usleep(100000);
+		sleep_ms(100);
 	}
 }
 

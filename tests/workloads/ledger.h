@@ -1,31 +1,18 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
  * A workload's own account of what each of its functions did, in the terms of
- * pprof's sample types. It prints lines of "expect FUNCTION TYPE VALUE".
+ * pprof's sample types. It prints lines of "expect FUNCTION TYPE VALUE", and
+ * of "fact NAME VALUE" for whatever else a test needs to know.
  */
 #ifndef TESTS_WORKLOADS_LEDGER_H
 #define TESTS_WORKLOADS_LEDGER_H
 
-#include <pthread.h>
-#include <stdio.h>
-#include <stdlib.h>
-#include <string.h>
-#include <unistd.h>
+#include "workload.h"
 
-/* A function that keeps its name, its frame and its calls. */
-#ifdef __clang__
-#define SITE __attribute__((noinline))
-#else
-#define SITE __attribute__((noipa))
-#endif
+#include <stdarg.h>
 
-#define CHECK(condition)                                                                   \
-	do {                                                                               \
-		if (!(condition)) {                                                        \
-			dprintf(2, "%s:%d: failed: %s\n", __FILE__, __LINE__, #condition); \
-			_exit(99);                                                         \
-		}                                                                          \
-	} while (0)
+#define MAX_ACCOUNTS 64
+#define MAX_LINE_BYTES 200
 
 enum {
 	ALLOC_OBJECTS,
@@ -38,19 +25,13 @@ enum {
 	NR_COLUMNS
 };
 
+/* The first account without a function ends the ledger. */
 static struct account {
 	const char *function;
 	long columns[NR_COLUMNS];
-} ledger[64];
+} ledger[MAX_ACCOUNTS + 1];
 static pthread_mutex_t ledger_lock = PTHREAD_MUTEX_INITIALIZER;
 static int ledger_has_peak;
-
-/* Keeps the compiler from removing a call, or from making it a jump. */
-static inline void *use(void *pointer)
-{
-	__asm__ volatile("" : "+r"(pointer) : : "memory");
-	return pointer;
-}
 
 static inline void book(const char *function, int column, long amount)
 {
@@ -59,18 +40,30 @@ static inline void book(const char *function, int column, long amount)
 	pthread_mutex_lock(&ledger_lock);
 	while (account->function && strcmp(account->function, function) != 0)
 		account++;
+	CHECK(account < ledger + MAX_ACCOUNTS);
 	account->function = function;
 	account->columns[column] += amount;
 	pthread_mutex_unlock(&ledger_lock);
 }
 
-static inline void *book_block(const char *function, void *block, long size)
+/* An account of zeros asserts that nothing is attributed to @function. */
+static inline void book_nothing(const char *function)
 {
-	CHECK(block);
+	book(function, ALLOC_OBJECTS, 0);
+}
+
+static inline void book_allocation(const char *function, long size)
+{
 	book(function, ALLOC_OBJECTS, 1);
 	book(function, ALLOC_SPACE, size);
 	book(function, INUSE_OBJECTS, 1);
 	book(function, INUSE_SPACE, size);
+}
+
+static inline void *book_block(const char *function, void *block, long size)
+{
+	CHECK(block);
+	book_allocation(function, size);
 	return use(block);
 }
 
@@ -80,8 +73,18 @@ static inline void book_release(const char *function, long size)
 	book(function, INUSE_SPACE, -size);
 }
 
-#define GOT(block, size) book_block(__func__, use(block), size)
-#define GAVE(size) book_release(__func__, size)
+/* These book to the function that they stand in. ALLOCATED() returns the block. */
+#define ALLOCATED(block, size) book_block(__func__, use(block), size)
+#define FREED(size) book_release(__func__, size)
+
+static inline long ledger_total(int column)
+{
+	long total = 0;
+
+	for (struct account *account = ledger; account->function; account++)
+		total += account->columns[column];
+	return total;
+}
 
 /* Call this when the heap is at its highest. */
 static inline void book_peak(void)
@@ -91,41 +94,41 @@ static inline void book_peak(void)
 	ledger_has_peak = 1;
 }
 
-/* Without stdio's buffer, which is an allocation. */
+/* printf() and dprintf() allocate a buffer, which the trace would show. */
+static inline __attribute__((format(printf, 1, 2))) void print_line(const char *pattern, ...)
+{
+	char line[MAX_LINE_BYTES];
+	va_list arguments;
+	int size;
+
+	va_start(arguments, pattern);
+	size = vsnprintf(line, sizeof(line), pattern, arguments);
+	va_end(arguments);
+	CHECK(size < MAX_LINE_BYTES);
+	CHECK(write(STDOUT_FILENO, line, size) == size);
+}
+
 static inline void expect(const char *function, const char *type, long value)
 {
-	char line[200];
-	int size = snprintf(line, sizeof(line), "expect %s %s %ld\n", function, type, value);
+	print_line("expect %s %s %ld\n", function, type, value);
+}
 
-	CHECK(write(1, line, size) == size);
+static inline void print_fact(const char *name, long value)
+{
+	print_line("fact %s %ld\n", name, value);
 }
 
 static inline void print_ledger(void)
 {
-	static const char *const types[] = { "alloc_objects", "alloc_space", "inuse_objects",
-					     "inuse_space",   "peak_space",  "mmap_space",
-					     "mapped_space" };
+	static const char *const types[NR_COLUMNS] = {
+		"alloc_objects", "alloc_space", "inuse_objects", "inuse_space",
+		"peak_space",	 "mmap_space",	"mapped_space",
+	};
 
 	for (struct account *account = ledger; account->function; account++)
 		for (int i = 0; i < NR_COLUMNS; i++)
 			if (i != PEAK_SPACE || ledger_has_peak)
 				expect(account->function, types[i], account->columns[i]);
-}
-
-/* The debug kernel is slow, so its tests ask for less. */
-static inline long scaled(long count)
-{
-	const char *divisor = getenv("MEMTRACE_SHRINK");
-
-	return divisor ? count / strtol(divisor, NULL, 10) + 1 : count;
-}
-
-/* Tell the test that this point is reached, and wait until it answers. */
-static inline void meet(const char *reached, const char *answer)
-{
-	CHECK(symlink(".", reached) == 0);
-	while (access(answer, F_OK))
-		usleep(10000);
 }
 
 struct mode {

@@ -2,10 +2,11 @@
 /* usage: many_stacks COUNT: one block from each of COUNT stacks, which spell it in binary. */
 #include "ledger.h"
 
+/* The nops differ, so that the compiler keeps two calls with two return addresses. */
 static SITE void site_digit(long rest)
 {
 	if (rest <= 1) {
-		GOT(malloc(8), 8);
+		ALLOCATED(malloc(8), 8);
 	} else if (rest % 2) {
 		site_digit(rest / 2);
 		__asm__ volatile("nop");
@@ -18,7 +19,7 @@ static SITE void site_digit(long rest)
 int main(int argc, char **argv)
 {
 	CHECK(argc == 2);
-	for (long i = strtol(argv[1], NULL, 10); i; i--)
+	for (long i = parse_number(argv[1]); i > 0; i--)
 		site_digit(i);
 	print_ledger();
 	return 0;

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Compiled twice into one program, for two static functions of one name. */
-#include "ledger.h"
+#include "workload.h"
 
 #ifdef SECOND
 #line 1 "second.c"

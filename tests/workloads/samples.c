@@ -2,36 +2,38 @@
 /* One function that spins and one that touches pages. Prints what they used. */
 #include "ledger.h"
 
-#include <sys/mman.h>
 #include <time.h>
 
-#define PAGES 20000
+#define NR_PAGES 20000
+#define AREA_BYTES (NR_PAGES * PAGE)
+#define BUSY_SECONDS 2
+#define NANOSECONDS_PER_CLOCK (1000000000 / CLOCKS_PER_SEC)
 
 static SITE void busy_loop(void)
 {
-	while (clock() < CLOCKS_PER_SEC * 2)
+	while (clock() < BUSY_SECONDS * CLOCKS_PER_SEC)
 		for (int i = 0; i < 3000000; i++)
 			use(NULL);
 }
 
 static SITE void touch_pages(volatile char *area)
 {
-	for (long page = 0; page < PAGES; page++)
-		area[page * 4096] = 1;
+	for (long page = 0; page < NR_PAGES; page++)
+		area[page * PAGE] = 1;
 }
 
 int main(void)
 {
-	char *area = mmap(NULL, PAGES * 4096L, PROT_READ | PROT_WRITE, MAP_PRIVATE | MAP_ANONYMOUS,
-			  -1, 0);
+	char *area = PRIVATE_MAPPING(AREA_BYTES, READ_WRITE);
 	long start = clock();
 
 	CHECK(area != MAP_FAILED);
-	madvise(area, PAGES * 4096L, MADV_NOHUGEPAGE);
+	madvise(area, AREA_BYTES, MADV_NOHUGEPAGE);
 	busy_loop();
-	expect("busy_loop", "cpu", (clock() - start) * (1000000000 / CLOCKS_PER_SEC));
+	expect("busy_loop", "cpu", (clock() - start) * NANOSECONDS_PER_CLOCK);
 	touch_pages(area);
-	expect("touch_pages", "page_faults", PAGES);
-	printf("area %p %p\n", area, area + PAGES * 4096L);
+	expect("touch_pages", "page_faults", NR_PAGES);
+	print_fact("area_start", (long)area);
+	print_fact("area_end", (long)area + AREA_BYTES);
 	return 0;
 }

@@ -1,24 +1,28 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* Counts the SIGINTs and SIGTERMs that it gets in the second after the first. */
-#include "ledger.h"
+/* Counts the SIGINTs and SIGTERMs that it gets, up to a second after the first. */
+#include "workload.h"
 
 #include <signal.h>
 
+/* The exit status is this plus the count. */
+#define EXIT_BASE 40
+
 static volatile sig_atomic_t count;
 
-static void on_signal(int number)
+static void on_signal(int number __attribute__((unused)))
 {
-	count += !!number;
+	count++;
 }
 
 int main(void)
 {
 	signal(SIGINT, on_signal);
 	signal(SIGTERM, on_signal);
-	CHECK(!symlink(".", "ready"));
+	create_file("ready");
 	while (!count)
-		usleep(1000);
+		sleep_ms(1);
+	/* In parts, because a signal cuts a sleep short. */
 	for (int i = 0; i < 20; i++)
-		usleep(50000);
-	return 40 + count;
+		sleep_ms(50);
+	return EXIT_BASE + count;
 }

@@ -4,7 +4,6 @@
 
 #include <alloca.h>
 #include <csignal>
-#include <vector>
 
 namespace shop
 {
@@ -23,13 +22,13 @@ static SITE void site_deep(int depth, long size)
 	if (depth)
 		site_deep(depth - 1, size);
 	else
-		GOT(malloc(size), size);
+		ALLOCATED(malloc(size), size);
 	use(padding);
 }
 
 static SITE void site_in_handler(int)
 {
-	GOT(malloc(11), 11);
+	ALLOCATED(malloc(11), 11);
 }
 
 static SITE void interrupted(void)
@@ -45,12 +44,12 @@ static SITE void site_realigned(int size)
 
 	use(aligned);
 	use(alloca(size));
-	GOT(malloc(22), 22);
+	ALLOCATED(malloc(22), 22);
 }
 
 static SITE int site_in_callback(const void *, const void *)
 {
-	GOT(malloc(33), 33);
+	ALLOCATED(malloc(33), 33);
 	return 0;
 }
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Built twice, with other names and frame sizes, so that stale rows or names show. */
-#include "../ledger.h"
+#include "../workload.h"
 
 #ifndef NAME
 #define NAME first_plugin

@@ -3,14 +3,20 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define ALIGNMENT 16
+#define ARENA_BYTES (64 << 20)
+
 void (*toy_hook)(void);
 
-static char arena[64 << 20] __attribute__((aligned(16)));
+static char arena[ARENA_BYTES] __attribute__((aligned(ALIGNMENT)));
 static size_t used;
 
+/* Even a block of no bytes takes room, so that its address is its own. */
 static void *take(size_t size)
 {
-	return arena + __atomic_fetch_add(&used, (size + 31) & ~15UL, __ATOMIC_RELAXED);
+	size_t room = (size / ALIGNMENT + 1) * ALIGNMENT;
+
+	return arena + __atomic_fetch_add(&used, room, __ATOMIC_RELAXED);
 }
 
 void *malloc(size_t size)
