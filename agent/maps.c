@@ -1,4 +1,4 @@
-// SPDX-License-Identifier: GPL-2.0-or-later
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Reading the process's own mappings from /proc, with no allocation. */
 #include "agent.h"
 
@@ -71,6 +71,8 @@ static bool take_protection(const struct mt_maps_line *line, void *context)
 
 	if (query->address >= line->end)
 		return false;
+	if (query->address < line->start)
+		return true;
 	query->protection = PROT_READ;
 	if (line->writable)
 		query->protection |= PROT_WRITE;

@@ -1,4 +1,4 @@
-/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
 /*
  * What a call of an allocator means. The module and the agent both make their
  * records from this, and the reader reads them by it.

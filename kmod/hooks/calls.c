@@ -226,7 +226,7 @@ static void start_timing(struct mt_tracer *tracer, struct mt_thread *thread,
 		pending->began = ktime_get_mono_fast_ns();
 }
 
-/* Every call that gets a return probe is remembered, recorded or not, for rescue_calls_below(). */
+/* Unless its return probe is skipped, even an unrecorded call is kept for rescue_calls_below(). */
 static bool follow_call(struct mt_tracer *tracer, struct mt_thread *thread,
 			struct mt_pending_call *pending, enum mt_call_mode mode)
 {

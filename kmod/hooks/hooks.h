@@ -11,7 +11,8 @@
  *
  * Functions that an ioctl reaches run one at a time, except mt_holds_resume()
  * and mt_kretprobes_add_misses(). Each mt_*_stop() undoes however much of its
- * start succeeded, and waits for the handlers.
+ * start succeeded, and waits for the handlers. Only mt_holds_stop() does not wait:
+ * a held process wakes in its own time, which is why a hold has a reference.
  */
 #ifndef MT_HOOKS_H
 #define MT_HOOKS_H
@@ -70,8 +71,8 @@ struct mt_kretprobe {
 enum mt_counter { MT_CLOCK_COUNTER, MT_FAULT_COUNTER, MT_NR_COUNTERS };
 
 struct mt_cpu {
-	/* Estimates, so a handler that migrates may race for these two. */
-	u64 traps, trap_time;
+	u64 traps;
+	u64 trap_time; /* an estimate, so a handler that migrates may race for it */
 	struct perf_event *counters[MT_NR_COUNTERS];
 };
 

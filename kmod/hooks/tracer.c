@@ -13,6 +13,7 @@ struct mt_tracer *mt_tracer_create(void)
 		return NULL;
 	kref_init(&tracer->ref);
 	mt_rings_init(&tracer->rings);
+	mt_threads_init(&tracer->threads);
 	mt_targets_init(&tracer->targets);
 	INIT_LIST_HEAD(&tracer->batches);
 	spin_lock_init(&tracer->holds_lock);

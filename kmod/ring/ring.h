@@ -67,7 +67,7 @@ struct mt_rings {
 	struct mt_ring_tail *tails;
 	const struct pid *only_waiter; /* if set, no other process may wait; only compared */
 
-	bool stopped; /* for good: nothing more is written, and nobody waits */
+	bool stopped; /* for good: no new write begins, and nobody waits */
 	bool urgent; /* the reader is wanted, however empty the rings are */
 	bool waits_suspended;
 	unsigned long last_beat;

@@ -8,9 +8,13 @@
 static LIST_HEAD(all_tables);
 static DEFINE_SPINLOCK(all_tables_lock);
 
-void mt_threads_publish(struct mt_threads *threads)
+void mt_threads_init(struct mt_threads *threads)
 {
 	spin_lock_init(&threads->lock);
+}
+
+void mt_threads_publish(struct mt_threads *threads)
+{
 	threads->published = true;
 	spin_lock(&all_tables_lock);
 	list_add_rcu(&threads->node, &all_tables);
