@@ -76,14 +76,12 @@ void comparable_free(struct comparable *comparable)
 	intern_free(&comparable->signatures);
 }
 
-/* The site of @other that has the signature of @own's site at @index, or NULL. */
-static const struct comparable_site *matching_site(const struct comparable *other,
-						   const struct comparable *own, size_t index)
+/* The id in @other of the signature of @own's site at @index, or 0. */
+static u32 matching_id(const struct comparable *other, const struct comparable *own, size_t index)
 {
 	struct mt_text signature = interned(&own->signatures, index + 1);
-	u32 id = intern_find(&other->signatures, signature.data, signature.size);
 
-	return id ? &other->sites.at[id - 1] : NULL;
+	return intern_find(&other->signatures, signature.data, signature.size);
 }
 
 static void add_if_changed(difference_list *list, const char *label, u64 old, u64 new)
@@ -108,15 +106,15 @@ difference_list list_differences(const struct comparable *old, const struct comp
 
 	for (i = 0; i < new->sites.count; i++) {
 		const struct comparable_site *site = &new->sites.at[i];
-		const struct comparable_site *before = matching_site(old, new, i);
+		u32 old_id = matching_id(old, new, i);
+		u64 before = old_id ? old->sites.at[old_id - 1].values[column] : 0;
 
-		add_if_changed(&list, site->label, before ? before->values[column] : 0,
-			       site->values[column]);
+		add_if_changed(&list, site->label, before, site->values[column]);
 	}
 	for (i = 0; i < old->sites.count; i++) {
 		const struct comparable_site *site = &old->sites.at[i];
 
-		if (!matching_site(new, old, i))
+		if (!matching_id(new, old, i))
 			add_if_changed(&list, site->label, site->values[column], 0);
 	}
 	vec_sort(&list, compare_differences);

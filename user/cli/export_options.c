@@ -6,14 +6,15 @@
 /* "a, b or c", to free. */
 static char *list_format_names(void)
 {
-	char *list = format("%s", export_formats[0]->name);
+	char *list = NULL;
 	size_t i;
 
-	for (i = 1; export_formats[i]; i++) {
+	for (i = 0; export_formats[i]; i++) {
 		autofree char *earlier = list;
+		const char *name = export_formats[i]->name;
 		const char *separator = export_formats[i + 1] ? ", " : " or ";
 
-		list = format("%s%s%s", earlier, separator, export_formats[i]->name);
+		list = earlier ? format("%s%s%s", earlier, separator, name) : format("%s", name);
 	}
 	return list;
 }
