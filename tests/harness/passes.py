@@ -20,11 +20,21 @@ MODULE_TESTS = (
     r"faults\.faulty_reader\.(rows|contents)",
 )
 
-# The debug kernel is several times slower, and it alone can make the module's allocations fail.
+# Those whose result can differ between kernels. The rest are about the reader or an allocator.
+KERNEL_TESTS = MODULE_TESTS + (
+    r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
+    r"recording\.(samples|untraced_processes|whole_machine)",
+    r"allocators\.(control_flow|malloc_on_a_higher_stack|known_totals\.glibc\.preload)",
+    r"formats\.sampling",
+    r"processes\.(family|a_32_bit|a_binary|a_container|a_library|a_pid|idle_bytes|touched_bytes|the_vdso)",
+    r"services\.(a_service_is_followed|the_probes_come_out|the_victim_is_not_the_culprit\.cgroup)",
+)
+
+# The debug kernel is several times slower.
 DEBUG_TESTS = (
     r"recording\.known_totals$",
+    r"recording\.attach",
     r"processes\.family\.thread_execs",
-    r"faults\.allocations_fail_in_turn\.target",
 )
 
 # The parts of the reader that need the module, and so never run on the host.
@@ -72,13 +82,13 @@ class Pass:
         return chosen
 
 
-# Longest first, because several run at a time.
+# Longest first, because several run at a time. With make lint, these must fit in half an hour on two CPUs.
 DEFAULT = [
     Pass("host", "host"),
     # The tests that are left out make no use of the reader on PATH.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.)",), SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1", "6.1"),
-    Pass("6.12", "6.12"),
+    Pass("6.12-kernel", "6.12", KERNEL_TESTS),
     Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",
          needs_cached_kernel=True),
     Pass("sanitized-short", "6.1", READER_TESTS, SANITIZED_READER, premise=IS_SANITIZED),
@@ -89,6 +99,7 @@ DEFAULT = [
 ON_REQUEST = [
     Pass("debug", "debug"),
     Pass("5.10", "5.10"),
+    Pass("6.12", "6.12"),
     Pass("backport", "backport"),
     Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),
 ]
