@@ -95,8 +95,8 @@ struct mt_threads {
 	DECLARE_HASHTABLE(by_task, MT_TABLE_BITS);
 };
 
-/* Every recording's walks consult a published table, until a grace period after its withdrawal. */
 void mt_threads_init(struct mt_threads *threads);
+/* Every recording's walks consult a published table, until a grace period after its withdrawal. */
 void mt_threads_publish(struct mt_threads *threads);
 void mt_threads_withdraw(struct mt_threads *threads);
 void mt_threads_free(struct mt_threads *threads);

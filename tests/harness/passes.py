@@ -20,7 +20,7 @@ MODULE_TESTS = (
     r"faults\.faulty_reader\.(rows|contents)",
 )
 
-# Those whose result can differ between kernels. The rest are about the reader or an allocator.
+# Those that depend most on the kernel. The rest are mainly about the reader or an allocator.
 KERNEL_TESTS = MODULE_TESTS + (
     r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
     r"recording\.(samples|untraced_processes|whole_machine)",
