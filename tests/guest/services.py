@@ -56,7 +56,9 @@ def rss_is_explained(run):
     sleep 1.5
     echo -1000 >/proc/self/oom_score_adj
     if [[ $EACH == tmpfs ]]; then
-        (inside dd if=/dev/zero of=/dev/shm/filler bs=1M count=70) &
+        # While the victim exits there is nobody to kill, and the kernel may refuse dd a page.
+        fill() (inside dd if=/dev/zero of=/dev/shm/filler bs=1M count=70 conv=notrunc)
+        await fill &
     else
         (inside ./culprit hoard 70) &
     fi
