@@ -3,7 +3,7 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
 
-packages := libdw libelf libzstd zlib capstone json-c ncursesw \
+packages := libdw libelf libzstd liblzma zlib capstone json-c ncursesw \
 	$(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
 warnings := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
 base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(CPPFLAGS)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/binary.h"
+#include "symbols/compression.h"
 #include "symbols/lines.h"
 
 struct dynamic_section {
@@ -85,9 +86,11 @@ void binary_free(struct binary *binary)
 	dwarf_index_free(binary->dwarf);
 	elf_file_close(&binary->file);
 	elf_file_close(&binary->debug);
+	elf_file_close(&binary->mini);
 	vec_free(&binary->code);
 	vec_free(&binary->symbols);
 	free(binary->path);
+	free(binary->root);
 	free(binary);
 }
 
@@ -228,14 +231,22 @@ static int compare_symbols(const void *left, const void *right)
 	return compare_aliases(a, b);
 }
 
+static void read_full_symbol_table(struct binary *binary)
+{
+	if (read_symbol_table(binary, &binary->debug, SHT_SYMTAB) ||
+	    read_symbol_table(binary, &binary->file, SHT_SYMTAB))
+		return;
+	if (open_mini_debug_info(&binary->file, &binary->mini))
+		read_symbol_table(binary, &binary->mini, SHT_SYMTAB);
+}
+
 void binary_read_symbols(struct binary *binary)
 {
 	if (binary->has_read_symbols)
 		return;
 	binary->has_read_symbols = true;
-	if (!read_symbol_table(binary, &binary->debug, SHT_SYMTAB))
-		read_symbol_table(binary, &binary->file, SHT_SYMTAB);
-	/* A symbol table may have been stripped of all but a few names. */
+	read_full_symbol_table(binary);
+	/* A symbol table may have been stripped of all but a few names. MiniDebugInfo omits these. */
 	read_symbol_table(binary, &binary->file, SHT_DYNSYM);
 	vec_sort(&binary->symbols, compare_symbols);
 }

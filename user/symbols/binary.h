@@ -18,7 +18,9 @@ struct symbol {
 
 struct binary {
 	char *path;
+	char *root; /* where its own file system can be seen; may be NULL */
 	struct elf_file file, debug;
+	struct elf_file mini; /* MiniDebugInfo, opened only if there is no other symbol table */
 	VEC(struct segment) code; /* the executable segments */
 	bool is_native; /* it is 64-bit, and for this CPU */
 	bool is_program, is_static_program;
@@ -36,7 +38,7 @@ struct binary *binary_create_vdso(void);
 void binary_free(struct binary *binary);
 
 /* The file to read DWARF from. */
-static inline const struct elf_file *binary_dwarf_file(const struct binary *binary)
+static inline struct elf_file *binary_dwarf_file(struct binary *binary)
 {
 	return binary->debug.elf ? &binary->debug : &binary->file;
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* libdw splits a section into entries, but leaves the addresses in each FDE encoded. */
 #include "symbols/cfi_entries.h"
+#include "symbols/compression.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -137,27 +138,26 @@ static void add_fde(fde_list *fdes, struct section *section, const Dwarf_FDE *en
 	};
 }
 
-static bool open_section(struct section *section, const struct elf_file *file, const char *name)
+static bool open_section(struct section *section, struct elf_file *file, const char *name)
 {
-	Elf_Scn *found = elf_file_section(file, name);
-	GElf_Shdr header;
+	Elf_Data *data = section_contents(file, name);
+	GElf_Shdr header = {};
 
-	if (!found || !gelf_getshdr(found, &header))
+	if (!data)
 		return false;
-	/* A compression type of 0 decompresses. */
-	if (header.sh_flags & SHF_COMPRESSED && elf_compress(found, 0, 0) < 0)
-		return false;
+	/* This finds no .zdebug_frame, whose address is 0 anyway. */
+	gelf_getshdr(elf_file_section(file, name), &header);
 	*section = (struct section){
-		.data = elf_getdata(found, NULL),
+		.data = data,
 		.ident = (const u8 *)elf_getident(file->elf, NULL),
 		.address = header.sh_addr,
 		.is_eh_frame = !strcmp(name, ".eh_frame"),
 		.cie_offset = NO_CIE,
 	};
-	return section->data && section->data->d_buf;
+	return true;
 }
 
-static void add_section(fde_list *fdes, const struct elf_file *file, const char *name)
+static void add_section(fde_list *fdes, struct elf_file *file, const char *name)
 {
 	struct section section;
 	Dwarf_CFI_Entry entry;
@@ -177,7 +177,7 @@ static int compare_fdes(const void *left, const void *right)
 	return compare(a->program.start, b->program.start);
 }
 
-fde_list list_fdes(const struct binary *binary)
+fde_list list_fdes(struct binary *binary)
 {
 	fde_list fdes = {};
 

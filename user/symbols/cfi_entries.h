@@ -15,6 +15,6 @@ struct fde {
 typedef VEC(struct fde) fde_list;
 
 /* In order of address. The list is the caller's to free. */
-fde_list list_fdes(const struct binary *binary);
+fde_list list_fdes(struct binary *binary);
 
 #endif

@@ -43,9 +43,10 @@ static bool try_id_tree(struct elf_file *file, const char *root, struct mt_text 
 
 static enum debug_content content_of(const struct elf_file *file)
 {
-	bool has_symbols = elf_file_section(file, ".symtab");
+	bool has_symbols = elf_file_section(file, ".symtab") ||
+			   elf_file_section(file, ".gnu_debugdata");
 
-	if (elf_file_section(file, ".debug_info"))
+	if (elf_file_has_dwarf(file))
 		return has_symbols ? DWARF_AND_SYMBOLS : DWARF_ONLY;
 	return has_symbols ? SYMBOLS_ONLY : STRIPPED;
 }
@@ -66,6 +67,10 @@ static void index_file(struct debug_search *search, const char *path)
 
 	if (!elf_file_open(&file, path))
 		return;
+	if (elf_file_section(&file, ".debug_cu_index"))
+		vec_push(&search->packages, must(strdup(path)));
+	else if (!file.build_id.size && strstr(base_name(path), ".dwo"))
+		vec_push(&search->dwo_files, must(strdup(path)));
 	best = candidate_for(search, file.build_id);
 	content = content_of(&file);
 	if (content > best->content) {
@@ -88,15 +93,20 @@ static void index_directory(struct debug_search *search, char *directory)
 	fts_close(walk);
 }
 
+void debug_search_index(struct debug_search *search)
+{
+	if (search->indexed)
+		return;
+	search->indexed = true;
+	vec_for_each(directory, &search->directories)
+		index_directory(search, *directory);
+}
+
 static bool try_directories(struct debug_search *search, struct mt_text id, struct elf_file *file)
 {
 	const char *path;
 
-	if (!search->indexed) {
-		vec_for_each(directory, &search->directories)
-			index_directory(search, *directory);
-		search->indexed = true;
-	}
+	debug_search_index(search);
 	path = candidate_for(search, id)->path;
 	return path && try_path(file, path, id);
 }
@@ -190,7 +200,8 @@ static bool try_debug_link(struct binary *binary, const char *root)
 
 void debug_find(struct debug_search *search, struct binary *binary, const char *root)
 {
-	if (!binary->file.elf || elf_file_section(&binary->file, ".debug_info"))
+	binary->root = must(strdup(root));
+	if (!binary->file.elf || elf_file_has_dwarf(&binary->file))
 		return;
 	if (debug_find_by_id(search, binary->file.build_id, &binary->debug))
 		return;
@@ -205,7 +216,13 @@ void debug_search_free(struct debug_search *search)
 {
 	vec_for_each(candidate, &search->candidates)
 		free(candidate->path);
+	vec_for_each(path, &search->dwo_files)
+		free(*path);
+	vec_for_each(path, &search->packages)
+		free(*path);
 	vec_free(&search->candidates);
+	vec_free(&search->dwo_files);
+	vec_free(&search->packages);
 	vec_free(&search->directories);
 	intern_free(&search->build_ids);
 }

@@ -28,10 +28,13 @@ struct debug_search {
 	bool indexed;
 	struct intern build_ids;
 	VEC(struct debug_candidate) candidates; /* by the number that @build_ids gives */
+	VEC(char *) dwo_files, packages; /* split DWARF, which has no build ids */
 };
 
+/* Look through the directories, unless that has been done. */
+void debug_search_index(struct debug_search *search);
 bool debug_find_by_id(struct debug_search *search, struct mt_text build_id, struct elf_file *found);
-/* Set binary->debug. @root is "" or where the binary's own file system can be seen. */
+/* Set binary->debug and binary->root. @root is "" or where the binary's own file system can be seen. */
 void debug_find(struct debug_search *search, struct binary *binary, const char *root);
 void debug_search_free(struct debug_search *search);
 

@@ -81,6 +81,17 @@ bool elf_file_open(struct elf_file *file, const char *path)
 	return elf_file_from_fd(file, fd);
 }
 
+bool elf_file_from_memory(struct elf_file *file, void *image, size_t size)
+{
+	prepare_libelf();
+	if (!adopt(file, elf_memory(image, size), NO_FD)) {
+		free(image);
+		return false;
+	}
+	vec_push(&file->buffers, image);
+	return true;
+}
+
 bool elf_file_open_vdso(struct elf_file *file)
 {
 	Elf64_Ehdr *header = (Elf64_Ehdr *)getauxval(AT_SYSINFO_EHDR);
@@ -97,12 +108,22 @@ bool elf_file_open_vdso(struct elf_file *file)
 	return adopt(file, elf, NO_FD);
 }
 
+void elf_file_drop_descriptor(struct elf_file *file)
+{
+	elf_cntl(file->elf, ELF_C_FDDONE);
+	close(file->fd);
+	file->fd = NO_FD;
+}
+
 void elf_file_close(struct elf_file *file)
 {
 	if (file->elf) {
 		elf_end(file->elf);
 		close(file->fd);
 	}
+	vec_for_each(buffer, &file->buffers)
+		free(*buffer);
+	vec_free(&file->buffers);
 	*file = (struct elf_file){};
 }
 
@@ -126,6 +147,11 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 			return section;
 	}
 	return NULL;
+}
+
+bool elf_file_has_dwarf(const struct elf_file *file)
+{
+	return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");
 }
 
 bool elf_file_next_table(const struct elf_file *file, u32 type, struct elf_table *table)

@@ -11,18 +11,24 @@ struct elf_file {
 	int fd;
 	Elf *elf; /* NULL if there is no file */
 	struct mt_text build_id;
+	VEC(void *) buffers; /* that @elf points into, and that libelf does not free */
 };
 
 /* These fail quietly, leaving @file empty, since most of the paths that are tried do not exist. */
 bool elf_file_open(struct elf_file *file, const char *path);
 /* Takes over @fd. */
 bool elf_file_from_fd(struct elf_file *file, int fd);
+/* Takes over @image, which is from malloc(). */
+bool elf_file_from_memory(struct elf_file *file, void *image, size_t size);
 /* The running kernel's vDSO, which every 64-bit process shares. */
 bool elf_file_open_vdso(struct elf_file *file);
+/* The file stays readable, through its mapping. */
+void elf_file_drop_descriptor(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
 /* NULL if there is no such section, or it has no contents in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+bool elf_file_has_dwarf(const struct elf_file *file);
 
 /* A section that is an array: of symbols, of relocations or of dynamic entries. */
 struct elf_table {

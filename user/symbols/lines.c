@@ -4,6 +4,8 @@
  * and a function only by searching its whole unit. So both are indexed here.
  */
 #include "symbols/lines.h"
+#include "symbols/compression.h"
+#include "symbols/split_dwarf.h"
 
 #include <dwarf.h>
 #include <elfutils/libdwelf.h>
@@ -19,11 +21,27 @@ struct span {
 
 typedef VEC(struct span) span_list;
 
+/* A unit in which an address has been looked up. */
+struct unit {
+	Dwarf_Die die; /* in the binary, so only the skeleton of a split unit */
+	Dwarf_Addr split_base; /* the base address of a split unit, or else 0 */
+	span_list functions;
+};
+
+/* It starts zeroed, but for the first two. */
+struct range_cursor {
+	Dwarf_Die *die;
+	u64 split_base;
+	ptrdiff_t next;
+	Dwarf_Addr base, start, end;
+};
+
 struct dwarf_index {
 	Dwarf *dwarf, *shared;
 	struct elf_file shared_file; /* what dwz factored out */
 	span_list units;
-	struct map functions; /* span_list * by the unit's offset */
+	struct map opened; /* struct unit * by its offset */
+	struct split_dwarf split;
 };
 
 static int compare_spans(const void *left, const void *right)
@@ -33,17 +51,30 @@ static int compare_spans(const void *left, const void *right)
 	return compare(a->start, b->start);
 }
 
-static void add_spans(span_list *spans, Dwarf_Die *die)
+static bool next_range(struct range_cursor *at)
 {
-	Dwarf_Addr base, start, end;
-	ptrdiff_t next = dwarf_ranges(die, 0, &base, &start, &end);
+	bool is_first = !at->next;
 
-	while (next > 0) {
-		/* The linker leaves discarded code at address 0. */
-		if (start && start < end)
-			vec_push(spans, (struct span){ start, end, *die });
-		next = dwarf_ranges(die, next, &base, &start, &end);
+	at->next = dwarf_ranges(at->die, at->next, &at->base, &at->start, &at->end);
+	if (at->next <= 0)
+		return false;
+	/* A list counts from its unit's base address, which libdw takes for 0 in a split unit. */
+	if (is_first && at->split_base && !at->base && dwarf_hasattr(at->die, DW_AT_ranges)) {
+		at->base = at->split_base;
+		at->start += at->base;
+		at->end += at->base;
 	}
+	return true;
+}
+
+static void add_spans(span_list *spans, Dwarf_Die *die, u64 split_base)
+{
+	struct range_cursor range = { .die = die, .split_base = split_base };
+
+	/* The linker leaves discarded code at address 0. */
+	while (next_range(&range))
+		if (range.start && range.start < range.end)
+			vec_push(spans, (struct span){ range.start, range.end, *die });
 }
 
 static Dwarf_Die *find_span(span_list *spans, u64 address)
@@ -51,6 +82,14 @@ static Dwarf_Die *find_span(span_list *spans, u64 address)
 	struct span *span = vec_floor(spans, start, address);
 
 	return span && address < span->end ? &span->die : NULL;
+}
+
+static Dwarf *open_dwarf(struct elf_file *file)
+{
+	if (!file->elf)
+		return NULL;
+	decompress_zstd_sections(file);
+	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
 static void attach_shared(struct dwarf_index *index, struct debug_search *search)
@@ -64,7 +103,7 @@ static void attach_shared(struct dwarf_index *index, struct debug_search *search
 	id.size = size;
 	if (!debug_find_by_id(search, id, &index->shared_file))
 		return;
-	index->shared = dwarf_begin_elf(index->shared_file.elf, DWARF_C_READ, NULL);
+	index->shared = open_dwarf(&index->shared_file);
 	if (index->shared)
 		dwarf_setalt(index->dwarf, index->shared);
 }
@@ -72,16 +111,16 @@ static void attach_shared(struct dwarf_index *index, struct debug_search *search
 static struct dwarf_index *create_index(struct binary *binary, struct debug_search *search)
 {
 	struct dwarf_index *index = zalloc(sizeof(*index));
-	Elf *elf = binary_dwarf_file(binary)->elf;
 	Dwarf_CU *unit = NULL;
 	Dwarf_Die die;
 
-	index->dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
+	index->split = (struct split_dwarf){ .binary = binary, .search = search };
+	index->dwarf = open_dwarf(binary_dwarf_file(binary));
 	if (!index->dwarf)
 		return index;
 	attach_shared(index, search);
 	while (!dwarf_get_units(index->dwarf, unit, &unit, NULL, NULL, &die, NULL))
-		add_spans(&index->units, &die);
+		add_spans(&index->units, &die, 0);
 	vec_sort(&index->units, compare_spans);
 	return index;
 }
@@ -90,13 +129,14 @@ void dwarf_index_free(struct dwarf_index *index)
 {
 	if (!index)
 		return;
-	map_for_each(entry, &index->functions) {
-		span_list *spans = entry->pointer;
+	map_for_each(entry, &index->opened) {
+		struct unit *unit = entry->pointer;
 
-		vec_free(spans);
-		free(spans);
+		vec_free(&unit->functions);
+		free(unit);
 	}
-	map_free(&index->functions);
+	map_free(&index->opened);
+	split_dwarf_free(&index->split);
 	vec_free(&index->units);
 	dwarf_end(index->dwarf);
 	dwarf_end(index->shared);
@@ -121,7 +161,7 @@ static bool may_hold_functions(int tag)
 	}
 }
 
-static void add_functions(span_list *spans, Dwarf_Die *parent, unsigned int depth)
+static void add_functions(struct unit *unit, Dwarf_Die *parent, unsigned int depth)
 {
 	Dwarf_Die die;
 
@@ -129,46 +169,55 @@ static void add_functions(span_list *spans, Dwarf_Die *parent, unsigned int dept
 		return;
 	do {
 		if (dwarf_tag(&die) == DW_TAG_subprogram)
-			add_spans(spans, &die);
+			add_spans(&unit->functions, &die, unit->split_base);
 		if (may_hold_functions(dwarf_tag(&die)))
-			add_functions(spans, &die, depth + 1);
+			add_functions(unit, &die, depth + 1);
 	} while (!dwarf_siblingof(&die, &die));
 }
 
-/* With -gsplit-dwarf, the binary has only a skeleton of each unit, and the rest is in a .dwo. */
-static Dwarf_Die full_unit(Dwarf_Die *unit)
+static struct unit *open_unit(struct dwarf_index *index, Dwarf_Die *die)
 {
-	Dwarf_Die split;
-	u8 type;
+	struct unit *unit = zalloc(sizeof(*unit));
+	Dwarf_Die root;
 
-	if (dwarf_cu_info(unit->cu, NULL, &type, NULL, &split, NULL, NULL, NULL))
-		return *unit;
-	return type == DW_UT_skeleton && split.addr ? split : *unit;
+	unit->die = *die;
+	if (split_dwarf_find(&index->split, die, &root))
+		dwarf_lowpc(die, &unit->split_base);
+	else
+		root = *die;
+	add_functions(unit, &root, 0);
+	vec_sort(&unit->functions, compare_spans);
+	return unit;
 }
 
-static span_list *list_functions(Dwarf_Die *unit)
+static struct unit *find_unit(struct dwarf_index *index, u64 address)
 {
-	span_list *spans = zalloc(sizeof(*spans));
-	Dwarf_Die root = full_unit(unit);
+	Dwarf_Die *die = find_span(&index->units, address);
+	struct unit *unit;
 
-	add_functions(spans, &root, 0);
-	vec_sort(spans, compare_spans);
-	return spans;
-}
-
-static Dwarf_Die *find_function(struct dwarf_index *index, Dwarf_Die *unit, u64 address)
-{
-	span_list *spans = map_get_pointer(&index->functions, dwarf_dieoffset(unit));
-
-	if (!spans) {
-		spans = list_functions(unit);
-		map_set_pointer(&index->functions, dwarf_dieoffset(unit), spans);
+	if (!die)
+		return NULL;
+	unit = map_get_pointer(&index->opened, dwarf_dieoffset(die));
+	if (!unit) {
+		unit = open_unit(index, die);
+		map_set_pointer(&index->opened, dwarf_dieoffset(die), unit);
 	}
-	return find_span(spans, address);
+	return unit;
+}
+
+static bool has_address(const struct unit *unit, Dwarf_Die *die, u64 address)
+{
+	struct range_cursor range = { .die = die, .split_base = unit->split_base };
+
+	while (next_range(&range))
+		if (range.start <= address && address < range.end)
+			return true;
+	return false;
 }
 
 /* Find the function that is inlined into @scope at @address, within any depth of blocks. */
-static bool find_inlined(Dwarf_Die *scope, u64 address, unsigned int depth, Dwarf_Die *found)
+static bool find_inlined(const struct unit *unit, Dwarf_Die *scope, u64 address, unsigned int depth,
+			 Dwarf_Die *found)
 {
 	Dwarf_Die die;
 
@@ -177,11 +226,12 @@ static bool find_inlined(Dwarf_Die *scope, u64 address, unsigned int depth, Dwar
 	do {
 		int tag = dwarf_tag(&die);
 
-		if (tag == DW_TAG_inlined_subroutine && dwarf_haspc(&die, address) > 0) {
+		if (tag == DW_TAG_inlined_subroutine && has_address(unit, &die, address)) {
 			*found = die;
 			return true;
 		}
-		if (tag == DW_TAG_lexical_block && find_inlined(&die, address, depth + 1, found))
+		if (tag == DW_TAG_lexical_block &&
+		    find_inlined(unit, &die, address, depth + 1, found))
 			return true;
 	} while (!dwarf_siblingof(&die, &die));
 	return false;
@@ -221,13 +271,12 @@ static void name_frame(struct source_frame *frame, Dwarf_Die *die)
 	frame->first_line = number_of(die, DW_AT_decl_line);
 }
 
-static void place_call(struct source_frame *frame, Dwarf_Die *inlined)
+static void place_call(struct source_frame *frame, Dwarf_Die *unit, Dwarf_Die *inlined)
 {
 	Dwarf_Files *files;
-	Dwarf_Die unit;
 
 	frame->line = number_of(inlined, DW_AT_call_line);
-	if (dwarf_diecu(inlined, &unit, NULL, NULL) && !dwarf_getsrcfiles(&unit, &files, NULL))
+	if (!dwarf_getsrcfiles(unit, &files, NULL))
 		frame->file = dwarf_filesrc(files, number_of(inlined, DW_AT_call_file), NULL, NULL);
 }
 
@@ -243,15 +292,15 @@ static void place_address(struct source_frame *frame, Dwarf_Die *unit, u64 addre
 }
 
 /* Name @function in the first frame, and add one for each inlined call. Returns how many. */
-static size_t name_frames(Dwarf_Die function, u64 address, struct source_frame *frames,
-			  size_t capacity)
+static size_t name_frames(struct unit *unit, Dwarf_Die function, u64 address,
+			  struct source_frame *frames, size_t capacity)
 {
 	Dwarf_Die inlined;
 	size_t count = 1;
 
 	name_frame(&frames[0], &function);
-	while (count < capacity && find_inlined(&function, address, 0, &inlined)) {
-		place_call(&frames[count - 1], &inlined);
+	while (count < capacity && find_inlined(unit, &function, address, 0, &inlined)) {
+		place_call(&frames[count - 1], &unit->die, &inlined);
 		frames[count] = (struct source_frame){};
 		name_frame(&frames[count], &inlined);
 		function = inlined;
@@ -264,19 +313,19 @@ static size_t name_frames(Dwarf_Die function, u64 address, struct source_frame *
 static size_t dwarf_frames(struct dwarf_index *index, u64 address, struct source_frame *frames,
 			   size_t capacity)
 {
-	Dwarf_Die *unit = find_span(&index->units, address);
+	struct unit *unit = find_unit(index, address);
 	Dwarf_Die *function;
 	size_t i, count = 1;
 
 	frames[0] = (struct source_frame){};
 	if (!unit)
 		return count;
-	function = find_function(index, unit, address);
+	function = find_span(&unit->functions, address);
 	if (function)
-		count = name_frames(*function, address, frames, capacity);
-	place_address(&frames[count - 1], unit, address);
+		count = name_frames(unit, *function, address, frames, capacity);
+	place_address(&frames[count - 1], &unit->die, address);
 	for (i = 0; i < count; i++)
-		frames[i].directory = string_of(unit, DW_AT_comp_dir);
+		frames[i].directory = string_of(&unit->die, DW_AT_comp_dir);
 	return count;
 }
 
