@@ -245,6 +245,7 @@ enum mt_text_position {
 
 	MT_TEXT_ADDRESSES = 0, /* of raw_stack and stack_copy */
 	MT_TEXT_COPY_BYTES = 1,
+	MT_TEXT_COPY_STATE = 2,
 	MT_TEXT_HOLD_PATH = 0,
 
 	MT_TEXT_TRACE_HOST = 0,
@@ -359,7 +360,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_TEXTS("addresses") },
 	[MT_STACK_COPY]	= { .name = "stack_copy", .form = MT_BLOB,
 			    MT_ARGS("id", "ip", "sp", "bp", "bx", "interrupted"),
-			    MT_TEXTS("addresses", "bytes") },
+			    MT_TEXTS("addresses", "bytes", "state") },
 	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid"), MT_TEXTS("path") },
 	[MT_TRACE]	= { .name = "trace",
 			    MT_ARGS("schema", "wall_time", "flags", "cpu_period", "fault_period",
