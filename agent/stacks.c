@@ -8,6 +8,8 @@
 #define RULE_CACHE_BITS 12
 #define LARGEST_STACK (64 << 20)
 #define INVALID_HOW (-1)
+/* More than lie between a wrapper's caller and the walker. */
+#define MAX_OWN_FRAMES 16
 
 /* Threads share it without a lock: @check is the key and the rule together, so a torn entry misses. */
 static struct cached_rule {
@@ -140,9 +142,43 @@ __u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *s
 			      memo_matches);
 }
 
+static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
+
+/* The registers that a call keeps, at this point of the function that it is inlined into. */
+mt_inline void take_registers(struct mt_cursor *at)
+{
+	__asm__ volatile("mov %%rsp, %0; mov %%rbp, %1; mov %%rbx, %2; mov %%r12, %3\n"
+			 "mov %%r13, %4; mov %%r14, %5; mov %%r15, %6\n"
+			 "lea 0(%%rip), %%rax; mov %%rax, %7"
+			 : "=m"(at->sp), "=m"(at->bp.word), "=m"(at->bx.word),
+			   "=m"(at->others[MT_R12].word), "=m"(at->others[MT_R13].word),
+			   "=m"(at->others[MT_R14].word), "=m"(at->others[MT_R15].word), "=m"(at->ip)
+			 :
+			 : "rax");
+	at->interrupted = true;
+}
+
+/* The caller's registers are wherever the agent's own frames have saved them, so start here. */
+mt_out_of_line enum mt_walk_end walk_with_all_registers(struct walk *walk, __u64 callers_sp,
+							struct mt_frames *frames)
+{
+	struct mt_register others[MT_NR_REGISTERS] = {};
+	struct mt_cursor at = { .others = others };
+	unsigned int depth;
+
+	take_registers(&at);
+	for (depth = 0; at.sp != callers_sp; depth++) {
+		struct mt_rule rule = cached_rule(walk->salt, mt_cursor_pc(&at));
+
+		if (depth == MAX_OWN_FRAMES || mt_step(&ops, walk, &at, rule) != MT_WALK_ON)
+			return MT_WALK_CUT;
+	}
+	frames->count = 0;
+	return mt_walk(&ops, walk, &at, frames);
+}
+
 __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut)
 {
-	static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
 	struct mt_cursor cursor = cursor_of(caller);
 	__u64 salt = load(process->salt);
 	__u64 key = mt_memo_key(salt, &cursor);
@@ -157,6 +193,8 @@ __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, b
 
 	stacks->frames.count = 0;
 	end = mt_walk(&ops, &walk, &cursor, &stacks->frames);
+	if (mt_unlikely(end == MT_WALK_CUT && walk.log.needs_registers))
+		end = walk_with_all_registers(&walk, sp, &stacks->frames);
 	if (!readable_from(sp))
 		learn_stack(sp);
 	*cut = end != MT_WALK_WHOLE;

@@ -71,6 +71,7 @@ struct mt_memo_log {
 	struct mt_memo *memo;
 	__u64 *key;
 	__u64 sp;
+	bool needs_registers; /* a rule did, so the walk is to be made again with all of them */
 };
 
 mt_inline struct mt_memo_log mt_memo_begin(struct mt_memos *memos, __u64 key,
@@ -118,8 +119,10 @@ mt_inline void mt_memo_log_rule(struct mt_memo_log *log, struct mt_rule rule)
 	if (mt_unlikely(rule.kind != MT_RULE_SP && rule.kind != MT_RULE_OUTERMOST)) {
 		if (!memo->has_saved_bp)
 			memo->needs_bp = true;
-		if (rule.kind == MT_RULE_BX)
+		if (mt_needs_registers(rule)) {
+			log->needs_registers = true;
 			mt_memo_spoil(log);
+		}
 	}
 	if (rule.bp && rule.kind != MT_RULE_GUESS)
 		memo->has_saved_bp = true;

@@ -12,6 +12,17 @@
 #define MT_WORD_BYTES 8LL
 #define MT_PLT_ENTRY_BYTES 16
 #define MT_TRAMPOLINE_ALIGNMENT 4096
+/* A function may keep data this far below the stack pointer. */
+#define MT_RED_ZONE_BYTES 128
+
+/* As the psABI numbers them for DWARF. */
+/* clang-format off */
+enum mt_register_number {
+	MT_AX, MT_DX, MT_CX, MT_BX, MT_SI, MT_DI, MT_BP, MT_SP,
+	MT_R8, MT_R9, MT_R10, MT_R11, MT_R12, MT_R13, MT_R14, MT_R15,
+	MT_NR_REGISTERS,
+};
+/* clang-format on */
 
 /* How to find a frame's end, the CFA. The return address is the word before it. */
 enum mt_rule_kind {
@@ -24,17 +35,47 @@ enum mt_rule_kind {
 	MT_RULE_SIGNAL, /* the registers are in a ucontext at sp */
 	MT_RULE_OUTERMOST,
 	MT_RULE_UNSUPPORTED,
+	/* For hand-written assembly. The module of release 0.1.0 refuses these two. */
+	MT_RULE_REGISTER, /* the address that @formula gives */
+	MT_RULE_INDIRECT, /* the word at that address, plus the formula's @added_words */
 	/* Never in a row; a lookup may answer with these. */
 	MT_RULE_NOT_CODE,
 	MT_RULE_UNAVAILABLE, /* not here and now */
 };
 
+/* base + 8 * index + offset */
+struct mt_formula {
+	__s16 offset;
+	__u8 base : 4, index : 4; /* an index of MT_SP is none, as in an instruction */
+	__s8 added_words;
+};
+
+/*
+ * For a register that is saved where a rule cannot say. This is the slot of the
+ * return address, so a frame that is counted from the register ends the walk.
+ */
+#define MT_SLOT_UNKNOWN (-1)
+#define MT_NR_PUSHED_REGISTERS 4
+#define MT_MAX_SKIPPED_SLOTS 7
+
+/* Where r12 to r15 are saved. Prologues push them one after another, in either order. */
+struct mt_pushes {
+	__u8 mask : MT_NR_PUSHED_REGISTERS; /* r12 has the lowest bit */
+	__u8 skipped : 3; /* slots between the return address and the first */
+	__u8 r15_first : 1; /* with an empty mask: all four are in MT_SLOT_UNKNOWN */
+};
+
 struct mt_rule {
-	__s32 offset;
+	union {
+		__s32 offset;
+		struct mt_formula formula;
+	};
 	__u8 kind;
 	__s8 bp, bx; /* where the caller's value is, in words from the CFA; 0 if in the register */
-	__u8 reserved;
+	struct mt_pushes pushes; /* the module of release 0.1.0 wants zeros */
 };
+
+_Static_assert(sizeof(struct mt_rule) == sizeof(__u64), "the device's interface has this size");
 
 /* A rule holds from its offset in the object's file up to the next row's. */
 struct mt_row {
@@ -52,6 +93,18 @@ struct mt_cursor {
 	__u64 ip, sp;
 	struct mt_register bp, bx;
 	bool interrupted; /* @ip is the next instruction to run, not a return address */
+	/*
+	 * The rest, by number, or NULL. Few stacks need them, so a walk is first tried without.
+	 * One that no frame has saved is taken to be unchanged, even if the ABI lets a callee
+	 * change it: assembly keeps its frame in such a register across calls of its own helpers.
+	 */
+	struct mt_register *others;
+};
+
+/* What goes with a copy of the stack, apart from the cursor. */
+struct mt_copied_state {
+	__u64 registers[MT_NR_REGISTERS];
+	__u64 red_zone[MT_RED_ZONE_BYTES / MT_WORD_BYTES];
 };
 
 enum mt_walk_end {
@@ -123,6 +176,41 @@ mt_inline struct mt_register mt_saved_at(__u64 address)
 	return (struct mt_register){ .word = address, .saved = true };
 }
 
+mt_inline struct mt_register mt_saved_in_slot(__u64 cfa, int slot)
+{
+	return mt_saved_at(cfa + MT_WORD_BYTES * slot);
+}
+
+mt_out_of_line void mt_follow_pushes(struct mt_register *others, __u64 cfa, struct mt_pushes pushes)
+{
+	int i, slot = MT_SLOT_UNKNOWN - pushes.skipped;
+
+	for (i = 0; i < MT_NR_PUSHED_REGISTERS; i++) {
+		int number = pushes.r15_first ? MT_R15 - i : MT_R12 + i;
+
+		if (pushes.mask & 1 << (number - MT_R12)) {
+			slot--;
+			others[number] = mt_saved_in_slot(cfa, slot);
+		} else if (!pushes.mask && pushes.r15_first) {
+			others[number] = mt_saved_in_slot(cfa, MT_SLOT_UNKNOWN);
+		}
+	}
+}
+
+mt_out_of_line void mt_follow_ucontext(struct mt_register *others, __u64 ucontext)
+{
+	/* Offsets in ucontext_t. */
+	static const __u8 offsets[MT_NR_REGISTERS] = {
+		[MT_R8] = 40,  [MT_R9] = 48,  [MT_R10] = 56, [MT_R11] = 64, [MT_R12] = 72,
+		[MT_R13] = 80, [MT_R14] = 88, [MT_R15] = 96, [MT_DI] = 104, [MT_SI] = 112,
+		[MT_DX] = 136, [MT_AX] = 144, [MT_CX] = 152,
+	};
+	int number;
+
+	for (number = 0; number < MT_NR_REGISTERS; number++)
+		others[number] = mt_saved_at(ucontext + offsets[number]);
+}
+
 mt_inline enum mt_walk_end mt_step_signal(const struct mt_walk_ops *ops, void *context,
 					  struct mt_cursor *at)
 {
@@ -131,6 +219,8 @@ mt_inline enum mt_walk_end mt_step_signal(const struct mt_walk_ops *ops, void *c
 
 	at->bp = mt_saved_at(ucontext + BP);
 	at->bx = mt_saved_at(ucontext + BX);
+	if (at->others)
+		mt_follow_ucontext(at->others, ucontext);
 	at->interrupted = true;
 	if (!ops->read(context, ucontext + IP, &at->ip) ||
 	    !ops->read(context, ucontext + SP, &at->sp))
@@ -152,7 +242,58 @@ mt_inline struct mt_rule mt_frame_pointer_rule(void)
 	return (struct mt_rule){ .kind = MT_RULE_BP, .offset = 2 * MT_WORD_BYTES, .bp = -2 };
 }
 
-/* Returns 0 if the rule gives no answer. */
+mt_inline bool mt_has_formula(struct mt_rule rule)
+{
+	return rule.kind == MT_RULE_REGISTER || rule.kind == MT_RULE_INDIRECT;
+}
+
+/* Whether it reads any register but sp and bp. */
+mt_inline bool mt_needs_registers(struct mt_rule rule)
+{
+	if (!mt_has_formula(rule))
+		return rule.kind == MT_RULE_BX;
+	return rule.formula.index != MT_SP ||
+	       (rule.formula.base != MT_SP && rule.formula.base != MT_BP);
+}
+
+mt_inline bool mt_read_register(const struct mt_walk_ops *ops, void *context,
+				const struct mt_cursor *at, unsigned int number, __u64 *value)
+{
+	struct mt_register reg;
+
+	if (number == MT_SP)
+		reg = (struct mt_register){ .word = at->sp };
+	else if (number == MT_BP)
+		reg = at->bp;
+	else if (number == MT_BX)
+		reg = at->bx;
+	else if (at->others)
+		reg = at->others[number];
+	else
+		return false;
+	if (!mt_load_register(ops, context, &reg))
+		return false;
+	*value = reg.word;
+	return true;
+}
+
+/* These two return 0 if the rule gives no answer. */
+mt_inline __u64 mt_formula_cfa(const struct mt_walk_ops *ops, void *context,
+			       const struct mt_cursor *at, struct mt_rule rule)
+{
+	struct mt_formula formula = rule.formula;
+	__u64 base, address, word, index = 0;
+
+	if (!mt_read_register(ops, context, at, formula.base, &base))
+		return 0;
+	if (formula.index != MT_SP && !mt_read_register(ops, context, at, formula.index, &index))
+		return 0;
+	address = base + MT_WORD_BYTES * index + formula.offset;
+	if (rule.kind == MT_RULE_REGISTER)
+		return address;
+	return ops->read(context, address, &word) ? word + MT_WORD_BYTES * formula.added_words : 0;
+}
+
 mt_inline __u64 mt_find_cfa(const struct mt_walk_ops *ops, void *context, struct mt_cursor *at,
 			    struct mt_rule rule)
 {
@@ -166,6 +307,8 @@ mt_inline __u64 mt_find_cfa(const struct mt_walk_ops *ops, void *context, struct
 		return mt_load_register(ops, context, &at->bx) ? at->bx.word + rule.offset : 0;
 	if (rule.kind == MT_RULE_PLT)
 		return mt_plt_cfa(at, rule);
+	if (mt_has_formula(rule))
+		return mt_formula_cfa(ops, context, at, rule);
 	if (rule.kind != MT_RULE_REALIGNED || !mt_load_register(ops, context, &at->bp) ||
 	    !ops->read(context, at->bp.word + rule.offset, &cfa))
 		return 0;
@@ -195,9 +338,11 @@ mt_inline enum mt_walk_end mt_step(const struct mt_walk_ops *ops, void *context,
 	if (cfa <= at->sp || !ops->read(context, cfa - MT_WORD_BYTES, &at->ip))
 		return MT_WALK_CUT;
 	if (rule.bp)
-		at->bp = mt_saved_at(cfa + MT_WORD_BYTES * rule.bp);
+		at->bp = mt_saved_in_slot(cfa, rule.bp);
 	if (rule.bx)
-		at->bx = mt_saved_at(cfa + MT_WORD_BYTES * rule.bx);
+		at->bx = mt_saved_in_slot(cfa, rule.bx);
+	if (mt_unlikely(at->others))
+		mt_follow_pushes(at->others, cfa, rule.pushes);
 	at->sp = cfa;
 	at->interrupted = false;
 	if (mt_unlikely(mt_may_be_trampoline(at->ip))) {
@@ -206,6 +351,12 @@ mt_inline enum mt_walk_end mt_step(const struct mt_walk_ops *ops, void *context,
 		at->ip = ops->unprobe(context, cfa - MT_WORD_BYTES, at->ip);
 	}
 	return MT_WALK_ON;
+}
+
+/* An address within the instruction that the cursor's frame is at. */
+mt_inline __u64 mt_cursor_pc(const struct mt_cursor *at)
+{
+	return at->interrupted ? at->ip : at->ip - 1;
 }
 
 /* Add to @frames, from the cursor outwards. */
@@ -217,7 +368,7 @@ mt_inline enum mt_walk_end mt_walk(const struct mt_walk_ops *ops, void *context,
 	struct mt_cursor at = *cursor;
 
 	while (end == MT_WALK_ON) {
-		__u64 pc = at.interrupted ? at.ip : at.ip - 1;
+		__u64 pc = mt_cursor_pc(&at);
 		struct mt_rule rule = ops->find(context, pc);
 
 		if (mt_unlikely(rule.kind >= MT_RULE_NOT_CODE || count == MT_MAX_FRAMES)) {

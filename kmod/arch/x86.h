@@ -45,6 +45,22 @@ static inline struct mt_cursor arch_cursor(const struct pt_regs *regs)
 	};
 }
 
+static inline void arch_other_registers(const struct pt_regs *regs,
+					struct mt_register others[MT_NR_REGISTERS])
+{
+	const u64 words[MT_NR_REGISTERS] = {
+		[MT_AX] = regs->ax,   [MT_DX] = regs->dx,   [MT_CX] = regs->cx,
+		[MT_SI] = regs->si,   [MT_DI] = regs->di,   [MT_R8] = regs->r8,
+		[MT_R9] = regs->r9,   [MT_R10] = regs->r10, [MT_R11] = regs->r11,
+		[MT_R12] = regs->r12, [MT_R13] = regs->r13, [MT_R14] = regs->r14,
+		[MT_R15] = regs->r15,
+	};
+	unsigned int number;
+
+	for (number = 0; number < MT_NR_REGISTERS; number++)
+		others[number] = (struct mt_register){ .word = words[number] };
+}
+
 static inline bool arch_can_walk(struct pt_regs *regs)
 {
 	return user_64bit_mode(regs);

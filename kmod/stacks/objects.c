@@ -174,7 +174,7 @@ static bool rows_are_valid(const struct mt_row *rows, u32 count)
 	u32 i;
 
 	for (i = 0; i < count; i++) {
-		if (rows[i].rule.kind > MT_RULE_UNSUPPORTED || rows[i].rule.reserved)
+		if (rows[i].rule.kind >= MT_RULE_NOT_CODE)
 			return false;
 		if (i && rows[i].file_offset <= rows[i - 1].file_offset)
 			return false;

@@ -24,7 +24,9 @@ struct mt_stack_cache {
 	struct mt_memos memos;
 	struct cached_rule rules[1 << RULE_CACHE_BITS];
 	u64 hashes[MT_STACK_SLOTS]; /* of the stack that the reader has in each slot */
+	struct mt_register others[MT_NR_REGISTERS];
 	u64 copy[MT_MAX_COPY_BYTES / sizeof(u64)];
+	struct mt_copied_state copied_state;
 };
 
 struct walk {
@@ -185,6 +187,20 @@ static size_t copy_stack(u64 *copy, u64 sp)
 	return size;
 }
 
+/* What cannot be read is zero, which ends a walk that needs it. */
+static struct mt_text copy_state(struct walk *walk, const struct mt_cursor *at)
+{
+	struct mt_copied_state *state = &walk->cache->copied_state;
+	unsigned int i;
+
+	memset(state, 0, sizeof(*state));
+	for (i = 0; i < MT_NR_REGISTERS; i++)
+		mt_read_register(&walk_ops, walk, at, i, &state->registers[i]);
+	for (i = 0; i < ARRAY_SIZE(state->red_zone); i++)
+		arch_read_user(at->sp - MT_RED_ZONE_BYTES + i * sizeof(u64), &state->red_zone[i]);
+	return (struct mt_text){ state, sizeof(*state) };
+}
+
 static struct mt_event owned_event(const struct walk *walk, enum mt_type type)
 {
 	return (struct mt_event){ .type = type, .pid = walk->owner->pid, .tid = walk->owner->tid };
@@ -208,6 +224,7 @@ static noinline bool write_copy(struct walk *walk, struct mt_cursor *at)
 	event.text[MT_TEXT_ADDRESSES] = frames_text(&cache->frames);
 	event.text[MT_TEXT_COPY_BYTES].data = cache->copy;
 	event.text[MT_TEXT_COPY_BYTES].size = copy_stack(cache->copy, at->sp);
+	event.text[MT_TEXT_COPY_STATE] = copy_state(walk, at);
 	return mt_ring_write(walk->ring, &event);
 }
 
@@ -249,17 +266,36 @@ out:
 	return matches;
 }
 
-static noinline u64 walk_and_write(struct walk *walk, struct mt_cursor *cursor)
+/* Every hook's cursor comes from the registers with which current entered the kernel. */
+static noinline enum mt_walk_end walk_with_all_registers(struct walk *walk, struct mt_cursor *at)
 {
 	struct mt_stack_cache *cache = walk->cache;
+
+	mt_memo_spoil(&walk->log);
+	arch_other_registers(task_pt_regs(current), cache->others);
+	at->others = cache->others;
+	cache->frames.count = 0;
+	return mt_walk(&walk_ops, walk, at, &cache->frames);
+}
+
+static noinline u64 walk_and_write(struct walk *walk, const struct mt_cursor *cursor)
+{
+	struct mt_stack_cache *cache = walk->cache;
+	struct mt_cursor at = *cursor;
 	u64 hash, key = mt_memo_key(walk->salt, cursor);
 	enum mt_walk_end end;
 	bool cut;
 
 	walk->log = mt_memo_begin(&cache->memos, key, cursor);
 	cache->frames.count = 0;
-	end = mt_walk(&walk_ops, walk, cursor, &cache->frames);
-	if (end == MT_WALK_SUSPENDED && write_copy(walk, cursor))
+	at.others = NULL;
+	end = mt_walk(&walk_ops, walk, &at, &cache->frames);
+	/* The reader may need any register to finish a suspended walk. */
+	if (end == MT_WALK_SUSPENDED || (end == MT_WALK_CUT && walk->log.needs_registers)) {
+		at = *cursor;
+		end = walk_with_all_registers(walk, &at);
+	}
+	if (end == MT_WALK_SUSPENDED && write_copy(walk, &at))
 		return MT_COPY_SLOT(walk->ring->number);
 
 	cut = end != MT_WALK_WHOLE;

@@ -21,6 +21,7 @@ struct machine {
 	struct mt_cursor cursor;
 	u64 probed_slot, probed_return;
 	struct mt_frames frames;
+	struct mt_register others[MT_NR_REGISTERS];
 };
 
 static struct mt_rule find(void *context, u64 pc)
@@ -54,15 +55,18 @@ static enum mt_walk_end walk(struct machine *machine)
 {
 	static const struct mt_walk_ops ops = { find, read_word, unprobe };
 
+	machine->cursor.others = machine->others;
 	return mt_walk(&ops, machine, &machine->cursor, &machine->frames);
 }
 
 /* clang-format off */
 #define AT(address, ...) \
 	.cursor = { .ip = (address), .sp = SLOT(0), .interrupted = true, __VA_ARGS__ }
-#define SP(offset, ...) { offset, MT_RULE_SP, __VA_ARGS__ }
-#define FRAME_POINTER { 16, MT_RULE_BP, .bp = -2 }
-#define OUTERMOST { 0, MT_RULE_OUTERMOST }
+#define RULE(name, bytes, ...) { .kind = MT_RULE_##name, .offset = (bytes), __VA_ARGS__ }
+#define FORMULA(name, ...) { .kind = MT_RULE_##name, .formula = { __VA_ARGS__ } }
+#define SP(...) RULE(SP, __VA_ARGS__)
+#define FRAME_POINTER RULE(BP, 16, .bp = -2)
+#define OUTERMOST RULE(OUTERMOST, 0)
 #define SAVED(reg) ((offsetof(ucontext_t, uc_mcontext.gregs) / 8) + (reg))
 
 static const struct scene {
@@ -81,28 +85,59 @@ static const struct scene {
 	    AT(IN(LEAF), .bp = { SLOT(5) }) },
 	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
 	{ "bx, saved by the leaf",
-	  { { SP(16, .bx = -2), { 32, MT_RULE_BX }, [START] = OUTERMOST },
+	  { { SP(16, .bx = -2), RULE(BX, 32), [START] = OUTERMOST },
 	    { SLOT(6), RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF), .bx = { 1 }) },
 	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
 	{ "realigned",
-	  { { { -8, MT_RULE_REALIGNED }, FRAME_POINTER, [START] = OUTERMOST },
+	  { { RULE(REALIGNED, -8), FRAME_POINTER, [START] = OUTERMOST },
 	    { [3] = SLOT(9), SLOT(12), [8] = RETURN_TO(MIDDLE), [13] = RETURN_TO(START) },
 	    AT(IN(LEAF), .bp = { SLOT(4) }) },
 	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
+	{ "a scratch register, which the helper that it calls leaves alone",
+	  { { SP(8), FORMULA(REGISTER, 8, MT_R11, MT_SP), [START] = OUTERMOST },
+	    { RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)),
+	    .others[MT_R11] = { SLOT(9) } },
+	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
+	{ "r13, which the leaf pushed after bp and r15",
+	  { { SP(32, .pushes = { .mask = 0xa, .skipped = 1, .r15_first = true }),
+	      FORMULA(REGISTER, 8, MT_R13, MT_SP), [START] = OUTERMOST },
+	    { SLOT(9), [3] = RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)) },
+	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
+	{ "r13, which the leaf pushed after r12",
+	  { { SP(24, .pushes = { .mask = 0x3 }), FORMULA(REGISTER, 8, MT_R13, MT_SP),
+	      [START] = OUTERMOST },
+	    { SLOT(9), [2] = RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)) },
+	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
+	{ "r13, which the leaf saved in no known place",
+	  { { SP(8, .pushes = { .r15_first = true }), FORMULA(REGISTER, 8, MT_R13, MT_SP),
+	      [START] = OUTERMOST },
+	    { RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)),
+	    .others[MT_R13] = { SLOT(9) } },
+	  MT_WALK_CUT, { IN(LEAF), IN(MIDDLE) } },
+	{ "*(sp + 8 * r9 + 8) + 8",
+	  { { FORMULA(INDIRECT, 8, MT_SP, MT_R9, 1), [START] = OUTERMOST },
+	    { [4] = SLOT(9), [9] = RETURN_TO(START) }, AT(IN(LEAF)), .others[MT_R9] = { 3 } },
+	  MT_WALK_WHOLE, { IN(LEAF), IN(START) } },
+	{ "a scratch register, in a signal's context",
+	  { { SP(8), RULE(SIGNAL, 0), FORMULA(REGISTER, 8, MT_AX, MT_R10), OUTERMOST },
+	    { RETURN_TO(MIDDLE), [1 + SAVED(REG_RIP)] = IN(OUTER), [1 + SAVED(REG_RSP)] = SLOT(200),
+	      [1 + SAVED(REG_RAX)] = SLOT(203), [1 + SAVED(REG_R10)] = 2, [205] = RETURN_TO(START) },
+	    AT(IN(LEAF)) },
+	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
 	{ "PLT, before its push",
-	  { { { 11, MT_RULE_PLT }, [START] = OUTERMOST }, { RETURN_TO(START) }, AT(IN(LEAF) + 6) },
+	  { { RULE(PLT, 11), [START] = OUTERMOST }, { RETURN_TO(START) }, AT(IN(LEAF) + 6) },
 	  MT_WALK_WHOLE, { IN(LEAF) + 6, IN(START) } },
 	{ "PLT, after its push",
-	  { { { 11, MT_RULE_PLT }, [START] = OUTERMOST }, { 3, RETURN_TO(START) },
+	  { { RULE(PLT, 11), [START] = OUTERMOST }, { 3, RETURN_TO(START) },
 	    AT(IN(LEAF) + 11) },
 	  MT_WALK_WHOLE, { IN(LEAF) + 11, IN(START) } },
 	{ "signal, whose context has an exact address and the registers",
-	  { { SP(8), { 0, MT_RULE_SIGNAL }, FRAME_POINTER, OUTERMOST },
+	  { { SP(8), RULE(SIGNAL, 0), FRAME_POINTER, OUTERMOST },
 	    { RETURN_TO(MIDDLE), [1 + SAVED(REG_RIP)] = IN(OUTER), [1 + SAVED(REG_RSP)] = SLOT(200),
 	      [1 + SAVED(REG_RBP)] = SLOT(204), [205] = RETURN_TO(START) }, AT(IN(LEAF)) },
 	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
 	{ "signal, on an alternate stack above the thread's",
-	  { { SP(800), { 0, MT_RULE_SIGNAL }, { 8, MT_RULE_BX }, OUTERMOST },
+	  { { SP(800), RULE(SIGNAL, 0), RULE(BX, 8), OUTERMOST },
 	    { [4] = RETURN_TO(START), [99] = RETURN_TO(MIDDLE), [100 + SAVED(REG_RIP)] = IN(OUTER),
 	      [100 + SAVED(REG_RSP)] = SLOT(2), [100 + SAVED(REG_RBX)] = SLOT(4) }, AT(IN(LEAF)) },
 	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
@@ -120,7 +155,7 @@ static const struct scene {
 	    SLOT(1), RETURN_TO(START) },
 	  MT_WALK_WHOLE, { IN(LEAF), IN(START) } },
 	{ "an unsupported rule",
-	  { { SP(8), { 0, MT_RULE_UNSUPPORTED } }, { RETURN_TO(MIDDLE) }, AT(IN(LEAF)) },
+	  { { SP(8), RULE(UNSUPPORTED, 0) }, { RETURN_TO(MIDDLE) }, AT(IN(LEAF)) },
 	  MT_WALK_CUT, { IN(LEAF), IN(MIDDLE) } },
 	{ "a return to data", { { SP(8) }, { 42 }, AT(IN(LEAF)) }, MT_WALK_CUT, { IN(LEAF) } },
 	{ "a frame beyond the stack",
@@ -178,7 +213,7 @@ TEST(only_a_stack_beyond_the_limit_is_cut)
 
 TEST(a_signal_frame_that_returns_to_itself_is_cut)
 {
-	struct machine machine = { { { 0, MT_RULE_SIGNAL } }, AT(IN(LEAF)) };
+	struct machine machine = { { RULE(SIGNAL, 0) }, AT(IN(LEAF)) };
 
 	machine.stack[SAVED(REG_RIP)] = IN(LEAF);
 	machine.stack[SAVED(REG_RSP)] = SLOT(0);
@@ -196,8 +231,13 @@ static struct mt_rule random_rule(void)
 {
 	s32 offset = random_below(8) ? 8 * random_below(8) : random_word();
 
-	return (struct mt_rule){ offset, random_below(MT_RULE_NOT_CODE), random_word(),
-				 random_word() };
+	return (struct mt_rule){
+		.offset = offset,
+		.kind = random_below(MT_RULE_NOT_CODE),
+		.bp = random_word(),
+		.bx = random_word(),
+		.pushes = { random_word(), random_word(), random_word() },
+	};
 }
 
 TEST(garbage_gives_only_frames_in_code)

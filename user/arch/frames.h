@@ -11,7 +11,8 @@
 enum frame_register {
 	FRAME_POINTER,
 	FRAME_BASE_POINTER, /* a second register that the CFA may be counted from */
-	FRAME_RETURN_ADDRESS,
+	FRAME_FIRST_PUSHED, /* the other registers that a call keeps */
+	FRAME_RETURN_ADDRESS = FRAME_FIRST_PUSHED + MT_NR_PUSHED_REGISTERS,
 	FRAME_OTHER_REGISTER, /* all the rest share this entry, which nothing reads */
 	NR_FRAME_REGISTERS,
 };
@@ -28,18 +29,19 @@ struct register_rule {
 	s64 offset;
 };
 
+/* As the register of a row whose CFA has yet to be defined. */
+#define NO_CFA_REGISTER UINT64_MAX
+
 struct cfi_row {
-	enum mt_rule_kind cfa_kind;
+	/* An expression stands in for these two until a register is named again. */
+	u64 cfa_register; /* DWARF's number */
 	s64 cfa_offset;
+	struct byte_reader cfa_expression; /* all NULL if there is none */
 	struct register_rule registers[NR_FRAME_REGISTERS];
 };
 
-/* These two take DWARF's number for a register. */
+/* These take DWARF's number for a register, and a DWARF expression. */
 enum frame_register frame_register_of(u64 number);
-enum mt_rule_kind cfa_kind_of(u64 number);
-
-/* These two take a DWARF expression. */
-void set_cfa_expression(struct cfi_row *row, struct byte_reader expression);
 struct register_rule register_rule_of(struct byte_reader expression);
 
 struct mt_rule walker_rule_of(const struct cfi_row *row);

@@ -13,6 +13,7 @@ struct stack_copy {
 	const struct code_map *map;
 	u64 start;
 	struct mt_text bytes;
+	struct mt_copied_state state; /* zeros, from the module of release 0.1.0 */
 };
 
 void stacks_free(struct stack_resolver *resolver)
@@ -30,15 +31,22 @@ static struct mt_rule find_rule(void *context, u64 pc)
 	return code_rule(copy->maps, copy->map, pc);
 }
 
+static bool read_within(struct mt_text bytes, u64 offset, u64 *word)
+{
+	if (bytes.size < sizeof(*word) || offset > bytes.size - sizeof(*word))
+		return false;
+	memcpy(word, (const u8 *)bytes.data + offset, sizeof(*word));
+	return true;
+}
+
 static bool read_word(void *context, u64 address, u64 *word)
 {
 	const struct stack_copy *copy = context;
+	struct mt_text red_zone = { copy->state.red_zone, MT_RED_ZONE_BYTES };
 	u64 offset = address - copy->start;
 
-	if (copy->bytes.size < sizeof(*word) || offset > copy->bytes.size - sizeof(*word))
-		return false;
-	memcpy(word, (const u8 *)copy->bytes.data + offset, sizeof(*word));
-	return true;
+	return read_within(copy->bytes, offset, word) ||
+	       read_within(red_zone, offset + MT_RED_ZONE_BYTES, word);
 }
 
 /* The module has put the real return addresses into the copy. */
@@ -46,6 +54,16 @@ static u64 keep_word(void *context __attribute__((unused)), u64 slot __attribute
 		     u64 word)
 {
 	return word;
+}
+
+static void take_state(struct stack_copy *copy, struct mt_text state, struct mt_register *others)
+{
+	unsigned int number;
+
+	if (state.size == sizeof(copy->state))
+		memcpy(&copy->state, state.data, state.size);
+	for (number = 0; number < MT_NR_REGISTERS; number++)
+		others[number] = (struct mt_register){ .word = copy->state.registers[number] };
 }
 
 /* Adds to @frames. Returns whether the stack is cut. */
@@ -59,14 +77,17 @@ static bool walk_copy(struct code_maps *maps, const struct mt_event *event,
 		.start = event->arg.copy.sp,
 		.bytes = event->text[MT_TEXT_COPY_BYTES],
 	};
+	struct mt_register others[MT_NR_REGISTERS];
 	struct mt_cursor cursor = {
 		.ip = event->arg.copy.ip,
 		.sp = event->arg.copy.sp,
 		.bp.word = event->arg.copy.bp,
 		.bx.word = event->arg.copy.bx,
 		.interrupted = event->arg.copy.interrupted,
+		.others = others,
 	};
 
+	take_state(&copy, event->text[MT_TEXT_COPY_STATE], others);
 	return mt_walk(&ops, &copy, &cursor, frames) != MT_WALK_WHOLE;
 }
 

@@ -116,6 +116,18 @@ void unwind_table_compile(struct unwind_table *table, struct binary *binary)
 	vec_free(&fdes);
 }
 
+void unwind_table_simplify(struct unwind_table *simple, const struct unwind_table *table)
+{
+	vec_for_each(row, &table->rows) {
+		struct mt_rule rule = row->rule;
+
+		if (mt_has_formula(rule))
+			rule = (struct mt_rule){ .kind = MT_RULE_UNSUPPORTED };
+		rule.pushes = (struct mt_pushes){};
+		vec_push(&simple->rows, (struct mt_row){ row->file_offset, rule });
+	}
+}
+
 void unwind_table_free(struct unwind_table *table)
 {
 	vec_free(&table->rows);

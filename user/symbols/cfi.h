@@ -14,6 +14,8 @@ struct unwind_table {
 };
 
 void unwind_table_compile(struct unwind_table *table, struct binary *binary);
+/* Give @simple the rows of @table, less what the module of release 0.1.0 refuses. */
+void unwind_table_simplify(struct unwind_table *simple, const struct unwind_table *table);
 void unwind_table_free(struct unwind_table *table);
 
 /* The function that holds @address, by @table or else by symbol. Zeroed if neither has it. */

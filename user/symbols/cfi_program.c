@@ -35,16 +35,14 @@ static s64 read_signed_factored(struct interpreter *interpreter)
 
 static void read_cfa_register(struct interpreter *interpreter)
 {
-	u64 number = read_uleb128(&interpreter->code);
-
-	interpreter->row.cfa_kind = cfa_kind_of(number);
+	interpreter->row.cfa_register = read_uleb128(&interpreter->code);
+	interpreter->row.cfa_expression = (struct byte_reader){};
 }
 
 /* Returns false if @opcode does not define the CFA. */
 static bool run_cfa_instruction(struct interpreter *interpreter, u8 opcode)
 {
 	struct cfi_row *row = &interpreter->row;
-	struct byte_reader expression;
 
 	switch (opcode) {
 	case DW_CFA_def_cfa:
@@ -65,8 +63,7 @@ static bool run_cfa_instruction(struct interpreter *interpreter, u8 opcode)
 		row->cfa_offset = read_signed_factored(interpreter);
 		return true;
 	case DW_CFA_def_cfa_expression:
-		expression = read_block(&interpreter->code);
-		set_cfa_expression(row, expression);
+		row->cfa_expression = read_block(&interpreter->code);
 		return true;
 	default:
 		return false;
@@ -198,7 +195,7 @@ static void run_initial_instructions(struct interpreter *interpreter,
 {
 	interpreter->program = program;
 	interpreter->code = program->initial;
-	interpreter->row = (struct cfi_row){ .cfa_kind = MT_RULE_UNSUPPORTED };
+	interpreter->row = (struct cfi_row){ .cfa_register = NO_CFA_REGISTER };
 	interpreter->initial = interpreter->row;
 	interpreter->nr_remembered = 0;
 	interpreter->failed = false;

@@ -3,14 +3,12 @@
 
 #include <dwarf.h>
 
-/* DWARF's register numbers, from the x86-64 psABI. */
-enum { DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16 };
+/* DWARF's number for it, from the x86-64 psABI. unwind.h has the other registers'. */
+#define DWARF_RIP 16
 
-#define OP_RBP_PLUS (DW_OP_breg0 + DWARF_RBP)
-#define OP_RSP_PLUS (DW_OP_breg0 + DWARF_RSP)
+#define OP_RBP_PLUS (DW_OP_breg0 + MT_BP)
+#define OP_RSP_PLUS (DW_OP_breg0 + MT_SP)
 #define OP_RIP_PLUS (DW_OP_breg0 + DWARF_RIP)
-
-#define SLOT_BYTES 8LL
 
 /*
  * In the PLT, the CFA is rsp + 8 + ((rip & 15) >= N) * 8, where N is the byte
@@ -19,13 +17,23 @@ enum { DWARF_RBX = 3, DWARF_RBP = 6, DWARF_RSP = 7, DWARF_RIP = 16 };
 static const u8 plt_expression_start[] = { OP_RSP_PLUS, 8, OP_RIP_PLUS, 0, DW_OP_lit15, DW_OP_and };
 #define PLT_EXPRESSION_BYTES 11
 
+static const struct mt_rule unsupported = { .kind = MT_RULE_UNSUPPORTED };
+
+/* base + 8 * index + offset, or the word there plus @added. The sums wrap, as DWARF's do. */
+struct cfa {
+	u64 base, index, offset, added;
+	bool is_indirect;
+};
+
 enum frame_register frame_register_of(u64 number)
 {
 	switch (number) {
-	case DWARF_RBP:
+	case MT_BP:
 		return FRAME_POINTER;
-	case DWARF_RBX:
+	case MT_BX:
 		return FRAME_BASE_POINTER;
+	case MT_R12 ... MT_R15:
+		return FRAME_FIRST_PUSHED + number - MT_R12;
 	case DWARF_RIP:
 		return FRAME_RETURN_ADDRESS;
 	default:
@@ -33,17 +41,153 @@ enum frame_register frame_register_of(u64 number)
 	}
 }
 
-enum mt_rule_kind cfa_kind_of(u64 number)
+/* Each take_*() moves past its part of an expression, if that comes next, and says whether it did. */
+static bool take_operation(struct byte_reader *expression, u8 operation)
 {
-	switch (number) {
-	case DWARF_RSP:
-		return MT_RULE_SP;
-	case DWARF_RBP:
-		return MT_RULE_BP;
-	case DWARF_RBX:
-		return MT_RULE_BX;
+	if (!bytes_left(expression) || *expression->at != operation)
+		return false;
+	expression->at++;
+	return true;
+}
+
+static bool take_register_plus(struct byte_reader *expression, u64 *number, u64 *offset)
+{
+	struct byte_reader rest = *expression;
+	u8 operation = read_byte(&rest);
+
+	if (operation >= DW_OP_breg0 && operation <= DW_OP_breg31)
+		*number = operation - DW_OP_breg0;
+	else if (operation == DW_OP_bregx)
+		*number = read_uleb128(&rest);
+	else
+		return false;
+	*offset = read_sleb128(&rest);
+	*expression = rest;
+	return true;
+}
+
+static bool take_constant(struct byte_reader *expression, u64 *value)
+{
+	struct byte_reader rest = *expression;
+	u8 operation = read_byte(&rest);
+
+	if (operation >= DW_OP_lit0 && operation <= DW_OP_lit31)
+		*value = operation - DW_OP_lit0;
+	else if (operation == DW_OP_constu)
+		*value = read_uleb128(&rest);
+	else if (operation == DW_OP_consts)
+		*value = read_sleb128(&rest);
+	else if (operation == DW_OP_const1u)
+		*value = read_byte(&rest);
+	else if (operation == DW_OP_const2u)
+		*value = read_little_endian(&rest, sizeof(u16));
+	else
+		return false;
+	*expression = rest;
+	return true;
+}
+
+/* A constant that is added to @sum, or taken from it. */
+static bool take_term(struct byte_reader *expression, u64 *sum)
+{
+	struct byte_reader rest = *expression;
+	u64 value;
+
+	if (take_operation(expression, DW_OP_plus_uconst)) {
+		*sum += read_uleb128(expression);
+		return true;
+	}
+	if (!take_constant(&rest, &value))
+		return false;
+	if (take_operation(&rest, DW_OP_plus))
+		*sum += value;
+	else if (take_operation(&rest, DW_OP_minus))
+		*sum -= value;
+	else
+		return false;
+	*expression = rest;
+	return true;
+}
+
+/* "+ 8 * register", with which OpenSSL's multiplications pass over an array on the stack. */
+static bool take_index(struct byte_reader *expression, struct cfa *cfa)
+{
+	struct byte_reader rest = *expression;
+	u64 number, offset, scale;
+
+	if (!take_register_plus(&rest, &number, &offset) || number == MT_SP)
+		return false;
+	if (!take_constant(&rest, &scale) || scale != MT_WORD_BYTES)
+		return false;
+	if (!take_operation(&rest, DW_OP_mul) || !take_operation(&rest, DW_OP_plus))
+		return false;
+	cfa->index = number;
+	cfa->offset += offset * scale;
+	*expression = rest;
+	return true;
+}
+
+/* Returns false for an expression of any other shape. */
+static bool parse_cfa(struct byte_reader expression, struct cfa *cfa)
+{
+	if (!take_register_plus(&expression, &cfa->base, &cfa->offset))
+		return false;
+	take_index(&expression, cfa);
+	while (take_term(&expression, &cfa->offset))
+		continue;
+	cfa->is_indirect = take_operation(&expression, DW_OP_deref);
+	while (take_term(&expression, &cfa->added))
+		continue;
+	return !bytes_left(&expression);
+}
+
+static struct mt_rule offset_rule(enum mt_rule_kind kind, s64 offset)
+{
+	struct mt_rule rule = { .kind = kind, .offset = (s32)offset };
+
+	return rule.offset == offset ? rule : unsupported;
+}
+
+static struct mt_rule formula_rule(const struct cfa *cfa)
+{
+	struct mt_formula formula = {
+		.offset = (__s16)cfa->offset,
+		.base = cfa->base,
+		.index = cfa->index,
+		.added_words = (__s8)((s64)cfa->added / MT_WORD_BYTES),
+	};
+
+	if (formula.base != cfa->base || formula.index != cfa->index ||
+	    formula.offset != (s64)cfa->offset ||
+	    formula.added_words * MT_WORD_BYTES != (s64)cfa->added)
+		return unsupported;
+	return (struct mt_rule){
+		.kind = cfa->is_indirect ? MT_RULE_INDIRECT : MT_RULE_REGISTER,
+		.formula = formula,
+	};
+}
+
+/* The shapes that compilers write have kinds of their own, which are quicker to follow. */
+static struct mt_rule rule_of_cfa(const struct cfa *cfa, struct register_rule bp)
+{
+	s64 offset = (s64)cfa->offset;
+
+	if (cfa->index != MT_SP)
+		return formula_rule(cfa);
+	if (cfa->is_indirect) {
+		if (cfa->base == MT_BP && !cfa->added && bp.kind == SAVED_AT_FRAME_POINTER)
+			return offset_rule(MT_RULE_REALIGNED, offset);
+		return formula_rule(cfa);
+	}
+	switch (cfa->base) {
+	case MT_SP:
+		return offset_rule(MT_RULE_SP, offset);
+	case MT_BP:
+		return offset_rule(MT_RULE_BP, offset);
+	case MT_BX:
+		return offset_rule(MT_RULE_BX, offset);
 	default:
-		return MT_RULE_UNSUPPORTED;
+		return formula_rule(cfa);
 	}
 }
 
@@ -53,24 +197,18 @@ static bool is_plt_expression(struct byte_reader expression)
 	       !memcmp(expression.at, plt_expression_start, sizeof(plt_expression_start));
 }
 
-/* Compilers and linkers write two: the PLT's, and *(rbp + offset) for a realigned stack. */
-void set_cfa_expression(struct cfi_row *row, struct byte_reader expression)
+/* The rule without its saved registers. */
+static struct mt_rule cfa_rule_of(const struct cfi_row *row)
 {
-	u8 operation;
+	struct cfa cfa = { .base = row->cfa_register, .index = MT_SP, .offset = row->cfa_offset };
+	struct byte_reader expression = row->cfa_expression;
 
-	if (is_plt_expression(expression)) {
-		row->cfa_kind = MT_RULE_PLT;
-		row->cfa_offset = expression.at[sizeof(plt_expression_start)] - DW_OP_lit0;
-		return;
-	}
-	row->cfa_kind = MT_RULE_UNSUPPORTED;
-	operation = read_byte(&expression);
-	if (operation != OP_RBP_PLUS)
-		return;
-	row->cfa_offset = read_sleb128(&expression);
-	operation = read_byte(&expression);
-	if (operation == DW_OP_deref && !bytes_left(&expression))
-		row->cfa_kind = MT_RULE_REALIGNED;
+	if (expression.at && is_plt_expression(expression))
+		return offset_rule(MT_RULE_PLT,
+				   expression.at[sizeof(plt_expression_start)] - DW_OP_lit0);
+	if (expression.at && !parse_cfa(expression, &cfa))
+		return unsupported;
+	return rule_of_cfa(&cfa, row->registers[FRAME_POINTER]);
 }
 
 struct register_rule register_rule_of(struct byte_reader expression)
@@ -83,34 +221,64 @@ struct register_rule register_rule_of(struct byte_reader expression)
 	return (struct register_rule){ .kind = SAVED_ELSEWHERE };
 }
 
-/* Count in stack slots from the CFA, as struct mt_rule does. Returns false if that cannot say it. */
-static bool find_slot(struct register_rule saved, __s8 *slot)
+/* In words from the CFA, as struct mt_rule counts. */
+static __s8 slot_of(struct register_rule saved)
 {
-	if (saved.kind != SAVED_AT_CFA)
-		return saved.kind == SAVED_IN_REGISTER || saved.kind == SAVED_NOWHERE;
-	*slot = (__s8)(saved.offset / SLOT_BYTES);
-	return *slot && *slot * SLOT_BYTES == saved.offset;
+	__s8 slot = (__s8)(saved.offset / MT_WORD_BYTES);
+
+	if (saved.kind == SAVED_IN_REGISTER || saved.kind == SAVED_NOWHERE)
+		return 0;
+	if (saved.kind == SAVED_AT_CFA && slot && slot * MT_WORD_BYTES == saved.offset)
+		return slot;
+	return MT_SLOT_UNKNOWN;
+}
+
+/* Returns false unless those of r12 to r15 that are saved follow each other in that order. */
+static bool find_pushes(const struct cfi_row *row, bool r15_first, struct mt_pushes *pushes)
+{
+	int i, last_slot = 0;
+
+	*pushes = (struct mt_pushes){};
+	for (i = 0; i < MT_NR_PUSHED_REGISTERS; i++) {
+		int bit = r15_first ? MT_NR_PUSHED_REGISTERS - 1 - i : i;
+		int slot = (int)slot_of(row->registers[FRAME_FIRST_PUSHED + bit]);
+		int skipped = MT_SLOT_UNKNOWN - 1 - slot;
+
+		if (!slot)
+			continue;
+		if (last_slot ? slot != last_slot - 1 : skipped < 0 || skipped > MT_MAX_SKIPPED_SLOTS)
+			return false;
+		if (!last_slot)
+			*pushes = (struct mt_pushes){ .skipped = skipped, .r15_first = r15_first };
+		pushes->mask |= 1 << bit;
+		last_slot = slot;
+	}
+	return true;
+}
+
+static struct mt_pushes pushes_of(const struct cfi_row *row)
+{
+	const struct mt_pushes unknown = { .mask = 0, .r15_first = true };
+	struct mt_pushes pushes;
+
+	if (find_pushes(row, true, &pushes) || find_pushes(row, false, &pushes))
+		return pushes;
+	return unknown;
 }
 
 struct mt_rule walker_rule_of(const struct cfi_row *row)
 {
-	const struct mt_rule unsupported = { .kind = MT_RULE_UNSUPPORTED };
-	struct mt_rule rule = { .kind = row->cfa_kind, .offset = (s32)row->cfa_offset };
 	struct register_rule caller = row->registers[FRAME_RETURN_ADDRESS];
-	struct register_rule bp = row->registers[FRAME_POINTER];
-	bool has_usable_cfa = rule.kind != MT_RULE_UNSUPPORTED && rule.offset == row->cfa_offset;
-	bool returns_as_called = caller.kind == SAVED_AT_CFA && caller.offset == -SLOT_BYTES;
+	bool returns_as_called = caller.kind == SAVED_AT_CFA && caller.offset == -MT_WORD_BYTES;
+	struct mt_rule rule = cfa_rule_of(row);
 
 	if (caller.kind == SAVED_NOWHERE)
 		return (struct mt_rule){ .kind = MT_RULE_OUTERMOST };
-	if (!has_usable_cfa || !returns_as_called)
+	if (rule.kind == MT_RULE_UNSUPPORTED || !returns_as_called)
 		return unsupported;
-	/* Only the loader's lazy binding needs rbx, and a wrong one just ends the walk there. */
-	if (!find_slot(row->registers[FRAME_BASE_POINTER], &rule.bx))
-		rule.bx = 0;
-	if (rule.kind == MT_RULE_REALIGNED)
-		return bp.kind == SAVED_AT_FRAME_POINTER ? rule : unsupported;
-	if (!find_slot(bp, &rule.bp))
-		return unsupported;
+	if (rule.kind != MT_RULE_REALIGNED)
+		rule.bp = slot_of(row->registers[FRAME_POINTER]);
+	rule.bx = slot_of(row->registers[FRAME_BASE_POINTER]);
+	rule.pushes = pushes_of(row);
 	return rule;
 }
