@@ -13,7 +13,7 @@
 /* The module refuses rows that are out of order or of no known kind. */
 static void check_row(void *last, u64 address, struct mt_rule rule)
 {
-	assert(address >= *(u64 *)last && rule.kind <= MT_RULE_UNSUPPORTED && !rule.reserved);
+	assert(address >= *(u64 *)last && rule.kind < MT_RULE_NOT_CODE);
 	*(u64 *)last = address;
 }
 

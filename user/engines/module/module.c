@@ -213,14 +213,32 @@ static bool place_probes(struct module *module, struct binary *binary,
 	return plan.has_malloc;
 }
 
-static bool module_load_object(struct engine *engine, u32 object, struct binary *binary,
-			       const struct unwind_table *table)
+static int try_rows(struct module *module, u32 object, const struct unwind_table *table)
 {
 	struct mt_rows request = {
 		.rows = (uintptr_t)table->rows.at,
 		.count = table->rows.count,
 		.object = object,
 	};
+
+	return ioctl(module->device, MT_IOC_ROWS, &request);
+}
+
+/* An older module refuses rules that it does not know. */
+static void give_rows(struct module *module, u32 object, const struct unwind_table *table)
+{
+	struct unwind_table simple = {};
+
+	if (!try_rows(module, object, table) || errno != EINVAL)
+		return;
+	unwind_table_simplify(&simple, table);
+	try_rows(module, object, &simple);
+	unwind_table_free(&simple);
+}
+
+static bool module_load_object(struct engine *engine, u32 object, struct binary *binary,
+			       const struct unwind_table *table)
+{
 	struct module *module = module_of(engine);
 	bool has_malloc = false;
 
@@ -230,7 +248,7 @@ static bool module_load_object(struct engine *engine, u32 object, struct binary 
 	 * The rows come last, because they tell the module that no process need
 	 * wait. If it has no room for them, it goes on copying stacks.
 	 */
-	ioctl(module->device, MT_IOC_ROWS, &request);
+	give_rows(module, object, table);
 	return has_malloc;
 }
 
