@@ -3,26 +3,60 @@
 #include "agent.h"
 
 #include <fcntl.h>
+#include <memtrace/moved.h>
 
 #define MAX_RANGES 8192
 /* How /proc writes a newline in a path. */
 #define ESCAPED_NEWLINE "\\012"
+/* What it adds to the path of a deleted file, a memfd, or anonymous huge pages. */
+#define DELETED_MARK " (deleted)"
 /* A thread that was cancelled or jumped away while it had the lock never gives it back. */
 #define LOCK_TRIES 200000
 
 /* Newer ones come later, and may lie over older ones. */
 static struct range {
-	__u64 start, end, offset;
+	__u64 start, end, offset, inode;
 	struct mt_channel_object *object; /* NULL for generated code */
+	bool is_mapped; /* forget_code()'s mark */
 } ranges[MAX_RANGES];
 static unsigned int nr_ranges;
+
+struct mapping {
+	struct mt_area area; /* its file is the inode's number */
+	bool shared;
+	char path[MT_CHANNEL_PATH_BYTES];
+};
+
+/* A scan's state, under the lock. It is too large for a fiber's stack. */
+static struct {
+	struct mapping before, current, after;
+	bool found_fleeting_file; /* one that the reader has yet to open, and that may vanish */
+} window;
+
+static bool starts_with(const char *text, const char *start)
+{
+	return !strncmp(text, start, strlen(start));
+}
+
+static bool is_deleted(const char *path)
+{
+	size_t length = strlen(path);
+
+	return length >= strlen(DELETED_MARK) &&
+	       !strcmp(path + length - strlen(DELETED_MARK), DELETED_MARK);
+}
+
+bool is_installed(const char *path)
+{
+	return (starts_with(path, "/usr/") || starts_with(path, "/lib")) && !is_deleted(path);
+}
 
 static void unescape_path(char path[MT_CHANNEL_PATH_BYTES], const char *escaped)
 {
 	size_t length;
 
 	for (length = 0; *escaped && length < MT_CHANNEL_PATH_BYTES - 1; length++) {
-		if (!strncmp(escaped, ESCAPED_NEWLINE, strlen(ESCAPED_NEWLINE))) {
+		if (starts_with(escaped, ESCAPED_NEWLINE)) {
 			path[length] = '\n';
 			escaped += strlen(ESCAPED_NEWLINE);
 		} else {
@@ -32,14 +66,14 @@ static void unescape_path(char path[MT_CHANNEL_PATH_BYTES], const char *escaped)
 	path[length] = '\0';
 }
 
-static __u64 key_of(const char *path, __u64 inode)
+static __u64 key_of(const struct mapping *mapping)
 {
-	/* If the file has been deleted, its inode alone tells it from others. */
-	struct stat status = { .st_ino = inode };
+	static struct stat status;
 
-	if (!inode)
+	if (!mapping->area.file)
 		return MT_CHANNEL_VDSO_KEY;
-	system_call(SYS_newfstatat, AT_FDCWD, (long)path, (long)&status, 0);
+	if (system_call(SYS_newfstatat, AT_FDCWD, (long)mapping->path, (long)&status, 0))
+		return mt_channel_pathless_key(mapping->area.file, mapping->path);
 	return mt_channel_key(&status);
 }
 
@@ -54,27 +88,27 @@ static bool claim(struct mt_channel_object *object, __u64 key)
 }
 
 /* It takes the first free entry, so that the used ones share few pages. */
-static struct mt_channel_object *claim_object(const struct mt_maps_line *line)
+static struct mt_channel_object *claim_object(const struct mapping *mapping)
 {
 	struct mt_channel_object *object;
-	char path[MT_CHANNEL_PATH_BYTES];
-	__u64 key;
+	__u64 key = key_of(mapping);
 
-	unescape_path(path, line->path);
-	key = key_of(path, line->inode);
 	for (object = channel->objects; object < &channel->objects[MT_CHANNEL_OBJECTS]; object++) {
 		if (!claim(object, key))
 			continue;
+		if (load(object->ready))
+			return object;
 		/* Processes that race for one entry write the same path. */
-		if (!load(object->ready))
-			memcpy(object->path, path, strlen(path) + 1);
+		memcpy(object->path, mapping->path, strlen(mapping->path) + 1);
+		if (mapping->area.file && !is_installed(mapping->path))
+			window.found_fleeting_file = true;
 		return object;
 	}
 	count_loss(MT_LOSS_OTHER);
 	return NULL;
 }
 
-static const struct range *range_at(__u64 address)
+static struct range *range_at(__u64 address)
 {
 	unsigned int i;
 
@@ -99,33 +133,80 @@ static bool tell_range(const struct range *range)
 	return emit(&event, NULL, MT_LOSS_OTHER);
 }
 
-static bool is_new_code(const struct mt_maps_line *line)
+static bool is_new_code(const struct mt_area *area)
 {
 	/* The vsyscall page is listed too. */
-	bool is_kernels = (__s64)line->start < 0;
+	bool is_kernels = (__s64)area->start < 0;
 	const struct range *known;
 
-	if (!line->executable || is_kernels)
+	if (!area->executable || is_kernels)
 		return false;
-	known = range_at(line->start);
-	return !known || known->end < line->end;
+	known = range_at(area->start);
+	return !known || known->end < area->end;
 }
 
-static bool add_range(const struct mt_maps_line *line, void *unused __attribute__((unused)))
+static bool is_vdso(const struct mapping *mapping)
 {
-	struct range range = { .start = line->start, .end = line->end, .offset = line->offset };
+	return !strcmp(mapping->path, "[vdso]");
+}
 
-	if (!is_new_code(line))
-		return false;
+static bool is_anonymous_code(const struct mapping *mapping)
+{
+	return mapping->area.executable && !mapping->area.file && !is_vdso(mapping);
+}
+
+/* Returns the mapping of the file that the current one's code is from, and sets its @offset. */
+static const struct mapping *find_origin(__u64 *offset)
+{
+	const struct mapping *current = &window.current;
+	const struct mt_area *found = NULL;
+
+	if (is_anonymous_code(current) || is_deleted(current->path))
+		found = mt_find_origin(&window.before.area, &current->area, &window.after.area,
+				       offset);
+	if (found)
+		return found == &window.before.area ? &window.before : &window.after;
+	*offset = current->area.offset;
+	return current;
+}
+
+static void add_current_range(void)
+{
+	const struct mt_area *area = &window.current.area;
+	struct range range = { .start = area->start, .end = area->end, .inode = area->file };
+	const struct mapping *origin;
+
+	if (!is_new_code(area))
+		return;
+	origin = find_origin(&range.offset);
 	/* Shared code is a JIT's, even in a file. */
-	if (!strcmp(line->path, "[vdso]") || (line->inode && !line->shared))
-		range.object = claim_object(line);
+	if (is_vdso(origin) || (origin->area.file && !origin->shared))
+		range.object = claim_object(origin);
 	/* A full table starts afresh. What is still mapped is found again when a walk meets it. */
 	if (nr_ranges == MAX_RANGES)
 		nr_ranges = 0;
 	ranges[nr_ranges] = range;
 	if (tell_range(&range))
 		store(nr_ranges, nr_ranges + 1);
+}
+
+/* A mapping is dealt with once the next is known. Adjoining anonymous code counts as one. */
+static bool slide_window(const struct mt_maps_line *line, void *unused __attribute__((unused)))
+{
+	struct mapping *current = &window.current, *after = &window.after;
+
+	after->area = (struct mt_area){ line->start, line->end, line->offset, line->inode,
+					line->executable };
+	after->shared = line->shared;
+	unescape_path(after->path, line->path);
+	if (is_anonymous_code(current) && is_anonymous_code(after) &&
+	    current->area.end == line->start) {
+		current->area.end = line->end;
+		return false;
+	}
+	add_current_range();
+	window.before = *current;
+	*current = *after;
 	return false;
 }
 
@@ -140,10 +221,14 @@ void tell_inherited_code(void)
 
 static bool scan(void)
 {
+	static const struct mt_maps_line end = { .path = "" };
 	static bool told;
 
-	if (each_mapping(add_range, NULL))
+	memset(&window, 0, sizeof(window));
+	if (each_mapping(slide_window, NULL)) {
+		slide_window(&end, NULL);
 		return true;
+	}
 	if (!told)
 		tell_gap(
 			"a process could not read its own /proc/PID/maps, so stacks are missing; use --engine uprobe");
@@ -174,20 +259,54 @@ static void unlock(void)
 	store(process->code_lock, 0);
 }
 
-/* Early, while the program still allows itself to open files. */
+/* Early, while the program still allows itself to open files, and has not deleted its own. */
 void find_code(void)
 {
+	bool must_wait;
+
 	if (!lock())
 		return;
 	scan();
+	must_wait = window.found_fleeting_file;
 	unlock();
+	if (must_wait)
+		hold(MT_HOLD_CODE);
+}
+
+static bool mark_mapped(const struct mt_maps_line *line, void *unused __attribute__((unused)))
+{
+	struct range *range = line->executable ? range_at(line->start) : NULL;
+	bool may_be_copy = !line->inode || is_deleted(line->path);
+
+	if (range && (range->inode == line->inode || may_be_copy))
+		range->is_mapped = true;
+	return false;
+}
+
+/* The rest stay, because a file that has been deleted since could not be opened again. */
+static void drop_unmapped_ranges(void)
+{
+	unsigned int i, kept = 0;
+
+	each_mapping(mark_mapped, NULL);
+	for (i = 0; i < nr_ranges; i++) {
+		if (!ranges[i].is_mapped)
+			continue;
+		ranges[kept] = ranges[i];
+		ranges[kept].is_mapped = false;
+		kept++;
+	}
+	store(nr_ranges, kept);
 }
 
 void forget_code(void)
 {
 	bool locked = lock();
 
-	nr_ranges = 0;
+	if (locked)
+		drop_unmapped_ranges();
+	else
+		nr_ranges = 0;
 	store(process->salt, mt_hash(process->salt, process->pid));
 	if (locked)
 		unlock();

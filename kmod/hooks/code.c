@@ -13,11 +13,13 @@ static bool is_code(const struct vm_area_struct *vma)
 static void describe_vma(struct mt_event *event, struct mt_tracer *tracer, struct task_struct *task,
 			 struct vm_area_struct *vma)
 {
+	struct mt_origin origin = mt_origin_of(vma);
+
 	mt_event_init(event, MT_CODE, tracer, task);
 	event->arg.code.address = vma->vm_start;
 	event->arg.code.size = vma->vm_end - vma->vm_start;
-	event->arg.code.offset = vma->vm_file ? vma->vm_pgoff << PAGE_SHIFT : 0;
-	event->arg.code.object = mt_object_find_or_add(&tracer->objects, vma);
+	event->arg.code.offset = origin.offset;
+	event->arg.code.object = mt_object_find_or_add(&tracer->objects, origin.vma);
 	/* An exec maps the new program before its own record is written. */
 	event->arg.code.image = task->self_exec_id;
 }

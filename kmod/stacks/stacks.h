@@ -60,6 +60,15 @@ int mt_object_set_rows(struct mt_objects *objects, const struct mt_rows *request
 struct mt_object *mt_object_unlink(struct mt_objects *objects, const struct mt_forget *request);
 void mt_object_destroy(struct mt_objects *objects, struct mt_object *object);
 
+/* origins.c: where the code at the start of a mapping comes from. */
+struct mt_origin {
+	struct vm_area_struct *vma; /* that mapping, or one of the file that it is a copy of */
+	u64 offset; /* in the file */
+};
+
+/* Needs the mmap lock. */
+struct mt_origin mt_origin_of(struct vm_area_struct *vma);
+
 /* threads.c: an allocator call that has yet to return. */
 struct mt_pending_call {
 	struct mt_call call;

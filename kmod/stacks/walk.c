@@ -87,11 +87,13 @@ static u64 current_salt(struct mt_walker *walker)
 static struct mt_rule rule_in_vma(struct mt_objects *objects, struct vm_area_struct *vma, u64 pc)
 {
 	struct mt_object *object;
+	struct mt_origin origin;
 	u32 id;
 
 	if (!vma || pc < vma->vm_start || !(vma->vm_flags & VM_EXEC))
 		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
-	id = mt_object_find(objects, vma);
+	origin = mt_origin_of(vma);
+	id = mt_object_find(objects, origin.vma);
 	if (id == MT_OBJECT_UPROBES)
 		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
 	object = mt_object_by_id(objects, id);
@@ -99,8 +101,7 @@ static struct mt_rule rule_in_vma(struct mt_objects *objects, struct vm_area_str
 		return (struct mt_rule){ .kind = MT_RULE_GUESS };
 	if (!smp_load_acquire(&object->ready))
 		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
-	return mt_find_rule(object->rows, object->nr_rows,
-			    pc - vma->vm_start + (vma->vm_pgoff << PAGE_SHIFT));
+	return mt_find_rule(object->rows, object->nr_rows, pc - vma->vm_start + origin.offset);
 }
 
 /* No caller holds a scheduler lock, so the wake-up that unlocking may do is safe. */
