@@ -112,6 +112,20 @@ struct mt_rule look_up_rule(__u64 pc);
 void find_code(void);
 void tell_inherited_code(void);
 void forget_code(void);
+/* Whether @path is among the system's files, which do not vanish just after they are loaded. */
+bool is_installed(const char *path);
+
+/* loader.c */
+void look_for_new_library(const struct frame *caller);
+
+/* musl has no such thing. */
+#pragma weak _r_debug
+
+static inline void watch_loader(const struct frame *caller)
+{
+	if (mt_unlikely(&_r_debug && _r_debug.r_state == RT_ADD))
+		look_for_new_library(caller);
+}
 
 /* maps.c */
 /* Stops when @visit returns true. Returns false if /proc cannot be read. */

@@ -124,6 +124,7 @@ static inline bool is_recorded(const struct frame *caller)
 {
 	if (mt_unlikely(!channel))
 		start();
+	watch_loader(caller);
 	if (mt_call_counts(nesting_of(caller)))
 		return join();
 	/* The sampler may have chosen this call, and must not choose the next instead. */

@@ -101,4 +101,17 @@ static inline __u64 mt_channel_key(const struct stat *file)
 	return key | MT_CHANNEL_FILE_KEY;
 }
 
+/*
+ * Of a file that its @path, as /proc gives it, does not lead to. The reader keeps
+ * it open, so the inode's number is not given to another.
+ */
+static inline __u64 mt_channel_pathless_key(__u64 inode, const char *path)
+{
+	__u64 key = mt_hash(0, inode);
+
+	for (; *path; path++)
+		key = mt_hash(key, *path);
+	return key | MT_CHANNEL_FILE_KEY;
+}
+
 #endif

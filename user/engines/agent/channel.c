@@ -1,9 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/agent/channel.h"
+#include "engines/agent/code_files.h"
 #include "proc/users.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <signal.h>
@@ -164,27 +164,12 @@ bool channel_is_vdso(const struct channel *channel, u32 object)
 	return object_of(channel, object)->key == MT_CHANNEL_VDSO_KEY;
 }
 
-static int open_if_same(const char *path, u64 key)
-{
-	struct stat status;
-
-	if (stat(path, &status))
-		return -1;
-	if (!S_ISREG(status.st_mode) || mt_channel_key(&status) != key) {
-		errno = ESTALE;
-		return -1;
-	}
-	return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
-}
-
 int channel_open_object(const struct channel *channel, u32 object, u32 pid)
 {
 	const struct mt_channel_object *entry = object_of(channel, object);
 	autofree char *path = must(strndup(entry->path, sizeof(entry->path)));
-	autofree char *in_container = format("/proc/%u/root%s", pid, path);
-	int fd = open_if_same(path, entry->key);
 
-	return fd >= 0 ? fd : open_if_same(in_container, entry->key);
+	return open_code_file(pid, path, entry->key);
 }
 
 /* With no room for its rows, an object's frames are walked by their frame pointers. */
