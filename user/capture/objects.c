@@ -14,7 +14,7 @@ static struct binary *open_binary(struct engine *engine, u32 slot, u32 pid)
 	if (slot == MT_OBJECT_VDSO)
 		return binary_create_vdso();
 	if (slot < MT_FIRST_OBJECT)
-		return binary_create("[anonymous]", (struct elf_file){});
+		return binary_create(ANONYMOUS_CODE_PATH, (struct elf_file){});
 	binary = engine->ops->open_object(engine, slot, pid);
 	if (binary)
 		return binary;
@@ -22,7 +22,7 @@ static struct binary *open_binary(struct engine *engine, u32 slot, u32 pid)
 		engine, engine->needs_files,
 		"a file that process %u runs cannot be read (%s), so it has no names or probes",
 		pid, strerror(errno));
-	return binary_create("[unknown]", (struct elf_file){});
+	return binary_create(UNREADABLE_CODE_PATH, (struct elf_file){});
 }
 
 static void define_object(struct code_objects *objects, const struct code_object *object)

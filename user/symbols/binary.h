@@ -6,6 +6,10 @@
 #include "arch/disassembly.h"
 #include "symbols/elf_file.h"
 
+/* The paths of code that has no file, and of a file that could not be opened. */
+#define ANONYMOUS_CODE_PATH "[anonymous]"
+#define UNREADABLE_CODE_PATH "[unknown]"
+
 struct segment {
 	u64 address, size, offset;
 };

@@ -1,0 +1,129 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/unnamed.h"
+
+#define LARGE_SHARE 0.2
+
+/* Of equal shares, the first is given. */
+static const unsigned int heap_columns[] = { LIVE_SPACE, PEAK_SPACE, ALLOC_SPACE };
+
+/* What one object's frames hide, in one column. */
+struct tally {
+	u64 without_names, without_lines;
+	const struct row *last_without_names, *last_without_lines; /* so that each counts once */
+};
+
+/* Nobody looks for a leak in strdup() or operator new, but in their callers. */
+static bool is_runtime(const struct object *object)
+{
+	static const char *const starts[] = { "libc.so",   "libc-",	"ld-",	    "libpthread",
+					      "libstdc++", "libc++",	"libgcc_s", "libmemtrace",
+					      "[vdso]" };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(starts); i++)
+		if (starts_with(base_name(object->path), starts[i]))
+			return true;
+	return !*object->path;
+}
+
+/* Code that has no name is called "object+0xoffset". */
+static bool has_name(const struct frame *frame)
+{
+	const char *file = base_name(frame->object->path), *name = frame->function->name;
+
+	return !starts_with(name, file) || !starts_with(name + strlen(file), "+0x");
+}
+
+/* Its runtime names generated code, and has no way to give lines. */
+static bool is_resolved(const struct frame *frame)
+{
+	return frame->line || (frame->object->path[0] == '[' && has_name(frame));
+}
+
+static void count_frame(struct tally *tally, const struct frame *frame, const struct row *row,
+			u64 value)
+{
+	if (tally->last_without_lines != row)
+		tally->without_lines += value;
+	tally->last_without_lines = row;
+	if (has_name(frame))
+		return;
+	if (tally->last_without_names != row)
+		tally->without_names += value;
+	tally->last_without_names = row;
+}
+
+/* The frames that matter are those up to the first that says where it is. */
+static void count_rows(const struct summary *summary, unsigned int column, struct tally *tallies)
+{
+	const struct catalog *catalog = &summary->model->catalog;
+	frame_list frames = {};
+
+	vec_for_each(row, &summary->rows) {
+		if (!row->values[column])
+			continue;
+		list_frames(catalog, row->stack, &frames);
+		vec_for_each(frame, &frames) {
+			if (is_runtime(frame->object))
+				continue;
+			if (is_resolved(frame))
+				break;
+			count_frame(&tallies[frame->object - catalog->objects.at], frame, row,
+				    row->values[column]);
+		}
+	}
+	vec_free(&frames);
+}
+
+/* Missing names are the worse lack, whatever the share of the missing lines. */
+static bool is_worse(const struct unnamed_file *a, const struct unnamed_file *b)
+{
+	return a->lacks_names == b->lacks_names ? a->share > b->share : a->lacks_names;
+}
+
+/* @worst is indexed by object. */
+static void weigh_column(const struct summary *summary, unsigned int column,
+			 struct unnamed_file *worst)
+{
+	const struct catalog *catalog = &summary->model->catalog;
+	autofree struct tally *tallies = zalloc(catalog->objects.count * sizeof(*tallies));
+	double total = (double)max(summary->totals[column], 1);
+	size_t id;
+
+	count_rows(summary, column, tallies);
+	for (id = 0; id < catalog->objects.count; id++) {
+		struct unnamed_file file = { .object = &catalog->objects.at[id], .column = column };
+		double nameless = (double)tallies[id].without_names / total;
+
+		file.lacks_names = nameless >= LARGE_SHARE;
+		file.share = file.lacks_names ? nameless : (double)tallies[id].without_lines / total;
+		if (file.share >= LARGE_SHARE && is_worse(&file, &worst[id]))
+			worst[id] = file;
+	}
+}
+
+static int compare_files(const void *left, const void *right)
+{
+	const struct unnamed_file *a = left, *b = right;
+
+	if (a->share != b->share)
+		return a->share > b->share ? -1 : 1;
+	return compare((uintptr_t)a->object, (uintptr_t)b->object);
+}
+
+unnamed_list find_unnamed_files(const struct summary *summary)
+{
+	size_t i, nr_objects = summary->model->catalog.objects.count;
+	autofree struct unnamed_file *worst = zalloc(nr_objects * sizeof(*worst));
+	unnamed_list files = {};
+
+	for (i = 0; i < ARRAY_SIZE(heap_columns); i++)
+		weigh_column(summary, heap_columns[i], worst);
+	if (!recording_has_heap(&summary->model->recording))
+		weigh_column(summary, PAGE_FAULTS, worst);
+	for (i = 0; i < nr_objects; i++)
+		if (worst[i].object)
+			vec_push(&files, worst[i]);
+	vec_sort(&files, compare_files);
+	return files;
+}
