@@ -2,7 +2,7 @@
 /* docs/report-json.md has the keys. Programs depend on them: add, and never rename. */
 #include "analysis/oom.h"
 #include "analysis/types.h"
-#include "export/caveats.h"
+#include "report/naming.h"
 #include "report/report.h"
 
 #include <json-c/json.h>
@@ -99,6 +99,7 @@ static void fill_caveats(const struct report *report, json_object *list)
 {
 	caveat_list caveats = list_caveats(report->model);
 
+	add_naming_notes(&caveats, &report->summary);
 	vec_for_each(caveat, &caveats)
 		add_text(list, NULL, *caveat);
 	free_caveats(&caveats);

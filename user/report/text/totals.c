@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What was recorded, and its totals. */
-#include "export/caveats.h"
+#include "report/naming.h"
 #include "report/text/sections.h"
 
 #include <sys/wait.h>
@@ -9,6 +9,7 @@ static void print_caveats(const struct report *report)
 {
 	caveat_list caveats = list_caveats(report->model);
 
+	add_naming_notes(&caveats, &report->summary);
 	vec_for_each(caveat, &caveats)
 		fprintf(report->out, "%s%s\n", is_warning(*caveat) ? "" : "note: ", *caveat);
 	free_caveats(&caveats);
