@@ -52,6 +52,10 @@ $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
 $(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection))
 $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
+$(eval $(call variant,chain,parts/chain.c,))
+$(eval $(call variant,libchain.so,parts/chain.c,-shared -fPIC -falign-functions=4096))
+$(eval $(call variant,libchain-joined.so,parts/chain.c,-shared -fPIC -falign-functions=4096 -z noseparate-code))
+$(eval $(call variant,libchain-huge.so,parts/chain.c,-shared -fPIC -z max-page-size=0x200000))
 
 $(to)/known_totals-musl $(to)/known_totals-musl-static $(to)/callocs: compiler = musl-gcc
 $(to)/arena-c++: compiler = $(CXX) -x c++
@@ -59,6 +63,9 @@ $(to)/namesake: $(to)/namesake-second.o
 $(to)/namesake: private extra = $@-second.o
 $(to)/control_flow: $(to)/libtoy_malloc.so
 $(to)/control_flow: private extra = $(beside) -ltoy_malloc
+$(to)/moved_code: $(to)/libchain.so
+$(to)/moved_code: private extra = $(beside) -lchain
+$(to)/ciphers: private extra = -lcrypto
 $(to)/heaps: private extra = $(beside)
 $(to)/faulty_reader: user/base/decode.c
 $(to)/faulty_reader: private extra = -Iuser user/base/decode.c
