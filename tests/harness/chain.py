@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """The stack that tests/workloads/parts/chain.c allocates from, as its source gives it."""
 
-from .cases import ROOT, equal
+from .cases import equal
 from .readers import line_of, profile
 
-SOURCE = ROOT / "tests/workloads/parts/chain.c"
 CHAIN_BYTES = 43210
 CALLS = {"chain_inlined": "use(malloc(", "chain_static": "use(chain_inlined(", "chain_exported": "use(chain_static("}
 

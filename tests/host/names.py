@@ -2,14 +2,13 @@
 """Names and lines from each form of debug information, and what the report says where there is none."""
 
 import re
-import shlex
 
 from harness.cases import contains, equal, host
-from harness.chain import SOURCE, chain_samples, check_chain
+from harness.chain import chain_samples, check_chain
 from harness.readers import report
 
-BUILD = f"""
-    build() {{ gcc -O2 -D_GNU_SOURCE {shlex.quote(str(SOURCE))} "$@"; }}
+BUILD = """
+    build() { gcc -O2 -D_GNU_SOURCE "$PROJECT/tests/workloads/parts/chain.c" "$@"; }
 """
 
 
@@ -39,15 +38,14 @@ def mini_debug_info(run):
     build -g3 -Wl,--compress-debug-sections="$EACH" -o chain
     readelf -tW chain >sections
     record -- ./chain
-    mkdir debug
-    objcopy --only-keep-debug --compress-debug-sections="$EACH" chain debug/chain.debug
+    objcopy --only-keep-debug --compress-debug-sections="$EACH" chain chain.debug
     strip chain
     record_to stripped.fxt -- ./chain
 """, each=["zlib", "zlib-gnu", "zstd"])
 def compressed_dwarf(run):
     contains(run.text("sections"), {"zlib": "ZLIB", "zlib-gnu": ".zdebug_info", "zstd": "ZSTD"}[run.each])
     check_chain(run)
-    check_chain(run, "stripped.fxt", "--symbols", "debug")
+    check_chain(run, "stripped.fxt", "--symbols", ".")
 
 
 @host(BUILD + """
@@ -84,9 +82,8 @@ def a_dwarf_package(run):
 
 
 @host(BUILD + """
-    mkdir debug
-    cp "$(command -v chain)" debug
-    strip -o stripped debug/chain
+    cp "$(command -v chain)" .
+    strip -o stripped chain
     build -o plain
     build -s -Wl,--build-id=none -o anonymous
     for program in stripped plain anonymous; do
@@ -101,5 +98,5 @@ def the_report_says_what_is_missing(run):
     contains(run.fxtread("report", "stripped.fxt").stdout, f"note: {note}")
     contains("".join(naming_notes(run, "plain.fxt")), "/plain lacks line numbers for 100%", "with -g")
     contains("".join(naming_notes(run, "anonymous.fxt")), "/anonymous lacks function names", "no build id")
-    equal(naming_notes(run, "stripped.fxt", "--symbols", "debug") + naming_notes(run), [])
+    equal(naming_notes(run, "stripped.fxt", "--symbols", ".") + naming_notes(run), [])
     assert report(run, "stripped.fxt")["complete"]

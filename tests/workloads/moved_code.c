@@ -43,14 +43,16 @@ static void *copy_of(struct span code)
 	return memcpy(copy, code.start, code.size);
 }
 
+/* For MAP_HUGETLB, the library must leave the rest of the huge page unused. */
 static void map_over(struct span code, int flags)
 {
+	long size = flags & MAP_HUGETLB ? HUGE_PAGE : code.size;
 	void *copy = copy_of(code);
 
 	flags |= MAP_PRIVATE | MAP_ANONYMOUS | MAP_FIXED;
-	CHECK(mmap(code.start, code.size, READ_WRITE, flags, -1, 0) == code.start);
+	CHECK(mmap(code.start, size, READ_WRITE, flags, -1, 0) == code.start);
 	memcpy(code.start, copy, code.size);
-	CHECK(mprotect(code.start, code.size, READ_EXECUTE) == 0);
+	CHECK(mprotect(code.start, size, READ_EXECUTE) == 0);
 }
 
 static void remap_over(struct span code)
@@ -72,22 +74,17 @@ static void map_memfd_over(struct span code)
 	close(fd);
 }
 
-static struct span huge_page_of(const void *function)
-{
-	return (struct span){ (char *)((long)function & -HUGE_PAGE), HUGE_PAGE };
-}
-
 static void move_code(const char *how)
 {
 	struct span code = {};
 
-	CHECK(dl_iterate_phdr(find_code, &code) && code.size > PAGE);
+	CHECK(dl_iterate_phdr(find_code, &code));
 	if (!strcmp(how, "mmap"))
 		map_over(code, 0);
 	else if (!strcmp(how, "part"))
 		map_over((struct span){ code.start + PAGE, code.size - PAGE }, 0);
 	else if (!strcmp(how, "hugetlb"))
-		map_over(huge_page_of(chain_exported), MAP_HUGETLB);
+		map_over(code, MAP_HUGETLB);
 	else if (!strcmp(how, "mremap"))
 		remap_over(code);
 	else
