@@ -115,7 +115,7 @@ void forget_code(void);
 /* Whether @path is among the system's files, which do not vanish just after they are loaded. */
 bool is_installed(const char *path);
 
-/* loader.c */
+/* loads.c */
 void look_for_new_library(const struct frame *caller);
 
 /* musl has no such thing. */
