@@ -7,7 +7,8 @@
 
 struct mt_maps_line {
 	__u64 start, end, offset, inode;
-	bool writable, executable, shared;
+	__u64 major, minor; /* of the file's device */
+	bool readable, writable, executable, shared;
 	const char *path;
 };
 
@@ -43,6 +44,7 @@ static inline bool mt_take_permissions(const char **text, struct mt_maps_line *l
 
 	if (strnlen(*text, sizeof(*field)) < sizeof(*field))
 		return false;
+	line->readable = field->read == 'r';
 	line->writable = field->write == 'w';
 	line->executable = field->execute == 'x';
 	line->shared = field->sharing == 's';
@@ -53,12 +55,10 @@ static inline bool mt_take_permissions(const char **text, struct mt_maps_line *l
 /* "START-END rwxp OFFSET MAJOR:MINOR INODE   PATH" */
 static inline bool mt_parse_maps_line(const char *text, struct mt_maps_line *line)
 {
-	__u64 major, minor;
-
 	if (!mt_take_number(&text, 16, '-', &line->start) ||
 	    !mt_take_number(&text, 16, ' ', &line->end) || !mt_take_permissions(&text, line) ||
 	    !mt_take_number(&text, 16, ' ', &line->offset) ||
-	    !mt_take_number(&text, 16, ':', &major) || !mt_take_number(&text, 16, ' ', &minor) ||
+	    !mt_take_number(&text, 16, ':', &line->major) || !mt_take_number(&text, 16, ' ', &line->minor) ||
 	    !mt_take_number(&text, 10, ' ', &line->inode))
 		return false;
 	line->path = text + strspn(text, " ");

@@ -74,6 +74,14 @@ enum mt_type {
 	MT_SAVED_POOL,
 	MT_SAVED_SITES,
 	MT_SAVED_PROCESS,
+	/* Only in files. */
+	MT_BOOKS,
+	MT_PAGED,
+	MT_FAILED,
+	/* Only in rings: what a program does to one of its allocator's separate heaps. */
+	MT_HEAP_DESTROY, /* frees all of its blocks */
+	MT_HEAP_DELETE, /* its blocks live on */
+	MT_HEAP_DEFAULT, /* it takes the thread's calls that name no heap */
 	MT_NR_TYPES,
 };
 
@@ -118,7 +126,7 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 /* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
 #define MT_COARSE_TICK 16384ULL
 
-/* Of a process's resident bytes. */
+/* Of what the kernel charges to a process. They are in the order of their records' arguments. */
 enum mt_part {
 	MT_PART_HEAP,
 	MT_PART_RETAINED,
@@ -129,8 +137,21 @@ enum mt_part {
 	MT_PART_OLDER,
 	MT_PART_OTHER,
 	MT_PART_TRIMMABLE, /* of the retained part, and so not added to the others */
+	MT_NR_BREAKDOWN_PARTS,
+	/* The rest are in a books record. */
+	MT_PART_STATIC = MT_NR_BREAKDOWN_PARTS,
+	MT_PART_LAZY_FREE,
+	MT_PART_HUGETLB,
+	MT_PART_TRACER,
+	MT_NR_RESIDENT_PARTS,
+	MT_PART_SWAP = MT_NR_RESIDENT_PARTS,
+	MT_PART_PAGE_TABLES,
+	MT_PART_SWAPPED_HEAP, /* of the swap part, and so not added to the others */
 	MT_NR_PARTS,
 };
+
+/* In map.flags, above mmap's own: the call was shmat, or shmdt, which gives no size. */
+#define MT_MAP_SEGMENT (1ULL << 32)
 
 /* An exit.status, where nothing saw the process end. */
 #define MT_STATUS_UNKNOWN 0xffffffffU
@@ -140,8 +161,11 @@ union mt_args {
 	__u64 word[MT_MAX_ARGS];
 	__u64 stack;
 	struct mt_heap_call {
-		__u64 stack, address, size, old, pool, nested, caller, age;
+		__u64 stack, address, size, old, pool, nested, caller, age, heap, outer_size;
 	} heap;
+	struct {
+		__u64 stack, size, count, age, is_mapping, limit, mapped;
+	} failed;
 	struct mt_map_call {
 		__u64 stack, address, size, old, old_size, prot, flags, fd, offset, error;
 	} map;
@@ -203,7 +227,11 @@ union mt_args {
 	struct {
 		__u64 continued;
 	} resident;
-	__u64 parts[MT_NR_PARTS];
+	__u64 parts[MT_NR_BREAKDOWN_PARTS];
+	struct {
+		__u64 parts[MT_NR_PARTS - MT_NR_BREAKDOWN_PARTS];
+		__u64 charged, proportional, processes;
+	} books;
 	struct {
 		__u64 limit, rss;
 	} oom;
@@ -255,7 +283,7 @@ enum mt_text_position {
 	MT_TEXT_OBJECT_BUILD_ID = 1,
 	MT_TEXT_LOCATION_LINES = 0,
 	MT_TEXT_STACK_LOCATIONS = 0,
-	MT_TEXT_SITES = 0, /* of resident and saved_sites */
+	MT_TEXT_SITES = 0, /* of resident, paged and saved_sites */
 	MT_TEXT_IDENTITY_USER = 0,
 	MT_TEXT_IDENTITY_CGROUP = 1,
 	MT_TEXT_GROUP_CGROUP = 0,
@@ -291,7 +319,8 @@ struct mt_layout {
 #define MT_TEXTS(...) .nr_texts = MT_COUNT(__VA_ARGS__), .texts = { __VA_ARGS__ }
 #define MT_HEAP_CALL \
 	.pointers = MT_BIT(heap.address) | MT_BIT(heap.old) | MT_BIT(heap.caller), \
-	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller", "age")
+	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller", "age", "heap", \
+		"outer_size")
 #define MT_MAP_CALL \
 	.pointers = MT_BIT(map.address) | MT_BIT(map.old), \
 	MT_ARGS("stack", "address", "size", "old", "old_size", "prot", "flags", "fd", "offset", "error")
@@ -410,6 +439,18 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_ARGS("started", "ended", "state", "status", "flags", "peak_rss",
 				    "earlier_peak_rss", "peak_heap", "older_frees", "count"),
 			    MT_TEXTS("path") },
+	[MT_BOOKS]	= { .name = "books", .form = MT_BLOB,
+			    MT_ARGS("static", "lazy_free", "hugetlb", "tracer", "swap", "page_tables",
+				    "swapped_heap", "charged", "proportional", "processes") },
+	[MT_PAGED]	= { .name = "paged", .form = MT_BLOB, MT_ARGS("continued"),
+			    MT_TEXTS("sites") },
+	[MT_FAILED]	= { .name = "failed_allocation",
+			    MT_ARGS("stack", "size", "count", "age", "is_mapping", "limit", "mapped"),
+			    MT_TEXTS("name"),
+			    .always = MT_BIT(failed.size) },
+	[MT_HEAP_DESTROY] = { .name = "heap_destroy", MT_HEAP_CALL },
+	[MT_HEAP_DELETE] = { .name = "heap_delete", MT_HEAP_CALL },
+	[MT_HEAP_DEFAULT] = { .name = "heap_default", MT_HEAP_CALL },
 };
 /* clang-format on */
 

@@ -124,7 +124,7 @@ static void read_site(struct history *history, u32 index, const struct model *fr
 static void read_rss(struct history *history, u32 index, const struct process *process)
 {
 	set_level(history, SERIES_RSS, index,
-		  has_live_space(process) ? rss_total(&process->rss) : 0);
+		  has_live_space(process) ? rss_and_swap(&process->rss) : 0);
 }
 
 /* Cgroups are only ever added, so their indexes are the same in every snapshot. */

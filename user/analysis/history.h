@@ -15,7 +15,7 @@ enum series {
 	SERIES_LIVE,
 	SERIES_MAPPED,
 	SERIES_FAULTED,
-	/* this for each process, */
+	/* this for each process, with its swap, */
 	SERIES_RSS,
 	/* and these for each cgroup. */
 	SERIES_SHARED,

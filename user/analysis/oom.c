@@ -192,11 +192,21 @@ static void find_growth_outside_processes(struct oom_cause *cause, const struct 
 	}
 }
 
+static u64 victim_swap(const struct model *model, const struct oom_kill *kill)
+{
+	u64 swap = 0;
+
+	vec_for_each(process, &model->processes)
+		if ((*process)->pid == kill->pid && (*process)->started <= kill->time)
+			swap = (*process)->rss.swap;
+	return swap;
+}
+
 struct oom_cause find_oom_cause(const struct history *history, const struct oom_kill *kill)
 {
 	size_t until_kill = moments_until(history, kill->time);
 	size_t until_period = moments_until(history, kill->time - min(kill->time, LOOK_BACK));
-	struct oom_cause cause = {};
+	struct oom_cause cause = { .victim_swap = victim_swap(history->model, kill) };
 	struct period period = {};
 
 	if (!until_kill)

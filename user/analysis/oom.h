@@ -7,13 +7,14 @@
 
 struct grown_process {
 	const struct process *process;
-	s64 grew, rss;
+	s64 grew, rss; /* both with what is in swap */
 	growth_list stacks; /* the few that grew most */
 };
 
 struct oom_cause {
 	u64 since; /* 0 if the history does not reach back before the kill */
 	VEC(struct grown_process) processes; /* the few that grew most, in that order */
+	u64 victim_swap;
 	s64 shared_grew, slab_grew; /* outside processes; 0 unless it is a large share */
 };
 

@@ -39,6 +39,13 @@ struct resident_site {
 	u64 touched, idle, pinned;
 };
 
+/* An item of a paged record's sites. */
+struct paged_site {
+	u32 tid, stack;
+	u64 swapped; /* of its live blocks */
+	u64 touched_mapped; /* of its direct mappings, resident or in swap */
+};
+
 /* An item of a saved_sites record begins with these, and its totals follow. */
 struct saved_site_key {
 	u32 tid, stack;
@@ -67,7 +74,12 @@ static inline bool is_annotation(enum mt_type type)
 
 static inline bool has_stack(enum mt_type type)
 {
-	return type >= MT_MALLOC && type <= MT_COUNTED;
+	return (type >= MT_MALLOC && type <= MT_COUNTED) || type == MT_FAILED;
+}
+
+static inline bool changes_heap(enum mt_type type)
+{
+	return type >= MT_HEAP_DESTROY && type <= MT_HEAP_DEFAULT;
 }
 
 /* Those that give a thread its name, in MT_TEXT_NAME. */

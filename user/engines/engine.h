@@ -17,6 +17,7 @@
 #include "symbols/cfi.h"
 
 #include <memtrace/device.h>
+#include <memtrace/maps.h>
 
 struct engine_settings {
 	const char *device;
@@ -119,6 +120,9 @@ struct engine_ops {
 			    const struct unwind_table *table);
 	/* Returns false if it must stay. Otherwise its id may come to name another file. */
 	bool (*forget_object)(struct engine *engine, u32 object, u64 unmapped_since);
+
+	/* Whether the engine put this into a traced process. */
+	bool (*owns_mapping)(struct engine *engine, const struct mt_maps_line *line);
 
 	/* These three are called between batches of records. */
 	void (*maintain)(struct engine *engine, const struct engine_progress *progress);

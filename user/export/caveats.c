@@ -61,8 +61,8 @@ static void add_unmatched_frees(caveat_list *caveats, const struct model *model)
 /* A process that is killed is not scanned at its exit. Returns 0 unless it grew notably since. */
 static u64 growth_since_scan(const struct model *model, const struct process *process)
 {
-	u64 scanned = explained_rss(process);
-	u64 last = rss_total(&process->rss);
+	u64 scanned = books_in_use(&process->books);
+	u64 last = rss_and_swap(&process->rss);
 	bool scan_was_due = scanned || recording_has_heap(&model->recording);
 
 	if (process->state != PROCESS_EXITED || !scan_was_due)

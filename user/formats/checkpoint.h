@@ -39,6 +39,7 @@ struct saved_site_totals {
 	u64 touched, idle, pinned;
 	u64 double_frees, invalid_frees;
 	u64 unknown_name_releases, wrong_size_releases, missing_item_releases;
+	u64 swapped, touched_mapped;
 };
 
 /* Stored as it lies. */

@@ -88,6 +88,17 @@ static const char *check_resident(const struct reader *reader, const struct mt_e
 	return NULL;
 }
 
+static const char *check_paged(const struct reader *reader, const struct mt_event *event)
+{
+	const struct paged_site *sites = event->text[MT_TEXT_SITES].data;
+	size_t i;
+
+	for (i = 0; i < event->text[MT_TEXT_SITES].size / sizeof(*sites); i++)
+		if (!is_defined_or_none(reader, MT_STACK, sites[i].stack))
+			return "a paged record names an undefined stack";
+	return NULL;
+}
+
 static const char *check_saved_sites(const struct reader *reader, const struct mt_event *event)
 {
 	const u64 *words = event->text[MT_TEXT_SITES].data;
@@ -128,6 +139,8 @@ static const char *check_call(const struct reader *reader, const struct mt_event
 		if (problem)
 			return problem;
 	}
+	if (unlikely(event->type == MT_FAILED) && event->text[MT_TEXT_NAME].size > MAX_TEXT_BYTES)
+		return "a text is over the limit of 8,000 bytes";
 	if (likely(is_within_memory(event)))
 		return NULL;
 	if (is_mapping_call(event->type))
@@ -147,7 +160,7 @@ static bool has_overlong_text(const struct mt_event *event)
 
 static const char *check_stackless(struct reader *reader, const struct mt_event *event)
 {
-	if (event->type >= MT_RELEASING && event->type <= MT_HOLD)
+	if ((event->type >= MT_RELEASING && event->type <= MT_HOLD) || changes_heap(event->type))
 		return "a record belongs in a ring, not in a file";
 	if (event->type == MT_RESIDENT)
 		return check_resident(reader, event);
@@ -155,6 +168,8 @@ static const char *check_stackless(struct reader *reader, const struct mt_event 
 		return "a text is over the limit of 8,000 bytes";
 	if (is_definition(event->type))
 		return check_definition(reader, event);
+	if (event->type == MT_PAGED)
+		return check_paged(reader, event);
 	if (event->type == MT_SAVED_SITES)
 		return check_saved_sites(reader, event);
 	if (event->type == MT_SAVED_POOL && !is_defined(reader, MT_POOL, event->arg.saved_pool.id))

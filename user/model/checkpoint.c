@@ -85,15 +85,65 @@ static void put_cgroup_reading(struct writer *writer, const char *path,
 	put(writer, &event);
 }
 
-/* The start and the OOM kills keep their times. All that follows has the time of the last event. */
+static void put_books(struct writer *writer, const struct books *books)
+{
+	struct mt_event breakdown = {}, rest = {};
+
+	if (!books->time)
+		return;
+	books_encode(books, &breakdown, &rest);
+	put(writer, &breakdown);
+	put(writer, &rest);
+}
+
+static void put_failure(struct writer *writer, const struct failure *failure)
+{
+	struct mt_event event = { .type = MT_FAILED };
+
+	event.arg.failed.stack = failure->stack;
+	event.arg.failed.size = failure->size;
+	event.arg.failed.count = failure->count;
+	event.arg.failed.age = writer->time - failure->time;
+	event.arg.failed.is_mapping = failure->is_mapping;
+	event.arg.failed.limit = failure->limit;
+	event.arg.failed.mapped = failure->mapped;
+	event.text[MT_TEXT_NAME] = clipped(failure->name);
+	writer->pid = failure->pid;
+	put(writer, &event);
+}
+
+static void put_together(struct writer *writer)
+{
+	writer->time = max(writer->time, writer->model->together.time);
+	writer->pid = 0;
+	put_books(writer, &writer->model->together);
+}
+
+/* These keep their times, and so must be put in order. */
+static void put_dated(struct writer *writer)
+{
+	const struct model *model = writer->model;
+	bool has_put_together = false;
+
+	vec_for_each(kill, &model->oom_kills) {
+		if (!has_put_together && model->together.time <= kill->time) {
+			put_together(writer);
+			has_put_together = true;
+		}
+		put_oom_kill(writer, kill);
+	}
+	if (!has_put_together)
+		put_together(writer);
+}
+
+/* All that follows the start and the dated records has the time of the last event. */
 static void put_recording(struct writer *writer)
 {
 	const struct model *model = writer->model;
 
 	writer->time = model->recording.started;
 	put_trace_record(writer, &model->recording);
-	vec_for_each(kill, &model->oom_kills)
-		put_oom_kill(writer, kill);
+	put_dated(writer);
 
 	writer->time = model->recording.ended;
 	writer->pid = 0;
@@ -256,6 +306,8 @@ static void put_mapping(void *context, const struct range *range)
 	event.arg.map.size = range->end - range->start;
 	if (range->bias == MAPPED_AS_STACK)
 		event.arg.map.flags = MAP_STACK;
+	if (range->bias == MAPPED_AS_SEGMENT)
+		event.arg.map.flags = MAP_SHARED | MT_MAP_SEGMENT;
 	put(writer, &event);
 }
 
@@ -284,6 +336,8 @@ void save_site_totals(struct saved_site_totals *sum, const struct site *site)
 	sum->touched += site->touched;
 	sum->idle += site->idle;
 	sum->pinned += site->pinned;
+	sum->swapped += site->swapped;
+	sum->touched_mapped += site->touched_mapped;
 	sum->double_frees += site->misuses[DOUBLE_FREE];
 	sum->invalid_frees += site->misuses[INVALID_FREE];
 	sum->unknown_name_releases += site->misuses[UNKNOWN_NAME];
@@ -320,16 +374,6 @@ static void free_sum(struct process_sum *sum)
 	vec_free(&sum->sites);
 }
 
-static void put_breakdown(struct writer *writer, const struct process *process)
-{
-	struct mt_event event = { .type = MT_BREAKDOWN };
-
-	if (!process->parts_time)
-		return;
-	memcpy(event.arg.parts, process->parts, sizeof(process->parts));
-	put(writer, &event);
-}
-
 static void put_saved_process(struct writer *writer, const struct process *process)
 {
 	struct saved_process saved = {
@@ -359,7 +403,7 @@ static void put_sum(struct writer *writer, const struct process_sum *sum)
 {
 	size_t done = 0;
 
-	put_breakdown(writer, &sum->process);
+	put_books(writer, &sum->process.books);
 	while (done < sum->sites.count) {
 		struct mt_event event;
 
@@ -476,6 +520,8 @@ int checkpoint_write(const struct model *model, struct sink *sink, bool with_blo
 	put_recording(&writer);
 	if (writer.failed || catalog_write(&model->catalog, sink, writer.time))
 		return -1;
+	vec_for_each(failure, &model->failures)
+		put_failure(&writer, failure);
 	/*
 	 * The totals come before the replayed blocks, so that those set no new peak, and again
 	 * after them, because the replay adds to the histograms.

@@ -26,6 +26,8 @@ static inline struct process *process_of(struct model *model, const struct mt_ev
 u32 site_lookup(struct model *model, struct site_key key);
 void sites_apply_sample(struct model *model, const struct mt_event *event);
 void sites_apply_resident(struct model *model, const struct mt_event *event);
+void sites_set_paged(struct model *model, struct site *site, u64 swapped, u64 touched_mapped);
+void sites_apply_paged(struct model *model, const struct mt_event *event);
 
 /* The key of the site in @process at which an event with a stack happened. */
 static inline struct site_key site_key_of(const struct process *process,
@@ -71,7 +73,9 @@ void mappings_apply(struct model *model, const struct mt_event *event);
 
 /* machine.c */
 void machine_apply_oom_kill(struct model *model, const struct mt_event *event);
+void machine_apply_failure(struct model *model, const struct mt_event *event);
 void machine_apply_cgroup(struct model *model, const struct mt_event *event);
+void machine_apply_together(struct model *model, const struct mt_event *event);
 
 /* checkpoint.c */
 struct saved_totals save_totals(const struct model *model);

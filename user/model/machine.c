@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* OOM kills, and the memory of cgroups and of the machine. */
+/* OOM kills and failed allocations, and the memory of groups of processes and of the machine. */
 #include "model/internal.h"
 
 #define MAX_OOM_KILLS 1000
+#define MAX_FAILURES 1000
 #define MAX_CGROUPS 4096
 
 static void drop_oldest_kill(struct model *model)
@@ -36,6 +37,48 @@ void machine_apply_oom_kill(struct model *model, const struct mt_event *event)
 	kill->cgroup = model_string(model, event->text[MT_TEXT_OOM_CGROUP]);
 	if (victim)
 		set_final_rss(victim, kill->rss);
+}
+
+static struct failure *find_failure(struct model *model, const struct mt_event *event)
+{
+	vec_for_each(failure, &model->failures)
+		if (failure->pid == event->pid && failure->stack == event->arg.failed.stack)
+			return failure;
+	return NULL;
+}
+
+/* With too many, the last place goes to the newest, which may be the one that was fatal. */
+static struct failure *add_failure(struct model *model, const struct mt_event *event)
+{
+	struct failure failure = {
+		.time = event->time - min(event->time, event->arg.failed.age),
+		.limit = event->arg.failed.limit,
+		.mapped = event->arg.failed.mapped,
+		.pid = event->pid,
+		.stack = event->arg.failed.stack,
+		.name = model_string(model, event->text[MT_TEXT_NAME]),
+		.is_mapping = event->arg.failed.is_mapping,
+	};
+
+	if (model->failures.count == MAX_FAILURES)
+		model->failures.count--;
+	vec_push(&model->failures, failure);
+	return &model->failures.at[model->failures.count - 1];
+}
+
+void machine_apply_failure(struct model *model, const struct mt_event *event)
+{
+	struct failure *failure = find_failure(model, event) ?: add_failure(model, event);
+
+	failure->size = max(failure->size, event->arg.failed.size);
+	failure->count += max(event->arg.failed.count, 1);
+}
+
+void machine_apply_together(struct model *model, const struct mt_event *event)
+{
+	books_apply(&model->last_together, event);
+	if (model->last_together.charged > model->together.charged)
+		model->together = model->last_together;
 }
 
 void machine_apply_cgroup(struct model *model, const struct mt_event *event)

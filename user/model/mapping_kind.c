@@ -5,7 +5,7 @@
 /* As in __GI___libc_malloc and _rjem_malloc. */
 static const char *skip_allocator_prefixes(const char *function)
 {
-	static const char *const prefixes[] = { "GI_", "libc_", "je_", "rjem_", "tc_", "mi_" };
+	static const char *const prefixes[] = { "GI_", "libc_", "je_", "rjem_", "tc_", "mi_", "scalable_" };
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(prefixes); i++) {
@@ -16,20 +16,34 @@ static const char *skip_allocator_prefixes(const char *function)
 	return function;
 }
 
+/* jemalloc's and mimalloc's, which may have any prefix. */
+static bool is_allocator_internal(const char *function)
+{
+	static const char *const parts[] = { "mallocx",	     "rallocx",	  "malloc_default",
+					     "malloc_init_hard", "pages_map", "mi_os_alloc",
+					     "mi_malloc_generic" };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(parts); i++)
+		if (strstr(function, parts[i]))
+			return true;
+	return false;
+}
+
 static bool is_allocator_function(const char *function)
 {
 	static const char *const names[] = { "malloc",	       "calloc",	  "realloc",
 					     "free",	       "memalign",	  "posix_memalign",
 					     "aligned_alloc",  "valloc",	  "pvalloc",
-					     "mallocx",	       "rallocx",	  "sysmalloc",
-					     "malloc_default", "malloc_init_hard" };
+					     "sysmalloc" };
 	const char *name = skip_allocator_prefixes(function);
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(names); i++)
 		if (!strcmp(name, names[i]))
 			return true;
-	return starts_with(name, "tcmalloc::");
+	return is_allocator_internal(name) || starts_with(name, "tcmalloc::") ||
+	       starts_with(name, "rml::internal::");
 }
 
 static bool is_allocator_library(const char *path)
@@ -37,7 +51,7 @@ static bool is_allocator_library(const char *path)
 	const char *name = base_name(path);
 
 	return starts_with(name, "libjemalloc") || starts_with(name, "libtcmalloc") ||
-	       starts_with(name, "libmimalloc");
+	       starts_with(name, "libmimalloc") || starts_with(name, "libtbbmalloc");
 }
 
 enum mapping_kind mapping_kind_of_caller(const char *object_path, const char *function)

@@ -3,7 +3,7 @@
 #ifndef MODEL_MAPPING_KIND_H
 #define MODEL_MAPPING_KIND_H
 
-enum mapping_kind { MAPPED_DIRECTLY, MAPPED_BY_ALLOCATOR, MAPPED_AS_STACK };
+enum mapping_kind { MAPPED_DIRECTLY, MAPPED_BY_ALLOCATOR, MAPPED_AS_STACK, MAPPED_AS_SEGMENT };
 
 enum mapping_kind mapping_kind_of_caller(const char *object_path, const char *function);
 

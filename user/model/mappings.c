@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* mmap, munmap, mremap and brk, in whole pages as the kernel does them. */
+/* mmap, munmap, mremap, brk, shmat and shmdt, in whole pages as the kernel does them. */
 #include "model/internal.h"
 
 #include <linux/mman.h>
+
+/* Unless a mapping's flags choose another size. */
+#define DEFAULT_HUGE_PAGE_BYTES (2ULL << 20)
 
 struct mapping_call {
 	struct model *model;
@@ -29,6 +32,8 @@ static enum mapping_kind kind_of(const struct model *model, const struct mt_even
 {
 	if (event->type == MT_BRK)
 		return MAPPED_BY_ALLOCATOR;
+	if (event->type == MT_MMAP && event->arg.map.flags & MT_MAP_SEGMENT)
+		return MAPPED_AS_SEGMENT;
 	if (event->type == MT_MMAP && event->arg.map.flags & (MAP_STACK | MAP_GROWSDOWN))
 		return MAPPED_AS_STACK;
 	return model->catalog.stacks.at[event->arg.stack].mapping_kind;
@@ -62,13 +67,32 @@ static void move_break(struct mapping_call *call, u64 from, u64 to)
 		unmap(call, to, from - to);
 }
 
+static void detach_segment(struct mapping_call *call, u64 address)
+{
+	const struct range *segment = ranges_find(&call->space->mappings, address, address + 1);
+
+	if (segment && segment->start == address && segment->bias == MAPPED_AS_SEGMENT)
+		unmap(call, address, segment->end - address);
+}
+
+static u64 whole_pages(const struct mt_event *event)
+{
+	const struct mt_map_call *call = &event->arg.map;
+	unsigned int shift = call->flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
+	u64 page = shift ? 1ULL << shift : DEFAULT_HUGE_PAGE_BYTES;
+
+	if (event->type != MT_MMAP || !(call->flags & MAP_HUGETLB) || page > MAX_ADDRESS)
+		return page_round_up(call->size);
+	return (call->size + page - 1) & ~(page - 1);
+}
+
 void mappings_apply(struct model *model, const struct mt_event *event)
 {
 	struct mapping_call call = { .model = model,
 				     .space = process_of(model, event)->space,
 				     .event = event };
 	u64 address = event->arg.map.address;
-	u64 size = page_round_up(event->arg.map.size);
+	u64 size = whole_pages(event);
 
 	if (event->arg.map.error)
 		return;
@@ -77,6 +101,8 @@ void mappings_apply(struct model *model, const struct mt_event *event)
 
 	if (event->type == MT_BRK)
 		move_break(&call, page_round_up(event->arg.map.old), page_round_up(address));
+	else if (event->type == MT_MUNMAP && !size && event->arg.map.flags & MT_MAP_SEGMENT)
+		detach_segment(&call, address);
 	else if (event->type == MT_MUNMAP)
 		unmap(&call, address, size);
 	else

@@ -20,6 +20,8 @@ const struct measure_name measure_names[NR_MEASURES] = {
 	[POOL_ALLOC_SPACE] = { "pool_alloc_space", "bytes" },
 	[POOL_INUSE_OBJECTS] = { "pool_inuse_objects", "count" },
 	[POOL_INUSE_SPACE] = { "pool_inuse_space", "bytes" },
+	[SWAPPED_SPACE] = { "swapped_space", "bytes" },
+	[TOUCHED_MAPPED_SPACE] = { "touched_mapped_space", "bytes" },
 };
 
 static void measure_heap(const struct model *model, const struct site *site, u64 *values)
@@ -56,6 +58,8 @@ bool measure_site(const struct model *model, const struct site *site, u64 values
 	/* Blocks may have been freed since the last scan. */
 	values[TOUCHED_SPACE] = min(site->touched, site->live);
 	values[IDLE_SPACE] = min(site->idle, site->live);
+	values[SWAPPED_SPACE] = min(site->swapped, site->live);
+	values[TOUCHED_MAPPED_SPACE] = min(site->touched_mapped, site->mapped);
 	return memcmp(values, zeros, sizeof(zeros)) != 0;
 }
 
@@ -71,6 +75,10 @@ bool is_measured(const struct model *model, enum measure measure)
 	case POOL_INUSE_OBJECTS:
 	case POOL_INUSE_SPACE:
 		return model->catalog.pools.count > 1; /* entry 0 is no pool */
+	case SWAPPED_SPACE:
+		return model->has_swapped;
+	case TOUCHED_MAPPED_SPACE:
+		return model->has_touched_mappings;
 	default:
 		return true;
 	}

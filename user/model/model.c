@@ -42,6 +42,12 @@ mt_out_of_line void apply_rare(struct model *model, const struct mt_event *event
 		recording_add_losses(&model->recording, event);
 	else if (event->type == MT_RESIDENT)
 		sites_apply_resident(model, event);
+	else if (event->type == MT_PAGED)
+		sites_apply_paged(model, event);
+	else if (is_books_record(event->type) && !event->pid)
+		machine_apply_together(model, event);
+	else if (event->type == MT_FAILED)
+		machine_apply_failure(model, event);
 	else if (event->type == MT_OOM)
 		machine_apply_oom_kill(model, event);
 	else if (event->type == MT_GROUP)
@@ -87,6 +93,7 @@ void model_free(struct model *model)
 	vec_free(&model->pools);
 	map_free(&model->ended_sizes);
 	vec_free(&model->oom_kills);
+	vec_free(&model->failures);
 	vec_free(&model->cgroups);
 	intern_free(&model->string_ids);
 	vec_for_each(string, &model->strings)

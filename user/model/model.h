@@ -9,6 +9,7 @@
 #include "base/map.h"
 #include "base/ranges.h"
 #include "model/blocks.h"
+#include "model/books.h"
 #include "model/catalog.h"
 #include "model/recording.h"
 
@@ -35,7 +36,7 @@ struct process {
 	struct rss rss;
 	u64 peak_rss;
 	u64 earlier_peak_rss; /* of the programs that it ran before this one */
-	u64 parts[MT_NR_PARTS], parts_time; /* of its RSS, at the last scan */
+	struct books books; /* from the last scan */
 	u32 uid;
 	const char *user, *cgroup; /* from model_string(); empty if not known */
 	u64 count; /* 1, or how many ended processes a checkpoint has merged into this one */
@@ -81,7 +82,8 @@ struct site {
 	double objects_at_peak;
 	u64 ever_mapped, mapped;
 	u64 faults, samples;
-	u64 touched, idle, pinned;
+	u64 touched, idle, pinned, swapped; /* of its live blocks, at the last scan */
+	u64 touched_mapped; /* of its direct mappings, likewise */
 	double temporaries; /* freed before their thread allocated again */
 	u64 misuses[NR_MISUSES];
 };
@@ -100,6 +102,18 @@ struct oom_kill {
 	u32 pid;
 	const char *name;
 	const char *cgroup; /* from model_string(); empty if the whole machine ran out */
+};
+
+/* The calls of one stack in one process that were refused memory. */
+struct failure {
+	u64 time; /* of the first; so are @limit and @mapped */
+	u64 size; /* the largest */
+	u64 count;
+	u64 limit; /* on the address space; 0 if there is none, or it is not known */
+	u64 mapped; /* as that limit counts; 0 if not known */
+	u32 pid, stack;
+	const char *name;
+	bool is_mapping;
 };
 
 /* The first and the last reading of a cgroup's memory. */
@@ -143,7 +157,11 @@ struct model {
 	u64 recent_frees[RECENT_FREES]; /* hashes of address and process */
 
 	VEC(struct oom_kill) oom_kills;
+	VEC(struct failure) failures;
 	VEC(struct cgroup_memory) cgroups;
+	/* Proportional shares of several processes: the last reading, and the highest. */
+	struct books last_together, together;
+	bool has_swapped, has_touched_mappings; /* at any scan */
 
 	struct intern string_ids;
 	VEC(char *) strings; /* by id */
@@ -203,15 +221,10 @@ static inline u64 rss_total(const struct rss *rss)
 	return rss->anonymous + rss->file + rss->shared;
 }
 
-/* The RSS that the last scan divided into parts. */
-static inline u64 explained_rss(const struct process *process)
+/* What counts as growth: a page that moves to swap is still the process's. */
+static inline u64 rss_and_swap(const struct rss *rss)
 {
-	u64 total = 0;
-	enum mt_part part;
-
-	for (part = 0; part <= MT_PART_OTHER; part++)
-		total += process->parts[part];
-	return total;
+	return rss_total(rss) + rss->swap;
 }
 
 #endif

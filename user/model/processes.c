@@ -160,11 +160,10 @@ static void apply_rss(struct process *process, const struct mt_event *event)
 	process->peak_rss = max(process->peak_rss, rss_total(rss));
 }
 
-static void apply_breakdown(struct process *process, const struct mt_event *event)
+static void apply_books(struct process *process, const struct mt_event *event)
 {
-	memcpy(process->parts, event->arg.parts, sizeof(process->parts));
-	process->parts_time = event->time;
-	process->peak_rss = max(process->peak_rss, explained_rss(process));
+	books_apply(&process->books, event);
+	process->peak_rss = max(process->peak_rss, books_resident(&process->books));
 }
 
 static void apply_identity(struct model *model, struct process *process,
@@ -186,8 +185,8 @@ static void apply_to_running(struct model *model, const struct mt_event *event)
 		apply_exit(model, process, event);
 	else if (event->type == MT_RSS)
 		apply_rss(process, event);
-	else if (event->type == MT_BREAKDOWN)
-		apply_breakdown(process, event);
+	else if (is_books_record(event->type))
+		apply_books(process, event);
 	else if (event->type == MT_IDENTITY)
 		apply_identity(model, process, event);
 }

@@ -58,6 +58,7 @@ static void restore_site(struct model *model, struct process *space, struct site
 	u64 heap_change = site->key.pool ? 0 : saved->live - site->live;
 
 	set_site_totals(site, saved);
+	sites_set_paged(model, site, saved->swapped, saved->touched_mapped);
 	site->peak_epoch = model->peak_epoch;
 	space->mapped += mapped_change;
 	model->mapped += mapped_change;
@@ -104,7 +105,7 @@ static void restore_end(struct model *model, struct process *process,
 	u64 ended = min(max(saved->ended, process->started), now);
 
 	process_end(model, process, state, ended);
-	process->parts_time = min(process->parts_time, ended);
+	process->books.time = min(process->books.time, ended);
 }
 
 static void restore_process(struct model *model, const struct mt_event *event)

@@ -61,3 +61,40 @@ void sites_apply_resident(struct model *model, const struct mt_event *event)
 		site->pinned = entry->pinned;
 	}
 }
+
+static void forget_last_paged(struct model *model, const struct process *space)
+{
+	vec_for_each(index, &space->sites) {
+		model->sites.at[*index].swapped = 0;
+		model->sites.at[*index].touched_mapped = 0;
+	}
+}
+
+void sites_set_paged(struct model *model, struct site *site, u64 swapped, u64 touched_mapped)
+{
+	site->swapped = swapped;
+	site->touched_mapped = touched_mapped;
+	if (swapped)
+		model->has_swapped = true;
+	if (touched_mapped)
+		model->has_touched_mappings = true;
+}
+
+void sites_apply_paged(struct model *model, const struct mt_event *event)
+{
+	const struct paged_site *entries = event->text[MT_TEXT_SITES].data;
+	size_t count = event->text[MT_TEXT_SITES].size / sizeof(*entries);
+	struct process *space = process_of(model, event)->space;
+	size_t i;
+
+	if (!event->arg.resident.continued)
+		forget_last_paged(model, space);
+	for (i = 0; i < count; i++) {
+		const struct paged_site *entry = &entries[i];
+		struct site_key key = { .process = space->index,
+					.tid = entry->tid,
+					.stack = entry->stack };
+
+		sites_set_paged(model, site_for(model, key), entry->swapped, entry->touched_mapped);
+	}
+}

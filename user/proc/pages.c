@@ -7,9 +7,6 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* The page map is read in chunks, each the size of a huge page. */
-#define CHUNK_PAGES 512
-#define CHUNK_BYTES (CHUNK_PAGES * PAGE_BYTES)
 /* A page with no more live bytes than this is sparse. */
 #define SPARSE_BYTES (PAGE_BYTES / 4)
 #define FRAMES_PER_IDLE_WORD 64
@@ -17,18 +14,27 @@
 #define CLEAR_SOFT_DIRTY "4"
 
 #define PAGEMAP_PRESENT (1ULL << 63)
+#define PAGEMAP_SWAPPED (1ULL << 62)
 #define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
+#define PAGEMAP_EXCLUSIVE (1ULL << 56)
 #define PAGEMAP_SOFT_DIRTY (1ULL << 55)
 #define PAGEMAP_FRAME ((1ULL << 55) - 1)
 
-enum page_state { PAGE_ABSENT, PAGE_RESIDENT, PAGE_IDLE };
+/* Bits of a page's state. The last three go only with the first. */
+#define PAGE_RESIDENT (1U << 0)
+#define PAGE_SWAPPED (1U << 1)
+#define PAGE_ANONYMOUS (1U << 2)
+#define PAGE_EXCLUSIVE (1U << 3)
+#define PAGE_IDLE (1U << 4)
 
 struct chunk {
 	u8 states[CHUNK_PAGES];
-	bool anonymous[CHUNK_PAGES];
 	u16 live[CHUNK_PAGES]; /* bytes */
 	u64 used_at[]; /* only when idle pages are tracked: the last scan that found it used */
 };
+
+/* Stands for every chunk with no page, and stays zeroed. */
+static struct chunk empty_chunk;
 
 /* Returns 0 if it cannot be read. */
 static u64 read_word_at(int fd, u64 index)
@@ -135,20 +141,40 @@ static void age_page(struct page_scan *scan, struct chunk *chunk, const u64 *ent
 {
 	u64 *used_at = &chunk->used_at[page];
 
-	if (chunk->states[page] == PAGE_ABSENT) {
+	if (!(chunk->states[page] & PAGE_RESIDENT)) {
 		*used_at = 0;
 		return;
 	}
 	if (page_was_used(scan, entries, page) || !*used_at)
 		*used_at = scan->now;
 	if (scan->now - *used_at >= scan->tools->idle_time)
-		chunk->states[page] = PAGE_IDLE;
+		chunk->states[page] |= PAGE_IDLE;
 }
 
-static bool is_resident(const struct page_tools *tools, u64 entry)
+/* Only root is told the frames. For others, page_scan_area() finds the pages of zeros. */
+static u8 state_of(const struct page_tools *tools, u64 entry)
 {
-	return entry & PAGEMAP_PRESENT &&
-	       !(tools->zero_frame && (entry & PAGEMAP_FRAME) == tools->zero_frame);
+	u8 state = PAGE_RESIDENT;
+
+	if (!(entry & PAGEMAP_PRESENT))
+		return entry & PAGEMAP_SWAPPED ? PAGE_SWAPPED : 0;
+	if (tools->zero_frame && (entry & PAGEMAP_FRAME) == tools->zero_frame)
+		return 0;
+	if (!(entry & PAGEMAP_FILE_OR_SHARED))
+		state |= PAGE_ANONYMOUS;
+	if (entry & PAGEMAP_EXCLUSIVE)
+		state |= PAGE_EXCLUSIVE;
+	return state;
+}
+
+static bool has_pages(const u64 *entries)
+{
+	u64 any = 0;
+	size_t page;
+
+	for (page = 0; page < CHUNK_PAGES; page++)
+		any |= entries[page];
+	return any & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED);
 }
 
 /* Takes the chunk over from the last scan, if that one had it. */
@@ -159,27 +185,25 @@ static struct chunk *claim_chunk(struct page_scan *scan, u64 index)
 
 	if (scan->tools->idle_method != IDLE_OFF)
 		size += CHUNK_PAGES * sizeof(*chunk->used_at);
-	if (chunk)
-		map_remove(&scan->history->chunks, index);
-	else
-		chunk = zalloc(size);
-	map_set_pointer(&scan->chunks, index, chunk);
+	if (!chunk || chunk == &empty_chunk)
+		return zalloc(size);
+	map_remove(&scan->history->chunks, index);
 	return chunk;
 }
 
 static struct chunk *read_chunk(struct page_scan *scan, u64 index)
 {
-	struct chunk *chunk = claim_chunk(scan, index);
 	u64 entries[CHUNK_PAGES] = {};
+	struct chunk *chunk;
 	size_t page;
 
 	if (pread(scan->pagemap, entries, sizeof(entries), (off_t)(index * sizeof(entries))) <= 0)
 		scan->failed = true;
+	if (!has_pages(entries))
+		return &empty_chunk;
+	chunk = claim_chunk(scan, index);
 	for (page = 0; page < CHUNK_PAGES; page++) {
-		bool resident = is_resident(scan->tools, entries[page]);
-
-		chunk->states[page] = resident ? PAGE_RESIDENT : PAGE_ABSENT;
-		chunk->anonymous[page] = resident && !(entries[page] & PAGEMAP_FILE_OR_SHARED);
+		chunk->states[page] = state_of(scan->tools, entries[page]);
 		chunk->live[page] = 0;
 		if (scan->tools->idle_method != IDLE_OFF)
 			age_page(scan, chunk, entries, page);
@@ -194,8 +218,10 @@ static struct chunk *chunk_at(struct page_scan *scan, u64 address)
 	if (scan->recent && scan->recent_index == index)
 		return scan->recent;
 	scan->recent = map_get_pointer(&scan->chunks, index);
-	if (!scan->recent)
+	if (!scan->recent) {
 		scan->recent = read_chunk(scan, index);
+		map_set_pointer(&scan->chunks, index, scan->recent);
+	}
 	scan->recent_index = index;
 	return scan->recent;
 }
@@ -210,6 +236,84 @@ static u64 bytes_on_page(u64 start, u64 end)
 	return min(end - start, PAGE_BYTES - start % PAGE_BYTES);
 }
 
+void page_scan_read(struct page_scan *scan, u64 start, u64 end)
+{
+	for (start -= start % CHUNK_BYTES; start < end && !scan->failed; start += CHUNK_BYTES)
+		chunk_at(scan, start);
+}
+
+/* A visit to the pages from @start to @end that are resident or in swap, and have been read. */
+struct page_walk {
+	u64 start, end;
+	void (*visit)(struct chunk *chunk, size_t page, void *context);
+	void *context;
+};
+
+static void walk_chunk(const struct page_walk *walk, struct chunk *chunk, u64 index)
+{
+	u64 address = max(walk->start, index * CHUNK_BYTES);
+	u64 end = min(walk->end, (index + 1) * CHUNK_BYTES);
+
+	if (!chunk || chunk == &empty_chunk)
+		return;
+	for (; address < end; address += PAGE_BYTES)
+		if (chunk->states[page_in_chunk(address)])
+			walk->visit(chunk, page_in_chunk(address), walk->context);
+}
+
+static void walk_pages(struct page_scan *scan, struct page_walk walk)
+{
+	u64 index;
+
+	if ((walk.end - walk.start) / CHUNK_BYTES > scan->chunks.capacity) {
+		map_for_each(entry, &scan->chunks)
+			walk_chunk(&walk, entry->pointer, entry->key);
+		return;
+	}
+	for (index = walk.start / CHUNK_BYTES; index * CHUNK_BYTES < walk.end; index++)
+		walk_chunk(&walk, map_get_pointer(&scan->chunks, index), index);
+}
+
+static void count_exclusive(struct chunk *chunk, size_t page, void *context)
+{
+	u64 *bytes = context;
+
+	if (chunk->states[page] & PAGE_ANONYMOUS && chunk->states[page] & PAGE_EXCLUSIVE)
+		*bytes += PAGE_BYTES;
+}
+
+/* Some kernels call the huge page of zeros a file's. */
+static void drop_if_zeros(struct chunk *chunk, size_t page, void *context)
+{
+	u8 *state = &chunk->states[page];
+	u64 *shared_left = context;
+
+	if (!(*state & PAGE_RESIDENT) || *state & PAGE_EXCLUSIVE)
+		return;
+	if (*state & PAGE_ANONYMOUS && *shared_left >= PAGE_BYTES)
+		*shared_left -= PAGE_BYTES;
+	else
+		*state = 0;
+}
+
+/*
+ * In the page map, a page of zeros looks like one that is shared since a fork. But smaps counts
+ * only the second kind, so those beyond its count are zeros. A fork between the two readings
+ * leaves fewer exclusive pages than smaps had, and the others are then shared.
+ */
+void page_scan_area(struct page_scan *scan, const struct area *area)
+{
+	u64 start = area->line.start, end = area->line.end;
+	u64 exclusive = 0, shared;
+
+	page_scan_read(scan, start, end);
+	if (area_has_file(area))
+		return;
+	walk_pages(scan, (struct page_walk){ start, end, count_exclusive, &exclusive });
+	shared = max(area->shared, area->anonymous - min(area->anonymous, exclusive));
+	walk_pages(scan, (struct page_walk){ start, end, drop_if_zeros, &shared });
+}
+
 struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size)
 {
 	struct page_usage usage = {};
@@ -218,12 +322,18 @@ struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size)
 	for (; start < end && !scan->failed; start += bytes) {
 		struct chunk *chunk = chunk_at(scan, start);
 		size_t page = page_in_chunk(start);
+		u8 state = chunk->states[page];
 
-		bytes = bytes_on_page(start, end);
+		bytes = chunk == &empty_chunk ? CHUNK_BYTES - start % CHUNK_BYTES :
+						bytes_on_page(start, end);
+		if (!state)
+			continue;
 		chunk->live[page] = min(chunk->live[page] + bytes, PAGE_BYTES);
-		if (chunk->states[page] != PAGE_ABSENT)
+		if (state & PAGE_SWAPPED)
+			usage.swapped += bytes;
+		else
 			usage.resident += bytes;
-		if (chunk->states[page] == PAGE_IDLE)
+		if (state & PAGE_IDLE)
 			usage.idle += bytes;
 	}
 	return usage;
@@ -240,28 +350,42 @@ u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size)
 		size_t page = page_in_chunk(start);
 
 		bytes = bytes_on_page(start, end);
-		if (chunk->anonymous[page] && chunk->live[page] >= bytes &&
+		if (chunk->states[page] & PAGE_ANONYMOUS && chunk->live[page] >= bytes &&
 		    chunk->live[page] <= SPARSE_BYTES)
 			pinned += (PAGE_BYTES - chunk->live[page]) * bytes / chunk->live[page];
 	}
 	return pinned;
 }
 
+static void add_bytes(struct page_bytes *sum, u8 state, u64 bytes)
+{
+	if (state & PAGE_SWAPPED) {
+		sum->swapped += bytes;
+		return;
+	}
+	sum->resident += bytes;
+	if (!(state & PAGE_EXCLUSIVE))
+		sum->shared += bytes;
+}
+
+static void tally_page(struct chunk *chunk, size_t page, void *context)
+{
+	struct page_tally *tally = context;
+	u8 state = chunk->states[page];
+
+	if (!(state & (PAGE_ANONYMOUS | PAGE_SWAPPED)))
+		return;
+	add_bytes(&tally->live, state, chunk->live[page]);
+	add_bytes(&tally->rest, state, PAGE_BYTES - chunk->live[page]);
+	if (state & PAGE_RESIDENT && !chunk->live[page])
+		tally->empty += PAGE_BYTES;
+}
+
 struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end)
 {
 	struct page_tally tally = {};
 
-	for (; start < end && !scan->failed; start += PAGE_BYTES) {
-		const struct chunk *chunk = chunk_at(scan, start);
-		size_t page = page_in_chunk(start);
-
-		if (!chunk->anonymous[page])
-			continue;
-		tally.live += chunk->live[page];
-		tally.rest += PAGE_BYTES - chunk->live[page];
-		if (!chunk->live[page])
-			tally.empty += PAGE_BYTES;
-	}
+	walk_pages(scan, (struct page_walk){ start, end, tally_page, &tally });
 	return tally;
 }
 
@@ -285,7 +409,8 @@ bool page_scan_begin(struct page_scan *scan, const struct page_tools *tools,
 static void free_values(struct map *map)
 {
 	map_for_each(entry, map)
-		free(entry->pointer);
+		if (entry->pointer != &empty_chunk)
+			free(entry->pointer);
 	map_free(map);
 }
 

@@ -1,9 +1,13 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Which pages of a process are resident, and which of those have lain idle. */
+/* Which pages of a process are resident or in swap, and which have lain idle. */
 #ifndef PROC_PAGES_H
 #define PROC_PAGES_H
 
-#include "base/map.h"
+#include "proc/areas.h"
+
+/* The page map is read in chunks, each the size of a huge page. */
+#define CHUNK_PAGES 512
+#define CHUNK_BYTES (CHUNK_PAGES * PAGE_BYTES)
 
 enum idle_method { IDLE_OFF, IDLE_BITMAP, IDLE_SOFT_DIRTY };
 
@@ -35,22 +39,30 @@ struct page_scan {
 	u32 tid;
 	int pagemap;
 	u64 now;
-	bool heap_grew; /* since the soft-dirty bits were cleared, which sets all of them */
 	bool failed; /* the address space has gone */
 };
 
 struct page_usage {
-	u64 resident, idle;
+	u64 resident, swapped;
+	u64 idle; /* of the resident bytes */
 };
 
-/* Bytes on resident, anonymous pages. */
+struct page_bytes {
+	u64 resident, swapped;
+	u64 shared; /* of the resident bytes, on pages that another process has too */
+};
+
+/* Of anonymous pages. */
 struct page_tally {
-	u64 live, rest;
-	u64 empty; /* of the rest, on pages with no live byte */
+	struct page_bytes live, rest;
+	u64 empty; /* of the resident rest, on pages with no live byte */
 };
 
 bool page_scan_begin(struct page_scan *scan, const struct page_tools *tools,
 		     struct page_history *history, u32 tid);
+/* Read all of an area, which tells its pages of zeros from those that take memory. */
+void page_scan_area(struct page_scan *scan, const struct area *area);
+void page_scan_read(struct page_scan *scan, u64 start, u64 end);
 /* Mark a block as live, and tell how many of its bytes lie on such pages. */
 struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size);
 /*
@@ -58,6 +70,7 @@ struct page_usage page_scan_block(struct page_scan *scan, u64 start, u64 size);
  * page pins its share of the free bytes on each sparse page that it lies on.
  */
 u64 page_scan_pinned(struct page_scan *scan, u64 start, u64 size);
+/* It reads nothing, and so leaves out the chunks that nothing else has read. */
 struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end);
 void page_scan_end(struct page_scan *scan);
 

@@ -108,7 +108,7 @@ static void exiting(struct consumer *consumer, u32 pid)
 	const struct process *process = model_process(dispatcher->model, pid);
 
 	if (process)
-		poller_look_at(&dispatcher->poller, process);
+		poller_look_at_held(&dispatcher->poller, process);
 }
 
 void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, struct model *model)
@@ -121,6 +121,7 @@ void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, str
 	dispatcher->poller.stream = (struct stream){
 		.model = model,
 		.sink = &dispatcher->consumer.sink,
+		.objects = &capture->stacks.maps.objects,
 		.now = &capture->now,
 	};
 }

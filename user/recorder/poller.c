@@ -9,12 +9,18 @@
 #define SCANS_PER_IDLE_TIME 4
 /* Readings are spaced so that they take at most one part in this of the time. */
 #define DUTY 20
+/* A process that has grown by both this much and a quarter is scanned early, in case it is killed. */
+#define OUTGROWN_BYTES (4 << 20)
+#define OUTGROWN_DIVISOR 4
+
+enum look { LOOK_QUICKLY, LOOK_CLOSELY, LOOK_AT_HELD };
 
 void poller_free(struct poller *poller)
 {
 	vec_for_each(polled, &poller->processes)
-		page_history_free(&polled->history);
+		page_history_free(&polled->history.pages);
 	vec_free(&poller->processes);
+	residency_free(&poller->residency);
 	map_for_each(entry, &poller->user_names)
 		free(entry->pointer);
 	map_free(&poller->user_names);
@@ -38,11 +44,19 @@ void poller_put_totals(struct poller *poller, const struct process *process)
 void poller_forget(struct poller *poller, const struct process *process)
 {
 	poller_put_totals(poller, process);
-	page_history_free(&poller->processes.at[process->index].history);
+	page_history_free(&poller->processes.at[process->index].history.pages);
 }
 
-static void look_at(struct poller *poller, const struct process *process, bool closely)
+static bool has_outgrown_books(const struct process *process)
 {
+	u64 scanned = books_in_use(&process->books);
+
+	return rss_and_swap(&process->rss) > scanned + max(OUTGROWN_BYTES, scanned / OUTGROWN_DIVISOR);
+}
+
+static void look_at(struct poller *poller, const struct process *process, enum look look)
+{
+	bool closely = look != LOOK_QUICKLY;
 	bool owns_memory = process->space == process;
 	u32 tid;
 	autofree char *status = live_status(process->pid, &tid);
@@ -55,32 +69,45 @@ static void look_at(struct poller *poller, const struct process *process, bool c
 	if (!status)
 		return;
 	poller->saw_none_alive = false;
-	if (closely && owns_memory && poller->scans_pages)
-		put_residency(&poller->stream, &poller->residency, process, tid,
-			      &poller->processes.at[process->index].history);
+	if (!owns_memory || !poller->scans_pages)
+		return;
+	if (closely)
+		put_residency(&poller->stream, &poller->residency,
+			      &(struct scan_request){
+				      .process = process,
+				      .tid = tid,
+				      .status = status,
+				      .history = &poller->processes.at[process->index].history,
+				      .is_held = look == LOOK_AT_HELD,
+			      });
+	else if (has_outgrown_books(process))
+		poller->has_outgrown = true;
 }
 
-static void look_at_all(struct poller *poller, bool closely)
+static void look_at_all(struct poller *poller, enum look look)
 {
 	poller->saw_none_alive = true;
 	map_for_each(entry, &poller->stream.model->running)
-		look_at(poller, entry->pointer, closely);
+		look_at(poller, entry->pointer, look);
 }
 
-void poller_look_at(struct poller *poller, const struct process *process)
+void poller_look_at_held(struct poller *poller, const struct process *process)
 {
-	look_at(poller, process, true);
+	residency_begin_round(&poller->residency);
+	look_at(poller, process, LOOK_AT_HELD);
 }
 
 void poller_look_at_all(struct poller *poller)
 {
-	look_at_all(poller, true);
+	residency_begin_round(&poller->residency);
+	look_at_all(poller, LOOK_CLOSELY);
+	residency_end_round(&poller->stream, &poller->residency);
 	put_cgroup_usage(&poller->stream);
 }
 
 void poller_look_quickly(struct poller *poller)
 {
-	look_at_all(poller, false);
+	look_at_all(poller, LOOK_QUICKLY);
 	put_cgroup_usage(&poller->stream);
 }
 
@@ -118,6 +145,8 @@ static void scan_and_plan(struct poller *poller, u64 began)
 	if (idle_time)
 		interval = min(interval, idle_time / SCANS_PER_IDLE_TIME);
 	poller->scan_due = began + max(interval, DUTY * min(took, poller->scan_took));
+	poller->scan_allowed = began + DUTY * took;
+	poller->has_outgrown = false;
 	poller->scan_took = took;
 	poller->residency.last_round = began;
 }
@@ -126,10 +155,10 @@ void poller_tick(struct poller *poller)
 {
 	u64 began = monotonic_time();
 
-	if (began >= poller->scan_due) {
+	if (began >= poller->scan_due || (poller->has_outgrown && began >= poller->scan_allowed)) {
 		scan_and_plan(poller, began);
 	} else if (began >= poller->rss_due) {
-		look_at_all(poller, false);
+		look_at_all(poller, LOOK_QUICKLY);
 		poller->rss_due = began +
 				  max(poller->rss_interval, DUTY * (monotonic_time() - began));
 	}

@@ -8,7 +8,7 @@
 struct polled_process {
 	u64 heap, mapped; /* in its last totals record */
 	u64 totals_due;
-	struct page_history history;
+	struct scan_history history;
 };
 
 struct poller {
@@ -19,6 +19,8 @@ struct poller {
 	bool saw_none_alive; /* at the last look at all processes */
 
 	u64 rss_due, scan_due;
+	u64 scan_allowed; /* before it is due, if a process has outgrown its books */
+	bool has_outgrown;
 	u64 scan_took; /* the last one of all processes */
 	VEC(struct polled_process) processes; /* by index in the model */
 	struct map user_names;
@@ -38,7 +40,7 @@ static inline void poller_follow(struct poller *poller, const struct process *pr
 /* Do what is due. The model must have caught up with the processes. */
 void poller_tick(struct poller *poller);
 /* These two read all that there is to know. */
-void poller_look_at(struct poller *poller, const struct process *process);
+void poller_look_at_held(struct poller *poller, const struct process *process);
 void poller_look_at_all(struct poller *poller);
 /* At all processes but not at their pages, as the OOM killer strikes. */
 void poller_look_quickly(struct poller *poller);

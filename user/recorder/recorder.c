@@ -33,7 +33,7 @@ static int set_up_poller(struct poller *poller, const struct recorder_settings *
 	poller->scans_pages = settings->engine.heap || !machine;
 	poller->rss_interval = machine ? MACHINE_RSS_INTERVAL : RSS_INTERVAL;
 	poller->residency.knows_blocks = settings->engine.heap;
-	return page_tools_open(&poller->residency.tools, settings->idle_time);
+	return residency_open(&poller->residency, settings->idle_time);
 }
 
 int recorder_prepare(struct recorder *recorder, const struct recorder_settings *settings,

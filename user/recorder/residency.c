@@ -1,105 +1,112 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "recorder/residency.h"
-#include "recorder/breakdown.h"
+#include "proc/procfs.h"
+#include "recorder/scan.h"
 
-#include <math.h>
+/* A record of sites is no longer than other texts may be. */
+#define SITES_PER_RECORD (MAX_TEXT_BYTES / sizeof(struct resident_site))
 
-#define SITES_PER_RECORD 1000
+int residency_open(struct residency *residency, u64 idle_time)
+{
+	find_memory_devices(&residency->memory_devices);
+	return page_tools_open(&residency->tools, idle_time);
+}
 
-struct resident_sites {
-	VEC(struct resident_site) list;
-	struct map positions; /* in the list, from 1, by the site's index in the model */
+void residency_free(struct residency *residency)
+{
+	map_free(&residency->memory_devices);
+	map_free(&residency->bss_sizes);
+	map_free(&residency->allocator_names);
+	map_free(&residency->shared_hugetlb);
+}
+
+static u64 hash_site(u32 index, u64 a, u64 b, u64 c)
+{
+	return a || b || c ? mt_hash(mt_hash(mt_hash(mt_hash(0, index), a), b), c) : 0;
+}
+
+/* Sums of hashes compare two sets in any order. */
+struct digest {
+	u64 resident, paged;
 };
 
-static struct resident_site *entry_for(struct resident_sites *sites, const struct model *model,
-				       const struct block *block)
+static struct digest digest_known(const struct scan *scan)
 {
-	const struct site_key *key = &model->sites.at[block->site].key;
-	u64 position = map_get(&sites->positions, block->site);
+	struct digest digest = {};
 
-	if (!position) {
-		vec_push(&sites->list,
-			 (struct resident_site){ .tid = key->tid, .stack = key->stack });
-		position = sites->list.count;
-		map_set(&sites->positions, block->site, position);
+	vec_for_each(index, &scan->process->sites) {
+		const struct site *site = &scan->stream->model->sites.at[*index];
+
+		digest.resident += hash_site(*index, site->touched, site->idle, site->pinned);
+		digest.paged += hash_site(*index, site->swapped, site->touched_mapped, 0);
 	}
-	return vec_reach(&sites->list, position - 1);
+	return digest;
 }
 
-static void add_up_resident(struct resident_sites *sites, const struct model *model,
-			    const struct process *process, struct page_scan *scan)
+static struct digest digest_found(const struct scan *scan)
 {
-	blocks_for_each(block, &process->blocks) {
-		struct page_usage usage = page_scan_block(scan, block->address, block->size);
-		double weight = sample_weight(&model->recording, block->size);
-		struct resident_site *site;
+	struct digest digest = {};
 
-		if (!usage.resident)
-			continue;
-		site = entry_for(sites, model, block);
-		site->touched += llround(weight * (double)usage.resident);
-		site->idle += llround(weight * (double)usage.idle);
+	vec_for_each(site, &scan->sites) {
+		digest.resident += hash_site(site->index, site->touched, site->idle, site->pinned);
+		digest.paged += hash_site(site->index, site->swapped, site->touched_mapped, 0);
 	}
+	return digest;
 }
 
-static void add_up_pinned(struct resident_sites *sites, const struct model *model,
-			  const struct process *process, struct page_scan *scan)
+/* With no items there is still one record, which clears those of the last scan. */
+static void put_items(const struct scan *scan, enum mt_type type, const void *items, size_t total,
+		      size_t item_size)
 {
-	/* Where most blocks are not known, every page looks sparse. */
-	if (model->recording.sample_bytes || process->has_older_blocks)
-		return;
-	blocks_for_each(block, &process->blocks) {
-		u64 pinned = page_scan_pinned(scan, block->address, block->size);
-
-		if (pinned)
-			entry_for(sites, model, block)->pinned += pinned;
-	}
-}
-
-static u64 hash_site(struct resident_site site)
-{
-	u64 hash = mt_hash(mt_hash(0, site.tid), site.stack);
-
-	return mt_hash(mt_hash(mt_hash(hash, site.touched), site.idle), site.pinned);
-}
-
-/* Sums of hashes compare the two sets in any order. */
-static bool is_news(const struct resident_sites *sites, const struct model *model,
-		    const struct process *process)
-{
-	u64 known = 0, found = 0;
-
-	vec_for_each(index, &process->sites) {
-		const struct site *site = &model->sites.at[*index];
-
-		if (site->touched)
-			known += hash_site((struct resident_site){ site->key.tid, site->key.stack,
-								   site->touched, site->idle,
-								   site->pinned });
-	}
-	vec_for_each(site, &sites->list)
-		found += hash_site(*site);
-	return known != found || !process->was_scanned;
-}
-
-/* With no sites there is still one record, which clears those of the last scan. */
-static void put_sites(const struct stream *stream, const struct process *process,
-		      const struct resident_sites *sites)
-{
-	struct mt_event event = event_about(stream, process, MT_RESIDENT);
+	struct mt_event event = event_about(scan->stream, scan->process, type);
 	size_t done = 0;
 
 	do {
-		size_t count = min(sites->list.count - done, SITES_PER_RECORD);
+		size_t count = min(total - done, SITES_PER_RECORD);
 
 		event.arg.resident.continued = done > 0;
 		if (count)
-			event.text[MT_TEXT_SITES] =
-				(struct mt_text){ &sites->list.at[done],
-						  count * sizeof(struct resident_site) };
-		sink_put(stream->sink, &event);
+			event.text[MT_TEXT_SITES] = (struct mt_text){
+				(const u8 *)items + done * item_size, count * item_size
+			};
+		sink_put(scan->stream->sink, &event);
 		done += count;
-	} while (done < sites->list.count);
+	} while (done < total);
+}
+
+static void put_sites(const struct scan *scan)
+{
+	struct digest known = digest_known(scan), found = digest_found(scan);
+	VEC(struct resident_site) resident = {};
+	VEC(struct paged_site) paged = {};
+
+	vec_for_each(site, &scan->sites) {
+		const struct site_key *key = &scan->stream->model->sites.at[site->index].key;
+
+		if (site->touched)
+			vec_push(&resident, (struct resident_site){ key->tid, key->stack, site->touched,
+								    site->idle, site->pinned });
+		if (site->swapped || site->touched_mapped)
+			vec_push(&paged, (struct paged_site){ key->tid, key->stack, site->swapped,
+							      site->touched_mapped });
+	}
+	if (scan->residency->knows_blocks &&
+	    (known.resident != found.resident || !scan->process->was_scanned))
+		put_items(scan, MT_RESIDENT, resident.at, resident.count, sizeof(*resident.at));
+	if (known.paged != found.paged)
+		put_items(scan, MT_PAGED, paged.at, paged.count, sizeof(*paged.at));
+	vec_free(&resident);
+	vec_free(&paged);
+}
+
+/* @pid is 0 for several processes together. */
+static void put_books(const struct stream *stream, u32 pid, const struct books *books)
+{
+	struct mt_event breakdown = { .pid = pid, .tid = pid, .time = *stream->now };
+	struct mt_event rest = breakdown;
+
+	books_encode(books, &breakdown, &rest);
+	sink_put(stream->sink, &breakdown);
+	sink_put(stream->sink, &rest);
 }
 
 /* A page's use is dated to the scan that finds it, which may be long after. */
@@ -125,45 +132,75 @@ static void tell_of_growth(const struct stream *stream, struct residency *reside
 		"idle bytes may be too low: when the heap's mapping grows, this kernel marks all of it as written");
 }
 
-static u64 total_touched(const struct resident_sites *sites)
+static void tell_of_guess(const struct stream *stream, struct residency *residency)
 {
-	u64 touched = 0;
+	if (residency->told_of_guess)
+		return;
+	residency->told_of_guess = true;
+	put_notice(
+		stream->sink, *stream->now, false,
+		"where blocks or mappings of many gigabytes lie side by side and are barely used, their touched bytes were divided among them by size");
+}
 
-	vec_for_each(site, &sites->list)
-		touched += site->touched;
-	return touched;
+static void close_books(struct scan *scan, const char *status)
+{
+	struct books *books = &scan->books, *together = &scan->residency->together;
+	u64 page_tables = kilobyte_field(status, "VmPTE");
+	enum mt_part part;
+
+	books->parts[MT_PART_PAGE_TABLES] = page_tables;
+	scan->shares.parts[MT_PART_PAGE_TABLES] = page_tables;
+	books->charged += page_tables;
+	books->proportional = books_in_use(&scan->shares) + page_tables;
+	books->processes = 1;
+
+	for (part = 0; part < MT_NR_PARTS; part++)
+		together->parts[part] += scan->shares.parts[part];
+	together->charged += books->proportional;
+	together->proportional += books->proportional;
+	together->processes++;
+}
+
+static void put_results(struct scan *scan, const struct scan_request *request)
+{
+	/* At the first scan, all of the heap is new. */
+	if (scan->heap_grew && scan->process->books.time)
+		tell_of_growth(scan->stream, scan->residency);
+	if (scan->has_guessed)
+		tell_of_guess(scan->stream, scan->residency);
+	close_books(scan, request->status);
+	put_sites(scan);
+	put_books(scan->stream, scan->process->pid, &scan->books);
+	if (scan->residency->knows_blocks)
+		look_for_untraced(scan, request->history, request->is_held);
 }
 
 void put_residency(const struct stream *stream, struct residency *residency,
-		   const struct process *process, u32 tid, struct page_history *history)
+		   const struct scan_request *request)
 {
-	struct mt_event breakdown = event_about(stream, process, MT_BREAKDOWN);
-	const struct model *model = stream->model;
-	struct resident_sites sites = {};
-	struct page_scan scan;
+	struct scan scan = { .stream = stream, .residency = residency, .process = request->process };
 
-	if (!page_scan_begin(&scan, &residency->tools, history, tid))
+	if (!scan_begin(&scan, request->tid, &request->history->pages))
 		return;
 	tell_of_gap(stream, residency);
-	if (residency->knows_blocks) {
-		add_up_resident(&sites, model, process, &scan);
-		add_up_pinned(&sites, model, process, &scan);
-	}
-	break_down_rss(&scan, process, breakdown.arg.parts);
-	if (model->recording.sample_bytes)
-		scale_live_heap(breakdown.arg.parts, total_touched(&sites));
-	if (!residency->knows_blocks)
-		breakdown.arg.parts[MT_PART_TRIMMABLE] = 0;
-	page_scan_end(&scan);
+	if (residency->knows_blocks)
+		scan_blocks(&scan);
+	break_down(&scan);
+	scan_end(&scan);
+	if (!scan.pages.failed)
+		put_results(&scan, request);
+	scan_free(&scan);
+}
 
-	/* At the first scan, all of the heap is new. */
-	if (scan.heap_grew && process->parts_time)
-		tell_of_growth(stream, residency);
-	if (!scan.failed) {
-		if (residency->knows_blocks && is_news(&sites, model, process))
-			put_sites(stream, process, &sites);
-		sink_put(stream->sink, &breakdown);
-	}
-	vec_free(&sites.list);
-	map_free(&sites.positions);
+void residency_begin_round(struct residency *residency)
+{
+	residency->together = (struct books){};
+	map_free(&residency->shared_hugetlb);
+}
+
+void residency_end_round(const struct stream *stream, struct residency *residency)
+{
+	if (residency->together.processes > 1)
+		put_books(stream, 0, &residency->together);
+	residency_begin_round(residency);
 }

@@ -3,11 +3,13 @@
 #ifndef RECORDER_STREAM_H
 #define RECORDER_STREAM_H
 
+#include "capture/objects.h"
 #include "model/model.h"
 
 struct stream {
 	struct sink *sink;
 	struct model *model; /* fed by @sink */
+	const struct code_objects *objects;
 	const u64 *now;
 };
 

@@ -200,12 +200,30 @@ static void fill_oom_kills(const struct report *report, json_object *list)
 		add_number(object, "pid", kill->pid);
 		add_text(object, "name", kill->name);
 		add_number(object, "rss", kill->rss);
+		add_number(object, "swap", cause.victim_swap);
 		add_text(object, "cgroup", kill->cgroup);
 		add_number(object, "limit", kill->limit);
 		add_number(object, "shared_grew", cause.shared_grew);
 		add_number(object, "slab_grew", cause.slab_grew);
 		fill_grown_processes(report, add_list(object, "grew"), &cause);
 		oom_cause_free(&cause);
+	}
+}
+
+static void fill_failures(const struct report *report, json_object *list)
+{
+	vec_for_each(failure, &report->model->failures) {
+		json_object *object = add_object(list, NULL);
+
+		add_time(report, object, "time_ns", failure->time);
+		add_number(object, "pid", failure->pid);
+		add_text(object, "name", failure->name);
+		add_text(object, "kind", failure->is_mapping ? "mapping" : "heap");
+		add(object, "size", json_object_new_uint64(failure->size));
+		add_number(object, "count", failure->count);
+		add_number_if(failure->limit, object, "address_limit", failure->limit);
+		add_number_if(failure->mapped, object, "address_space", failure->mapped);
+		add_stack(report, object, failure->stack, 0);
 	}
 }
 
@@ -222,15 +240,51 @@ static void add_fate(json_object *object, const struct process *process)
 	add_flag(object, "oom_killed", process->oom_killed);
 }
 
-/* The parts have the names that they have in a trace. */
 static void fill_resident(const struct report *report, json_object *object,
-			  const struct process *process)
+			  const struct books *books)
 {
 	enum mt_part part;
 
-	for (part = 0; part < MT_NR_PARTS; part++)
-		add_number(object, mt_layouts[MT_BREAKDOWN].args[part], process->parts[part]);
-	add_time(report, object, "time_ns", process->parts_time);
+	for (part = 0; part < MT_NR_RESIDENT_PARTS; part++)
+		add_number(object, part_name(part), books->parts[part]);
+	add_time(report, object, "time_ns", books->time);
+}
+
+static void fill_charged(json_object *object, const struct books *books)
+{
+	enum mt_part part;
+
+	add_number(object, "total", books->charged);
+	add_number(object, "proportional", books->proportional);
+	add_number(object, "resident", books_resident(books));
+	for (part = MT_NR_RESIDENT_PARTS; part < MT_NR_PARTS; part++)
+		add_number(object, part_name(part), books->parts[part]);
+}
+
+static void add_books(const struct report *report, json_object *parent, const struct books *books)
+{
+	if (books->time)
+		fill_resident(report, add_object(parent, "resident"), books);
+	else
+		add_null(parent, "resident");
+	if (books->charged)
+		fill_charged(add_object(parent, "charged"), books);
+	else
+		add_null(parent, "charged");
+}
+
+static void add_together(const struct report *report, json_object *root)
+{
+	const struct books *books = &report->model->together;
+	json_object *object;
+
+	if (!books->time) {
+		add_null(root, "together");
+		return;
+	}
+	object = add_object(root, "together");
+	add_number(object, "processes", books->processes);
+	add_books(report, object, books);
 }
 
 static void fill_process(const struct report *report, json_object *object,
@@ -250,10 +304,7 @@ static void fill_process(const struct report *report, json_object *object,
 	add_number(object, "rss", rss_total(&process->rss));
 	add_number(object, "swap", process->rss.swap);
 	add_number(object, "older_frees", process->older_frees);
-	if (process->parts_time)
-		fill_resident(report, add_object(object, "resident"), process);
-	else
-		add_null(object, "resident");
+	add_books(report, object, &process->books);
 }
 
 static void fill_processes(const struct report *report, json_object *list)
@@ -336,9 +387,11 @@ static void fill_report(const struct report *report, json_object *root)
 	fill_totals(report, add_object(root, "totals"));
 	add_time(report, root, "peak_time_ns", model->peak_time);
 	fill_oom_kills(report, add_list(root, "oom_kills"));
+	fill_failures(report, add_list(root, "failed_allocations"));
 	fill_growths(report, add_list(root, "growing"), &report->growing);
 	fill_sites(report, add_list(root, "sites"));
 	fill_processes(report, add_list(root, "processes"));
+	add_together(report, root);
 	fill_cgroups(report, add_list(root, "groups"));
 	fill_histogram(add_list(root, "sizes"), model->histograms.sizes);
 	fill_histogram(add_list(root, "lifetimes_ns"), model->histograms.lifetimes);

@@ -71,7 +71,7 @@ static int agent_open(struct engine *engine)
 		engine->writes_loss_records = true;
 	} else {
 		engine->limitation =
-			"without the module, mappings, page faults, CPU samples and OOM kills were not recorded";
+			"without the module, mappings that the C library makes for itself, page faults, CPU samples and OOM kills were not recorded";
 		engine->writes_exec_before_code = true;
 	}
 	channel_connect(&agent->channel, engine);
@@ -216,6 +216,14 @@ static bool agent_forget_object(struct engine *engine, u32 object, u64 unmapped_
 	       module->ops->forget_object(module, object, unmapped_since);
 }
 
+/* A System V segment's id stands in the place of its inode. */
+static bool agent_owns_mapping(struct engine *engine, const struct mt_maps_line *line)
+{
+	if (starts_with(line->path, "/SYSV"))
+		return line->inode == (u64)agent_of(engine)->channel.id;
+	return starts_with(base_name(line->path), LIBRARY_NAME);
+}
+
 static void agent_maintain(struct engine *engine, const struct engine_progress *progress)
 {
 	struct agent *agent = agent_of(engine);
@@ -278,6 +286,7 @@ const struct engine_ops agent_engine = {
 	.waits_for_object = agent_waits_for_object,
 	.load_object = agent_load_object,
 	.forget_object = agent_forget_object,
+	.owns_mapping = agent_owns_mapping,
 	.maintain = agent_maintain,
 	.find_vanished = agent_find_vanished,
 	.targets_are_gone = agent_targets_are_gone,

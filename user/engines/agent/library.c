@@ -9,7 +9,6 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
-#define LIBRARY_NAME "libmemtrace.so"
 /* LD_PRELOAD has no way to quote these. */
 #define SEPARATORS " :"
 

@@ -5,6 +5,8 @@
 
 #include "base/util.h"
 
+#define LIBRARY_NAME "libmemtrace.so"
+
 /* Put it first in LD_PRELOAD. With @for_any_user, it is a copy that every user can read. */
 int library_preload(bool for_any_user);
 /* A temporary copy must outlast the reader if a process has its path: anyone could take the name. */

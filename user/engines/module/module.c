@@ -241,6 +241,13 @@ static bool module_forget_object(struct engine *engine, u32 object, u64 unmapped
 	return !ioctl(module_of(engine)->device, MT_IOC_FORGET, &request);
 }
 
+/* The kernel single-steps probed instructions in a page of its own. */
+static bool module_owns_mapping(struct engine *engine __attribute__((unused)),
+				const struct mt_maps_line *line)
+{
+	return !strcmp(line->path, "[uprobes]");
+}
+
 static void attach_new_members(struct module *module, const struct engine_progress *progress)
 {
 	struct engine *engine = &module->engine;
@@ -324,6 +331,7 @@ const struct engine_ops module_engine = {
 	.waits_for_object = module_waits_for_object,
 	.load_object = module_load_object,
 	.forget_object = module_forget_object,
+	.owns_mapping = module_owns_mapping,
 	.maintain = module_maintain,
 	.find_vanished = module_find_vanished,
 	.targets_are_gone = module_targets_are_gone,

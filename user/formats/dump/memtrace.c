@@ -36,6 +36,18 @@ static void put_resident_site(struct line *line, const void *item)
 	line_close(line, '}');
 }
 
+static void put_paged_site(struct line *line, const void *item)
+{
+	const struct paged_site *site = item;
+
+	line_open(line, NULL, '{');
+	line_unsigned(line, "tid", site->tid);
+	line_unsigned(line, "stack", site->stack);
+	line_unsigned(line, "swapped", site->swapped);
+	line_unsigned(line, "touched_mapped", site->touched_mapped);
+	line_close(line, '}');
+}
+
 /* The records whose first text is an array. */
 static const struct list {
 	size_t item_size;
@@ -48,6 +60,7 @@ static const struct list {
 	[MT_SAVED_TOTALS] = { sizeof(u64), put_address },
 	[MT_SAVED_SITES] = { sizeof(u64), put_address },
 	[MT_RESIDENT] = { sizeof(struct resident_site), put_resident_site },
+	[MT_PAGED] = { sizeof(struct paged_site), put_paged_site },
 };
 
 static void put_list(struct line *line, const char *key, struct mt_text items,

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* OOM kills with what grew before them, and processes that other signals killed. */
+/* OOM kills with what grew before them, failed allocations, and processes that other signals killed. */
 #include "analysis/oom.h"
 #include "report/text/sections.h"
 
@@ -23,6 +23,8 @@ static void print_grown_process(const struct report *report, const struct grown_
 		fprintf(out, ", user %s", process->user);
 	fprintf(out, ") grew by %s, to %s", size_text(grown->grew).text,
 		size_text(grown->rss).text);
+	if (process->rss.swap)
+		fputs(" with its swap", out);
 	if (process->pid != kill->pid)
 		fputs(", and was not the victim", out);
 	fputc('\n', out);
@@ -34,9 +36,9 @@ static void print_grown_process(const struct report *report, const struct grown_
 	}
 }
 
-static void print_cause(const struct report *report, const struct oom_kill *kill)
+static void print_cause(const struct report *report, const struct oom_kill *kill,
+			struct oom_cause cause)
 {
-	struct oom_cause cause = find_oom_cause(report->history, kill);
 	FILE *out = report->out;
 
 	if (cause.since)
@@ -55,20 +57,23 @@ static void print_cause(const struct report *report, const struct oom_kill *kill
 		print_grown_process(report, grown, kill);
 	if (cause.since && !cause.processes.count)
 		fputs("  No traced process grew.\n", out);
-	oom_cause_free(&cause);
 }
 
 static void print_oom_kill(const struct report *report, const struct oom_kill *kill)
 {
-	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident",
+	struct oom_cause cause = find_oom_cause(report->history, kill);
+	autofree char *swap = format(" and %s in swap", size_text(cause.victim_swap).text);
+
+	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident%s",
 		      moment_text(report->model, kill->time).text, kill->name, kill->pid,
-		      size_text(kill->rss).text);
+		      size_text(kill->rss).text, cause.victim_swap ? swap : "");
 	if (*kill->cgroup)
 		fprintf(report->out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
 			size_text(kill->limit).text);
 	else
 		fputs("  The whole machine ran out of memory.\n", report->out);
-	print_cause(report, kill);
+	print_cause(report, kill, cause);
+	oom_cause_free(&cause);
 }
 
 void print_oom_kills(const struct report *report)
@@ -83,6 +88,52 @@ void print_oom_kills(const struct report *report)
 			      moment_text(model, model->oom_kills.at[0].time).text);
 	for (i = skipped; i < count; i++)
 		print_oom_kill(report, &model->oom_kills.at[i]);
+}
+
+static void print_failure_cause(const struct report *report, const struct failure *failure)
+{
+	FILE *out = report->out;
+
+	if (failure->size > MAX_ADDRESS)
+		fputs("  No machine has so much: the size is negative, or has overflowed.\n", out);
+	else if (failure->limit && failure->mapped)
+		fprintf(out, "  Its address space is limited to %s (ulimit -v), and it had %s.\n",
+			size_text(failure->limit).text, size_text(failure->mapped).text);
+	else if (failure->limit)
+		fprintf(out, "  Its address space is limited to %s (ulimit -v).\n",
+			size_text(failure->limit).text);
+	else
+		fputs("  Compare it with ulimit -v and -d, and with CommitLimit in /proc/meminfo.\n",
+		      out);
+}
+
+static void print_failure(const struct report *report, const struct failure *failure)
+{
+	autofree char *size = failure->size > MAX_ADDRESS ?
+				      format("%s bytes", count_text(failure->size).text) :
+				      format("%s", size_text(failure->size).text);
+	autofree char *repeats = format(", in the largest of %s tries", count_text(failure->count).text);
+
+	print_heading(report, "Failed allocation at %s: %s (pid %u) could not %s %s%s",
+		      moment_text(report->model, failure->time).text, failure->name, failure->pid,
+		      failure->is_mapping ? "map" : "allocate", size,
+		      failure->count > 1 ? repeats : "");
+	print_stack(report, failure->stack, " ");
+	print_failure_cause(report, failure);
+}
+
+/* The last come first: a program that survives a failure goes on, and one that does not stops. */
+void print_failures(const struct report *report)
+{
+	const struct model *model = report->model;
+	size_t count = model->failures.count, shown = min(count, SHOWN_DEATHS);
+	size_t i;
+
+	for (i = 1; i <= shown; i++)
+		print_failure(report, &model->failures.at[count - i]);
+	if (count > shown)
+		fprintf(report->out, "  Allocations failed at %zu earlier sites; --json lists all.\n",
+			count - shown);
 }
 
 static bool has_oom_kill(const struct model *model, const struct process *process)

@@ -1,71 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The table of processes, and the parts of the largest one's RSS. */
+/* The table of processes. */
 #include "report/text/sections.h"
 
 /* A process takes one line where a site takes several, so more of them are listed. */
 #define PROCESSES_PER_SITE 3
-
-static const char *part_title(const struct report *report, enum mt_part part)
-{
-	static const char *const titles[MT_NR_PARTS] = {
-		[MT_PART_HEAP] = "live heap",
-		[MT_PART_RETAINED] = "free, but retained by the allocator",
-		[MT_PART_MAPPINGS] = "direct mappings",
-		[MT_PART_STACKS] = "stacks",
-		[MT_PART_FILE] = "files",
-		[MT_PART_SHARED] = "shared memory",
-		[MT_PART_OLDER] = "older than the recording or the fork",
-		[MT_PART_OTHER] = "unexplained, such as static data",
-	};
-
-	if (part == MT_PART_RETAINED && !has_heap(report))
-		return "the heap, live or free";
-	return titles[part];
-}
-
-static void print_part(const struct report *report, const struct process *process,
-		       enum mt_part part)
-{
-	u64 bytes = process->parts[part];
-	u64 trimmable = process->parts[MT_PART_TRIMMABLE];
-	double percent = 100 * (double)bytes / (double)explained_rss(process);
-
-	fprintf(report->out, "  %10s %3.0f%%  %s", size_text(bytes).text, percent,
-		part_title(report, part));
-	if (part == MT_PART_RETAINED && trimmable)
-		fprintf(report->out, "; trimming could return about %s", size_text(trimmable).text);
-	fputc('\n', report->out);
-}
-
-/* The one whose last scan found the most, or NULL. */
-static const struct process *largest_scanned_process(const struct model *model)
-{
-	const struct process *largest = NULL;
-	u64 most = 0;
-
-	vec_for_each(process, &model->processes) {
-		if (explained_rss(*process) > most) {
-			largest = *process;
-			most = explained_rss(largest);
-		}
-	}
-	return largest;
-}
-
-void print_resident(const struct report *report)
-{
-	const struct process *process = largest_scanned_process(report->model);
-	enum mt_part part;
-
-	if (!process)
-		return;
-	print_heading(report, "Resident in %s (pid %u) at %s: %s", process->name, process->pid,
-		      moment_text(report->model, process->parts_time).text,
-		      size_text(explained_rss(process)).text);
-	for (part = 0; part <= MT_PART_OTHER; part++)
-		if (process->parts[part])
-			print_part(report, process, part);
-}
 
 static u64 peak_of(const struct process *process)
 {

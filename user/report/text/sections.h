@@ -24,10 +24,13 @@ const char *live_title(const struct summary *summary);
 
 /* deaths.c */
 void print_oom_kills(const struct report *report);
+void print_failures(const struct report *report);
 void print_fatal_signals(const struct report *report);
 
+/* books.c */
+void print_books(const struct report *report);
+
 /* processes.c */
-void print_resident(const struct report *report);
 void print_processes(const struct report *report);
 
 /* cgroups.c */
@@ -37,6 +40,7 @@ void print_cgroups(const struct report *report);
 void print_growing(const struct report *report);
 /* The kinds from @first on. */
 void print_misuses(const struct report *report, enum misuse first);
+void print_direct_mappings(const struct report *report, size_t limit);
 void print_sites(const struct report *report);
 
 /* histograms.c */

@@ -66,15 +66,28 @@ static void print_row(const struct report *report, const struct site_list *list,
 	print_site(report, lead, row->stack, row->pool, row->process);
 }
 
-static void print_list(const struct report *report, const struct site_list *list)
+static void print_top(const struct report *report, const struct site_list *list, size_t limit)
 {
-	row_list rows = top_rows(&report->summary, list->column, report->top);
+	row_list rows = top_rows(&report->summary, list->column, limit);
 
 	if (rows.count)
 		print_heading(report, "%s", list->title);
 	vec_for_each(row, &rows)
 		print_row(report, list, *row);
 	vec_free(&rows);
+}
+
+static void print_list(const struct report *report, const struct site_list *list)
+{
+	print_top(report, list, report->top);
+}
+
+void print_direct_mappings(const struct report *report, size_t limit)
+{
+	static const struct site_list list = { "Touched in direct mappings, outside the traced heap",
+					       TOUCHED_MAPPED_SPACE, MAPPED_SPACE, "mapped" };
+
+	print_top(report, &list, limit);
 }
 
 void print_misuses(const struct report *report, enum misuse first)
@@ -97,15 +110,16 @@ void print_misuses(const struct report *report, enum misuse first)
 
 static void print_live_sites(const struct report *report)
 {
-	static const struct site_list resident = { "Live and resident", LIVE_TOUCHED, LIVE_SPACE,
-						   "live" };
 	const struct summary *summary = &report->summary;
+	bool has_swap = summary->totals[SWAPPED_SPACE];
+	struct site_list resident = { has_swap ? "Live, and resident or in swap" : "Live and resident",
+				      LIVE_TOUCHED, LIVE_SPACE, "live" };
 	struct site_list live = { live_title(summary), LIVE_SPACE, LIVE_OBJECTS, "blocks" };
 	bool is_sparse = false;
 
 	if (summary->was_scanned) {
 		live.second_column = LIVE_TOUCHED;
-		live.second_word = "resident";
+		live.second_word = has_swap ? "touched" : "resident";
 		is_sparse = summary->totals[LIVE_SPACE] >
 			    SPARSE_RATIO * summary->totals[LIVE_TOUCHED];
 	}
@@ -130,6 +144,7 @@ void print_sites(const struct report *report)
 	static const struct site_list pinning = { "Few live bytes that pin pages of free ones",
 						  PINNED_SPACE, INUSE_SPACE, "live" };
 	const struct site_list lists[] = {
+		{ "Live and in swap", SWAPPED_SPACE, INUSE_SPACE, "live" },
 		{ "At the peak", PEAK_SPACE },
 		{ "Most calls", ALLOC_OBJECTS, ALLOC_SPACE, "in all" },
 		{ "Temporary: freed before the next allocation", TEMPORARY_OBJECTS, ALLOC_OBJECTS,

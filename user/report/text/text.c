@@ -6,8 +6,9 @@ void report_opening(const struct report *report)
 {
 	print_header(report);
 	print_oom_kills(report);
+	print_failures(report);
 	print_fatal_signals(report);
-	print_resident(report);
+	print_books(report);
 	print_totals(report);
 }
 

@@ -81,13 +81,16 @@ static void print_peak_rss(const struct report *report)
 static void print_live(const struct report *report)
 {
 	const u64 *totals = report->summary.totals;
+	u64 swapped = min(totals[SWAPPED_SPACE], totals[LIVE_TOUCHED]);
 	FILE *out = report->out;
 
 	begin_total(out, live_title(&report->summary), size_text(totals[LIVE_SPACE]));
 	fprintf(out, "  in %s %s", count_text(totals[LIVE_OBJECTS]).text,
 		totals[LIVE_OBJECTS] == 1 ? "block" : "blocks");
 	if (report->summary.was_scanned)
-		fprintf(out, ", %s of it resident", size_text(totals[LIVE_TOUCHED]).text);
+		fprintf(out, ", %s of it resident", size_text(totals[LIVE_TOUCHED] - swapped).text);
+	if (swapped)
+		fprintf(out, " and %s in swap", size_text(swapped).text);
 	if (totals[LEAKED_SPACE] && totals[LEAKED_SPACE] != totals[LIVE_SPACE])
 		fprintf(out, "; %s leaked by processes that exited",
 			size_text(totals[LEAKED_SPACE]).text);

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Whether the books show memory that the heap's figures leave out. No list of allocators is
+ * whole, so it is this that a trace's completeness rests on. docs/numbers.md has the rules.
+ */
+#include "recorder/scan.h"
+
+#define MIB (1ULL << 20)
+/* For an allocator that is known for one, and for memory that only may be an allocator's. */
+#define NOTABLE_BYTES MIB
+#define LARGE_BYTES (8 * MIB)
+#define LARGE_SHARE_DIVISOR 4
+/* Under sampling, so many samples' worth of memory is all but sure to hold a recorded block. */
+#define SURE_SAMPLES 16
+/* A call that so many stacks lead to serves the whole program. */
+#define MANY_STACKS 8
+#define NAMED_FRAMES 3
+/* The model trails a running process, so one scan may only have met a block too early. */
+#define SURE_SCANS 3
+/* What an allocator may add to each block, and may hold beyond all that was ever asked of it. */
+#define BLOCK_OVERHEAD 64
+#define ALLOCATOR_SLACK (32 * MIB)
+#define PYTHON_ARENA_BYTES MIB
+
+/* The direct anonymous mappings that one call in the code has made. */
+struct mapper {
+	const struct location *location;
+	u32 stack; /* that has the most of them */
+	u64 stack_bytes;
+	u64 bytes, nr_stacks, nr_mappings, largest_mapping;
+};
+
+typedef VEC(struct mapper) mapper_list;
+
+/* By the messages that each has, which stripping leaves. */
+static const struct {
+	const char *name, *message;
+} allocators[] = {
+	{ "jemalloc", "<jemalloc>: " }, { "mimalloc", "mimalloc: " },
+	{ "tcmalloc", "tcmalloc: " },	{ "oneTBB's allocator", "TBBmalloc: " },
+	{ "Scudo", "Scudo ERROR: " },	{ "snmalloc", "snmalloc: " },
+};
+
+/* Their collectors free memory with no call to trace. */
+static const struct {
+	const char *name, *file, *function;
+} runtimes[] = {
+	{ "the JVM", "libjvm.so" },  { "the JVM", "libj9" },	 { "V8", "libnode.so", "v8::" },
+	{ "V8", "node" },	     { "Go", NULL, "runtime." }, { ".NET", "libcoreclr.so" },
+	{ "Ruby", "libruby" },	     { "Erlang", "beam." },	 { "Julia", "libjulia" },
+	{ "Boehm's GC", "libgc.so" },
+};
+
+static const struct code_object *code_object_of(const struct scan *scan, u32 id)
+{
+	const struct code_objects *objects = scan->stream->objects;
+
+	return id < objects->by_identity.count ? objects->by_identity.at[id] : NULL;
+}
+
+static const char *path_of(const struct scan *scan, u32 object)
+{
+	return scan->stream->model->catalog.objects.at[object].path;
+}
+
+bool has_traced_allocator(const struct scan *scan, u32 object)
+{
+	const struct code_object *code = code_object_of(scan, object);
+	const char *name = base_name(path_of(scan, object));
+
+	return (code && code->has_malloc) || starts_with(name, "libc.so") ||
+	       starts_with(name, "libc-2.");
+}
+
+static const char *search_for_allocator(const struct binary *binary)
+{
+	Elf_Scn *section = elf_file_section(&binary->file, ".rodata");
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+	size_t i;
+
+	for (i = 0; data && data->d_buf && i < ARRAY_SIZE(allocators); i++)
+		if (memmem(data->d_buf, data->d_size, allocators[i].message,
+			   strlen(allocators[i].message)))
+			return allocators[i].name;
+	return "";
+}
+
+/* Empty if the file has none that is known. */
+static const char *allocator_in(const struct scan *scan, u32 object)
+{
+	const struct code_object *code = code_object_of(scan, object);
+	struct map *known = &scan->residency->allocator_names;
+
+	if (!code || !code->binary || !code->binary->file.elf)
+		return "";
+	if (!map_get(known, object))
+		map_set_pointer(known, object, search_for_allocator(code->binary));
+	return map_get_pointer(known, object);
+}
+
+static mapper_list list_mappers(const struct scan *scan)
+{
+	const struct model *model = scan->stream->model;
+	const struct catalog *catalog = &model->catalog;
+	struct intern locations = {};
+	struct map stacks = {};
+	mapper_list mappers = {};
+
+	vec_for_each(site, &scan->sites) {
+		u32 id = model->sites.at[site->index].key.stack;
+		const struct stack *stack = &catalog->stacks.at[id];
+		struct mapper *mapper;
+		u32 location;
+
+		if (!site->anonymous || !stack->nr_frames)
+			continue;
+		location = stack_frames(catalog, stack)[0];
+		mapper = vec_reach(&mappers, intern(&locations, &location, sizeof(location), NULL) - 1);
+		mapper->location = &catalog->locations.at[location];
+		if (site->anonymous > mapper->stack_bytes) {
+			mapper->stack = id;
+			mapper->stack_bytes = site->anonymous;
+		}
+		mapper->bytes += site->anonymous;
+		mapper->nr_mappings += site->nr_mappings;
+		mapper->largest_mapping = max(mapper->largest_mapping, site->largest_mapping);
+		mapper->nr_stacks += !map_get(&stacks, id);
+		map_set(&stacks, id, true);
+	}
+	intern_free(&locations);
+	map_free(&stacks);
+	return mappers;
+}
+
+static bool is_notable(const struct scan *scan, u64 bytes)
+{
+	return bytes >= max(NOTABLE_BYTES, SURE_SAMPLES * scan->stream->model->recording.sample_bytes);
+}
+
+static bool is_large_share(const struct scan *scan, u64 bytes)
+{
+	return is_notable(scan, bytes) && bytes >= LARGE_BYTES &&
+	       bytes >= books_anonymous(&scan->books) / LARGE_SHARE_DIVISOR;
+}
+
+/* The texts have no figures, so that the model can drop their repeats. */
+static void printf_like(3) tell(const struct scan *scan, bool incomplete, const char *pattern, ...)
+{
+	const struct recording *recording = &scan->stream->model->recording;
+	autofree char *text = NULL;
+	va_list args;
+
+	va_start(args, pattern);
+	text = format_list(pattern, args);
+	va_end(args);
+	vec_for_each(notice, &recording->notices)
+		if (!strcmp(notice->text, text))
+			return;
+	put_notice(scan->stream->sink, *scan->stream->now,
+		   incomplete && !(recording->flags & MT_TRACE_MACHINE), text);
+}
+
+static const char *runtime_of(const struct frame *frame)
+{
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(runtimes); i++) {
+		const char *file = runtimes[i].file, *function = runtimes[i].function;
+
+		if ((file && starts_with(base_name(frame->object->path), file)) ||
+		    (function && starts_with(frame->function->name, function)))
+			return runtimes[i].name;
+	}
+	return NULL;
+}
+
+static bool is_python_arenas(const struct mapper *mapper, const struct frame *frame)
+{
+	const char *name = base_name(frame->object->path);
+
+	return (starts_with(name, "python") || starts_with(name, "libpython")) &&
+	       mapper->largest_mapping <= PYTHON_ARENA_BYTES;
+}
+
+/* One mapping is a buffer, whatever its function is called, unless that is some malloc. */
+static const char *allocating_function(const struct mapper *mapper, const frame_list *frames)
+{
+	static const char *const words[] = { "alloc", "arena", "slab", "morecore" };
+	size_t i, word;
+
+	for (i = 0; i < min(frames->count, NAMED_FRAMES); i++) {
+		const char *name = frames->at[i].function->name;
+
+		if (frames->at[i].object != frames->at[0].object)
+			break;
+		if (strcasestr(name, "malloc"))
+			return name;
+		for (word = 0; word < ARRAY_SIZE(words) && mapper->nr_mappings > 1; word++)
+			if (strcasestr(name, words[word]))
+				return name;
+	}
+	return mapper->nr_stacks >= MANY_STACKS ? frames->at[0].function->name : NULL;
+}
+
+static void judge_large(const struct scan *scan, const struct mapper *mapper,
+			const frame_list *frames)
+{
+	const char *runtime = runtime_of(frames->at), *name = scan->process->name;
+	const char *function = allocating_function(mapper, frames);
+	bool has_pools = scan->stream->model->catalog.pools.count > 1;
+
+	if (runtime)
+		tell(scan, false,
+		     "much of %s's memory is in the heap that %s manages, which shows only as mappings",
+		     name, runtime);
+	else if (is_python_arenas(mapper, frames->at))
+		tell(scan, true,
+		     "much of %s's memory is in Python's own allocator, so heap figures leave it out; record with PYTHONMALLOC=malloc in the environment",
+		     name);
+	else if (function && !has_pools)
+		tell(scan, true,
+		     "much of %s's memory was mapped by %s in %s, which looks like an allocator that is not traced; name its functions with --engine uprobe --allocator 'ALLOC(size); FREE(ptr)'",
+		     name, function, frames->at[0].object->path);
+}
+
+static void judge_mapper(const struct scan *scan, const struct mapper *mapper)
+{
+	u32 object = mapper->location->object;
+	frame_list frames = {};
+	const char *allocator;
+
+	if (!is_notable(scan, mapper->bytes))
+		return;
+	allocator = has_traced_allocator(scan, object) ? "" : allocator_in(scan, object);
+	if (*allocator) {
+		tell(scan, true,
+		     "%s allocates with a copy of %s that is not traced, so heap figures leave its blocks out; record with --symbols DIR or --debuginfod, or use a build of %s that is not stripped",
+		     scan->process->name, allocator, path_of(scan, object));
+	} else if (is_large_share(scan, mapper->bytes)) {
+		list_frames(&scan->stream->model->catalog, mapper->stack, &frames);
+		judge_large(scan, mapper, &frames);
+	}
+	vec_free(&frames);
+}
+
+/* An allocator cannot hold much more than it was ever asked for. */
+static bool holds_unseen_blocks(const struct scan *scan)
+{
+	const struct model *model = scan->stream->model;
+	double allocated = 0;
+
+	if (scan->process->has_older_blocks || model->recording.sample_bytes)
+		return false;
+	vec_for_each(index, &scan->process->sites) {
+		const struct site *site = &model->sites.at[*index];
+
+		allocated += (double)site->allocated + BLOCK_OVERHEAD * site->allocations;
+	}
+	return (double)scan->asked_for > 2 * allocated + ALLOCATOR_SLACK;
+}
+
+static bool is_sure(unsigned int *scans, bool is_seen, bool is_settled)
+{
+	*scans = is_seen ? *scans + 1 : 0;
+	return is_seen && (is_settled || *scans >= SURE_SCANS);
+}
+
+void look_for_untraced(struct scan *scan, struct scan_history *history, bool is_settled)
+{
+	bool is_unexplained = is_large_share(scan, scan->books.parts[MT_PART_OTHER]);
+	mapper_list mappers = list_mappers(scan);
+
+	vec_for_each(mapper, &mappers)
+		judge_mapper(scan, mapper);
+	vec_free(&mappers);
+	if (is_sure(&history->unexplained_scans, is_unexplained, is_settled))
+		tell(scan, true,
+		     "much of %s's memory comes from no call that was recorded, as when a program makes its own system calls; load the module and record again",
+		     scan->process->name);
+	if (is_sure(&history->overfull_scans, holds_unseen_blocks(scan), is_settled))
+		tell(scan, true,
+		     "%s's allocator holds far more than the recorded calls asked for, so some of its entry points are not traced; name them with --engine uprobe --allocator",
+		     scan->process->name);
+}
