@@ -60,6 +60,15 @@ static inline struct mt_text text_within(const char *string, size_t limit)
 	return (struct mt_text){ string, string ? strnlen(string, limit) : 0 };
 }
 
+struct span {
+	__u64 start, end;
+};
+
+static inline bool span_holds(const struct span *span, __u64 address)
+{
+	return address - span->start < span->end - span->start;
+}
+
 /* In a page that fork leaves zeroed in the child. */
 struct process {
 	__u32 pid;
@@ -67,13 +76,20 @@ struct process {
 	__u32 stuck_holder; /* of that lock, whom others have given up on */
 	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
 	bool silent; /* it has exited, or cannot be traced */
+	bool has_failed; /* to get memory */
 	bool gave_up; /* on waiting for a ring, until one has room again */
 } __attribute__((aligned(PAGE_BYTES)));
 
 struct thread {
 	__u32 pid, tid; /* stale after a fork */
 	unsigned int ring;
-	bool in_allocator; /* stays set after an exception, until the next call from outside */
+	const struct span *inside; /* the code of the allocator that it has entered, or NULL */
+	/* Its innermost call of an operator new, or the like, that may yet throw. */
+	struct attempt {
+		const struct frame *caller; /* or NULL */
+		__u64 size;
+	} attempt;
+	__u64 last_mapping; /* the address in its last record of one */
 	struct mt_sampler sampler;
 	__u64 stack_low, stack_high; /* of the thread's own stack, as far as it is known */
 };
@@ -86,6 +102,8 @@ extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 void start(void);
 bool join_slowly(void);
 void tell_gap(const char *text);
+/* The process may be about to abort, and the reader is to see its limits and pages before that. */
+void hold_at_first_failure(void);
 void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path);
 
 /* Whether to record. Brings @self up to date in a new thread or process. */
@@ -109,12 +127,15 @@ __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, b
 
 /* code.c */
 struct mt_rule look_up_rule(__u64 pc);
-void find_code(void);
 void tell_inherited_code(void);
+/* @code begins at @offset in the object's file. */
+typedef void (*code_visitor)(const struct mt_channel_object *object, struct span code, __u64 offset);
+/* Visit the code that has been mapped since the last call. Returns false if some may be missed. */
+bool each_new_code(code_visitor visit);
 void forget_code(void);
 
 /* maps.c */
-/* Stops when @visit returns true. Returns false if /proc cannot be read. */
+/* Stops when @visit returns true. Returns false if /proc cannot be read. Needs code_lock. */
 bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context), void *context);
 /* Returns the PROT_* bits at @address, or 0. */
 int protection_at(__u64 address);
@@ -126,7 +147,8 @@ struct relocations {
 };
 
 struct library {
-	__u64 base, start, end;
+	__u64 base;
+	struct span span;
 	const char *path, *names;
 	Elf64_Sym *symbols;
 	size_t nr_symbols; /* unless it has @gnu_hash */
@@ -139,26 +161,81 @@ struct library {
 void each_library(bool (*visit)(const struct library *library, void *context), void *context);
 size_t count_symbols(const struct library *library);
 bool is_function(const struct library *library, size_t index);
+/* What a call of a function's symbol reaches, which for an IFUNC its resolver says. */
+void *function_of(const struct library *library, const Elf64_Sym *symbol);
+Elf64_Sym *find_symbol(const struct library *library, const char *name);
 void *find_in(const struct library *library, const char *name);
 /* As dlsym(RTLD_NEXT), but it never allocates. */
 void *find_next(const char *name, struct library *found_in);
 
 static inline bool library_holds(const struct library *library, __u64 address)
 {
-	return address - library->start < library->end - library->start;
+	return span_holds(&library->span, address);
 }
 
+/* A lookup takes the loader's lock, which a forked child may inherit held: so each is done early. */
+static inline void *find_once(void **function, const char *name)
+{
+	if (!*function)
+		*function = find_next(name, NULL);
+	return *function;
+}
+
+/* The function that ours stands in front of, kept in the file's own structure "next". */
+#define NEXT(name) ((__typeof__(next.name))find_once((void **)&next.name, #name))
+
+/* A function of an allocator. */
+struct entry {
+	void *function;
+	const struct span *code; /* all of that allocator's */
+	struct mt_probe probe;
+};
+
 /* heap.c */
-extern struct library allocator, ourselves;
+extern struct library allocator, ourselves, c_library;
 void heap_start(void);
 void heap_connect(void);
-/* Make the call that @probe describes. */
-void *forward(const struct mt_probe *probe, void *const *function, const __u64 *args,
-	      const struct frame *caller);
+/* Make the call, and record it. */
+void *forward(const struct entry *entry, const __u64 *args, const struct frame *caller);
+/* For an exception that is leaving an allocator. */
+void heap_throws(void);
+
+/* stubs.c */
+/* A function that records a call of @entry's, and makes it. NULL if there is no room for one. */
+void *stub_create(const struct entry *entry);
+/* The one that was made for @function, or NULL. */
+void *stub_for(const void *function);
 
 /* own_entries.c */
 void wrap_own_entries(void);
-void look_for_other_allocators(void);
+/* Make the symbols of @library that we export too lead to us. */
+void wrap_standard_entries(const struct library *library);
+
+/* patches.c */
+/* For when no thread can be running the code that has been mapped since the last call. */
+void patch_new_code(void);
+bool is_patched(const void *function);
+
+/* loader.c */
+void loader_start(void);
+void follow_loader(const struct frame *caller);
+
+/*
+ * glibc's loader calls calloc() for a table of symbol versions, of items of this size, after it has
+ * mapped libraries and before it runs any of their code. It holds its lock meanwhile.
+ */
+#define LOADER_VERSION_BYTES 24
+
+static inline void note_calloc(__u64 item_size, const struct frame *caller)
+{
+	if (mt_unlikely(item_size == LOADER_VERSION_BYTES))
+		follow_loader(caller);
+}
+
+/* mappings.c */
+void mappings_start(void);
+/* The agent's own memory, which is not recorded. Returns a negative errno. */
+long map_privately(__u64 hint, size_t size);
 
 /* execs.c */
 void execs_start(void);

@@ -14,6 +14,7 @@
 static struct range {
 	__u64 start, end, offset;
 	struct mt_channel_object *object; /* NULL for generated code */
+	bool is_visited; /* by each_new_code() */
 } ranges[MAX_RANGES];
 static unsigned int nr_ranges;
 
@@ -174,13 +175,43 @@ static void unlock(void)
 	store(process->code_lock, 0);
 }
 
-/* Early, while the program still allows itself to open files. */
-void find_code(void)
+static bool is_ready(const struct range *range)
 {
+	return !range->object || load(range->object->ready);
+}
+
+static bool scan_finds_all_ready(void)
+{
+	bool all_ready;
+	unsigned int i;
+
 	if (!lock())
-		return;
-	scan();
+		return false;
+	all_ready = scan();
+	for (i = 0; i < nr_ranges; i++)
+		all_ready &= is_ready(&ranges[i]);
 	unlock();
+	return all_ready;
+}
+
+/* The lock is not held while the reader is awaited, since other threads' walks need it. */
+bool each_new_code(code_visitor visit)
+{
+	struct range *range;
+	bool saw_all = true;
+
+	if (!scan_finds_all_ready())
+		hold(MT_HOLD_CODE);
+	if (!lock())
+		return false;
+	for (range = ranges; range < &ranges[nr_ranges]; range++) {
+		saw_all &= is_ready(range) || range->is_visited;
+		if (range->object && is_ready(range) && !range->is_visited)
+			visit(range->object, (struct span){ range->start, range->end }, range->offset);
+		range->is_visited = true;
+	}
+	unlock();
+	return saw_all;
 }
 
 void forget_code(void)

@@ -20,16 +20,6 @@ static struct {
 	FILE *(*popen)(const char *, const char *);
 } next;
 
-static void *find_once(void **function, const char *name)
-{
-	if (!*function)
-		*function = find_next(name, NULL);
-	return *function;
-}
-
-#define NEXT(name) ((__typeof__(next.name))find_once((void **)&next.name, #name))
-
-/* Ahead of time: a lookup takes the loader's lock, which a forked child may inherit held. */
 void execs_start(void)
 {
 	(void)NEXT(execve);

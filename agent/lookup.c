@@ -98,7 +98,7 @@ static void describe_library(struct library *library, const struct dl_phdr_info 
 
 	*library = (struct library){
 		.base = info->dlpi_addr,
-		.start = UINT64_MAX,
+		.span.start = UINT64_MAX,
 		.path = info->dlpi_name,
 	};
 	for (segment = info->dlpi_phdr; segment < info->dlpi_phdr + info->dlpi_phnum; segment++) {
@@ -108,9 +108,9 @@ static void describe_library(struct library *library, const struct dl_phdr_info 
 			entry = (const void *)start;
 		if (segment->p_type != PT_LOAD)
 			continue;
-		if (start < library->start)
-			library->start = start;
-		library->end = start + segment->p_memsz;
+		if (start < library->span.start)
+			library->span.start = start;
+		library->span.end = start + segment->p_memsz;
 	}
 	for (; entry && entry->d_tag != DT_NULL; entry++)
 		read_dynamic_entry(library, entry);
@@ -139,9 +139,16 @@ void each_library(bool (*visit)(const struct library *library, void *context), v
 bool is_function(const struct library *library, size_t index)
 {
 	const Elf64_Sym *symbol = &library->symbols[index];
+	unsigned int type = ELF64_ST_TYPE(symbol->st_info);
 
-	return symbol->st_shndx != SHN_UNDEF && ELF64_ST_TYPE(symbol->st_info) == STT_FUNC &&
-	       !(library->versions && library->versions[index] & VERSION_HIDDEN);
+	return symbol->st_shndx != SHN_UNDEF && (type == STT_FUNC || type == STT_GNU_IFUNC);
+}
+
+void *function_of(const struct library *library, const Elf64_Sym *symbol)
+{
+	void *(*address)(void) = (void *)(library->base + symbol->st_value);
+
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? address() : address;
 }
 
 static size_t chain_for(const struct gnu_hash *table, const char *name)
@@ -153,19 +160,34 @@ static size_t chain_for(const struct gnu_hash *table, const char *name)
 	return buckets_of(table)[hash % table->nr_buckets];
 }
 
-void *find_in(const struct library *library, const char *name)
+/*
+ * The default version, or else any. A program asks for the version that the C library has,
+ * and libc_malloc_debug.so has that one, though not as a default.
+ */
+Elf64_Sym *find_symbol(const struct library *library, const char *name)
 {
 	size_t i = 0, end = library->nr_symbols;
+	Elf64_Sym *found = NULL;
 
 	if (library->gnu_hash) {
 		i = chain_for(library->gnu_hash, name);
 		end = end_of_chain(library->gnu_hash, i);
 	}
-	for (; i < end; i++)
-		if (is_function(library, i) &&
-		    !strcmp(library->names + library->symbols[i].st_name, name))
-			return (void *)(library->base + library->symbols[i].st_value);
-	return NULL;
+	for (; i < end; i++) {
+		if (!is_function(library, i) || strcmp(library->names + library->symbols[i].st_name, name) != 0)
+			continue;
+		found = &library->symbols[i];
+		if (!library->versions || !(library->versions[i] & VERSION_HIDDEN))
+			break;
+	}
+	return found;
+}
+
+void *find_in(const struct library *library, const char *name)
+{
+	const Elf64_Sym *symbol = find_symbol(library, name);
+
+	return symbol ? function_of(library, symbol) : NULL;
 }
 
 struct search {

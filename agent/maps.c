@@ -12,6 +12,7 @@ struct line_reader {
 	long fd;
 	long next, end; /* within @bytes */
 	char bytes[READ_BYTES];
+	char text[LINE_BYTES];
 };
 
 /* Returns -1 at the end. */
@@ -27,7 +28,7 @@ static int read_byte(struct line_reader *reader)
 }
 
 /* A line that is too long is cut. Returns false at the end. */
-static bool read_line(struct line_reader *reader, char text[LINE_BYTES])
+static bool read_line(struct line_reader *reader)
 {
 	size_t length = 0;
 	int byte;
@@ -36,28 +37,36 @@ static bool read_line(struct line_reader *reader, char text[LINE_BYTES])
 		if (byte < 0)
 			return false;
 		if (length < LINE_BYTES - 1)
-			text[length++] = (char)byte;
+			reader->text[length++] = (char)byte;
 	}
-	text[length] = '\0';
+	reader->text[length] = '\0';
 	return true;
 }
 
-bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context), void *context)
+static bool read_mappings(struct line_reader *reader, bool (*visit)(const struct mt_maps_line *line, void *context), void *context)
 {
-	struct line_reader reader = {};
 	struct mt_maps_line line;
-	char text[LINE_BYTES];
 
 	/* /proc/self has no mappings once the first thread has exited. */
-	reader.fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
+	reader->fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
 				O_RDONLY | O_CLOEXEC, 0);
-	if (reader.fd < 0)
+	if (reader->fd < 0)
 		return false;
-	while (read_line(&reader, text))
-		if (mt_parse_maps_line(text, &line) && visit(&line, context))
+	reader->next = 0;
+	reader->end = 0;
+	while (read_line(reader))
+		if (mt_parse_maps_line(reader->text, &line) && visit(&line, context))
 			break;
-	system_call(SYS_close, reader.fd, 0, 0, 0);
+	system_call(SYS_close, reader->fd, 0, 0, 0);
 	return true;
+}
+
+/* Any allocation may lead here, and a fiber's stack has no room for the reader. */
+bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context), void *context)
+{
+	static struct line_reader reader;
+
+	return read_mappings(&reader, visit, context);
 }
 
 struct protection_query {
@@ -84,7 +93,8 @@ static bool take_protection(const struct mt_maps_line *line, void *context)
 int protection_at(__u64 address)
 {
 	struct protection_query query = { .address = address };
+	struct line_reader reader;
 
-	each_mapping(take_protection, &query);
+	read_mappings(&reader, take_protection, &query);
 	return query.protection;
 }

@@ -6,49 +6,14 @@
  * have, and would come between a plug-in and its C++ library, whose operators
  * need no help because they call malloc(). So they are wrapped only where they
  * exist, by pointing their symbols, and the calls already bound, at stubs.
+ * A library that binds past us, as with RTLD_DEEPBIND, is caught in the same way.
  */
 #include "agent.h"
 
 #include <memtrace/signatures.h>
 #include <sys/mman.h>
 
-#define NR_STUBS 128
-
-static struct entry {
-	void *function;
-	struct mt_probe probe;
-} entries[NR_STUBS];
-static unsigned int nr_entries;
 static bool missed_some;
-
-/* A stub for each entry. Pasting digits together numbers them in octal, from 0000 to 0177. */
-/* clang-format off */
-#define EIGHT(X, n) X(n##0) X(n##1) X(n##2) X(n##3) X(n##4) X(n##5) X(n##6) X(n##7)
-#define SIXTY_FOUR(X, n) EIGHT(X, n##0) EIGHT(X, n##1) EIGHT(X, n##2) EIGHT(X, n##3) \
-			 EIGHT(X, n##4) EIGHT(X, n##5) EIGHT(X, n##6) EIGHT(X, n##7)
-#define EACH_STUB(X) SIXTY_FOUR(X, 00) SIXTY_FOUR(X, 01)
-
-#define DEFINE_STUB(octal) \
-	static void *allocator_stub_##octal(__u64 a, __u64 b, __u64 c, __u64 d, __u64 e, __u64 f) \
-	{ \
-		return forward(&entries[octal].probe, &entries[octal].function, \
-			       (const __u64[]){ a, b, c, d, e, f }, THIS_FRAME); \
-	}
-#define NAME_STUB(octal) allocator_stub_##octal,
-
-EACH_STUB(DEFINE_STUB)
-static void *const stubs[NR_STUBS] = { EACH_STUB(NAME_STUB) };
-/* clang-format on */
-
-static void *stub_for(const void *function)
-{
-	unsigned int i;
-
-	for (i = 0; i < nr_entries; i++)
-		if (entries[i].function == function)
-			return stubs[i];
-	return NULL;
-}
 
 static void overwrite(void *place, __u64 word)
 {
@@ -68,28 +33,39 @@ static void overwrite(void *place, __u64 word)
 	system_call(SYS_mprotect, (long)page, PAGE_BYTES, protection, 0);
 }
 
-static void add_entry(const Elf64_Sym *symbol)
+/* Returns NULL for a function that is no allocator's. */
+static void *stub_for_symbol(const struct library *library, const Elf64_Sym *symbol)
 {
-	void *function = (void *)(allocator.base + symbol->st_value);
+	struct entry entry = { .code = &library->span };
 	enum mt_family family;
-	struct mt_probe probe;
+	void *stub;
 
-	if (!mt_known_signature(allocator.names + symbol->st_name, &family, &probe) ||
-	    stub_for(function))
-		return;
-	if (nr_entries == NR_STUBS)
-		missed_some = true;
-	else
-		entries[nr_entries++] = (struct entry){ function, probe };
+	if (!mt_known_signature(library->names + symbol->st_name, &family, &entry.probe))
+		return NULL;
+	entry.function = function_of(library, symbol);
+	stub = stub_for(entry.function) ?: stub_create(&entry);
+	missed_some |= !stub;
+	return stub;
+}
+
+/* A symbol's first word has its type, which is no longer that of an IFUNC. */
+static void redirect(const struct library *library, Elf64_Sym *symbol, const void *function)
+{
+	Elf64_Sym plain = *symbol;
+
+	plain.st_info = ELF64_ST_INFO(ELF64_ST_BIND(symbol->st_info), STT_FUNC);
+	if (plain.st_info != symbol->st_info)
+		overwrite(symbol, *(const __u64 *)&plain);
+	overwrite(&symbol->st_value, (__u64)function - library->base);
 }
 
 /* By address, so that aliases are wrapped too. */
 static void wrap_symbol(Elf64_Sym *symbol)
 {
-	void *stub = stub_for((void *)(allocator.base + symbol->st_value));
+	void *stub = stub_for(function_of(&allocator, symbol));
 
-	if (stub && !find_in(&ourselves, allocator.names + symbol->st_name))
-		overwrite(&symbol->st_value, (__u64)stub - allocator.base);
+	if (stub && !find_symbol(&ourselves, allocator.names + symbol->st_name))
+		redirect(&allocator, symbol, stub);
 }
 
 static bool stores_address(const Elf64_Rela *relocation)
@@ -125,39 +101,49 @@ static bool rebind(const struct library *library, void *unused __attribute__((un
 	return false;
 }
 
+static void tell_of_missed(void)
+{
+	if (missed_some)
+		tell_gap(
+			"some of the allocator's own entry points could not be wrapped; use --engine uprobe");
+}
+
 void wrap_own_entries(void)
 {
 	size_t i, count = count_symbols(&allocator);
 
 	for (i = 0; i < count; i++)
 		if (is_function(&allocator, i))
-			add_entry(&allocator.symbols[i]);
+			stub_for_symbol(&allocator, &allocator.symbols[i]);
 	for (i = 0; i < count; i++)
 		if (is_function(&allocator, i))
 			wrap_symbol(&allocator.symbols[i]);
 	each_library(rebind, NULL);
-	if (missed_some)
-		tell_gap(
-			"some of the allocator's own entry points could not be wrapped; use --engine uprobe");
+	tell_of_missed();
 }
 
-static bool is_other_allocator(const struct library *library, void *context)
+/* A malloc that ours does not lead to, such as the C library's behind jemalloc's, gets a stub. */
+static void wrap_standard_entry(const struct library *library, const Elf64_Sym *ours)
 {
-	bool *found = context;
+	const char *name = ourselves.names + ours->st_name;
+	Elf64_Sym *symbol = find_symbol(library, name);
+	void *wrapper;
 
-	if (library->base == allocator.base)
-		return false;
-	*found = find_in(library, "mallocx") || find_in(library, "tc_malloc") ||
-		 find_in(library, "mi_malloc");
-	return *found;
+	if (!symbol || library_holds(&ourselves, (__u64)function_of(library, symbol)))
+		return;
+	wrapper = stub_for_symbol(library, symbol);
+	if (!wrapper && find_next(name, NULL) == function_of(library, symbol))
+		wrapper = function_of(&ourselves, ours);
+	if (wrapper)
+		redirect(library, symbol, wrapper);
 }
 
-void look_for_other_allocators(void)
+void wrap_standard_entries(const struct library *library)
 {
-	bool found = false;
+	size_t i, count = count_symbols(&ourselves);
 
-	each_library(is_other_allocator, &found);
-	if (found)
-		tell_gap(
-			"a process has a second allocator beside malloc's, which is not traced; use --engine uprobe");
+	for (i = 0; i < count; i++)
+		if (is_function(&ourselves, i))
+			wrap_standard_entry(library, &ourselves.symbols[i]);
+	tell_of_missed();
 }

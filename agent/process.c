@@ -22,7 +22,6 @@ __thread struct thread self;
 
 /* A child finds its parent's here. */
 static __u32 last_pid;
-static bool was_forked;
 
 static __u64 peak_rss(void)
 {
@@ -62,6 +61,12 @@ void tell_gap(const char *text)
 		emit(&event, NULL, MT_LOSS_OTHER);
 }
 
+void hold_at_first_failure(void)
+{
+	if (!__atomic_exchange_n(&process->has_failed, true, __ATOMIC_RELAXED))
+		hold(MT_HOLD_EXIT);
+}
+
 static void begin_thread(void)
 {
 	self.pid = process->pid;
@@ -83,7 +88,6 @@ static void begin_process(struct mt_event *event)
 
 static void begin_child(void)
 {
-	was_forked = true;
 	/* A parent of 0 is in another pid namespace, so the child's ids mean nothing to the reader. */
 	if (!system_call(SYS_getppid, 0, 0, 0, 0)) {
 		count_loss(MT_LOSS_OTHER);
@@ -139,7 +143,7 @@ static void begin_program(void)
 	event.text[MT_TEXT_EXEC_PATH] = text_within(path, MAX_TEXT_BYTES);
 	begin_process(&event);
 	report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
-	find_code();
+	loader_start();
 	heap_connect();
 }
 
@@ -178,11 +182,8 @@ static void finish(int status)
 	emit(&event, NULL, MT_LOSS_OTHER);
 }
 
-/* The loader's lock is not safe to take in _exit(), nor in a child that may have inherited it. */
 static void finish_at_exit(int status, void *unused __attribute__((unused)))
 {
-	if (join() && !was_forked)
-		look_for_other_allocators();
 	finish(status);
 }
 
@@ -203,33 +204,24 @@ static void on_fork(void)
 	join();
 }
 
-static int (*next_dlclose)(void *handle);
-
-/* Another library may now come to lie at the same addresses. */
-EXPORT int dlclose(void *handle)
-{
-	int result;
-
-	if (!next_dlclose)
-		next_dlclose = find_next("dlclose", NULL);
-	result = next_dlclose(handle);
-	if (join())
-		forget_code();
-	return result;
-}
-
 /*
- * This comes before the C library registers the running of destructors, so
+ * The library is linked to be initialized first, so that it can patch allocators that others'
+ * constructors call. So glibc has yet to set environ, and gives the environment here.
+ *
+ * This also comes before the C library registers the running of destructors, so
  * finish() comes after them. musl lacks both functions, so neither is linked.
  */
-static __attribute__((constructor)) void construct(void)
+static __attribute__((constructor)) void construct(int argc __attribute__((unused)), char **argv __attribute__((unused)), char **environment)
 {
 	int (*at_exit)(void (*)(int, void *), void *) = find_next("on_exit", NULL);
 	int (*at_fork)(void *, void *, void (*)(void), void *) =
 		find_next("__register_atfork", NULL);
 
+	if (!environ)
+		environ = environment;
 	start();
 	execs_start();
+	mappings_start();
 	if (channel && at_exit)
 		at_exit(finish_at_exit, NULL);
 	if (channel && at_fork)

@@ -5,9 +5,9 @@
  *
  *	the call			address	size	old	in the trace
  *	malloc(n) gives p		p	n		an allocation
- *	malloc(n) fails			(no record)
+ *	malloc(n) fails			0	n		a failed allocation
  *	realloc(q, n) gives p		p	n	q	q freed, p allocated
- *	realloc(q, n) fails		0	n	q	nothing: q lives on
+ *	realloc(q, n) fails		0	n	q	a failed allocation; q lives on
  *	realloc(q, 0) gives NULL	0	0	q	q freed
  *	realloc(q, n), p not sampled	0	0	q	q freed
  *
@@ -40,9 +40,11 @@ struct mt_call {
 	__u64 given; /* the block to resize */
 	__u64 old; /* the same, or 0 if its release is not this call's to record */
 	__u64 result_at; /* where the function stores the block, if it does not return it */
+	__u64 heap; /* 0 for the thread's default */
 	bool wanted; /* the new block is to be recorded */
 	bool nested;
 	bool old_released; /* it has freed the old block, even if it now fails, as reallocf() does */
+	bool awaits_size; /* it gives a string, which is measured once it is there */
 };
 
 mt_inline __u64 mt_total_size(__u64 count, __u64 size)
@@ -66,13 +68,17 @@ mt_inline bool mt_call_counts(enum mt_nesting nesting)
 
 mt_inline struct mt_call mt_call_begin(const struct mt_probe *probe, const __u64 *args)
 {
+	bool has_buffer = mt_argument(args, probe->buffer_arg, 0);
+
 	return (struct mt_call){
 		.size = mt_total_size(mt_argument(args, probe->count_arg, 1),
 				      mt_argument(args, probe->size_arg, probe->fixed_size)),
 		.given = mt_argument(args, probe->block_arg, 0),
 		.old = mt_argument(args, probe->block_arg, 0),
 		.result_at = mt_argument(args, probe->result_arg, 0),
-		.wanted = true,
+		.heap = mt_argument(args, probe->heap_arg, 0),
+		.wanted = !has_buffer,
+		.awaits_size = probe->flags & MT_PROBE_STRING && !has_buffer,
 	};
 }
 
@@ -87,8 +93,17 @@ mt_inline void mt_call_nest(struct mt_call *call, const struct mt_call *outer, _
 /* A block has one chance of being sampled, which is the outermost call's. */
 mt_inline void mt_call_sample(struct mt_call *call, struct mt_sampler *sampler, __u64 mean)
 {
-	if (mean)
+	if (mean && call->wanted && !call->awaits_size)
 		call->wanted = !call->nested && mt_sampler_takes(sampler, call->size, mean);
+}
+
+/* For a call that awaits its size. @size is the string's, with its terminator. */
+mt_inline void mt_call_measure(struct mt_call *call, __u64 size, struct mt_sampler *sampler,
+			       __u64 mean)
+{
+	call->size = size;
+	call->awaits_size = false;
+	mt_call_sample(call, sampler, mean);
 }
 
 /* The block that a call which returned @result has given, or 0. @read loads a word of the program. */
@@ -106,18 +121,21 @@ mt_inline __u64 mt_returned_block(const struct mt_probe *probe, const struct mt_
 }
 
 /* Fill in a zeroed @record for a call that has given @block. Returns whether to write it. */
-mt_inline bool mt_call_end(const struct mt_call *call, __u64 block, struct mt_heap_call *record)
+mt_inline bool mt_call_end(const struct mt_probe *probe, const struct mt_call *call, __u64 block,
+			   struct mt_heap_call *record)
 {
 	bool failed = !block && call->size && !call->old_released;
 
 	record->address = call->wanted ? block : 0;
 	record->size = record->address || failed ? call->size : 0;
 	record->old = call->old;
-	record->nested = call->nested;
-	return record->address || record->old;
+	record->heap = call->heap;
+	/* To leave a block as it is, when it cannot grow where it lies, is no failure. */
+	record->nested = call->nested || (failed && probe->flags & (MT_PROBE_IN_PLACE | MT_PROBE_NEVER_MOVES));
+	return record->address || record->old || (failed && !record->nested);
 }
 
-/* Such a record needs no stack. */
+/* A nested one is the outer call's business, and no failure of the program's. */
 mt_inline bool mt_call_failed(const struct mt_heap_call *record)
 {
 	return !record->address && record->size;

@@ -13,6 +13,7 @@
 
 #include <memtrace/device.h>
 #include <memtrace/memo.h>
+#include <memtrace/patch.h>
 #include <sys/stat.h>
 
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
@@ -20,6 +21,7 @@
 #define MT_CHANNEL_MAGIC (0x6d656d7472616301ULL + sizeof(struct mt_channel))
 #define MT_CHANNEL_RINGS 64
 #define MT_CHANNEL_OBJECTS 4096
+#define MT_CHANNEL_PATCHES 4096
 #define MT_CHANNEL_ROWS (MT_MAX_ROWS_BYTES / sizeof(struct mt_row))
 /* Ids of the channel's objects and stacks follow those of the module. */
 #define MT_CHANNEL_FIRST_OBJECT MT_MAX_OBJECTS
@@ -27,16 +29,18 @@
 /* Set in the key of every file, which is thus neither 0 nor the vDSO's. */
 #define MT_CHANNEL_FILE_KEY 2
 /* So that an object takes 1 KiB. */
-#define MT_CHANNEL_PATH_BYTES 1004
+#define MT_CHANNEL_PATH_BYTES 996
 
 #define mt_page_aligned __attribute__((aligned(4096)))
 /* CPUs fetch cache lines in pairs. */
 #define mt_line_aligned __attribute__((aligned(128)))
 
-/* Claimed by whoever first swaps its key in. The reader publishes the rows with @ready. */
+/* Claimed by whoever first swaps its key in. The reader publishes the rest with @ready. */
 struct mt_channel_object {
 	__u64 key;
 	__u32 first_row, nr_rows;
+	__u16 first_patch, nr_patches; /* if it has an allocator that is known */
+	__u32 lacks_patches; /* for some of that allocator's entries */
 	__u32 ready;
 	char path[MT_CHANNEL_PATH_BYTES];
 };
@@ -60,6 +64,7 @@ struct mt_channel_ring {
 struct mt_channel {
 	/* Fixed. */
 	__u64 magic, sample_bytes, pid_namespace;
+	__u64 address_space; /* as in struct engine */
 	__u32 ring_bytes;
 	__u32 first_ring; /* among the rings of the recording */
 	__u32 has_module; /* which tells of forks, execs, exits and names */
@@ -72,6 +77,7 @@ struct mt_channel {
 	__u64 lost[MT_NR_LOSSES];
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];
+	struct mt_patch patches[MT_CHANNEL_PATCHES];
 	struct mt_row rows[MT_CHANNEL_ROWS];
 } mt_page_aligned;
 

@@ -109,13 +109,21 @@ enum mt_probe_action {
 	MT_PROBE_RETURN, /* a return instruction of a function with MT_PROBE_OWN_RETURNS */
 	MT_PROBE_EXIT, /* the entry of _exit: hold the process for a last look */
 	MT_PROBE_ANNOTATION, /* a nop of annotate.h, at any depth of the stack */
+	MT_PROBE_HEAP, /* the entry of a function that ends a separate heap, or makes it the default */
+	MT_PROBE_REENTRY, /* the entry of a function that a release jumps to, and that jumps back */
 	MT_NR_PROBE_ACTIONS,
 };
 
-#define MT_PROBE_OWN_RETURNS (1U << 0) /* use no return probe: the function may throw or yield */
+/*
+ * Use no return probe: the function may throw or yield. With MT_PROBE_RETURN, that the
+ * instruction is reached through the function's entry alone, so that it always ends a call.
+ */
+#define MT_PROBE_OWN_RETURNS (1U << 0)
 #define MT_PROBE_LEAF (1U << 1) /* it forwards to no other probed function */
 #define MT_PROBE_IN_PLACE (1U << 2) /* it never moves the block, and returns its new size */
-#define MT_PROBE_FLAGS (MT_PROBE_OWN_RETURNS | MT_PROBE_LEAF | MT_PROBE_IN_PLACE)
+#define MT_PROBE_STRING (1U << 3) /* it returns a string, and so takes no size */
+#define MT_PROBE_NEVER_MOVES (1U << 4) /* it returns the block, or NULL where that would have to move */
+#define MT_PROBE_FLAGS ((MT_PROBE_NEVER_MOVES << 1) - 1)
 
 #define MT_MAX_PROBE_ARG 6
 
@@ -126,11 +134,13 @@ struct mt_probe {
 	__u16 pool; /* 0 for malloc's heap */
 	__u8 action;
 	__u8 flags;
-	__u8 type; /* the record to write, MT_MALLOC to MT_REALLOC, or an annotation */
+	__u8 type; /* the record to write, MT_MALLOC to MT_REALLOC, an annotation or MT_HEAP_* */
 	__u8 size_arg, count_arg;
 	__u8 block_arg; /* the block to release or resize */
 	__u8 result_arg; /* where the function stores the block, if it returns an error code */
-	__u8 reserved[3];
+	__u8 heap_arg; /* one of the allocator's separate heaps */
+	__u8 buffer_arg; /* which it fills if that is not NULL, and then it allocates nothing */
+	__u8 reserved[1];
 };
 
 /* Probes of one file. All take effect at one instant, or none does. */

@@ -96,7 +96,7 @@ enum mt_loss {
 
 enum mt_hold_reason {
 	MT_HOLD_CODE,
-	MT_HOLD_EXIT,
+	MT_HOLD_EXIT, /* or a failed allocation, which may lead to one */
 	/* The rest are the agent's reports of an exec, and hold nothing up. */
 	MT_HOLD_EXPECTED, /* it is about to happen */
 	MT_HOLD_ARRIVED, /* the new program has an agent, or the exec has failed */
@@ -161,7 +161,7 @@ union mt_args {
 	__u64 word[MT_MAX_ARGS];
 	__u64 stack;
 	struct mt_heap_call {
-		__u64 stack, address, size, old, pool, nested, caller, age, heap, outer_size;
+		__u64 stack, address, size, old, pool, nested, caller, age, heap;
 	} heap;
 	struct {
 		__u64 stack, size, count, age, is_mapping, limit, mapped;
@@ -319,8 +319,7 @@ struct mt_layout {
 #define MT_TEXTS(...) .nr_texts = MT_COUNT(__VA_ARGS__), .texts = { __VA_ARGS__ }
 #define MT_HEAP_CALL \
 	.pointers = MT_BIT(heap.address) | MT_BIT(heap.old) | MT_BIT(heap.caller), \
-	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller", "age", "heap", \
-		"outer_size")
+	MT_ARGS("stack", "address", "size", "old", "pool", "nested", "caller", "age", "heap")
 #define MT_MAP_CALL \
 	.pointers = MT_BIT(map.address) | MT_BIT(map.old), \
 	MT_ARGS("stack", "address", "size", "old", "old_size", "prot", "flags", "fd", "offset", "error")

@@ -5,28 +5,38 @@
 
 #include <memtrace/device.h>
 
-/* Prefixes count only in a binary that has both malloc and free under them. */
+/* A family counts only in a binary that has both its malloc and its free. */
 enum mt_family {
 	MT_FAMILY_PLAIN,
 	MT_FAMILY_LIBC,
 	MT_FAMILY_JE,
-	MT_FAMILY_RJEM,
 	MT_FAMILY_TC,
 	MT_FAMILY_MI,
+	MT_FAMILY_TBB,
 	MT_NR_FAMILIES
 };
 
-static const char *const mt_family_prefixes[MT_NR_FAMILIES] = {
-	[MT_FAMILY_PLAIN] = "",	     [MT_FAMILY_LIBC] = "__libc_", [MT_FAMILY_JE] = "je_",
-	[MT_FAMILY_RJEM] = "_rjem_", [MT_FAMILY_TC] = "tc_",	   [MT_FAMILY_MI] = "mi_",
+/* jemalloc may have any other, which the reader finds from its symbols. */
+static const struct mt_prefix {
+	const char *text;
+	enum mt_family family;
+} mt_prefixes[] = {
+	{ "__libc_", MT_FAMILY_LIBC },	{ "je_", MT_FAMILY_JE },
+	{ "_rjem_", MT_FAMILY_JE },	{ "tc_", MT_FAMILY_TC },
+	{ "mi_", MT_FAMILY_MI },	{ "scalable_", MT_FAMILY_TBB },
+	{ "__TBB_malloc_safer_", MT_FAMILY_TBB },	{ "", MT_FAMILY_PLAIN },
 };
 
 struct mt_signature {
 	const char *name;
-	/* Which argument each is, from 1, as in struct mt_probe. With no size, it is a release. */
-	__u8 size, count, block, result;
-	bool zeroed, aligned, in_place, may_throw;
+	/* Which argument each is, from 1, as in struct mt_probe. With only a block, it is a release. */
+	__u8 size, count, block, result, buffer;
+	__u8 flags; /* MT_PROBE_* */
+	bool zeroed, aligned;
+	enum mt_type changes_heap; /* MT_HEAP_*, or 0 */
 };
+
+#define MT_MAY_THROW .flags = MT_PROBE_OWN_RETURNS
 
 /* Under any prefix, or none. */
 static const struct mt_signature mt_signatures[] = {
@@ -47,13 +57,13 @@ static const struct mt_signature mt_signatures[] = {
 	/* jemalloc */
 	{ "mallocx", .size = 1 },
 	{ "rallocx", .block = 1, .size = 2 },
-	{ "xallocx", .block = 1, .size = 2, .in_place = true },
+	{ "xallocx", .block = 1, .size = 2, .flags = MT_PROBE_IN_PLACE },
 	{ "dallocx", .block = 1 },
 	{ "sdallocx", .block = 1 },
 	{ NULL },
 };
 
-/* Only under tc_ or mi_: without those, such names are too common. */
+/* Only under the prefixes of tcmalloc, mimalloc and oneTBB: without those, such names are too common. */
 static const struct mt_signature mt_prefixed_signatures[] = {
 	/* tcmalloc, whose other names for new and delete are aliases of the operators */
 	{ "malloc_skip_new_handler", .size = 1 },
@@ -68,7 +78,21 @@ static const struct mt_signature mt_prefixed_signatures[] = {
 	{ "zalloc_aligned_at", .size = 1, .aligned = true },
 	{ "calloc_aligned", .count = 1, .size = 2, .aligned = true },
 	{ "calloc_aligned_at", .count = 1, .size = 2, .aligned = true },
-	{ "expand", .block = 1, .size = 2 },
+	{ "expand", .block = 1, .size = 2, .flags = MT_PROBE_NEVER_MOVES },
+	{ "_expand", .block = 1, .size = 2, .flags = MT_PROBE_NEVER_MOVES },
+	{ "strdup", .flags = MT_PROBE_STRING },
+	{ "strndup", .flags = MT_PROBE_STRING },
+	{ "mbsdup", .flags = MT_PROBE_STRING },
+	{ "realpath", .buffer = 2, .flags = MT_PROBE_STRING },
+	{ "umalloc", .size = 1 },
+	{ "umalloc_small", .size = 1 },
+	{ "uzalloc_small", .size = 1, .zeroed = true },
+	{ "ucalloc", .count = 1, .size = 2, .zeroed = true },
+	{ "umalloc_aligned", .size = 1, .aligned = true },
+	{ "uzalloc_aligned", .size = 1, .aligned = true },
+	{ "urealloc", .block = 1, .size = 2 },
+	{ "aligned_recalloc", .block = 1, .count = 2, .size = 3 },
+	{ "aligned_offset_recalloc", .block = 1, .count = 2, .size = 3 },
 	{ "reallocn", .block = 1, .count = 2, .size = 3 },
 	{ "rezalloc", .block = 1, .size = 2 },
 	{ "recalloc", .block = 1, .count = 2, .size = 3 },
@@ -78,19 +102,33 @@ static const struct mt_signature mt_prefixed_signatures[] = {
 	{ "rezalloc_aligned_at", .block = 1, .size = 2 },
 	{ "recalloc_aligned", .block = 1, .count = 2, .size = 3 },
 	{ "recalloc_aligned_at", .block = 1, .count = 2, .size = 3 },
-	{ "alloc_new", .size = 1, .may_throw = true },
-	{ "alloc_new_n", .count = 1, .size = 2, .may_throw = true },
-	{ "new_n", .count = 1, .size = 2, .may_throw = true },
-	{ "new_realloc", .block = 1, .size = 2, .may_throw = true },
-	{ "new_reallocn", .block = 1, .count = 2, .size = 3, .may_throw = true },
+	{ "alloc_new", .size = 1, MT_MAY_THROW },
+	{ "alloc_new_n", .count = 1, .size = 2, MT_MAY_THROW },
+	{ "new_n", .count = 1, .size = 2, MT_MAY_THROW },
+	{ "new_realloc", .block = 1, .size = 2, MT_MAY_THROW },
+	{ "new_reallocn", .block = 1, .count = 2, .size = 3, MT_MAY_THROW },
 	{ "free_size", .block = 1 },
 	{ "free_size_aligned", .block = 1 },
 	{ "free_aligned", .block = 1 },
-	/* both */
-	{ "new", .size = 1, .may_throw = true },
-	{ "new_nothrow", .size = 1, .may_throw = true },
-	{ "new_aligned", .size = 1, .aligned = true, .may_throw = true },
-	{ "new_aligned_nothrow", .size = 1, .aligned = true, .may_throw = true },
+	{ "free_small", .block = 1 },
+	{ "ufree", .block = 1 },
+	/* oneTBB */
+	{ "aligned_malloc", .size = 1, .aligned = true },
+	{ "aligned_realloc", .block = 1, .size = 2 },
+	{ "aligned_free", .block = 1 },
+	/* tcmalloc and mimalloc */
+	{ "new", .size = 1, MT_MAY_THROW },
+	{ "new_nothrow", .size = 1, MT_MAY_THROW },
+	{ "new_aligned", .size = 1, .aligned = true, MT_MAY_THROW },
+	{ "new_aligned_nothrow", .size = 1, .aligned = true, MT_MAY_THROW },
+	{ NULL },
+};
+
+/* After mi_heap_. */
+static const struct mt_signature mt_heap_signatures[] = {
+	{ "destroy", .changes_heap = MT_HEAP_DESTROY },
+	{ "delete", .changes_heap = MT_HEAP_DELETE },
+	{ "set_default", .changes_heap = MT_HEAP_DEFAULT },
 	{ NULL },
 };
 
@@ -121,10 +159,10 @@ static inline const struct mt_signature *mt_find_signature(const struct mt_signa
 /* The standard operators, and not those for placement or for a program's own arenas. */
 static inline const struct mt_signature *mt_operator_signature(const char *mangled)
 {
-	static const struct mt_signature plain_new = { .size = 1, .may_throw = true };
+	static const struct mt_signature plain_new = { .size = 1, MT_MAY_THROW };
 	static const struct mt_signature aligned_new = { .size = 1,
 							 .aligned = true,
-							 .may_throw = true };
+							 MT_MAY_THROW };
 	static const struct mt_signature any_delete = { .block = 1 };
 	const struct mt_signature *signature;
 
@@ -144,7 +182,7 @@ static inline const struct mt_signature *mt_operator_signature(const char *mangl
 /* Make a probe a release or a resize, if its arguments say so. */
 static inline void mt_finish_probe(struct mt_probe *probe)
 {
-	if (!probe->size_arg && !probe->fixed_size) {
+	if (!probe->size_arg && !probe->fixed_size && !(probe->flags & MT_PROBE_STRING)) {
 		probe->action = MT_PROBE_RELEASE;
 		probe->flags = 0;
 	} else if (probe->block_arg) {
@@ -162,33 +200,58 @@ static inline struct mt_probe mt_probe_of(const struct mt_signature *signature, 
 {
 	struct mt_probe probe = {
 		.action = MT_PROBE_ACQUIRE,
+		.flags = signature->flags,
 		.type = MT_MALLOC,
 		.size_arg = mt_shift_argument(signature->size, nr_leading),
 		.count_arg = mt_shift_argument(signature->count, nr_leading),
 		.block_arg = mt_shift_argument(signature->block, nr_leading),
 		.result_arg = mt_shift_argument(signature->result, nr_leading),
+		.buffer_arg = mt_shift_argument(signature->buffer, nr_leading),
 	};
 
+	if (signature->changes_heap)
+		return (struct mt_probe){ .action = MT_PROBE_HEAP, .type = signature->changes_heap };
 	if (signature->zeroed)
 		probe.type = MT_CALLOC;
 	if (signature->aligned)
 		probe.type = MT_ALIGNED;
-	if (signature->in_place)
-		probe.flags |= MT_PROBE_IN_PLACE;
-	if (signature->may_throw)
-		probe.flags |= MT_PROBE_OWN_RETURNS;
 	mt_finish_probe(&probe);
 	return probe;
 }
 
 static inline enum mt_family mt_skip_family(const char **symbol)
 {
-	enum mt_family family;
+	const struct mt_prefix *prefix = mt_prefixes;
 
-	for (family = MT_FAMILY_LIBC; family < MT_NR_FAMILIES; family++)
-		if (mt_skip_prefix(symbol, mt_family_prefixes[family]))
-			return family;
-	return MT_FAMILY_PLAIN;
+	while (!mt_skip_prefix(symbol, prefix->text))
+		prefix++;
+	return prefix->family;
+}
+
+static inline const struct mt_signature *mt_family_signature(enum mt_family family,
+							     const char *name)
+{
+	const struct mt_signature *signature = mt_find_signature(mt_signatures, name);
+
+	if (!signature && family >= MT_FAMILY_TC)
+		return mt_find_signature(mt_prefixed_signatures, name);
+	if (!signature && family == MT_FAMILY_PLAIN)
+		return mt_operator_signature(name);
+	return signature;
+}
+
+/* mi_heap_malloc() and its like take a heap first. mi_heap_new() makes one, not a block. */
+static inline bool mt_heap_function(const char *name, bool names_heap, struct mt_probe *probe)
+{
+	const struct mt_signature *signature = mt_family_signature(MT_FAMILY_MI, name);
+
+	if (!signature && names_heap)
+		signature = mt_find_signature(mt_heap_signatures, name);
+	if (!signature || mt_skip_prefix(&name, "new"))
+		return false;
+	*probe = mt_probe_of(signature, 1);
+	probe->heap_arg = names_heap;
+	return true;
 }
 
 /* Fills in all but the probe's offset. */
@@ -196,22 +259,16 @@ static inline bool mt_known_signature(const char *symbol, enum mt_family *family
 				      struct mt_probe *probe)
 {
 	const struct mt_signature *signature;
-	__u8 nr_leading = 0;
 
 	*family = mt_skip_family(&symbol);
-	/* mi_heap_malloc() and its like take a heap first. mi_heap_new() makes one, not a block. */
-	if (*family == MT_FAMILY_MI && mt_skip_prefix(&symbol, "heap_")) {
-		if (mt_skip_prefix(&symbol, "new"))
-			return false;
-		nr_leading = 1;
-	}
-	signature = mt_find_signature(mt_signatures, symbol);
-	if (!signature && (*family == MT_FAMILY_TC || *family == MT_FAMILY_MI))
-		signature = mt_find_signature(mt_prefixed_signatures, symbol);
-	if (!signature && *family == MT_FAMILY_PLAIN)
-		signature = mt_operator_signature(symbol);
+	if (*family == MT_FAMILY_MI && mt_skip_prefix(&symbol, "heap_"))
+		return mt_heap_function(symbol, true, probe);
+	/* A thread's part of a heap. Which heap's it is cannot be told from outside. */
+	if (*family == MT_FAMILY_MI && mt_skip_prefix(&symbol, "theap_"))
+		return mt_heap_function(symbol, false, probe);
+	signature = mt_family_signature(*family, symbol);
 	if (signature)
-		*probe = mt_probe_of(signature, nr_leading);
+		*probe = mt_probe_of(signature, 0);
 	return signature;
 }
 

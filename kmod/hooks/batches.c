@@ -118,7 +118,8 @@ void mt_batches_stop(struct mt_tracer *tracer)
 static bool has_valid_arguments(const struct mt_probe *spec)
 {
 	return spec->size_arg <= MT_MAX_PROBE_ARG && spec->count_arg <= MT_MAX_PROBE_ARG &&
-	       spec->block_arg <= MT_MAX_PROBE_ARG && spec->result_arg <= MT_MAX_PROBE_ARG;
+	       spec->block_arg <= MT_MAX_PROBE_ARG && spec->result_arg <= MT_MAX_PROBE_ARG &&
+	       spec->heap_arg <= MT_MAX_PROBE_ARG && spec->buffer_arg <= MT_MAX_PROBE_ARG;
 }
 
 static bool is_valid(const struct mt_probe *spec, const struct mt_object *object)
@@ -134,6 +135,8 @@ static bool is_valid(const struct mt_probe *spec, const struct mt_object *object
 		return spec->type >= MT_ITEM_ALLOC && spec->type <= MT_COUNTED;
 	case MT_PROBE_RELEASE:
 		return spec->block_arg;
+	case MT_PROBE_HEAP:
+		return spec->type >= MT_HEAP_DESTROY && spec->type <= MT_HEAP_DEFAULT && spec->heap_arg;
 	default:
 		return spec->action < MT_NR_PROBE_ACTIONS;
 	}

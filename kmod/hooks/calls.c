@@ -18,6 +18,8 @@
 #define SLOW_CALL_DAMPING 32
 /* A call that lies further below the stack pointer is taken to be on another stack. */
 #define SAME_STACK_REACH SZ_64K
+/* It is measured without a break, so a longer one is counted as lost. */
+#define LONGEST_STRING SZ_64M
 
 /* A function's entry, as its probe sees it. */
 struct entry {
@@ -201,6 +203,8 @@ static bool can_go_unseen(const struct mt_pending_call *pending)
 static void mute(struct mt_call *call)
 {
 	call->wanted = false;
+	call->awaits_size = false;
+	call->size = 0;
 	call->old = 0;
 }
 
@@ -250,6 +254,27 @@ static void merge_tail_call(struct mt_pending_call *outer, const struct mt_probe
 		outer->probe.flags &= ~MT_PROBE_OWN_RETURNS;
 }
 
+/*
+ * An operator new that fails never returns, but the exception that it throws needs a block.
+ * The reader tells from the stack of this inner call whether that is what it is for.
+ */
+static void tell_of_possible_throw(struct mt_tracer *tracer, const struct mt_pending_call *outer,
+				   const struct mt_pending_call *inner, struct pt_regs *regs)
+{
+	struct mt_cursor cursor = arch_cursor(regs);
+	struct mt_event event;
+
+	if (has_return_probe(&outer->probe) || outer->probe.pool || inner->call.size >= outer->call.size)
+		return;
+	mt_event_init(&event, MT_MALLOC, tracer, current);
+	event.arg.heap.size = outer->call.size;
+	event.arg.heap.nested = true;
+	event.arg.heap.caller = outer->return_address;
+	cursor.ip = inner->return_address;
+	cursor.sp = inner->sp + sizeof(u64);
+	mt_emit_waiting(tracer, &event, &cursor, MT_LOSS_OTHER);
+}
+
 bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
 		   struct pt_regs *regs, enum mt_call_mode mode)
 {
@@ -271,13 +296,33 @@ bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const str
 			entry.word = mt_real_return_address(entry.sp, entry.word);
 	}
 	begin_call(&pending, &entry, regs);
+	if (outer && mode != MT_CALL_MUTED)
+		tell_of_possible_throw(tracer, outer, &pending, regs);
 	if (outer)
 		mt_call_nest(&pending.call, &outer->call, tracer->setup.sample_bytes);
 	return follow_call(tracer, thread, &pending, mode);
 }
 
-static void finish_call(struct mt_tracer *tracer, const struct mt_pending_call *pending,
-			struct pt_regs *regs, u64 return_address)
+/* The process may be about to abort, and the reader is to see its limits and pages before that. */
+static void hold_at_first_failure(struct mt_tracer *tracer, struct mt_thread *thread)
+{
+	if (!thread->has_failed)
+		mt_hold(tracer, MT_HOLD_EXIT);
+	thread->has_failed = true;
+}
+
+static void measure_string(struct mt_tracer *tracer, struct mt_thread *thread, struct mt_call *call,
+			   u64 block)
+{
+	long size = strnlen_user((const char __user *)block, LONGEST_STRING);
+
+	if (!size || size > LONGEST_STRING)
+		mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
+	mt_call_measure(call, size, &thread->sampler, tracer->setup.sample_bytes);
+}
+
+static void finish_call(struct mt_tracer *tracer, struct mt_thread *thread,
+			struct mt_pending_call *pending, struct pt_regs *regs, u64 return_address)
 {
 	u64 block = mt_returned_block(&pending->probe, &pending->call, regs_return_value(regs),
 				      read_slot);
@@ -285,15 +330,18 @@ static void finish_call(struct mt_tracer *tracer, const struct mt_pending_call *
 	struct mt_event event;
 	struct mt_heap_call *record = &event.arg.heap;
 
+	if (unlikely(pending->call.awaits_size) && block)
+		measure_string(tracer, thread, &pending->call, block);
 	mt_event_init(&event, pending->probe.type, tracer, current);
-	if (!mt_call_end(&pending->call, block, record))
+	if (!mt_call_end(&pending->probe, &pending->call, block, record))
 		return;
 	record->pool = pending->probe.pool;
 	keep_block(tracer, pending->probe.pool, mt_surviving_block(record));
 	cursor.ip = return_address;
 	cursor.sp = pending->sp + sizeof(u64);
-	mt_emit_waiting(tracer, &event, mt_call_failed(record) ? NULL : &cursor,
-			mt_call_loss(record));
+	mt_emit_waiting(tracer, &event, &cursor, mt_call_loss(record));
+	if (unlikely(mt_call_failed(record)) && !record->nested && !record->pool)
+		hold_at_first_failure(tracer, thread);
 }
 
 /* A quick call takes one trap from entry to return, so the average leans to the quick ones. */
@@ -310,11 +358,11 @@ static void time_trap(struct mt_tracer *tracer, u64 began)
 	WRITE_ONCE(*trap_time, average);
 }
 
-/* A tail call into another pool leaves several calls with one slot. */
-static void finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
+/* A tail call into another pool leaves several calls with one slot. Returns whether it had any. */
+static bool finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
 			    struct pt_regs *regs, u64 slot, bool has_returned)
 {
-	unsigned int i;
+	unsigned int i, nr_before = thread->nr_calls;
 
 	thread->last_release.address = 0;
 	for (i = thread->nr_calls; i > 0; i--) {
@@ -325,11 +373,12 @@ static void finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
 		if (unlikely(pending->began))
 			time_trap(tracer, pending->began);
 		if (has_returned)
-			finish_call(tracer, pending, regs, instruction_pointer(regs));
+			finish_call(tracer, thread, pending, regs, instruction_pointer(regs));
 		else if (can_still_return(pending))
-			finish_call(tracer, pending, regs, pending->return_address);
+			finish_call(tracer, thread, pending, regs, pending->return_address);
 		forget_call(thread, pending);
 	}
+	return thread->nr_calls != nr_before;
 }
 
 void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, struct pt_regs *regs)
@@ -342,23 +391,25 @@ void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, stru
 		rescue_calls_below(tracer, thread, slot);
 }
 
-void mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
+bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
 			      struct pt_regs *regs)
 {
-	finish_calls_at(tracer, thread, regs, user_stack_pointer(regs), false);
+	return finish_calls_at(tracer, thread, regs, user_stack_pointer(regs), false);
 }
 
 /*
  * Release functions have no return probes. The last one is still running, and
  * has passed its block on to this one, if its return address is still in place.
  */
-static enum mt_nesting nesting_of_release(const struct mt_last_release *last,
+static enum mt_nesting nesting_of_release(struct mt_last_release *last,
 					  const struct entry *entry, u64 address)
 {
+	bool is_new_call = last->file_offset == entry->probe->file_offset && !last->will_repeat;
 	u64 word;
 
-	if (last->address != address || last->pool != entry->probe->pool ||
-	    last->file_offset == entry->probe->file_offset || last->sp < entry->sp)
+	last->will_repeat = false;
+	if (is_new_call || last->address != address || last->pool != entry->probe->pool ||
+	    last->sp < entry->sp)
 		return MT_NOT_NESTED;
 	if (read_slot(last->sp, &word) && word == last->return_address)
 		return MT_FORWARDED;
@@ -414,4 +465,13 @@ void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const str
 		resize->old_released = true;
 	else if (take_block(tracer, probe->pool, address))
 		record_release(tracer, thread, &entry, address);
+}
+
+void mt_on_heap_change(struct mt_tracer *tracer, const struct mt_probe *probe, struct pt_regs *regs)
+{
+	struct mt_event event;
+
+	mt_event_init(&event, probe->type, tracer, current);
+	event.arg.heap.heap = arch_call_arg(regs, probe->heap_arg);
+	mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HEAP);
 }

@@ -27,7 +27,7 @@ static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 	struct vm_area_struct *vma = (void *)regs_get_kernel_argument(regs, 0);
 	struct mt_kretprobe_call *call;
 
-	if (!is_code(vma) || vma->vm_mm != current->mm)
+	if (vma->vm_mm != current->mm || !(is_code(vma) || mt_is_new_segment(vma)))
 		return MT_IGNORE_CALL;
 	call = mt_kretprobe_enter_traced(instance);
 	if (!call)
@@ -42,6 +42,10 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 	struct mt_tracer *tracer = call->tracer;
 	struct mt_event event;
 
+	if (mt_is_new_segment(call->vma))
+		mt_record_segment(tracer, call->vma);
+	if (!is_code(call->vma))
+		return 0;
 	mt_target_set_mm(&tracer->targets, current);
 	describe_vma(&event, tracer, current, call->vma);
 	if (mt_emit(tracer, &event, NULL, MT_LOSS_OTHER))

@@ -53,6 +53,7 @@ void mt_target_remove(struct mt_targets *targets, struct pid *pid);
 
 /* In the order of registering: releases first, so that nothing is seen mapped but not unmapped. */
 enum mt_kretprobe_id {
+	MT_SHMDT_KRETPROBE,
 	MT_MUNMAP_KRETPROBE,
 	MT_MREMAP_KRETPROBE,
 	MT_BRK_KRETPROBE,
@@ -185,6 +186,9 @@ void mt_holds_stop(struct mt_tracer *tracer);
 
 /* syscalls.c */
 int mt_syscalls_start(struct mt_tracer *tracer);
+/* For a new area of current's. shmat() names no size, so its record is made from that. */
+bool mt_is_new_segment(const struct vm_area_struct *vma);
+void mt_record_segment(struct mt_tracer *tracer, const struct vm_area_struct *vma);
 
 /* oom.c */
 void mt_oom_start(struct mt_tracer *tracer);
@@ -219,10 +223,12 @@ enum mt_call_mode {
 bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
 		   struct pt_regs *regs, enum mt_call_mode mode);
 void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, struct pt_regs *regs);
-void mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
+/* Returns whether it has ended a call. */
+bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
 			      struct pt_regs *regs);
 void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
 		   struct pt_regs *regs);
+void mt_on_heap_change(struct mt_tracer *tracer, const struct mt_probe *probe, struct pt_regs *regs);
 
 /* probes.c */
 struct mt_uprobe {

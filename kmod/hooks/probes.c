@@ -38,6 +38,11 @@ static enum mt_call_mode call_mode(const struct mt_uprobe *probe)
 	return MT_CALL_RECORD;
 }
 
+static bool always_ends_call(const struct mt_uprobe *probe)
+{
+	return probe->spec.flags & MT_PROBE_OWN_RETURNS && is_live(probe->batch);
+}
+
 static int dispatch(struct mt_thread *thread, const struct mt_uprobe *probe, struct pt_regs *regs)
 {
 	struct mt_tracer *tracer = probe->batch->tracer;
@@ -49,11 +54,20 @@ static int dispatch(struct mt_thread *thread, const struct mt_uprobe *probe, str
 			return COMPAT_SKIP_RETURN;
 		break;
 	case MT_PROBE_RETURN:
-		mt_on_return_instruction(tracer, thread, regs);
+		/* A fiber that yields within a call may be resumed by a thread that knows nothing of it. */
+		if (!mt_on_return_instruction(tracer, thread, regs) && always_ends_call(probe))
+			mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
 		break;
 	case MT_PROBE_RELEASE:
 		if (is_live(probe->batch))
 			mt_on_release(tracer, thread, spec, regs);
+		break;
+	case MT_PROBE_REENTRY:
+		thread->last_release.will_repeat = true;
+		break;
+	case MT_PROBE_HEAP:
+		if (is_live(probe->batch))
+			mt_on_heap_change(tracer, spec, regs);
 		break;
 	case MT_PROBE_ANNOTATION:
 		if (is_live(probe->batch))

@@ -1,7 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* kretprobes on mmap, munmap, mremap and brk. */
+/* kretprobes on mmap, munmap, mremap, brk and shmdt, and the records of shmat. */
 #include "hooks/hooks.h"
 
+#include <asm/syscall.h>
 #include <linux/mman.h>
 #include <linux/moduleparam.h>
 
@@ -76,7 +77,7 @@ static int on_mmap_return(struct kretprobe_instance *instance, struct pt_regs *r
 	event.arg.map.old = arch_syscall_arg(ARG_ADDRESS);
 	event.arg.map.size = arch_syscall_arg(ARG_LENGTH);
 	event.arg.map.prot = arch_syscall_arg(MMAP_PROT);
-	event.arg.map.flags = arch_syscall_arg(MMAP_FLAGS);
+	event.arg.map.flags = (u32)arch_syscall_arg(MMAP_FLAGS);
 	if (!(event.arg.map.flags & MAP_ANONYMOUS)) {
 		event.arg.map.fd = (u32)arch_syscall_arg(MMAP_FD);
 		event.arg.map.offset = arch_syscall_arg(MMAP_OFFSET);
@@ -123,7 +124,43 @@ static int on_brk_return(struct kretprobe_instance *instance, struct pt_regs *re
 	return 0;
 }
 
+/* At the entry, so that it precedes any reuse of the range. It fails only where no segment starts. */
+static int on_shmdt_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
+{
+	struct mt_kretprobe_call *call = mt_kretprobe_enter_traced(instance);
+	struct mt_event event;
+
+	if (!call)
+		return MT_IGNORE_CALL;
+	mt_event_init(&event, MT_MUNMAP, call->tracer, current);
+	event.arg.map.address = arch_syscall_arg(ARG_ADDRESS);
+	event.arg.map.flags = MT_MAP_SEGMENT;
+	mt_emit(call->tracer, &event, NULL, MT_LOSS_MAPPING);
+	return MT_IGNORE_CALL;
+}
+
+bool mt_is_new_segment(const struct vm_area_struct *vma)
+{
+	return vma->vm_flags & VM_MAYSHARE &&
+	       syscall_get_nr(current, task_pt_regs(current)) == __NR_shmat;
+}
+
+void mt_record_segment(struct mt_tracer *tracer, const struct vm_area_struct *vma)
+{
+	struct mt_cursor cursor = arch_cursor(task_pt_regs(current));
+	struct mt_event event;
+
+	mt_event_init(&event, MT_MMAP, tracer, current);
+	event.arg.map.address = vma->vm_start;
+	event.arg.map.size = vma->vm_end - vma->vm_start;
+	/* These have the values of the PROT_* bits. */
+	event.arg.map.prot = vma->vm_flags & (VM_READ | VM_WRITE | VM_EXEC);
+	event.arg.map.flags = MT_MAP_SEGMENT | MAP_SHARED | MAP_ANONYMOUS;
+	mt_emit(tracer, &event, &cursor, MT_LOSS_MAPPING);
+}
+
 static const struct mt_kretprobe_spec syscalls[MT_NR_SYSCALLS] = {
+	[MT_SHMDT_KRETPROBE] = { ARCH_SYSCALL("shmdt"), on_shmdt_entry },
 	[MT_MUNMAP_KRETPROBE] = { ARCH_SYSCALL("munmap"), on_unmap_entry, on_munmap_return },
 	[MT_MREMAP_KRETPROBE] = { ARCH_SYSCALL("mremap"), on_unmap_entry, on_mremap_return },
 	[MT_BRK_KRETPROBE] = { ARCH_SYSCALL("brk"), on_brk_entry, on_brk_return },
@@ -138,7 +175,7 @@ int mt_syscalls_start(struct mt_tracer *tracer)
 
 	for (id = 0; id < MT_NR_SYSCALLS; id++) {
 		err = mt_kretprobe_register(tracer, id, &syscalls[id], max_active);
-		if (err)
+		if (err && (id != MT_SHMDT_KRETPROBE || IS_ENABLED(CONFIG_SYSVIPC)))
 			return mt_hook_failed(tracer, syscalls[id].symbol, err);
 	}
 	return 0;

@@ -72,6 +72,7 @@ struct mt_pending_call {
 struct mt_last_release {
 	u64 address, sp, return_address, file_offset;
 	u16 pool;
+	bool will_repeat; /* it has left for a function that jumps back to its entry */
 };
 
 #define MT_MAX_PENDING_CALLS 12
@@ -84,6 +85,7 @@ struct mt_thread {
 	struct mt_sampler sampler;
 	struct mt_last_release last_release;
 	unsigned int nr_calls, nr_recorded;
+	bool has_failed; /* to allocate */
 	struct mt_pending_call calls[MT_MAX_PENDING_CALLS];
 };
 

@@ -69,7 +69,7 @@ static void begin(struct recording_stages *stages, struct sink *output)
 static void end(struct recording_stages *stages)
 {
 	engine->ops->finish(engine, true);
-	poller_free(&stages->dispatcher.poller);
+	dispatcher_free(&stages->dispatcher);
 	model_free(stages->dispatcher.model);
 	capture_free(&stages->capture);
 	rings_free(&stages->rings);

@@ -54,7 +54,7 @@ static void resolve_annotation(struct capture *capture, struct mt_event *event)
 	sink_put(&capture->consumer->sink, &definition);
 }
 
-/* A failed allocation may have asked for any size. The sequencer drops it. */
+/* A failed allocation may have asked for any size. */
 static bool is_possible(const struct mt_event *event)
 {
 	return is_within_memory(event) || (is_allocation(event->type) && !event->arg.heap.address);

@@ -124,7 +124,7 @@ static u32 generated_location(struct code_maps *maps, struct code_map *map,
 static bool is_wrapper(const struct symbol *symbol)
 {
 	static const char *const stubs[] = { "mmap", "mmap64", "munmap", "mremap",
-					     "brk",  "sbrk",   "syscall" };
+					     "brk",  "sbrk",   "syscall", "shmat" };
 	struct mt_probe probe;
 	enum mt_family family;
 	size_t i;

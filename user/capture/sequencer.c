@@ -112,8 +112,8 @@ static void put_allocation(struct sequencer *sequencer, struct mt_event *event)
 		call->old = 0;
 	close_inner(sequencer, event);
 	if (mt_call_failed(call))
-		return;
-	if (call->nested && call->address)
+		send(sequencer, event);
+	else if (call->nested && call->address)
 		hold_back(sequencer, event);
 	else
 		send_allocation(sequencer, event);

@@ -2,6 +2,7 @@
 #include "engines/allocators.h"
 #include "arch/disassembly.h"
 #include "base/map.h"
+#include "engines/entries.h"
 
 /* The most functions that are searched for one allocator's return instructions. */
 #define MAX_TAIL_FUNCTIONS 64
@@ -10,119 +11,19 @@
 /* How each mangled operator new and new[] begins. */
 #define OPERATOR_NEW_PREFIX "_Zn"
 
-/* A function that may get a probe at its entry. */
-struct entry {
-	const char *name;
-	u64 address;
-	u64 site; /* where the probe goes: at the address, or a few instructions on */
-	enum mt_family family;
-	struct mt_probe probe;
-	struct function_summary summary;
-};
-
-typedef VEC(struct entry) entry_list;
 typedef VEC(u64) address_list;
 
 struct planner {
 	struct probe_plan *plan;
-	struct binary *binary;
-	const struct unwind_table *table;
 	const struct probe_settings *settings;
-	entry_list entries;
-	bool is_known_allocator; /* jemalloc, tcmalloc or mimalloc */
-	bool is_libc;
-	struct map probed_returns; /* a set of addresses */
+	struct entries entries;
+	struct map probed; /* a set of addresses */
 };
-
-static struct entry *entry_at(const struct planner *planner, u64 address)
-{
-	vec_for_each(entry, &planner->entries)
-		if (entry->address == address)
-			return entry;
-	return NULL;
-}
-
-static bool acquires(const struct entry *entry)
-{
-	return entry->probe.action == MT_PROBE_ACQUIRE;
-}
-
-/* Aliases share one probe. If any of them may throw, it must use no return probe. */
-static void add_entry(struct planner *planner, const struct entry *entry)
-{
-	struct entry *alias = entry_at(planner, entry->address);
-
-	if (!alias)
-		vec_push(&planner->entries, *entry);
-	else if (acquires(alias))
-		alias->probe.flags |= entry->probe.flags & MT_PROBE_OWN_RETURNS;
-}
-
-/* A version, as in "malloc@GLIBC_2.2.5", is not part of the name. */
-static bool name_ends_with(const struct entry *entry, const char *suffix)
-{
-	size_t name_length = strcspn(entry->name, "@");
-	size_t suffix_length = strlen(suffix);
-
-	return name_length >= suffix_length &&
-	       !strncmp(entry->name + name_length - suffix_length, suffix, suffix_length);
-}
-
-static entry_list list_known_functions(const struct binary *binary)
-{
-	entry_list known = {};
-
-	vec_for_each(symbol, &binary->symbols) {
-		struct entry entry = { .name = symbol->name, .address = symbol->address };
-
-		if (mt_known_signature(symbol->name, &entry.family, &entry.probe))
-			vec_push(&known, entry);
-	}
-	return known;
-}
-
-static bool has_malloc_and_free(const entry_list *known, enum mt_family family)
-{
-	bool has_malloc = false, has_free = false;
-
-	vec_for_each(entry, known) {
-		if (entry->family != family)
-			continue;
-		if (name_ends_with(entry, "malloc") || name_ends_with(entry, "mallocx"))
-			has_malloc = true;
-		if (name_ends_with(entry, "free") || name_ends_with(entry, "dallocx"))
-			has_free = true;
-	}
-	return has_malloc && has_free;
-}
-
-/* A family without both malloc and free is no allocator: its functions only share the names. */
-static void add_known_functions(struct planner *planner)
-{
-	entry_list known = list_known_functions(planner->binary);
-	bool is_allocator[MT_NR_FAMILIES];
-	enum mt_family family;
-
-	for (family = 0; family < MT_NR_FAMILIES; family++)
-		is_allocator[family] = has_malloc_and_free(&known, family);
-	vec_for_each(entry, &known) {
-		if (!is_allocator[entry->family])
-			continue;
-		/* jemalloc is often built with no prefix, and then only mallocx shows it. */
-		if (entry->family > MT_FAMILY_LIBC || name_ends_with(entry, "mallocx"))
-			planner->is_known_allocator = true;
-		if (entry->family == MT_FAMILY_LIBC)
-			planner->is_libc = true;
-		planner->plan->has_malloc = true;
-		add_entry(planner, entry);
-	}
-	vec_free(&known);
-}
 
 /* The functions of the user's pools, and _exit. */
 static void add_requested_functions(struct planner *planner)
 {
-	vec_for_each(symbol, &planner->binary->symbols) {
+	vec_for_each(symbol, &planner->entries.binary->symbols) {
 		struct entry entry = { .name = symbol->name, .address = symbol->address };
 
 		vec_for_each(function, &planner->settings->pools->functions) {
@@ -130,21 +31,13 @@ static void add_requested_functions(struct planner *planner)
 				continue;
 			function->found = true;
 			entry.probe = function->probe;
-			add_entry(planner, &entry);
+			entries_add(&planner->entries, &entry);
 		}
 		if (planner->settings->hold_at_exit && !strcmp(symbol->name, "_exit")) {
 			entry.probe = (struct mt_probe){ .action = MT_PROBE_EXIT };
-			add_entry(planner, &entry);
+			entries_add(&planner->entries, &entry);
 		}
 	}
-}
-
-static void summarize(const struct planner *planner, u64 address, struct function_summary *summary)
-{
-	struct code_source source = binary_code_source(planner->binary);
-	struct extent extent = function_extent(planner->binary, planner->table, address);
-
-	summarize_function(&source, extent, summary);
 }
 
 /*
@@ -155,7 +48,7 @@ static u64 target_of(const struct planner *planner, const struct transfer *trans
 {
 	if (!transfer->import)
 		return transfer->address;
-	vec_for_each(symbol, &planner->binary->symbols)
+	vec_for_each(symbol, &planner->entries.binary->symbols)
 		if (symbol->global && !strcmp(symbol->name, transfer->import))
 			return symbol->address;
 	return 0;
@@ -163,7 +56,7 @@ static u64 target_of(const struct planner *planner, const struct transfer *trans
 
 static const struct entry *callee_of(const struct planner *planner, const struct transfer *transfer)
 {
-	return entry_at(planner, target_of(planner, transfer));
+	return entry_at(&planner->entries, target_of(planner, transfer));
 }
 
 static bool calls_allocator(const struct planner *planner, const struct entry *entry)
@@ -206,7 +99,7 @@ static bool only_forwards_release(const struct planner *planner, const struct en
 /* The C++ library's operator new, linked statically, is seen through the malloc that it calls. */
 static bool is_new_over_malloc(const struct planner *planner, const struct entry *entry)
 {
-	return !planner->is_known_allocator && starts_with(entry->name, OPERATOR_NEW_PREFIX) &&
+	return !planner->entries.is_known_allocator && starts_with(entry->name, OPERATOR_NEW_PREFIX) &&
 	       calls_allocator(planner, entry);
 }
 
@@ -219,7 +112,7 @@ static bool needs_probe(const struct planner *planner, const struct entry *entry
 
 static void add_probe(struct planner *planner, struct mt_probe probe, u64 address)
 {
-	if (binary_offset(planner->binary, address, &probe.file_offset))
+	if (binary_offset(planner->entries.binary, address, &probe.file_offset))
 		vec_push(&planner->plan->probes, probe);
 }
 
@@ -256,7 +149,7 @@ static bool find_returns(struct planner *planner, u64 address, address_list *ret
 
 	vec_push(&functions, address);
 	for (i = 0; i < functions.count && found_all; i++) {
-		summarize(planner, functions.at[i], &summary);
+		summarize(&planner->entries, functions.at[i], &summary);
 		found_all = summary.is_whole && i < MAX_TAIL_FUNCTIONS;
 		vec_for_each(instruction, &summary.returns)
 			add_once(returns, *instruction);
@@ -272,9 +165,9 @@ static bool find_returns(struct planner *planner, u64 address, address_list *ret
 /* Functions that jump to common code share its return instructions. */
 static void plan_return(struct planner *planner, u64 address)
 {
-	if (map_get(&planner->probed_returns, address))
+	if (map_get(&planner->probed, address))
 		return;
-	map_set(&planner->probed_returns, address, 1);
+	map_set(&planner->probed, address, 1);
 	add_probe(planner, (struct mt_probe){ .action = MT_PROBE_RETURN }, address);
 }
 
@@ -295,7 +188,7 @@ static bool plan_returns(struct planner *planner, const struct entry *entry)
 static u64 cheapest_site(const struct planner *planner, const struct entry *entry)
 {
 	const struct function_summary *summary = &entry->summary;
-	u64 site = first_emulated(binary_code(planner->binary, entry->address));
+	u64 site = first_emulated(binary_code(planner->entries.binary, entry->address));
 	bool knows_all_jumps = summary->is_whole && summary->start == entry->address &&
 			       !summary->has_computed_jump;
 
@@ -310,17 +203,17 @@ static void keep_sites_clear_of(void *context, u64 target)
 {
 	struct planner *planner = context;
 
-	vec_for_each(entry, &planner->entries)
+	vec_for_each(entry, &planner->entries.list)
 		if (target > entry->address && target <= entry->site)
 			entry->site = entry->address;
 }
 
 static void choose_sites(struct planner *planner)
 {
-	const struct binary *binary = planner->binary;
+	const struct binary *binary = planner->entries.binary;
 	u64 lowest = UINT64_MAX, highest = 0;
 
-	vec_for_each(entry, &planner->entries) {
+	vec_for_each(entry, &planner->entries.list) {
 		entry->site = cheapest_site(planner, entry);
 		if (entry->site != entry->address) {
 			lowest = min(lowest, entry->address);
@@ -329,7 +222,7 @@ static void choose_sites(struct planner *planner)
 	}
 	if (!highest)
 		return;
-	vec_for_each(entry, &planner->entries)
+	vec_for_each(entry, &planner->entries.list)
 		keep_sites_clear_of(planner, entry->address);
 	vec_for_each(segment, &binary->code)
 		find_long_jumps(binary_code(binary, segment->address), lowest, highest,
@@ -339,11 +232,38 @@ static void choose_sites(struct planner *planner)
 /* The malloc of an unknown library may be a wrapper that calls the next one through a pointer. */
 static bool is_leaf_malloc(const struct planner *planner, const struct entry *entry)
 {
-	if (!planner->is_known_allocator && !planner->is_libc)
+	if (!planner->entries.is_known_allocator && !planner->entries.is_libc)
 		return false;
-	if (entry->probe.pool || !acquires(entry) || !name_ends_with(entry, "malloc"))
+	if (entry->probe.pool || !acquires(entry) || !name_ends_with(entry->name, "malloc"))
 		return false;
 	return !calls_allocator(planner, entry);
+}
+
+static bool jumps_to(const struct planner *planner, u64 function, u64 target)
+{
+	struct function_summary summary;
+	bool found = false;
+
+	summarize(&planner->entries, function, &summary);
+	vec_for_each(transfer, &summary.transfers)
+		found |= !transfer->is_call && target_of(planner, transfer) == target;
+	found &= summary.start == function;
+	function_summary_free(&summary);
+	return found;
+}
+
+/* From glibc 2.43, free() leaves to set up a thread's cache, and is then entered again. */
+static void plan_reentries(struct planner *planner, const struct entry *entry)
+{
+	vec_for_each(transfer, &entry->summary.transfers) {
+		u64 helper = target_of(planner, transfer);
+
+		if (transfer->is_call || !helper || callee_of(planner, transfer) ||
+		    map_get(&planner->probed, helper) || !jumps_to(planner, helper, entry->address))
+			continue;
+		map_set(&planner->probed, helper, 1);
+		add_probe(planner, (struct mt_probe){ .action = MT_PROBE_REENTRY }, helper);
+	}
 }
 
 static void plan_entry(struct planner *planner, struct entry *entry)
@@ -354,6 +274,8 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 		vec_push(&planner->plan->unprobed, entry->name);
 		return;
 	}
+	if (entry->probe.action == MT_PROBE_RELEASE)
+		plan_reentries(planner, entry);
 	if (is_leaf_malloc(planner, entry))
 		entry->probe.flags |= MT_PROBE_LEAF;
 	add_probe(planner, entry->probe, entry->site);
@@ -362,7 +284,7 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 /* Each note of memtrace/annotate.h has the annotation's kind as its type, and holds an address. */
 static void plan_annotations(struct planner *planner)
 {
-	Elf_Scn *section = elf_file_section(&planner->binary->file, ".note.memtrace");
+	Elf_Scn *section = elf_file_section(&planner->entries.binary->file, ".note.memtrace");
 	Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
 	struct mt_probe probe = { .action = MT_PROBE_ANNOTATION };
 	size_t next = 0, name_offset, content_offset;
@@ -384,46 +306,33 @@ static void plan_annotations(struct planner *planner)
 		map_set(&seen, address, 1);
 		probe.type = MT_ITEM_ALLOC + note.n_type;
 		/* The linker leaves the notes of code that it has discarded. */
-		if (starts_with_nop(binary_code(planner->binary, address)))
+		if (starts_with_nop(binary_code(planner->entries.binary, address)))
 			add_probe(planner, probe, address);
 	}
 	map_free(&seen);
 }
 
-static void planner_free(struct planner *planner)
-{
-	vec_for_each(entry, &planner->entries)
-		function_summary_free(&entry->summary);
-	vec_free(&planner->entries);
-	map_free(&planner->probed_returns);
-}
-
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,
 		 const struct probe_settings *settings)
 {
-	struct planner planner = {
-		.plan = plan,
-		.binary = binary,
-		.table = table,
-		.settings = settings,
-	};
+	struct planner planner = { .plan = plan, .settings = settings };
 
-	/* The loader's own malloc serves only until the real one is ready, and never frees. */
-	if (!binary->is_native || binary->is_glibc_loader)
+	if (!entries_begin(&planner.entries, binary, table))
 		return;
-	binary_read_symbols(binary);
 	add_requested_functions(&planner);
-	add_known_functions(&planner);
-	vec_for_each(entry, &planner.entries) {
-		summarize(&planner, entry->address, &entry->summary);
+	entries_add_allocators(&planner.entries);
+	plan->has_malloc = planner.entries.has_malloc;
+	vec_for_each(name, &planner.entries.unresolved)
+		vec_push(&plan->unprobed, *name);
+	vec_for_each(entry, &planner.entries.list)
 		if (settings->avoid_return_probes && acquires(entry))
 			entry->probe.flags |= MT_PROBE_OWN_RETURNS;
-	}
 	choose_sites(&planner);
-	vec_for_each(entry, &planner.entries)
+	vec_for_each(entry, &planner.entries.list)
 		plan_entry(&planner, entry);
 	plan_annotations(&planner);
-	planner_free(&planner);
+	entries_free(&planner.entries);
+	map_free(&planner.probed);
 }
 
 void probe_plan_free(struct probe_plan *plan)

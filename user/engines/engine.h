@@ -69,6 +69,7 @@ struct engine {
 	/* Set by open(). */
 	VEC(struct engine_ring) rings;
 	const char *limitation; /* a notice for the start of the trace, or NULL */
+	u64 address_space; /* that it takes in each process, and adds to the limit on that */
 	bool has_coarse_times; /* as MT_TRACE_COARSE means it */
 	bool writes_loss_records; /* otherwise only beat() tells of losses */
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */

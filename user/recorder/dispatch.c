@@ -1,5 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/dispatch.h"
+#include "recorder/failures.h"
+
+#include <memtrace/calls.h>
 
 static struct dispatcher *dispatcher_of(struct consumer *consumer)
 {
@@ -67,11 +70,29 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 {
 	const struct process *process = model_process(dispatcher->model, event->pid);
 
+	if (changes_heap(event->type)) {
+		if (process)
+			heaps_change(&dispatcher->heaps, event, &dispatcher->consumer.sink);
+		return;
+	}
+	if (event->type == MT_EXIT || event->type == MT_EXEC)
+		heaps_forget_process(&dispatcher->heaps, event->pid);
 	if (event->type == MT_OOM)
 		poller_look_quickly(&dispatcher->poller);
 	if (process && (event->type == MT_EXIT || event->type == MT_EXEC))
 		poller_forget(&dispatcher->poller, process);
 	deliver(dispatcher, event);
+}
+
+/* Returns whether it goes on. */
+mt_inline bool follow_heap_call(struct dispatcher *dispatcher, struct mt_event *event)
+{
+	if (unlikely(mt_call_failed(&event->arg.heap))) {
+		put_failed_allocation(&dispatcher->poller.stream, &dispatcher->capture->stacks, event);
+		return false;
+	}
+	heaps_follow(&dispatcher->heaps, event);
+	return event->type != MT_FREE || resolve_free(dispatcher, event);
 }
 
 static void take(struct consumer *consumer, struct mt_event *event)
@@ -84,9 +105,11 @@ static void take(struct consumer *consumer, struct mt_event *event)
 	}
 	if (is_stray(dispatcher, event))
 		return;
-	if (event->type == MT_FREE && !resolve_free(dispatcher, event))
+	if (likely(is_heap_call(event->type)) && !follow_heap_call(dispatcher, event))
 		return;
 	deliver(dispatcher, event);
+	if (unlikely(is_mapping_call(event->type)) && event->arg.map.error)
+		put_failed_mapping(&dispatcher->poller.stream, event);
 	dispatcher->nr_events++;
 	if (unlikely(event->type == MT_CPU))
 		dispatcher->nr_cpu_samples++;
@@ -124,4 +147,10 @@ void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, str
 		.objects = &capture->stacks.maps.objects,
 		.now = &capture->now,
 	};
+}
+
+void dispatcher_free(struct dispatcher *dispatcher)
+{
+	poller_free(&dispatcher->poller);
+	heaps_free(&dispatcher->heaps);
 }

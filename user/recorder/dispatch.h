@@ -4,6 +4,7 @@
 #define RECORDER_DISPATCH_H
 
 #include "capture/capture.h"
+#include "recorder/heaps.h"
 #include "recorder/poller.h"
 
 struct dispatcher {
@@ -11,6 +12,7 @@ struct dispatcher {
 	struct capture *capture;
 	struct model *model;
 	struct poller poller;
+	struct heaps heaps;
 	struct sink *output; /* or NULL */
 	bool output_failed;
 	u64 nr_events; /* calls and samples */
@@ -19,5 +21,6 @@ struct dispatcher {
 
 /* @capture may be initialized later. */
 void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, struct model *model);
+void dispatcher_free(struct dispatcher *dispatcher);
 
 #endif

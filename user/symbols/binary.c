@@ -87,6 +87,7 @@ void binary_free(struct binary *binary)
 	elf_file_close(&binary->debug);
 	vec_free(&binary->code);
 	vec_free(&binary->symbols);
+	vec_free(&binary->resolvers);
 	free(binary->path);
 	free(binary);
 }
@@ -187,17 +188,22 @@ static bool read_symbol_table(struct binary *binary, const struct elf_file *file
 	if (!elf_file_next_table(file, type, &table))
 		return false;
 	for (i = 0; gelf_getsym(table.data, i, &entry); i++) {
+		int kind = GELF_ST_TYPE(entry.st_info);
 		struct symbol symbol = {
 			.address = entry.st_value,
 			.size = entry.st_size,
 			.global = GELF_ST_BIND(entry.st_info) != STB_LOCAL,
 		};
 
-		if (GELF_ST_TYPE(entry.st_info) != STT_FUNC || entry.st_shndx == SHN_UNDEF)
+		if ((kind != STT_FUNC && kind != STT_GNU_IFUNC) || entry.st_shndx == SHN_UNDEF)
 			continue;
 		symbol.name = elf_strptr(file->elf, table.strings, entry.st_name);
-		if (symbol.name && *symbol.name)
+		if (!symbol.name || !*symbol.name)
+			continue;
+		if (kind == STT_FUNC)
 			vec_push(&binary->symbols, symbol);
+		else
+			vec_push(&binary->resolvers, symbol);
 	}
 	return true;
 }

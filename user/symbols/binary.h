@@ -25,6 +25,7 @@ struct binary {
 	bool is_glibc_loader;
 	/* Functions, by address; the best name of each comes last. */
 	VEC(struct symbol) symbols;
+	VEC(struct symbol) resolvers; /* of IFUNCs, under the names of what they choose */
 	bool has_read_symbols;
 	struct dwarf_index *dwarf;
 };

@@ -7,6 +7,24 @@
 
 #include <capstone/capstone.h>
 
+enum opcode {
+	OP_TWO_BYTE = 0x0f,
+	OP_REX_B = 0x41, /* a prefix that selects r8 to r15 */
+	OP_PUSH = 0x50, /* plus a register */
+	OP_JCC_SHORT = 0x70, /* plus a condition */
+	OP_JCC_NEAR = 0x80, /* after OP_TWO_BYTE, and plus a condition */
+	OP_NOP = 0x90,
+	OP_JMP_NEAR = 0xe9,
+	OP_JMP_SHORT = 0xeb,
+};
+
+#define REGISTER_MASK 0x07
+#define CONDITION_MASK 0x0f
+
+/* An opcode and a 32-bit displacement. */
+#define JMP_NEAR_BYTES 5
+#define JCC_NEAR_BYTES 6
+
 struct decoder {
 	csh handle;
 	cs_insn *instruction; /* the last that was decoded */

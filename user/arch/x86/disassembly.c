@@ -6,24 +6,6 @@
 #define MAX_SKIPPED 6
 #define PLT_ENTRY_BYTES 16
 
-enum opcode {
-	OP_TWO_BYTE = 0x0f,
-	OP_REX_B = 0x41, /* a prefix that selects r8 to r15 */
-	OP_PUSH = 0x50, /* plus a register */
-	OP_JCC_SHORT = 0x70, /* plus a condition */
-	OP_JCC_NEAR = 0x80, /* after OP_TWO_BYTE, and plus a condition */
-	OP_NOP = 0x90,
-	OP_JMP_NEAR = 0xe9,
-	OP_JMP_SHORT = 0xeb,
-};
-
-#define REGISTER_MASK 0x07
-#define CONDITION_MASK 0x0f
-
-/* An opcode and a 32-bit displacement. */
-#define JMP_NEAR_BYTES 5
-#define JCC_NEAR_BYTES 6
-
 /* The function that a "jmp *slot(%rip)" or such a call goes to. */
 static const char *got_import(const struct code_source *source, const struct decoder *decoder)
 {
@@ -148,6 +130,17 @@ static bool keeps_first_argument(const struct decoder *decoder)
 	}
 }
 
+static void note_constant(struct function_summary *summary, const struct decoder *decoder)
+{
+	const cs_x86_op *source = second_operand(decoder);
+	unsigned int id = decoder->instruction->id;
+
+	if (id == X86_INS_LEA && source->mem.base == X86_REG_RIP)
+		vec_push(&summary->constants, decoder->address + source->mem.disp);
+	if (id == X86_INS_MOV && source->type == X86_OP_IMM)
+		vec_push(&summary->constants, source->imm);
+}
+
 /* Compilers put no data among x86-64 instructions, so one pass from the start finds them all. */
 void summarize_function(const struct code_source *source, struct extent extent,
 			struct function_summary *summary)
@@ -172,6 +165,7 @@ void summarize_function(const struct code_source *source, struct extent extent,
 			note_transfer(summary, source, &decoder);
 		else if (!keeps_first_argument(&decoder))
 			summary->has_effects = true;
+		note_constant(summary, &decoder);
 	}
 	summary->is_whole = extent.end && decoder.address == extent.end;
 	decoder_close(&decoder);
@@ -181,6 +175,7 @@ void function_summary_free(struct function_summary *summary)
 {
 	vec_free(&summary->returns);
 	vec_free(&summary->transfers);
+	vec_free(&summary->constants);
 }
 
 static bool is_near_jcc(const u8 *opcode)

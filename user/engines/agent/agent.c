@@ -49,7 +49,7 @@ static struct engine *agent_create(const struct engine_settings *settings)
 	agent->engine.settings = settings;
 	if (device_is_usable(settings->device))
 		add_module(agent);
-	if (channel_create(&agent->channel, settings->user, settings->ring_bytes) ||
+	if (channel_create(&agent->channel, settings) ||
 	    library_preload(settings->user != NULL))
 		return NULL;
 	return &agent->engine;
@@ -84,6 +84,8 @@ static int agent_start(struct engine *engine, u32 command_pid)
 	struct engine *module = agent->module;
 
 	execs_expect(&agent->execs, command_pid, engine->settings->command[0], *engine->now);
+	if (agent->channel.is_within_limit)
+		engine_notice(engine, false, "the preload engine takes %s of the address space that ulimit -v allows, so allocations fail earlier; set the limit within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'", size_text(engine->address_space).text);
 	if (!module)
 		return 0;
 	module->notices = engine->notices;
@@ -199,12 +201,18 @@ static bool agent_load_object(struct engine *engine, u32 object, struct binary *
 			      const struct unwind_table *table)
 {
 	struct agent *agent = agent_of(engine);
+	struct patch_plan plan;
 
-	if (is_channel_object(object))
-		channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
-	else if (agent->module)
-		agent->module->ops->load_object(agent->module, object, binary, table);
-	return false;
+	if (!is_channel_object(object)) {
+		if (agent->module)
+			agent->module->ops->load_object(agent->module, object, binary, table);
+		return false;
+	}
+	plan = plan_patches(binary, table);
+	channel_give_patches(&agent->channel, object, &plan);
+	channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
+	vec_free(&plan.patches);
+	return plan.has_malloc;
 }
 
 /* The channel's objects stay: processes hold pointers to them. */

@@ -6,8 +6,10 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <memtrace/sample.h>
 #include <signal.h>
 #include <sys/mman.h>
+#include <sys/resource.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
 #include <sys/syscall.h>
@@ -31,13 +33,27 @@ static int give_to_user(const struct channel *channel, const char *name)
 	return 0;
 }
 
-int channel_create(struct channel *channel, const char *user, u32 ring_bytes)
+/* The command inherits the limit, and is to have as much for itself as it would untraced. */
+static bool raise_address_limit(u64 bytes)
+{
+	struct rlimit limit, raised;
+
+	if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY)
+		return true;
+	raised.rlim_cur = limit.rlim_cur + bytes;
+	raised.rlim_max = max(limit.rlim_max, raised.rlim_cur);
+	return !setrlimit(RLIMIT_AS, &raised);
+}
+
+int channel_create(struct channel *channel, const struct engine_settings *settings)
 {
 	autofree char *id = NULL;
 	size_t size;
 
-	channel->ring_bytes = ring_bytes ?: DEFAULT_RING_BYTES;
+	channel->ring_bytes = settings->ring_bytes ?: DEFAULT_RING_BYTES;
 	size = mt_channel_bytes(channel->ring_bytes);
+	channel->address_space = size + (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
+	channel->is_within_limit = !raise_address_limit(channel->address_space);
 	channel->id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
 	if (channel->id < 0)
 		return fail(
@@ -47,13 +63,13 @@ int channel_create(struct channel *channel, const char *user, u32 ring_bytes)
 	/* Linux lets processes attach to a removed segment for as long as any is attached. */
 	shmctl(channel->id, IPC_RMID, NULL);
 	if (channel->shared == SHMAT_FAILED)
-		out_of_memory();
+		return fail("cannot map %s of shared memory, most of it never used: %s; set ulimit -v within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'", size_text(size).text, strerror(errno));
 	/* The reader's other children would count as writers. */
 	madvise(channel->shared, size, MADV_DONTFORK);
 
 	id = format("%d", channel->id);
 	setenv(MT_CHANNEL_VARIABLE, id, true);
-	return user ? give_to_user(channel, user) : 0;
+	return settings->user ? give_to_user(channel, settings->user) : 0;
 }
 
 static struct mt_channel_ring *ring_of(const struct channel *channel, unsigned int number)
@@ -71,6 +87,8 @@ void channel_connect(struct channel *channel, struct engine *engine)
 	shared->magic = MT_CHANNEL_MAGIC;
 	shared->sample_bytes = engine->settings->sample_bytes;
 	shared->pid_namespace = pid_namespace.st_ino;
+	shared->address_space = channel->address_space;
+	engine->address_space = channel->address_space;
 	shared->ring_bytes = channel->ring_bytes;
 	shared->first_ring = engine->rings.count;
 	shared->has_module = engine->rings.count > 0;
@@ -185,6 +203,22 @@ int channel_open_object(const struct channel *channel, u32 object, u32 pid)
 	int fd = open_if_same(path, entry->key);
 
 	return fd >= 0 ? fd : open_if_same(in_container, entry->key);
+}
+
+void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan)
+{
+	struct mt_channel_object *entry = object_of(channel, object);
+	size_t count = plan->patches.count;
+	bool has_room = count <= MT_CHANNEL_PATCHES - channel->nr_patches;
+
+	entry->lacks_patches = plan->lacks_patches || !has_room;
+	if (!count || !has_room)
+		return;
+	memcpy(&channel->shared->patches[channel->nr_patches], plan->patches.at,
+	       count * sizeof(*plan->patches.at));
+	entry->first_patch = channel->nr_patches;
+	entry->nr_patches = count;
+	channel->nr_patches += count;
 }
 
 /* With no room for its rows, an object's frames are walked by their frame pointers. */

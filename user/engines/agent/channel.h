@@ -3,6 +3,7 @@
 #ifndef ENGINES_AGENT_CHANNEL_H
 #define ENGINES_AGENT_CHANNEL_H
 
+#include "engines/agent/patches.h"
 #include "engines/engine.h"
 
 #include <memtrace/channel.h>
@@ -11,12 +12,14 @@ struct channel {
 	struct mt_channel *shared;
 	int id; /* of the segment */
 	u32 ring_bytes;
-	size_t nr_rows;
+	size_t nr_rows, nr_patches;
+	u64 address_space;
+	bool is_within_limit; /* the command's limit on address space could not be raised for it */
 	u32 wakes_seen; /* the drain thread's */
 };
 
-/* Puts its id into the environment, for a command that runs as @user, which may be NULL. */
-int channel_create(struct channel *channel, const char *user, u32 ring_bytes);
+/* Puts its id into the environment, for the command. */
+int channel_create(struct channel *channel, const struct engine_settings *settings);
 /* Adds its rings to @engine's, after the module's if there are any. */
 void channel_connect(struct channel *channel, struct engine *engine);
 void channel_stop(struct channel *channel);
@@ -40,6 +43,8 @@ static inline bool is_channel_object(u32 object)
 bool channel_is_vdso(const struct channel *channel, u32 object);
 /* Returns a descriptor, or -1 and an errno. */
 int channel_open_object(const struct channel *channel, u32 object, u32 pid);
+/* The patches come first, since the rows let the processes go on. */
+void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan);
 void channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows,
 		       size_t count);
 

@@ -23,6 +23,8 @@ mt_out_of_line bool rare_record_is_valid(const struct mt_event *event, size_t nr
 		return event->arg.copy.id < MT_STACK_SLOTS;
 	if (event->type == MT_CODE)
 		return event->arg.code.object < MT_CHANNEL_FIRST_OBJECT + MT_CHANNEL_OBJECTS;
+	if (changes_heap(event->type))
+		return true;
 	if (event->type >= MT_TRACE && event->type != MT_NOTICE)
 		return false;
 	for (i = 0; i < mt_layouts[event->type].nr_texts; i++)

@@ -188,7 +188,7 @@ static void give_notice_of_gaps(struct engine *engine, const struct binary *bina
 			binary->path);
 	vec_for_each(name, &plan->unprobed)
 		engine_notice(engine, true,
-			      "calls of %s in %s are not traced: its returns cannot be found",
+			      "calls of %s in %s are not traced: its code cannot be followed",
 			      *name, binary->path);
 }
 

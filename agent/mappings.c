@@ -1,0 +1,214 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/*
+ * Recording the mapping calls that go through the C library's functions. With the module,
+ * that sees every one, and these only pass them on.
+ */
+#include "agent.h"
+
+#include <errno.h>
+#include <sys/mman.h>
+#include <sys/shm.h>
+
+#define NO_ADDRESS (~0ULL)
+
+/* Whatever their own types, these take and return words. */
+typedef long (*mapping_function)(long, long, long, long, long, long);
+
+static struct {
+	mapping_function mmap, munmap, mremap, brk, sbrk, shmat, shmdt;
+	long (*syscall)(long number, long, long, long, long, long, long);
+} next;
+
+struct mapping_call {
+	long number; /* of the system call */
+	mapping_function function; /* NULL for syscall() */
+	long arg[MT_MAX_PROBE_ARG];
+};
+
+void mappings_start(void)
+{
+	(void)NEXT(mmap);
+	(void)NEXT(munmap);
+	(void)NEXT(mremap);
+	(void)NEXT(brk);
+	(void)NEXT(sbrk);
+	(void)NEXT(shmat);
+	(void)NEXT(shmdt);
+	(void)NEXT(syscall);
+}
+
+long map_privately(__u64 hint, size_t size)
+{
+	register long flags __asm__("r10") = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
+	register long fd __asm__("r8") = -1;
+	register long offset __asm__("r9") = 0;
+	long result = SYS_mmap;
+
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"(hint), "S"(size), "d"(PROT_READ | PROT_WRITE), "r"(flags), "r"(fd), "r"(offset)
+			 : "rcx", "r11", "memory");
+	return result;
+}
+
+static inline bool is_recorded(void)
+{
+	if (mt_unlikely(!channel))
+		start();
+	return channel && !channel->has_module && join();
+}
+
+static __u64 current_break(void)
+{
+	return system_call(SYS_brk, 0, 0, 0, 0);
+}
+
+static void describe_segment(struct mt_map_call *map, long id, long flags)
+{
+	struct shmid_ds segment = {};
+
+	system_call(SYS_shmctl, id, IPC_STAT, (long)&segment, 0);
+	map->size = segment.shm_segsz;
+	map->prot = PROT_READ | (flags & SHM_RDONLY ? 0 : PROT_WRITE);
+	map->flags = MT_MAP_SEGMENT | MAP_SHARED | MAP_ANONYMOUS;
+}
+
+static void describe_mmap(struct mt_map_call *map, const long *arg)
+{
+	enum { ADDRESS, LENGTH, PROTECTION, FLAGS, FD, OFFSET };
+
+	map->old = arg[ADDRESS];
+	map->size = arg[LENGTH];
+	map->prot = (__u32)arg[PROTECTION];
+	map->flags = (__u32)arg[FLAGS];
+	if (!(map->flags & MAP_ANONYMOUS)) {
+		map->fd = (__u32)arg[FD];
+		map->offset = arg[OFFSET];
+	}
+}
+
+/* As far as it is known before the call. */
+static void describe(struct mt_event *event, const struct mapping_call *call)
+{
+	struct mt_map_call *map = &event->arg.map;
+	const long *arg = call->arg;
+
+	switch (call->number) {
+	case SYS_mmap:
+		event->type = MT_MMAP;
+		describe_mmap(map, arg);
+		break;
+	case SYS_shmat:
+		event->type = MT_MMAP;
+		describe_segment(map, (int)arg[0], arg[2]);
+		break;
+	case SYS_munmap:
+		event->type = MT_MUNMAP;
+		*map = (struct mt_map_call){ .address = arg[0], .size = arg[1] };
+		break;
+	case SYS_shmdt:
+		event->type = MT_MUNMAP;
+		*map = (struct mt_map_call){ .address = arg[0], .flags = MT_MAP_SEGMENT };
+		break;
+	case SYS_mremap:
+		event->type = MT_MREMAP;
+		*map = (struct mt_map_call){ .old = arg[0], .old_size = arg[1], .size = arg[2], .flags = (__u32)arg[3] };
+		break;
+	default:
+		event->type = MT_BRK;
+		map->old = current_break();
+	}
+}
+
+/* Another thread may be given the range, and record that, before this call returns. */
+mt_out_of_line void announce_unmapping(const struct mapping_call *call)
+{
+	struct mt_event event = { MT_UNMAPPING, .arg.map = { .address = call->arg[0], .size = call->arg[1] } };
+
+	emit(&event, NULL, MT_LOSS_OTHER);
+}
+
+static long make_call(const struct mapping_call *call)
+{
+	const long *arg = call->arg;
+
+	if (call->function)
+		return call->function(arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
+	return next.syscall(call->number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
+}
+
+/* Returns whether there is anything to record. No mapping's address ends as an int's -1 does. */
+static bool describe_result(struct mt_event *event, long result)
+{
+	struct mt_map_call *map = &event->arg.map;
+
+	if (event->type == MT_BRK) {
+		map->address = current_break();
+		return map->address != map->old;
+	}
+	if ((int)result == -1)
+		map->error = errno;
+	else if (event->type != MT_MUNMAP)
+		map->address = result;
+	return true;
+}
+
+/* A library behind us, such as tcmalloc, may make the call through another of these wrappers. */
+mt_out_of_line long record(const struct mapping_call *call, const struct frame *caller)
+{
+	struct mt_event event = {};
+	long result;
+
+	describe(&event, call);
+	if (call->number == SYS_shmdt) {
+		emit(&event, NULL, MT_LOSS_MAPPING);
+		return make_call(call);
+	}
+	if (call->number == SYS_munmap || call->number == SYS_mremap)
+		announce_unmapping(call);
+	self.last_mapping = NO_ADDRESS;
+	result = make_call(call);
+	if (!describe_result(&event, result) || self.last_mapping == event.arg.map.address)
+		return result;
+	emit(&event, caller, MT_LOSS_MAPPING);
+	self.last_mapping = event.arg.map.address;
+	if (event.arg.map.error == ENOMEM)
+		hold_at_first_failure();
+	return result;
+}
+
+/* Under other names in C, since the headers declare these with their own types. */
+#define DEFINE_WRAPPER(name, next_name, number) \
+	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name); \
+	long wrap_##name(long a, long b, long c, long d, long e, long f) \
+	{ \
+		if (!is_recorded()) \
+			return NEXT(next_name)(a, b, c, d, e, f); \
+		return (long)with_frame((void *)record(&(struct mapping_call){ number, NEXT(next_name), { a, b, c, d, e, f } }, THIS_FRAME)); \
+	}
+
+DEFINE_WRAPPER(mmap, mmap, SYS_mmap)
+DEFINE_WRAPPER(mmap64, mmap, SYS_mmap)
+DEFINE_WRAPPER(munmap, munmap, SYS_munmap)
+DEFINE_WRAPPER(mremap, mremap, SYS_mremap)
+DEFINE_WRAPPER(brk, brk, SYS_brk)
+DEFINE_WRAPPER(sbrk, sbrk, SYS_brk)
+DEFINE_WRAPPER(shmat, shmat, SYS_shmat)
+DEFINE_WRAPPER(shmdt, shmdt, SYS_shmdt)
+
+static bool maps_memory(long number)
+{
+	return number == SYS_mmap || number == SYS_munmap || number == SYS_mremap ||
+	       number == SYS_brk || number == SYS_shmat || number == SYS_shmdt;
+}
+
+EXPORT long wrap_syscall(long number, long, long, long, long, long, long) __asm__("syscall");
+
+/* Any other call must be a jump: after a clone() or a vfork(), this frame could not be returned through. */
+long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
+{
+	(void)NEXT(syscall);
+	if (!maps_memory(number) || !is_recorded())
+		return next.syscall(number, a, b, c, d, e, f);
+	return (long)with_frame((void *)record(&(struct mapping_call){ number, NULL, { a, b, c, d, e, f } }, THIS_FRAME));
+}

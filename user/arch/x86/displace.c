@@ -1,0 +1,146 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "arch/displace.h"
+#include "arch/x86/decoder.h"
+
+#define OP_CALL_NEAR 0xe8
+
+struct copy {
+	struct mt_displaced *displaced;
+	u64 address; /* of the function */
+	bool has_failed;
+};
+
+static void put_bytes(struct copy *copy, const u8 *bytes, size_t size)
+{
+	struct mt_displaced *displaced = copy->displaced;
+
+	if (displaced->code_bytes + size > sizeof(displaced->code)) {
+		copy->has_failed = true;
+		return;
+	}
+	memcpy(displaced->code + displaced->code_bytes, bytes, size);
+	displaced->code_bytes += size;
+}
+
+/* A distance counts from its instruction's end, which is @bytes_after further on. */
+static void put_distance(struct copy *copy, u64 target, size_t bytes_after)
+{
+	struct mt_displaced *displaced = copy->displaced;
+	s32 distance = (s32)(target - copy->address - displaced->code_bytes - sizeof(s32) - bytes_after);
+
+	if (displaced->nr_fixups == MT_MAX_FIXUPS)
+		copy->has_failed = true;
+	else
+		displaced->fixups[displaced->nr_fixups++] = displaced->code_bytes;
+	put_bytes(copy, (const u8 *)&distance, sizeof(distance));
+}
+
+static void put_jump(struct copy *copy, u64 target)
+{
+	put_bytes(copy, (const u8[]){ OP_JMP_NEAR }, 1);
+	put_distance(copy, target, 0);
+}
+
+/* The callee returns into the function itself, where unwinders know their way. */
+static void put_call(struct copy *copy, u64 target, u64 return_address)
+{
+	static const u8 lea_r11[] = { 0x4c, 0x8d, 0x1d }, push_r11[] = { 0x41, 0x53 };
+
+	put_bytes(copy, lea_r11, sizeof(lea_r11));
+	put_distance(copy, return_address, 0);
+	put_bytes(copy, push_r11, sizeof(push_r11));
+	put_jump(copy, target);
+}
+
+static void put_branch(struct copy *copy, const struct decoder *decoder)
+{
+	const u8 *opcode = decoder->instruction->bytes;
+	u8 jcc = *opcode == OP_TWO_BYTE ? opcode[1] : *opcode - OP_JCC_SHORT + OP_JCC_NEAR;
+	u64 target = first_operand(decoder)->imm;
+
+	if (*opcode == OP_CALL_NEAR) {
+		put_call(copy, target, decoder->address);
+	} else if (*opcode == OP_JMP_NEAR || *opcode == OP_JMP_SHORT) {
+		put_jump(copy, target);
+	} else if ((jcc & ~CONDITION_MASK) == OP_JCC_NEAR) {
+		put_bytes(copy, (const u8[]){ OP_TWO_BYTE, jcc }, 2);
+		put_distance(copy, target, 0);
+	} else {
+		copy->has_failed = true;
+	}
+}
+
+static const cs_x86_op *relative_operand(const cs_x86 *detail)
+{
+	const cs_x86_op *operand;
+
+	for (operand = detail->operands; operand < detail->operands + detail->op_count; operand++)
+		if (operand->type == X86_OP_MEM && operand->mem.base == X86_REG_RIP)
+			return operand;
+	return NULL;
+}
+
+static void put_plain(struct copy *copy, const struct decoder *decoder)
+{
+	const cs_insn *instruction = decoder->instruction;
+	const cs_x86_op *operand = relative_operand(&instruction->detail->x86);
+	size_t before = instruction->detail->x86.encoding.disp_offset;
+	size_t rest = before + sizeof(s32);
+
+	if (!operand) {
+		put_bytes(copy, instruction->bytes, instruction->size);
+		return;
+	}
+	if (!before || rest > instruction->size) {
+		copy->has_failed = true;
+		return;
+	}
+	put_bytes(copy, instruction->bytes, before);
+	put_distance(copy, decoder->address + operand->mem.disp, instruction->size - rest);
+	put_bytes(copy, instruction->bytes + rest, instruction->size - rest);
+}
+
+static void put_instruction(struct copy *copy, const struct decoder *decoder)
+{
+	bool is_call = is_in_group(decoder, CS_GRP_CALL);
+	bool branches = is_call || is_in_group(decoder, CS_GRP_JUMP) ||
+			is_in_group(decoder, CS_GRP_BRANCH_RELATIVE);
+
+	if (branches && first_operand(decoder)->type == X86_OP_IMM)
+		put_branch(copy, decoder);
+	else if (is_call)
+		copy->has_failed = true;
+	else
+		put_plain(copy, decoder);
+}
+
+static bool is_padding(const struct decoder *decoder)
+{
+	return decoder->instruction->id == X86_INS_NOP || decoder->instruction->id == X86_INS_INT3;
+}
+
+/* A function that is shorter than the jump can do with the padding after it. */
+bool displace_entry(struct machine_code code, struct mt_displaced *displaced)
+{
+	struct copy copy = { .displaced = displaced, .address = code.address };
+	struct decoder decoder;
+	bool has_left = false;
+
+	*displaced = (struct mt_displaced){};
+	decoder_open(&decoder, code, sizeof(displaced->original));
+	while (decoder.address < code.address + MT_JUMP_BYTES && !copy.has_failed) {
+		if (!decode_next(&decoder) || (has_left && !is_padding(&decoder)))
+			copy.has_failed = true;
+		else if (!has_left)
+			put_instruction(&copy, &decoder);
+		if (!copy.has_failed)
+			has_left |= decoder.instruction->id == X86_INS_JMP || is_in_group(&decoder, CS_GRP_RET);
+	}
+	if (!has_left)
+		put_jump(&copy, decoder.address);
+	displaced->original_bytes = decoder.address - code.address;
+	decoder_close(&decoder);
+	if (!copy.has_failed)
+		memcpy(displaced->original, code.bytes, displaced->original_bytes);
+	return !copy.has_failed;
+}
