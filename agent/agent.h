@@ -214,10 +214,13 @@ void wrap_standard_entries(const struct library *library);
 /* patches.c */
 /* For when no thread can be running the code that has been mapped since the last call. */
 void patch_new_code(void);
+/* Patches nothing, and tells of the gap if there is code that needs it. */
+void look_for_unpatched_code(void);
 bool is_patched(const void *function);
 
 /* loader.c */
 void loader_start(void);
+void loader_finish(void);
 void follow_loader(const struct frame *caller);
 
 /*

@@ -202,8 +202,10 @@ bool each_new_code(code_visitor visit)
 
 	if (!scan_finds_all_ready())
 		hold(MT_HOLD_CODE);
-	if (!lock())
+	if (!lock()) {
+		count_loss(MT_LOSS_HOLD);
 		return false;
+	}
 	for (range = ranges; range < &ranges[nr_ranges]; range++) {
 		saw_all &= is_ready(range) || range->is_visited;
 		if (range->object && is_ready(range) && !range->is_visited)

@@ -11,6 +11,7 @@ static struct {
 
 static struct library loader;
 static unsigned long long nr_loads_seen;
+static bool has_opened, is_followed;
 
 static int take_count(struct dl_phdr_info *info, size_t size __attribute__((unused)), void *count)
 {
@@ -37,8 +38,18 @@ void loader_start(void)
 
 void follow_loader(const struct frame *caller)
 {
-	if (library_holds(&loader, caller->return_address) && join() && has_loaded_more())
+	if (!library_holds(&loader, caller->return_address) || !join())
+		return;
+	is_followed = true;
+	if (has_loaded_more())
 		patch_new_code();
+}
+
+/* musl's loader gives no such sign. */
+void loader_finish(void)
+{
+	if (has_opened && !is_followed)
+		look_for_unpatched_code();
 }
 
 mt_out_of_line void prepare_for_deep_binding(void)
@@ -55,6 +66,7 @@ mt_out_of_line void prepare_for_deep_binding(void)
 /* It must end in a jump: the loader takes the search path and the namespace from its caller. */
 EXPORT void *dlopen(const char *path, int flags)
 {
+	has_opened = true;
 	if (flags & RTLD_DEEPBIND)
 		prepare_for_deep_binding();
 	return NEXT(dlopen) ? next.dlopen(path, flags) : NULL;

@@ -189,3 +189,9 @@ void patch_new_code(void)
 	if (!each_new_code(patch_object))
 		gave_up = true;
 }
+
+void look_for_unpatched_code(void)
+{
+	gave_up = true;
+	each_new_code(patch_object);
+}

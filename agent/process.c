@@ -174,6 +174,7 @@ static void finish(int status)
 
 	if (!join() || system_call(SYS_getpid, 0, 0, 0, 0) != process->pid)
 		return;
+	loader_finish();
 	hold(MT_HOLD_EXIT);
 	if (channel->has_module)
 		return;

@@ -130,9 +130,7 @@ def check_ledger(run, found=None, name="expected", must_say=(), may_say=()):
     """The profile has just what the workload booked. Its caveats are those named, each by a part of its text."""
     found = found or profile(run)
     for (function, kind), value in expectations(run, name).items():
-        # Without the module, nothing sees mappings.
-        if run.kernel != "host" or kind not in ("mmap_space", "mapped_space"):
-            equal(found.flat(kind)[function], value, f"{kind} of {function}")
+        equal(found.flat(kind)[function], value, f"{kind} of {function}")
     for part in must_say:
         assert found.says(part), f"{part!r} is in none of {found.comments}"
     allowed = [*must_say, *may_say]

@@ -37,11 +37,11 @@ static const struct {
 	{ "malloc", { 10 }, NEW, { NEW, 10 }, NEW },
 	{ "malloc", { 0 }, NEW, { NEW, 0 }, NEW },
 	{ "malloc", { 0 }, 0 },
-	{ "malloc", { 10 }, 0 },
+	{ "malloc", { 10 }, 0, { 0, 10 } },
 	{ "calloc", { 3, 10 }, NEW, { NEW, 30 }, NEW },
-	{ "calloc", { HALF_OF_ALL, 2 }, 0 },
+	{ "calloc", { HALF_OF_ALL, 2 }, 0, { 0, MT_IMPOSSIBLE_SIZE } },
 	{ "realloc", { 0, 10 }, NEW, { NEW, 10 }, NEW },
-	{ "realloc", { 0, 10 }, 0 },
+	{ "realloc", { 0, 10 }, 0, { 0, 10 } },
 	{ "realloc", { OLD, 10 }, NEW, { NEW, 10, OLD }, NEW },
 	{ "realloc", { OLD, 10 }, OLD, { OLD, 10, OLD }, OLD },
 	{ "realloc", { OLD, 10 }, 0, { 0, 10, OLD }, OLD },
@@ -53,11 +53,15 @@ static const struct {
 	{ "posix_memalign", { SLOT, 64, 10 }, 0, { NEW, 10 }, NEW },
 	/* It returns an int, so the upper half of the register is anything. */
 	{ "posix_memalign", { SLOT, 64, 10 }, HALF_OF_ALL, { NEW, 10 }, NEW },
-	{ "posix_memalign", { SLOT, 3, 10 }, EINVAL },
-	{ "posix_memalign", { SLOT + 1, 64, 10 }, 0 },
+	{ "posix_memalign", { SLOT, 3, 10 }, ENOMEM, { 0, 10 } },
+	{ "posix_memalign", { SLOT + 1, 64, 10 }, 0, { 0, 10 } },
 	{ "aligned_alloc", { 64, 128 }, NEW, { NEW, 128 }, NEW },
 	{ "xallocx", { OLD, 100 }, 112, { OLD, 100, OLD }, OLD },
 	{ "xallocx", { OLD, 100 }, 64, { 0, 100, OLD }, OLD },
+	{ "scalable_aligned_realloc", { OLD, 10, 64 }, NEW, { NEW, 10, OLD }, NEW },
+	/* It has filled the buffer that it was given. */
+	{ "mi_realpath", { SLOT, OLD }, OLD },
+	{ "mi_strdup", { 0 }, 0 },
 	{ "mi_heap_recalloc", { SLOT, OLD, 3, 10 }, NEW, { NEW, 30, OLD }, NEW },
 	{ "_ZnamSt11align_val_tRKSt9nothrow_t", { 10, 64 }, NEW, { NEW, 10 }, NEW },
 };
@@ -68,9 +72,9 @@ TEST_EACH(a_call_makes_its_record, ARRAY_SIZE(calls))
 	struct mt_call call = mt_call_begin(&probe, calls[run].args);
 	u64 block = mt_returned_block(&probe, &call, calls[run].result, read_slot);
 	struct mt_heap_call record = {};
-	bool is_written = mt_call_end(&call, block, &record);
+	bool is_written = mt_call_end(&probe, &call, block, &record);
 
-	expect_equal(is_written, calls[run].record.address || calls[run].record.old);
+	expect_equal(is_written, calls[run].record.address || calls[run].record.size || calls[run].record.old);
 	if (!is_written)
 		return;
 	expect_equal(record.address, calls[run].record.address);
@@ -90,7 +94,7 @@ static struct mt_heap_call end(const struct mt_call *call, u64 block)
 {
 	struct mt_heap_call record = {};
 
-	expect(mt_call_end(call, block, &record));
+	expect(mt_call_end(&(struct mt_probe){}, call, block, &record));
 	return record;
 }
 
@@ -142,6 +146,30 @@ TEST(a_block_that_grows_in_place_can_be_sampled_for_the_first_time)
 	expect_equal(record.old, 0);
 }
 
+TEST(a_block_that_cannot_grow_in_place_is_no_failure)
+{
+	struct mt_probe probe = probe_for("mi_expand");
+	struct mt_call call = begin("mi_expand", OLD, 100);
+	struct mt_heap_call record = {};
+
+	expect(mt_call_end(&probe, &call, 0, &record));
+	expect(record.nested);
+	expect_equal(mt_surviving_block(&record), OLD);
+}
+
+TEST(a_string_is_sampled_once_its_size_is_known)
+{
+	struct mt_call call = begin("mi_heap_strdup", SLOT, OLD);
+	struct mt_sampler sampler = { .until = 1000 };
+
+	mt_call_sample(&call, &sampler, 4096);
+	expect(call.wanted && call.awaits_size);
+	mt_call_measure(&call, 10, &sampler, 4096);
+	expect_equal(sampler.until, 990);
+	expect(!call.wanted);
+	expect_equal(call.heap, SLOT);
+}
+
 TEST(a_block_is_released_by_one_of_two_nested_calls)
 {
 	struct mt_call outer = begin("reallocf", OLD, 10);
@@ -165,7 +193,7 @@ TEST(an_inner_call_is_never_sampled_and_uses_up_no_bytes)
 	mt_call_nest(&inner, &outer, 4096);
 	mt_call_sample(&inner, &sampler, 4096);
 	expect_equal(sampler.until, 1000);
-	expect(!mt_call_end(&inner, NEW, &(struct mt_heap_call){}));
+	expect(!mt_call_end(&(struct mt_probe){}, &inner, NEW, &(struct mt_heap_call){}));
 }
 
 static const char *const strangers[] = {

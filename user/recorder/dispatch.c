@@ -72,7 +72,7 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 
 	if (changes_heap(event->type)) {
 		if (process)
-			heaps_change(&dispatcher->heaps, event, &dispatcher->consumer.sink);
+			heaps_change(&dispatcher->heaps, event, &dispatcher->poller.stream);
 		return;
 	}
 	if (event->type == MT_EXIT || event->type == MT_EXEC)
@@ -91,7 +91,8 @@ mt_inline bool follow_heap_call(struct dispatcher *dispatcher, struct mt_event *
 		put_failed_allocation(&dispatcher->poller.stream, &dispatcher->capture->stacks, event);
 		return false;
 	}
-	heaps_follow(&dispatcher->heaps, event);
+	if (!heaps_follow(&dispatcher->heaps, event))
+		return false;
 	return event->type != MT_FREE || resolve_free(dispatcher, event);
 }
 

@@ -2,8 +2,6 @@
 #include "arch/displace.h"
 #include "arch/x86/decoder.h"
 
-#define OP_CALL_NEAR 0xe8
-
 struct copy {
 	struct mt_displaced *displaced;
 	u64 address; /* of the function */
@@ -41,26 +39,13 @@ static void put_jump(struct copy *copy, u64 target)
 	put_distance(copy, target, 0);
 }
 
-/* The callee returns into the function itself, where unwinders know their way. */
-static void put_call(struct copy *copy, u64 target, u64 return_address)
-{
-	static const u8 lea_r11[] = { 0x4c, 0x8d, 0x1d }, push_r11[] = { 0x41, 0x53 };
-
-	put_bytes(copy, lea_r11, sizeof(lea_r11));
-	put_distance(copy, return_address, 0);
-	put_bytes(copy, push_r11, sizeof(push_r11));
-	put_jump(copy, target);
-}
-
 static void put_branch(struct copy *copy, const struct decoder *decoder)
 {
 	const u8 *opcode = decoder->instruction->bytes;
 	u8 jcc = *opcode == OP_TWO_BYTE ? opcode[1] : *opcode - OP_JCC_SHORT + OP_JCC_NEAR;
 	u64 target = first_operand(decoder)->imm;
 
-	if (*opcode == OP_CALL_NEAR) {
-		put_call(copy, target, decoder->address);
-	} else if (*opcode == OP_JMP_NEAR || *opcode == OP_JMP_SHORT) {
+	if (decoder->instruction->id == X86_INS_JMP) {
 		put_jump(copy, target);
 	} else if ((jcc & ~CONDITION_MASK) == OP_JCC_NEAR) {
 		put_bytes(copy, (const u8[]){ OP_TWO_BYTE, jcc }, 2);
@@ -100,16 +85,34 @@ static void put_plain(struct copy *copy, const struct decoder *decoder)
 	put_bytes(copy, instruction->bytes + rest, instruction->size - rest);
 }
 
+/* It becomes a push and a jump, so that the callee returns to where unwinders know their way. */
+static void put_call(struct copy *copy, const struct decoder *decoder)
+{
+	static const u8 lea_r11[] = { 0x4c, 0x8d, 0x1d }, push_r11[] = { 0x41, 0x53 };
+	static const u8 jump_through_slot[] = { 0xff, 0x25 };
+	const cs_x86_op *slot = relative_operand(&decoder->instruction->detail->x86);
+
+	put_bytes(copy, lea_r11, sizeof(lea_r11));
+	put_distance(copy, decoder->address, 0);
+	put_bytes(copy, push_r11, sizeof(push_r11));
+	if (first_operand(decoder)->type == X86_OP_IMM) {
+		put_jump(copy, first_operand(decoder)->imm);
+	} else if (slot) {
+		put_bytes(copy, jump_through_slot, sizeof(jump_through_slot));
+		put_distance(copy, decoder->address + slot->mem.disp, 0);
+	} else {
+		copy->has_failed = true;
+	}
+}
+
 static void put_instruction(struct copy *copy, const struct decoder *decoder)
 {
-	bool is_call = is_in_group(decoder, CS_GRP_CALL);
-	bool branches = is_call || is_in_group(decoder, CS_GRP_JUMP) ||
-			is_in_group(decoder, CS_GRP_BRANCH_RELATIVE);
+	bool branches = is_in_group(decoder, CS_GRP_JUMP) || is_in_group(decoder, CS_GRP_BRANCH_RELATIVE);
 
-	if (branches && first_operand(decoder)->type == X86_OP_IMM)
+	if (is_in_group(decoder, CS_GRP_CALL))
+		put_call(copy, decoder);
+	else if (branches && first_operand(decoder)->type == X86_OP_IMM)
 		put_branch(copy, decoder);
-	else if (is_call)
-		copy->has_failed = true;
 	else
 		put_plain(copy, decoder);
 }
