@@ -18,6 +18,7 @@ static struct range {
 	__u64 start, end, offset, inode;
 	struct mt_channel_object *object; /* NULL for generated code */
 	bool is_mapped; /* forget_code()'s mark */
+	bool is_visited; /* by each_new_code() */
 } ranges[MAX_RANGES];
 static unsigned int nr_ranges;
 
@@ -30,13 +31,7 @@ struct mapping {
 /* A scan's state, under the lock. It is too large for a fiber's stack. */
 static struct {
 	struct mapping before, current, after;
-	bool found_fleeting_file; /* one that the reader has yet to open, and that may vanish */
 } window;
-
-static bool starts_with(const char *text, const char *start)
-{
-	return !strncmp(text, start, strlen(start));
-}
 
 static bool is_deleted(const char *path)
 {
@@ -46,17 +41,12 @@ static bool is_deleted(const char *path)
 	       !strcmp(path + length - strlen(DELETED_MARK), DELETED_MARK);
 }
 
-bool is_installed(const char *path)
-{
-	return (starts_with(path, "/usr/") || starts_with(path, "/lib")) && !is_deleted(path);
-}
-
 static void unescape_path(char path[MT_CHANNEL_PATH_BYTES], const char *escaped)
 {
 	size_t length;
 
 	for (length = 0; *escaped && length < MT_CHANNEL_PATH_BYTES - 1; length++) {
-		if (starts_with(escaped, ESCAPED_NEWLINE)) {
+		if (!strncmp(escaped, ESCAPED_NEWLINE, strlen(ESCAPED_NEWLINE))) {
 			path[length] = '\n';
 			escaped += strlen(ESCAPED_NEWLINE);
 		} else {
@@ -96,12 +86,9 @@ static struct mt_channel_object *claim_object(const struct mapping *mapping)
 	for (object = channel->objects; object < &channel->objects[MT_CHANNEL_OBJECTS]; object++) {
 		if (!claim(object, key))
 			continue;
-		if (load(object->ready))
-			return object;
 		/* Processes that race for one entry write the same path. */
-		memcpy(object->path, mapping->path, strlen(mapping->path) + 1);
-		if (mapping->area.file && !is_installed(mapping->path))
-			window.found_fleeting_file = true;
+		if (!load(object->ready))
+			memcpy(object->path, mapping->path, strlen(mapping->path) + 1);
 		return object;
 	}
 	count_loss(MT_LOSS_OTHER);
@@ -259,18 +246,45 @@ static void unlock(void)
 	store(process->code_lock, 0);
 }
 
-/* Early, while the program still allows itself to open files, and has not deleted its own. */
-void find_code(void)
+static bool is_ready(const struct range *range)
 {
-	bool must_wait;
+	return !range->object || load(range->object->ready);
+}
+
+static bool scan_finds_all_ready(void)
+{
+	bool all_ready;
+	unsigned int i;
 
 	if (!lock())
-		return;
-	scan();
-	must_wait = window.found_fleeting_file;
+		return false;
+	all_ready = scan();
+	for (i = 0; i < nr_ranges; i++)
+		all_ready &= is_ready(&ranges[i]);
 	unlock();
-	if (must_wait)
+	return all_ready;
+}
+
+/* The lock is not held while the reader is awaited, since other threads' walks need it. */
+bool each_new_code(code_visitor visit)
+{
+	struct range *range;
+	bool saw_all = true;
+
+	if (!scan_finds_all_ready())
 		hold(MT_HOLD_CODE);
+	if (!lock()) {
+		count_loss(MT_LOSS_HOLD);
+		return false;
+	}
+	for (range = ranges; range < &ranges[nr_ranges]; range++) {
+		saw_all &= is_ready(range) || range->is_visited;
+		if (range->object && is_ready(range) && !range->is_visited)
+			visit(range->object, (struct span){ range->start, range->end }, range->offset);
+		range->is_visited = true;
+	}
+	unlock();
+	return saw_all;
 }
 
 static bool mark_mapped(const struct mt_maps_line *line, void *unused __attribute__((unused)))

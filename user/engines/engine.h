@@ -17,6 +17,7 @@
 #include "symbols/cfi.h"
 
 #include <memtrace/device.h>
+#include <memtrace/maps.h>
 
 struct engine_settings {
 	const char *device;
@@ -68,6 +69,7 @@ struct engine {
 	/* Set by open(). */
 	VEC(struct engine_ring) rings;
 	const char *limitation; /* a notice for the start of the trace, or NULL */
+	u64 address_space; /* that it takes in each process, and adds to the limit on that */
 	bool has_coarse_times; /* as MT_TRACE_COARSE means it */
 	bool writes_loss_records; /* otherwise only beat() tells of losses */
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */
@@ -119,6 +121,9 @@ struct engine_ops {
 			    const struct unwind_table *table);
 	/* Returns false if it must stay. Otherwise its id may come to name another file. */
 	bool (*forget_object)(struct engine *engine, u32 object, u64 unmapped_since);
+
+	/* Whether the engine put this into a traced process. */
+	bool (*owns_mapping)(struct engine *engine, const struct mt_maps_line *line);
 
 	/* These three are called between batches of records. */
 	void (*maintain)(struct engine *engine, const struct engine_progress *progress);

@@ -49,7 +49,7 @@ static struct engine *agent_create(const struct engine_settings *settings)
 	agent->engine.settings = settings;
 	if (device_is_usable(settings->device))
 		add_module(agent);
-	if (channel_create(&agent->channel, settings->user, settings->ring_bytes) ||
+	if (channel_create(&agent->channel, settings) ||
 	    library_preload(settings->user != NULL))
 		return NULL;
 	return &agent->engine;
@@ -71,7 +71,7 @@ static int agent_open(struct engine *engine)
 		engine->writes_loss_records = true;
 	} else {
 		engine->limitation =
-			"without the module, mappings, page faults, CPU samples and OOM kills were not recorded";
+			"without the module, mappings that the C library makes for itself, page faults, CPU samples and OOM kills were not recorded";
 		engine->writes_exec_before_code = true;
 	}
 	channel_connect(&agent->channel, engine);
@@ -84,6 +84,8 @@ static int agent_start(struct engine *engine, u32 command_pid)
 	struct engine *module = agent->module;
 
 	execs_expect(&agent->execs, command_pid, engine->settings->command[0], *engine->now);
+	if (agent->channel.is_within_limit)
+		engine_notice(engine, false, "the preload engine takes %s of the address space that ulimit -v allows, so allocations fail earlier; set the limit within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'", size_text(engine->address_space).text);
 	if (!module)
 		return 0;
 	module->notices = engine->notices;
@@ -199,12 +201,18 @@ static bool agent_load_object(struct engine *engine, u32 object, struct binary *
 			      const struct unwind_table *table)
 {
 	struct agent *agent = agent_of(engine);
+	struct patch_plan plan;
 
-	if (is_channel_object(object))
-		channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
-	else if (agent->module)
-		agent->module->ops->load_object(agent->module, object, binary, table);
-	return false;
+	if (!is_channel_object(object)) {
+		if (agent->module)
+			agent->module->ops->load_object(agent->module, object, binary, table);
+		return false;
+	}
+	plan = plan_patches(binary, table);
+	channel_give_patches(&agent->channel, object, &plan);
+	channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
+	vec_free(&plan.patches);
+	return plan.has_malloc;
 }
 
 /* The channel's objects stay: processes hold pointers to them. */
@@ -214,6 +222,14 @@ static bool agent_forget_object(struct engine *engine, u32 object, u64 unmapped_
 
 	return module && !is_channel_object(object) &&
 	       module->ops->forget_object(module, object, unmapped_since);
+}
+
+/* A System V segment's id stands in the place of its inode. */
+static bool agent_owns_mapping(struct engine *engine, const struct mt_maps_line *line)
+{
+	if (starts_with(line->path, "/SYSV"))
+		return line->inode == (u64)agent_of(engine)->channel.id;
+	return starts_with(base_name(line->path), LIBRARY_NAME);
 }
 
 static void agent_maintain(struct engine *engine, const struct engine_progress *progress)
@@ -278,6 +294,7 @@ const struct engine_ops agent_engine = {
 	.waits_for_object = agent_waits_for_object,
 	.load_object = agent_load_object,
 	.forget_object = agent_forget_object,
+	.owns_mapping = agent_owns_mapping,
 	.maintain = agent_maintain,
 	.find_vanished = agent_find_vanished,
 	.targets_are_gone = agent_targets_are_gone,

@@ -188,7 +188,7 @@ static void give_notice_of_gaps(struct engine *engine, const struct binary *bina
 			binary->path);
 	vec_for_each(name, &plan->unprobed)
 		engine_notice(engine, true,
-			      "calls of %s in %s are not traced: its returns cannot be found",
+			      "calls of %s in %s are not traced: its code cannot be followed",
 			      *name, binary->path);
 }
 
@@ -257,6 +257,13 @@ static bool module_forget_object(struct engine *engine, u32 object, u64 unmapped
 	struct mt_forget request = { .time = unmapped_since, .object = object };
 
 	return !ioctl(module_of(engine)->device, MT_IOC_FORGET, &request);
+}
+
+/* The kernel single-steps probed instructions in a page of its own. */
+static bool module_owns_mapping(struct engine *engine __attribute__((unused)),
+				const struct mt_maps_line *line)
+{
+	return !strcmp(line->path, "[uprobes]");
 }
 
 static void attach_new_members(struct module *module, const struct engine_progress *progress)
@@ -342,6 +349,7 @@ const struct engine_ops module_engine = {
 	.waits_for_object = module_waits_for_object,
 	.load_object = module_load_object,
 	.forget_object = module_forget_object,
+	.owns_mapping = module_owns_mapping,
 	.maintain = module_maintain,
 	.find_vanished = module_find_vanished,
 	.targets_are_gone = module_targets_are_gone,
