@@ -185,7 +185,7 @@ union mt_args {
 		__u64 status, peak_rss, oom_killed;
 	} exit;
 	struct mt_code {
-		__u64 address, size, offset, object, image;
+		__u64 address, size, offset, object, image, copied;
 	} code;
 	__u64 lost[MT_NR_LOSSES];
 	struct {
@@ -374,7 +374,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    .always = MT_BIT(fork.parent) },
 	[MT_NAME]	= { .name = "thread_name", MT_TEXTS("name") },
 	[MT_CODE]	= { .name = "code", .form = MT_BLOB,
-			    MT_ARGS("address", "size", "offset", "object", "image"),
+			    MT_ARGS("address", "size", "offset", "object", "image", "copied"),
 			    .pointers = MT_BIT(code.address) },
 	[MT_LOST]	= { .name = "lost", MT_ARGS("heap", "mapping", "samples", "other", "holds") },
 	[MT_OOM]	= { .name = "oom_kill", MT_ARGS("limit", "rss"),

@@ -58,6 +58,8 @@ static bool awaits_reader(struct mt_tracer *tracer, u32 id)
 	struct mt_object *object;
 	bool awaits;
 
+	if (id == MT_HOLD_ALWAYS)
+		return true;
 	rcu_read_lock();
 	object = mt_object_by_id(&tracer->objects, id);
 	awaits = object && !READ_ONCE(object->ready);

@@ -180,6 +180,7 @@ static inline struct mt_kretprobe_call *mt_kretprobe_call(struct kretprobe_insta
 void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason);
 /* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
 void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
+#define MT_HOLD_ALWAYS MT_MAX_OBJECTS /* an @object that is never dealt with */
 void mt_holds_resume(struct mt_tracer *tracer, u64 time);
 int mt_holds_refill(struct mt_tracer *tracer);
 void mt_holds_stop(struct mt_tracer *tracer);
@@ -199,6 +200,8 @@ void mt_sampling_stop(struct mt_tracer *tracer);
 
 /* code.c */
 int mt_code_start(struct mt_tracer *tracer);
+/* For what mremap has put at @address, which perf_event_mmap() does not hear of. */
+void mt_code_remapped(struct mt_tracer *tracer, u64 address);
 /* Write a record for all the code that @task has mapped already. May sleep. */
 int mt_code_describe(struct mt_tracer *tracer, struct task_struct *task, struct mm_struct *mm);
 

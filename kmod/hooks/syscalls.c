@@ -107,6 +107,8 @@ static int on_mremap_return(struct kretprobe_instance *instance, struct pt_regs 
 	event.arg.map.size = arch_syscall_arg(MREMAP_NEW_LENGTH);
 	event.arg.map.flags = arch_syscall_arg(MREMAP_FLAGS);
 	end_record(&event, instance);
+	if (event.arg.map.flags & MREMAP_FIXED && !event.arg.map.error)
+		mt_code_remapped(mt_kretprobe_call(instance)->tracer, event.arg.map.address);
 	return 0;
 }
 

@@ -55,6 +55,7 @@ $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=se
 $(eval $(call variant,chain,parts/chain.c,))
 $(eval $(call variant,libchain.so,parts/chain.c,-shared -fPIC -falign-functions=4096))
 $(eval $(call variant,libchain-joined.so,parts/chain.c,-shared -fPIC -falign-functions=4096 -z noseparate-code))
+$(eval $(call variant,libchain-malloc.so,parts/chain.c,-shared -fPIC -fno-builtin $(from)/parts/toy_malloc.c))
 $(eval $(call variant,libchain-huge.so,parts/chain.c,-shared -fPIC -z max-page-size=0x200000))
 
 $(to)/known_totals-musl $(to)/known_totals-musl-static $(to)/callocs: compiler = musl-gcc

@@ -10,6 +10,9 @@
 
 #include <gelf.h>
 
+/* What a probe puts in place of an instruction's first byte. */
+extern const u8 breakpoint_byte;
+
 /* Addresses are those of the ELF file, not of a process. */
 struct machine_code {
 	u64 address;

@@ -209,6 +209,8 @@ static bool place_probes(struct module *module, struct binary *binary,
 			&module->engine, true,
 			"the allocator in %s is not traced: the kernel refused its probes (%s)",
 			binary->path, strerror(errno));
+	vec_for_each(probe, &plan.probes)
+		vec_push(&binary->breakpoints, probe->file_offset);
 	probe_plan_free(&plan);
 	return plan.has_malloc;
 }
