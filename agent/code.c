@@ -280,7 +280,8 @@ bool each_new_code(code_visitor visit)
 	for (range = ranges; range < &ranges[nr_ranges]; range++) {
 		saw_all &= is_ready(range) || range->is_visited;
 		if (range->object && is_ready(range) && !range->is_visited)
-			visit(range->object, (struct span){ range->start, range->end }, range->offset);
+			visit(range->object, (struct span){ range->start, range->end },
+			      range->offset);
 		range->is_visited = true;
 	}
 	unlock();

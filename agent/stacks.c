@@ -152,7 +152,8 @@ mt_inline void take_registers(struct mt_cursor *at)
 			 "lea 0(%%rip), %%rax; mov %%rax, %7"
 			 : "=m"(at->sp), "=m"(at->bp.word), "=m"(at->bx.word),
 			   "=m"(at->others[MT_R12].word), "=m"(at->others[MT_R13].word),
-			   "=m"(at->others[MT_R14].word), "=m"(at->others[MT_R15].word), "=m"(at->ip)
+			   "=m"(at->others[MT_R14].word), "=m"(at->others[MT_R15].word),
+			   "=m"(at->ip)
 			 :
 			 : "rax");
 	at->interrupted = true;

@@ -20,6 +20,7 @@ static void describe_vma(struct mt_event *event, struct mt_tracer *tracer, struc
 	event->arg.code.size = vma->vm_end - vma->vm_start;
 	event->arg.code.offset = origin.offset;
 	event->arg.code.object = mt_object_find_or_add(&tracer->objects, origin.vma);
+	event->arg.code.copied = origin.vma != vma;
 	/* An exec maps the new program before its own record is written. */
 	event->arg.code.image = task->self_exec_id;
 }
@@ -38,23 +39,42 @@ static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 	return MT_FOLLOW_CALL;
 }
 
+/* A copy is held although its object is ready: the reader must take the breakpoints out of it. */
+static void record_code(struct mt_tracer *tracer, struct vm_area_struct *vma)
+{
+	struct mt_event event;
+
+	mt_target_set_mm(&tracer->targets, current);
+	describe_vma(&event, tracer, current, vma);
+	if (mt_emit(tracer, &event, NULL, MT_LOSS_OTHER))
+		mt_hold_on_return(tracer,
+				  event.arg.code.copied ? MT_HOLD_ALWAYS : event.arg.code.object);
+	/* After the record, so that stacks which are written anew come after it too. */
+	mt_walker_invalidate(&tracer->walker, current->mm);
+}
+
 static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 {
 	struct mt_kretprobe_call *call = mt_kretprobe_call(instance);
-	struct mt_tracer *tracer = call->tracer;
-	struct mt_event event;
 
 	if (mt_is_new_segment(call->vma))
-		mt_record_segment(tracer, call->vma);
-	if (!is_code(call->vma))
-		return 0;
-	mt_target_set_mm(&tracer->targets, current);
-	describe_vma(&event, tracer, current, call->vma);
-	if (mt_emit(tracer, &event, NULL, MT_LOSS_OTHER))
-		mt_hold_on_return(tracer, event.arg.code.object);
-	/* After the record, so that stacks which are written anew come after it too. */
-	mt_walker_invalidate(&tracer->walker, current->mm);
+		mt_record_segment(call->tracer, call->vma);
+	if (is_code(call->vma))
+		record_code(call->tracer, call->vma);
 	return 0;
+}
+
+/* A handler cannot wait for the lock. Programs move their code before they start threads. */
+void mt_code_remapped(struct mt_tracer *tracer, u64 address)
+{
+	struct vm_area_struct *vma;
+
+	if (!mmap_read_trylock(current->mm))
+		return;
+	vma = find_vma(current->mm, address);
+	if (vma && vma->vm_start <= address && is_code(vma))
+		record_code(tracer, vma);
+	mmap_read_unlock(current->mm);
 }
 
 /*

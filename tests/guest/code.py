@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Whole stacks through code that has no path, has been moved, or was written by hand."""
 
-from harness.cases import MIB, engines, equal, guest, host
+from harness.cases import MIB, contains, engines, equal, guest, host
 from harness.chain import check_chain
 from harness.readers import profile
 
@@ -70,6 +70,15 @@ def moved_code_under_the_module(run):
 """)
 def code_moved_before_an_attach(run):
     check_chain(run)
+
+
+@guest(USE_LIBRARY + """
+    not_on_debug
+    use_library libchain-malloc.so
+    record -- sh -ec 'moved_code mmap late; moved_code mremap late'
+""")
+def a_moved_allocator_runs_on(run):
+    contains(profile(run).comments[0], "incomplete", "libchain-malloc.so was moved", "--engine preload")
 
 
 def stacks_up_to_main(found, kind, through):

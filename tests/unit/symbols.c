@@ -8,6 +8,7 @@
 #include <elfutils/libdw.h>
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
+#define LIBCRYPTO "/lib/x86_64-linux-gnu/libcrypto.so"
 #define DWARF_SP 7
 #define DWARF_BP 6
 
@@ -65,6 +66,48 @@ TEST(rows_agree_with_libdw)
 	expect(libc.compared > libc.table.functions.count * 0.98);
 	dwarf_cfi_end(cfi);
 	close_binary(&libc);
+}
+
+/* As dwarf_frame_cfa() gives "*(register + offset) + added". */
+static bool is_indirect_cfa(const Dwarf_Op *cfa, size_t count)
+{
+	return count == 3 && cfa[1].atom == DW_OP_deref && cfa[2].atom == DW_OP_plus_uconst;
+}
+
+/* Returns false for a row that has no formula. */
+static bool expect_formula(struct mt_rule rule, const Dwarf_Op *cfa, size_t count)
+{
+	if (is_indirect_cfa(cfa, count)) {
+		expect_equal(rule.kind, MT_RULE_INDIRECT);
+		expect_equal(rule.formula.base, cfa->atom - DW_OP_breg0);
+		expect_equal(rule.formula.offset, cfa->number);
+		expect_equal(rule.formula.added_words * MT_WORD_BYTES, cfa[2].number);
+	} else if (rule.kind == MT_RULE_REGISTER) {
+		expect_equal(rule.formula.base, cfa->number);
+		expect_equal(rule.formula.offset, cfa->number2);
+	}
+	return mt_has_formula(rule);
+}
+
+TEST(openssls_rows_are_all_followed)
+{
+	struct opened crypto = open_binary(LIBCRYPTO);
+	Dwarf_CFI *cfi = dwarf_getcfi_elf(crypto.binary->file.elf);
+
+	vec_for_each(row, &crypto.table.rows) {
+		u64 address = binary_address(crypto.binary, row->file_offset);
+		autofree Dwarf_Frame *frame = NULL;
+		size_t count;
+		Dwarf_Op *cfa;
+
+		expect_that(row->rule.kind != MT_RULE_UNSUPPORTED, "no rule at %#llx", address);
+		if (row->rule.kind != MT_RULE_SP && !dwarf_cfi_addrframe(cfi, address, &frame) &&
+		    !dwarf_frame_cfa(frame, &cfa, &count))
+			crypto.compared += expect_formula(row->rule, cfa, count);
+	}
+	expect(crypto.compared > 100);
+	dwarf_cfi_end(cfi);
+	close_binary(&crypto);
 }
 
 static void compare_rule(void *context, u64 address, struct mt_rule derived)

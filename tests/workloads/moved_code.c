@@ -98,8 +98,8 @@ static void move_early(int argc, char **argv)
 		move_code(argv[1]);
 }
 
-static void (*const preinit)(int, char **) __attribute__((section(".preinit_array"),
-							  used)) = move_early;
+static void (*const preinit)(int, char **)
+	__attribute__((section(".preinit_array"), used)) = move_early;
 
 int main(int argc __attribute__((unused)), char **argv)
 {

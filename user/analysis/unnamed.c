@@ -15,9 +15,9 @@ struct tally {
 /* Nobody looks for a leak in strdup() or operator new, but in their callers. */
 static bool is_runtime(const struct object *object)
 {
-	static const char *const starts[] = { "libc.so",   "libc-",	"ld-",	    "libpthread",
-					      "libstdc++", "libc++",	"libgcc_s", "libmemtrace",
-					      "[vdso]" };
+	static const char *const starts[] = { "libc.so",    "libc-",	   "ld-",
+					      "libpthread", "libstdc++",   "libc++",
+					      "libgcc_s",   "libmemtrace", "[vdso]" };
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(starts); i++)
@@ -96,7 +96,8 @@ static void weigh_column(const struct summary *summary, unsigned int column,
 		double nameless = (double)tallies[id].without_names / total;
 
 		file.lacks_names = nameless >= LARGE_SHARE;
-		file.share = file.lacks_names ? nameless : (double)tallies[id].without_lines / total;
+		file.share = file.lacks_names ? nameless :
+						(double)tallies[id].without_lines / total;
 		if (file.share >= LARGE_SHARE && is_worse(&file, &worst[id]))
 			worst[id] = file;
 	}

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/code.h"
+#include "capture/copies.h"
 
 #include <memtrace/signatures.h>
 
@@ -33,6 +34,7 @@ void code_maps_add(struct code_maps *maps, struct mt_event *event)
 {
 	struct code_map *map = code_map_of(maps, event->pid);
 	struct mt_code *code = &event->arg.code;
+	const struct code_object *object;
 	struct range range = {
 		.start = code->address,
 		.end = code->address + code->size,
@@ -46,10 +48,14 @@ void code_maps_add(struct code_maps *maps, struct mt_event *event)
 		clear(map);
 	map->image = code->image;
 	ranges_set(&map->ranges, range, forget_locations, map);
-	if (code->object == MT_OBJECT_NONE || code->object == MT_OBJECT_UPROBES)
+	if (code->object == MT_OBJECT_NONE || code->object == MT_OBJECT_UPROBES) {
 		code->object = 0;
-	else
-		code->object = code_object_get(&maps->objects, code->object, event->pid)->id;
+		return;
+	}
+	object = code_object_get(&maps->objects, code->object, event->pid);
+	code->object = object->id;
+	if (code->copied)
+		remove_copied_breakpoints(maps->objects.engine, object->binary, event);
 }
 
 void code_maps_inherit(struct code_maps *maps, u32 child, u32 parent)
@@ -123,7 +129,7 @@ static u32 generated_location(struct code_maps *maps, struct code_map *map,
 
 static bool is_wrapper(const struct symbol *symbol)
 {
-	static const char *const stubs[] = { "mmap", "mmap64", "munmap", "mremap",
+	static const char *const stubs[] = { "mmap", "mmap64", "munmap",  "mremap",
 					     "brk",  "sbrk",   "syscall", "shmat" };
 	struct mt_probe probe;
 	enum mt_family family;

@@ -88,6 +88,7 @@ void binary_free(struct binary *binary)
 	elf_file_close(&binary->debug);
 	elf_file_close(&binary->mini);
 	vec_free(&binary->code);
+	vec_free(&binary->breakpoints);
 	vec_free(&binary->symbols);
 	vec_free(&binary->resolvers);
 	free(binary->path);

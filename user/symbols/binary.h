@@ -34,6 +34,7 @@ struct binary {
 	VEC(struct symbol) resolvers; /* of IFUNCs, under the names of what they choose */
 	bool has_read_symbols;
 	struct dwarf_index *dwarf;
+	VEC(u64) breakpoints; /* the file offsets at which an engine has put probes */
 };
 
 /* Takes over @file, which may be empty: then nothing is known of the binary but its path. */

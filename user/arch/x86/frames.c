@@ -246,7 +246,8 @@ static bool find_pushes(const struct cfi_row *row, bool r15_first, struct mt_pus
 
 		if (!slot)
 			continue;
-		if (last_slot ? slot != last_slot - 1 : skipped < 0 || skipped > MT_MAX_SKIPPED_SLOTS)
+		if (last_slot ? slot != last_slot - 1 :
+				skipped < 0 || skipped > MT_MAX_SKIPPED_SLOTS)
 			return false;
 		if (!last_slot)
 			*pushes = (struct mt_pushes){ .skipped = skipped, .r15_first = r15_first };
