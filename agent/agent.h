@@ -89,7 +89,7 @@ struct thread {
 		const struct frame *caller; /* or NULL */
 		__u64 size;
 	} attempt;
-	__u64 last_mapping; /* the address in its last record of one */
+	__u64 mapping_call; /* a hash of the one that is being recorded, or 0 */
 	struct mt_sampler sampler;
 	__u64 stack_low, stack_high; /* of the thread's own stack, as far as it is known */
 };

@@ -270,10 +270,16 @@ static void *change_heap(const struct entry *entry, const __u64 *args)
 }
 
 /*
- * An operator new frees nothing, but its new_handler may. With an allocator that is linked
- * in, that lies in the same code.
+ * An operator new frees nothing and asks for no less than it was asked for, but its new_handler
+ * and its exception do. With an allocator that is linked in, those lie in the same code.
  */
-static void *release_for_handler(const struct entry *entry, const __u64 *args, const struct frame *caller)
+static bool is_aside(const struct entry *entry, const __u64 *args)
+{
+	return entry->probe.action == MT_PROBE_RELEASE ||
+	       mt_call_begin(&entry->probe, args).size < self.attempt.size;
+}
+
+static void *forward_aside(const struct entry *entry, const __u64 *args, const struct frame *caller)
 {
 	const struct span *inside = self.inside;
 	struct attempt outer = self.attempt;
@@ -291,8 +297,8 @@ void *forward(const struct entry *entry, const __u64 *args, const struct frame *
 {
 	if (mt_unlikely(entry->probe.action == MT_PROBE_HEAP))
 		return change_heap(entry, args);
-	if (mt_unlikely(self.attempt.caller) && entry->probe.action == MT_PROBE_RELEASE)
-		return release_for_handler(entry, args, caller);
+	if (mt_unlikely(self.attempt.caller) && is_aside(entry, args))
+		return forward_aside(entry, args, caller);
 	return dispatch(entry, args, caller);
 }
 

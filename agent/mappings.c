@@ -9,8 +9,6 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-#define NO_ADDRESS (~0ULL)
-
 /* Whatever their own types, these take and return words. */
 typedef long (*mapping_function)(long, long, long, long, long, long);
 
@@ -156,9 +154,14 @@ static bool describe_result(struct mt_event *event, long result)
 /* A library behind us, such as tcmalloc, may make the call through another of these wrappers. */
 mt_out_of_line long record(const struct mapping_call *call, const struct frame *caller)
 {
+	__u64 hash = mt_hash(mt_hash(call->number, call->arg[0]), call->arg[1]);
+	bool is_passed_on = self.mapping_call == hash;
 	struct mt_event event = {};
 	long result;
 
+	self.mapping_call = 0;
+	if (is_passed_on)
+		return make_call(call);
 	describe(&event, call);
 	if (call->number == SYS_shmdt) {
 		emit(&event, NULL, MT_LOSS_MAPPING);
@@ -166,12 +169,12 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 	}
 	if (call->number == SYS_munmap || call->number == SYS_mremap)
 		announce_unmapping(call);
-	self.last_mapping = NO_ADDRESS;
+	self.mapping_call = hash;
 	result = make_call(call);
-	if (!describe_result(&event, result) || self.last_mapping == event.arg.map.address)
+	self.mapping_call = 0;
+	if (!describe_result(&event, result))
 		return result;
 	emit(&event, caller, MT_LOSS_MAPPING);
-	self.last_mapping = event.arg.map.address;
 	if (event.arg.map.error == ENOMEM)
 		hold_at_first_failure();
 	return result;

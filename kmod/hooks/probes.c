@@ -38,9 +38,11 @@ static enum mt_call_mode call_mode(const struct mt_uprobe *probe)
 	return MT_CALL_RECORD;
 }
 
+/* While probes spread to a new process, its returns have theirs before its entries do. */
 static bool always_ends_call(const struct mt_uprobe *probe)
 {
-	return probe->spec.flags & MT_PROBE_OWN_RETURNS && is_live(probe->batch);
+	return probe->spec.flags & MT_PROBE_OWN_RETURNS && is_live(probe->batch) &&
+	       !READ_ONCE(probe->batch->tracer->probes_changing);
 }
 
 static int dispatch(struct mt_thread *thread, const struct mt_uprobe *probe, struct pt_regs *regs)

@@ -38,11 +38,8 @@ def operators(run):
     dlopen) record -- operators mimalloc libmimalloc.so.2 ;;
     esac >expected
 """, each=["static", "dlopen"])
-def an_allocator_that_only_uprobes_reach(run):
-    if run.kernel == "host":
-        contains(profile(run).comments[0], "incomplete", "--engine uprobe")
-    else:
-        check_ledger(run)
+def an_allocator_that_no_symbol_lookup_reaches(run):
+    check_ledger(run)
 
 
 @engines("record -- heaps cxx_plugin >expected")

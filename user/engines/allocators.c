@@ -163,23 +163,26 @@ static bool find_returns(struct planner *planner, u64 address, address_list *ret
 }
 
 /* Functions that jump to common code share its return instructions. */
-static void plan_return(struct planner *planner, u64 address)
+static void plan_return(struct planner *planner, u64 address, u8 flags)
 {
 	if (map_get(&planner->probed, address))
 		return;
 	map_set(&planner->probed, address, 1);
-	add_probe(planner, (struct mt_probe){ .action = MT_PROBE_RETURN }, address);
+	add_probe(planner, (struct mt_probe){ .action = MT_PROBE_RETURN, .flags = flags }, address);
 }
 
 /* Probe all of a function's return instructions, or fail and probe none. */
-static bool plan_returns(struct planner *planner, const struct entry *entry)
+static bool plan_returns(struct planner *planner, const struct entry *entry, u8 own_flags)
 {
 	address_list returns = {};
 	bool found_all = find_returns(planner, entry->address, &returns);
 
-	if (found_all)
+	if (found_all) {
+		vec_for_each(address, &entry->summary.returns)
+			plan_return(planner, *address, own_flags);
 		vec_for_each(address, &returns)
-			plan_return(planner, *address);
+			plan_return(planner, *address, 0);
+	}
 	vec_free(&returns);
 	return found_all;
 }
@@ -266,11 +269,29 @@ static void plan_reentries(struct planner *planner, const struct entry *entry)
 	}
 }
 
+/*
+ * An unknown allocator that calls out may wait for a lock by yielding its fiber. If another
+ * thread resumed that, a return probe would kill the process.
+ */
+static bool may_yield(const struct planner *planner, const struct entry *entry)
+{
+	const struct entries *entries = &planner->entries;
+	bool calls_out = entry->summary.has_computed_call;
+
+	if (entries->is_known_allocator || entries->is_libc || entry->probe.pool || !acquires(entry))
+		return false;
+	vec_for_each(transfer, &entry->summary.transfers)
+		calls_out |= transfer->is_call;
+	return calls_out && !entry->summary.has_computed_jump && entry->summary.start == entry->address;
+}
+
 static void plan_entry(struct planner *planner, struct entry *entry)
 {
 	if (!needs_probe(planner, entry))
 		return;
-	if (entry->probe.flags & MT_PROBE_OWN_RETURNS && !plan_returns(planner, entry)) {
+	if (may_yield(planner, entry) && plan_returns(planner, entry, MT_PROBE_OWN_RETURNS))
+		entry->probe.flags |= MT_PROBE_OWN_RETURNS;
+	if (entry->probe.flags & MT_PROBE_OWN_RETURNS && !plan_returns(planner, entry, 0)) {
 		vec_push(&planner->plan->unprobed, entry->name);
 		return;
 	}

@@ -136,7 +136,6 @@ static void add_family(struct entries *entries, const entry_list *known, enum mt
 	if (!has_malloc_and_free(known, family))
 		return;
 	entries->has_malloc = true;
-	entries->is_libc |= family == MT_FAMILY_LIBC;
 	entries->is_known_allocator |= family > MT_FAMILY_LIBC;
 	vec_for_each(entry, known)
 		if (entry->family == family)
@@ -200,6 +199,8 @@ void entries_add_allocators(struct entries *entries)
 	entry_list known = list_known_functions(entries);
 	enum mt_family family;
 
+	vec_for_each(symbol, &entries->binary->symbols)
+		entries->is_libc |= starts_with(symbol->name, "__libc_start_main");
 	for (family = 0; family < MT_NR_FAMILIES; family++)
 		add_family(entries, &known, family);
 	vec_free(&known);
