@@ -1,11 +1,22 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Every allocator, and the calls that trip tracers up."""
 
-from harness.cases import contains, engines, equal, guest
-from harness.readers import check_ledger, expected_total, lost_heap_calls, profile
+from harness.cases import MIB, contains, engines, equal, guest
+from harness.readers import check_ledger, expected_total, fact, lost_heap_calls, profile, report, top_function
 
 # Calls of control_flow within which malloc is called again from a higher stack.
 OVERTAKEN_CALLS = 20
+# What the operators workload asks for in vain, and how often.
+TOO_MUCH, THROWS = 2**63 - 1, 20
+
+
+def check_operators(run, throws):
+    check_ledger(run)
+    failures = report(run)["failed_allocations"]
+    equal(sum(failure["count"] for failure in failures), THROWS if throws else 0, "failed allocations")
+    for failure in failures:
+        equal(failure["size"], TOO_MUCH)
+        contains(top_function(failure), "site_bad_alloc")
 
 
 @guest('record -- "known_totals-$EACH" >expected', each=["static", "static-pie", "musl-static", "jemalloc-static"])
@@ -29,7 +40,7 @@ def known_totals(run):
     esac >expected
 """, each=["glibc", "jemalloc", "tcmalloc", "mimalloc", "linked"])
 def operators(run):
-    check_ledger(run)
+    check_operators(run, throws=run.each != "mimalloc")
 
 
 @engines("""
@@ -39,7 +50,59 @@ def operators(run):
     esac >expected
 """, each=["static", "dlopen"])
 def an_allocator_that_no_symbol_lookup_reaches(run):
+    check_operators(run, throws=True)
+
+
+@engines("""
+    here=$PROJECT/build/workloads
+    case $EACH in
+    ifunc) record -- entries-shaped plain ;;
+    wrapper) LD_PRELOAD=$here/libcounting_malloc.so record -- entries plain ;;
+    wrapped_jemalloc) LD_PRELOAD=$here/libcounting_malloc.so:libjemalloc.so.2 record -- entries plain ;;
+    tbb_proxy) LD_PRELOAD=libtbbmalloc_proxy.so.2 record -- entries plain ;;
+    deep_behind_jemalloc) LD_PRELOAD=libjemalloc.so.2 record -- entries deep_binding ;;
+    private_jemalloc) GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 record -- entries "$EACH" ;;
+    *) record -- entries "$EACH" ;;
+    esac >expected
+""", each=["ifunc", "wrapper", "wrapped_jemalloc", "tbb", "tbb_proxy", "mimalloc", "deep_binding",
+           "deep_behind_jemalloc", "new_namespace", "private_jemalloc", "small_stack"])
+def another_way_in(run):
     check_ledger(run)
+
+
+@engines("""
+    debugged() { MALLOC_CHECK_=3 MALLOC_TRACE=$1.log LD_PRELOAD=libc_malloc_debug.so.0 "${@:2}"; }
+    debugged untraced entries checked >untraced
+    debugged traced record -- entries checked >expected
+""")
+def malloc_debugging_goes_on_working(run):
+    check_ledger(run)
+    equal(fact(run, "usable"), fact(run, "usable", "untraced"))
+    equal(run.text("traced.log").count("@"), run.text("untraced.log").count("@"), "calls that mtrace() logged")
+
+
+@engines("record -- entries-toy moved_call >expected")
+def a_call_that_returns_in_another_thread(run):
+    if run.kernel == "host":
+        check_ledger(run)
+    else:
+        equal(lost_heap_calls(run), 1, "lost calls")
+
+
+@engines("""
+    cp "$(command -v keeper-jemalloc)" whole
+    strip -o stripped whole
+    record -- ./whole
+    record_to stripped.fxt -- ./stripped
+    rm whole stripped
+""")
+def a_private_jemalloc_is_traced_or_owned_up_to(run):
+    found = profile(run)
+    equal(found.flat("inuse_space")["plugin_keeps"], 20 * MIB)
+    equal(found.comments, [])
+    contains(profile(run, "stripped.fxt").comments[0], "incomplete", "a copy of jemalloc", "not stripped")
+    run.fxtread("check", "trace.fxt", "--max-leaked", "1M", status=3)
+    run.fxtread("check", "stripped.fxt", "--max-leaked", "1M", status=1)
 
 
 @engines("record -- heaps cxx_plugin >expected")

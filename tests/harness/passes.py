@@ -15,6 +15,8 @@ MODULE_TESTS = (
     r"allocators\.operators\.glibc",
     r"formats\.an_annotated_arena\.arena$",
     r"processes\.family\.thread_execs",
+    r"allocators\.another_way_in\.mimalloc",
+    r"books\.each_part$",
     r"faults\.storm\.garbage",
     r"faults\.target_killed\.oom",
     r"faults\.faulty_reader\.(rows|contents)",
@@ -85,8 +87,8 @@ class Pass:
 # Longest first, because several run at a time. With make lint, these must fit in half an hour on two CPUs.
 DEFAULT = [
     Pass("host", "host"),
-    # The tests that are left out make no use of the reader on PATH.
-    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.)",), SANITIZED_READER, premise=IS_SANITIZED),
+    # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
+    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis))",), SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1", "6.1"),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),
     Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",

@@ -56,6 +56,17 @@ stop_reader() {
 	wait "${1:-$reader}"
 }
 
+# Swap to a disk in memory, until the script ends.
+add_swap() {
+	local module
+	for module in "$MEMTRACE_CACHE"/linux-*/*/{,usr/}lib/modules/"$(uname -r)"/kernel/drivers/block/brd.ko*; do
+		[[ -b /dev/ram0 || ! -f $module ]] || insmod "$module" rd_nr=1 rd_size=262144
+	done
+	mkswap /dev/ram0 >/dev/null
+	swapon /dev/ram0
+	trap 'swapoff /dev/ram0' EXIT
+}
+
 # limited_cgroup NAME MEMORY: set $cgroup to a new one.
 limited_cgroup() {
 	echo +memory >/sys/fs/cgroup/cgroup.subtree_control

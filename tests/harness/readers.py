@@ -182,6 +182,14 @@ def valgrind_unfreed_bytes(run, *command):
     return int(re.search(r"in use at exit: ([\d,]+) bytes", log)[1].replace(",", ""))
 
 
+def kernel_figures(rollups):
+    """The sums, in bytes, of the fields in the texts of /proc/PID/smaps_rollup."""
+    totals = collections.Counter()
+    for key, kilobytes in re.findall(r"(?m)^(\w+): +(\d+) kB", rollups):
+        totals[key] += int(kilobytes) * 1024
+    return totals
+
+
 def line_of(source, marker):
     lines = (ROOT / "tests/workloads" / source).read_text().splitlines()
     return next(number for number, line in enumerate(lines, 1) if marker in line)

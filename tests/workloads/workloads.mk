@@ -11,6 +11,7 @@ workloads := $(addprefix $(to)/,$(basename $(notdir $(wildcard $(from)/*.c $(fro
 workload_flags := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread -Iinclude \
 	-Wall -Wextra -Werror -Wno-missing-field-initializers
 beside := -L$(to) -Wl,-rpath,'$$ORIGIN'
+private_jemalloc := -DPRIVATE_JEMALLOC $(to)/libshop.a -Wl,--exclude-libs,ALL -lm
 compiler = $(if $(filter %.cc,$<),$(CXX) -std=c++17,$(CC))
 
 define build_workload
@@ -50,6 +51,14 @@ $(eval $(call variant,families-static,families.c,-static))
 $(eval $(call variant,families-32,families.c,-m32))
 $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
 $(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection))
+$(eval $(call variant,libplain_toy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -DPLAIN_RETURN))
+$(eval $(call variant,libshaped_malloc.so,parts/shaped_malloc.c,-shared -fPIC -fno-builtin))
+$(eval $(call variant,libcounting_malloc.so,parts/counting_malloc.c,-shared -fPIC))
+$(eval $(call variant,entries-shaped,entries.c,$$(beside) -lshaped_malloc))
+$(eval $(call variant,entries-toy,entries.c,$$(beside) -lplain_toy_malloc))
+$(eval $(call variant,libkeeper.so,parts/keeper.c,-shared -fPIC -Wl$(comma)-z$(comma)now))
+$(eval $(call variant,libkeeper-jemalloc.so,parts/keeper.c,-shared -fPIC $$(private_jemalloc)))
+$(eval $(call variant,keeper-jemalloc,parts/keeper.c,-DPROGRAM $$(private_jemalloc)))
 $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
 
@@ -59,9 +68,20 @@ $(to)/namesake: $(to)/namesake-second.o
 $(to)/namesake: private extra = $@-second.o
 $(to)/control_flow: $(to)/libtoy_malloc.so
 $(to)/control_flow: private extra = $(beside) -ltoy_malloc
-$(to)/heaps: private extra = $(beside)
+$(to)/entries-toy: $(to)/libplain_toy_malloc.so
+$(to)/entries-shaped: $(to)/libshaped_malloc.so
+$(to)/libkeeper-jemalloc.so $(to)/keeper-jemalloc: $(to)/libshop.a
+$(to)/heaps $(to)/entries: private extra = $(beside)
 $(to)/faulty_reader: user/base/decode.c
 $(to)/faulty_reader: private extra = -Iuser user/base/decode.c
+
+jemalloc = $(shell $(CC) -print-file-name=libjemalloc_pic.a)
+
+# Debian's jemalloc, with each public name under the prefix shop_.
+$(to)/libshop.a:
+	@mkdir -p $(@D)
+	@nm -g --defined-only $(jemalloc) 2>/dev/null | awk 'NF == 3 && $$3 !~ /^(je_|DW)/ { print $$3, "shop_" $$3 }' | sort -u >$@.names
+	$(call quiet,OBJCOPY) objcopy -g --redefine-syms $@.names $(jemalloc) $@
 
 workloads += $(to)/boxes $(to)/cgo
 

@@ -19,6 +19,13 @@ static void *take(size_t size)
 	return arena + __atomic_fetch_add(&used, room, __ATOMIC_RELAXED);
 }
 
+/* A jump through this hides where malloc() returns, so that it needs a return probe. */
+#ifdef PLAIN_RETURN
+#define last_step take
+#else
+static void *(*volatile last_step)(size_t size) = take;
+#endif
+
 void *malloc(size_t size)
 {
 	void (*hook)(void) = toy_hook;
@@ -26,7 +33,7 @@ void *malloc(size_t size)
 	toy_hook = NULL;
 	if (hook)
 		hook();
-	return take(size);
+	return last_step(size);
 }
 
 void *calloc(size_t count, size_t size)
