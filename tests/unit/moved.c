@@ -1,0 +1,55 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which anonymous code is a file's. The layouts are those of each linker's program headers. */
+#include "unit.h"
+
+#include <memtrace/moved.h>
+
+#define BASE 0x7f0000000000ULL
+#define NO_COPY (-1)
+
+enum { ANONYMOUS, LIBRARY, OTHER };
+
+/* clang-format off */
+#define AREA(first, last, page, file, executable) \
+	{ BASE + (first) * PAGE_BYTES, BASE + ((last) + 1) * PAGE_BYTES, (page) * PAGE_BYTES, file, executable }
+#define DATA(...) AREA(__VA_ARGS__, false)
+#define CODE(...) AREA(__VA_ARGS__, true)
+
+static const struct layout {
+	const char *name;
+	struct mt_area before, copy, after;
+	int page; /* of the file, at which the copy starts */
+} layouts[] = {
+	{ "ld", DATA(0, 1, 0, LIBRARY), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 10, LIBRARY), 2 },
+	{ "lld", DATA(0, 1, 0, LIBRARY), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 8, LIBRARY), 1 },
+	{ "gold", DATA(0, 1, 7, OTHER), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 7, LIBRARY), 0 },
+	{ "the end of the code",
+	  CODE(2, 3, 1, LIBRARY), CODE(4, 9, 0, OTHER), DATA(10, 11, 8, LIBRARY), 3 },
+	{ "the start of the code",
+	  DATA(0, 1, 0, LIBRARY), CODE(2, 7, 0, ANONYMOUS), CODE(8, 9, 7, LIBRARY), 1 },
+	{ "a JIT between two libraries",
+	  DATA(0, 1, 7, OTHER), CODE(2, 9, 0, ANONYMOUS), CODE(10, 11, 0, LIBRARY), NO_COPY },
+	{ "a JIT between two views of one file",
+	  DATA(0, 1, 0, LIBRARY), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 0, LIBRARY), NO_COPY },
+	{ "a JIT alone", {}, CODE(2, 9, 0, ANONYMOUS), {}, NO_COPY },
+	{ "a deleted library's own code",
+	  DATA(0, 1, 0, LIBRARY), CODE(2, 9, 2, LIBRARY), DATA(10, 11, 10, LIBRARY), NO_COPY },
+};
+/* clang-format on */
+
+TEST(a_copy_is_known_by_its_neighbours)
+{
+	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
+		const struct layout *layout = &layouts[i];
+		u64 offset = 0;
+		const struct mt_area *origin =
+			mt_find_origin(&layout->before, &layout->copy, &layout->after, &offset);
+
+		if (layout->page == NO_COPY)
+			expect_that(!origin, "%s: taken for a copy", layout->name);
+		else
+			expect_that(origin && origin->file == LIBRARY &&
+					    offset == layout->page * PAGE_BYTES,
+				    "%s: wrong origin", layout->name);
+	}
+}
