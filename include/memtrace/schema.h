@@ -123,6 +123,8 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_IDLE_UNUSED (1U << 2) /* idle pages were neither read nor written */
 #define MT_TRACE_IDLE_UNWRITTEN (1U << 3)
 #define MT_TRACE_COARSE (1U << 4) /* the times of heap calls are rounded down to a tick */
+/* From a CodSpeed artifact: no pages were read, and calls were recorded only during benchmarks. */
+#define MT_TRACE_ARTIFACT (1U << 5)
 /* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
 #define MT_COARSE_TICK 16384ULL
 

@@ -78,6 +78,8 @@ static void add_stale_scan(caveat_list *caveats, const struct model *model)
 	const struct process *stalest = NULL;
 	u64 most = 0;
 
+	if (model->recording.flags & MT_TRACE_ARTIFACT)
+		return;
 	vec_for_each(process, &model->processes) {
 		u64 growth = growth_since_scan(model, *process);
 

@@ -61,7 +61,8 @@ struct process *process_begin(struct model *model, const struct mt_event *event)
 	process->user = "";
 	process->cgroup = "";
 	process->started = event->time;
-	process->has_older_blocks = event->type != MT_EXEC;
+	process->has_older_blocks = event->type != MT_EXEC ||
+				    model->recording.flags & MT_TRACE_ARTIFACT;
 	process->count = 1;
 	process->space = process;
 	process->users = 1;
