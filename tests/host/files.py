@@ -8,7 +8,7 @@ import subprocess
 
 import msgpack
 
-from harness.cases import ROOT, SECOND_NS, Skip, contains, equal, host
+from harness.cases import MIB, ROOT, SECOND_NS, Skip, contains, equal, host
 from harness.readers import check_ledger, expectations, profile, records, report
 
 TRACES = ROOT / "tests/traces"
@@ -22,6 +22,9 @@ VARINT_BITS, VARINT_CONTINUES = 0x7f, 0x80
 WIRE_TYPES, LENGTH_DELIMITED = 8, 2
 PROFILE_MAPPING, PROFILE_LOCATION, PROFILE_FUNCTION, PROFILE_STRING = 3, 4, 5, 6
 ENTRY_ID, LOCATION_MAPPING, MAPPING_BUILD_ID = 1, 2, 6
+
+# The kernel's numbers for its counters of pages.
+RSS_FILE, RSS_ANONYMOUS = 0, 1
 
 
 def compress(content):
@@ -125,11 +128,12 @@ def event(kind, address, **more):
 @host()
 def artifacts_of_other_writers(run):
     frames = [event("Malloc", 16, size=64, stack_hash=5) + event("Stack", 0, regs=[1, 2], bytes=b"x" * 60000),
-              event("Realloc", 32, size=42) + event("Exit", 0), b"", event("Free", 16)]
+              event("Realloc", 32, size=42, colour=1), b"", event("Free", 16)]
     (run / "artifact").write_bytes(b"".join(map(compress, frames)))
     found = profile(run, "artifact")
     equal((found.total("alloc_space"), found.total("inuse_space")), (106, 42))
-    contains("\n".join(found.comments), "2 events of unknown kinds", "1 unknown keys", "1 reallocs")
+    contains("\n".join(found.comments), "1 unknown keys", "1 reallocs", "no fork, exec or exit")
+    assert found.is_complete()
     (run / "empty").write_bytes(compress(b""))
     for command in COMMANDS:
         run.fxtread(*command, "artifact")
@@ -140,11 +144,69 @@ def artifacts_of_other_writers(run):
     contains(run.fxtread("report", "bad", status=1).stderr, f"damaged at offset {len(frames[3])}", "lacks a field")
 
 
+def write_artifact(run, events):
+    (run / "artifact").write_bytes(compress(b"".join(events)))
+
+
+def life_of_a_child(pid):
+    """It execs with 3 MiB and exits with 10. CodSpeed gives a fork the tid of the parent's thread."""
+    return [event("Fork", 0, pid=pid, tid=1, parent_pid=1),
+            event("Malloc", 0x20000000, pid=pid, size=3 * MIB),
+            event("Exec", 0, pid=pid),
+            event("Mapping", 0x400000, pid=pid, path="/bin/true", dev=1, ino=2, file_offset=0, len=4096),
+            event("Stack", 0, pid=pid, hash=7, sp=1, regs=[0] * 33, bytes=bytes(8192), fp_chain=[], truncated=False),
+            event("Malloc", 0x10000000, pid=pid, size=10 * MIB, stack_hash=7),
+            event("Rmap", 0x10000000, pid=pid, member=RSS_ANONYMOUS, delta=-1),
+            # CodSpeed records calls only during a benchmark, so this block may be from before it.
+            event("Free", 0x30000000, pid=pid),
+            event("Exit", 0, pid=pid)]
+
+
+@host()
+def an_artifacts_processes_begin_and_end(run):
+    pids = [10, 11, 12, 10]
+    write_artifact(run, [each for pid in pids for each in life_of_a_child(pid)])
+    run.fxtread("convert", "artifact", "--to", "fxt", "-o", "trace.fxt")
+    for name in "artifact", "trace.fxt":
+        found = report(run, name)
+        assert found["complete"]
+        equal([found["totals"][key] for key in ("peak_space", "discarded_space", "running_space", "invalid_frees")],
+              [10 * MIB, len(pids) * 3 * MIB, 0, 0])
+    for command in COMMANDS:
+        run.fxtread(*command, "artifact")
+
+
+@host()
+def a_child_in_an_artifact_inherits_until_it_execs(run):
+    def start_and_grow(program_break):
+        return [event("Rss", 0, pid=2, member=RSS_ANONYMOUS, size=30 * MIB),
+                event("Brk", program_break, pid=2, size=0), event("Exit", 0, pid=2)]
+
+    parent = [event("Brk", 100 * MIB, size=0), event("Rss", 0, member=RSS_FILE, size=5 * MIB),
+              event("Rss", 0, member=RSS_ANONYMOUS, size=MIB), event("Fork", 0, pid=2, parent_pid=1)]
+    for execs, rss, mapped in ([], 35 * MIB, 2 * MIB), ([event("Exec", 0, pid=2)], 30 * MIB, 0):
+        write_artifact(run, parent + execs + start_and_grow(102 * MIB))
+        found = report(run, "artifact")
+        equal((found["totals"]["peak_rss"], found["totals"]["mmap_space"]), (rss, mapped))
+        assert "pages were last read" not in str(found["caveats"])
+
+
+@host()
+def an_unknown_event_makes_an_artifact_incomplete(run):
+    for unknown, name in (event("FreeAll", 16), '"FreeAll"'), (event("Rss", 0, member=4, size=1), '"Rss"'):
+        write_artifact(run, [event("Malloc", 16, size=1), unknown, event("Malloc", 32, size=2)])
+        found = profile(run, "artifact")
+        assert not found.is_complete() and found.says(name) and found.total("alloc_space") == 3
+        contains(run.fxtread("check", "artifact", "--max-peak", "1T", status=1).stdout, "INCOMPLETE")
+    write_artifact(run, [event("Fork", 0)])
+    contains(run.fxtread("report", "artifact", status=1).stderr, "lacks a field")
+
+
 @host()
 def times_select_to_the_microsecond(run):
     """Blocks of 1, 2, 4, 8 and 16 bytes are allocated a second apart, so a total says which were taken."""
     events = [event("Malloc", 16 * (i + 1), size=1 << i, timestamp=(100 + i) * SECOND_NS) for i in range(5)]
-    (run / "artifact").write_bytes(compress(b"".join(events)))
+    write_artifact(run, events)
     for options, sizes in [("--from 2s", [4, 8, 16]), ("--from 2.000001s", [8, 16]),
                            ("--until 2", [1, 2, 4]), ("--until 1.999999", [1, 2]),
                            ("--from -1s", [8, 16]), ("--from -0.999999s", [16]),

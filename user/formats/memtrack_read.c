@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "base/map.h"
 #include "formats/framing.h"
 #include "formats/memtrack.h"
+#include "formats/memtrack_processes.h"
 
 #include <msgpack.h>
 
@@ -13,20 +13,56 @@
 /* The first key of every event: a string of three bytes. */
 #define PACKED_PID_KEY "\xa3pid"
 
+/* How much of an unknown kind's name a message shows. */
+#define MAX_KIND_BYTES 40
+
 /* All but TYPE are numbers. */
-enum field { PID, TID, TIMESTAMP, ADDR, OLD_ADDR, SIZE, TYPE, NR_FIELDS };
+enum field {
+	PID,
+	TID,
+	TIMESTAMP,
+	ADDR,
+	TYPE,
+	SIZE,
+	OLD_ADDR,
+	STACK_HASH,
+	PARENT_PID,
+	MEMBER,
+	NR_FIELDS
+};
 
 static const char *const keys[NR_FIELDS] = {
-	[PID] = "pid",		 [TID] = "tid",	  [TIMESTAMP] = "timestamp", [ADDR] = "addr",
-	[OLD_ADDR] = "old_addr", [SIZE] = "size", [TYPE] = "type",
+	[PID] = "pid",
+	[TID] = "tid",
+	[TIMESTAMP] = "timestamp",
+	[ADDR] = "addr",
+	[TYPE] = "type",
+	[SIZE] = "size",
+	[OLD_ADDR] = "old_addr",
+	[STACK_HASH] = "stack_hash",
+	[PARENT_PID] = "parent_pid",
+	[MEMBER] = "member",
 };
+
+/* The kinds that came after memtrack_kinds[], by the event types that they stand for. */
+static const char *const process_kinds[] = {
+	[MT_FORK] = "Fork",
+	[MT_EXEC] = "Exec",
+	[MT_EXIT] = "Exit",
+	[MT_RSS] = "Rss",
+};
+
+/* These change no total. Rmap tells of the same pages as Rss, and the other two are for unwinding. */
+static const char *const ignored_kinds[] = { "Rmap", "Mapping", "Stack" };
 
 struct reader {
 	struct input *input;
 	struct sink *sink;
 	bool started, at_end;
+	bool has_lifetimes;
 	u64 time;
-	struct map breaks; /* the last address that brk set, by pid */
+	struct memtrack_processes processes;
+	char *first_unknown_kind;
 	u64 unknown_kinds, unknown_keys, reallocs_without_old;
 };
 
@@ -78,19 +114,33 @@ static u64 find_fields(const msgpack_object_map *map, msgpack_object *fields)
 	return unknown;
 }
 
+static bool is_required(enum field field, enum mt_type kind)
+{
+	switch (field) {
+	case SIZE:
+		return kind == MT_RSS || is_allocation(kind) || is_mapping_call(kind);
+	case PARENT_PID:
+		return kind == MT_FORK;
+	case MEMBER:
+		return kind == MT_RSS;
+	default:
+		return field <= ADDR;
+	}
+}
+
 static bool is_valid_number(const msgpack_object *value, enum field field, enum mt_type kind)
 {
-	bool is_id = field == PID || field == TID;
+	bool is_32_bits = field == PID || field == TID || field == PARENT_PID || field == MEMBER;
 
 	switch (value->type) {
 	case MSGPACK_OBJECT_POSITIVE_INTEGER:
-		if (is_id)
+		if (is_32_bits)
 			return value->via.u64 <= INT32_MAX;
 		return field != TIMESTAMP || value->via.u64 <= MAX_TIME;
 	case MSGPACK_OBJECT_NEGATIVE_INTEGER:
-		return is_id && value->via.i64 >= INT32_MIN;
+		return is_32_bits && value->via.i64 >= INT32_MIN;
 	case MSGPACK_OBJECT_NIL:
-		return field == OLD_ADDR || (field == SIZE && kind == MT_FREE);
+		return !is_required(field, kind);
 	default:
 		return false;
 	}
@@ -100,8 +150,8 @@ static bool fields_are_valid(const msgpack_object *fields, enum mt_type kind)
 {
 	enum field field;
 
-	for (field = PID; field < TYPE; field++)
-		if (!is_valid_number(&fields[field], field, kind))
+	for (field = PID; field < NR_FIELDS; field++)
+		if (field != TYPE && !is_valid_number(&fields[field], field, kind))
 			return false;
 	return true;
 }
@@ -121,13 +171,13 @@ static int put_start(struct reader *reader)
 	struct mt_event event = { .type = MT_TRACE, .time = reader->time };
 
 	event.arg.trace.schema = MT_SCHEMA_VERSION;
-	event.arg.trace.flags = MT_TRACE_HEAP;
+	event.arg.trace.flags = MT_TRACE_HEAP | MT_TRACE_ARTIFACT;
 	reader->started = true;
 	if (sink_put(reader->sink, &event))
 		return -1;
 	return put_notice(
 		reader->sink, reader->time, false,
-		"a memtrack artifact has no stacks, process lifetimes or count of losses");
+		"a memtrack artifact gives no stacks, names, exit statuses or count of losses");
 }
 
 static void fill_heap_call(struct reader *reader, const msgpack_object *fields,
@@ -146,15 +196,34 @@ static void fill_heap_call(struct reader *reader, const msgpack_object *fields,
 static void fill_mapping_call(struct reader *reader, const msgpack_object *fields,
 			      struct mt_event *event)
 {
-	u64 address = number(&fields[ADDR]);
-
-	event->arg.map.address = address;
+	event->arg.map.address = number(&fields[ADDR]);
 	event->arg.map.size = number(&fields[SIZE]);
-	if (event->type != MT_BRK)
-		return;
-	event->arg.map.old = map_get(&reader->breaks, event->pid) ?: address;
-	if (address)
-		map_set(&reader->breaks, event->pid, address);
+	if (event->type == MT_BRK)
+		memtrack_complete_brk(&reader->processes, event);
+}
+
+/* Upstream gives the tid of whichever thread was running, which for a fork is the parent's. */
+static void fill_lifetime(struct reader *reader, const msgpack_object *fields,
+			  struct mt_event *event)
+{
+	event->tid = event->pid;
+	if (event->type == MT_FORK)
+		event->arg.fork.parent = number(&fields[PARENT_PID]);
+	if (event->type == MT_EXIT)
+		event->arg.exit.status = MT_STATUS_UNKNOWN;
+	memtrack_follow_lifetime(&reader->processes, event);
+	reader->has_lifetimes = true;
+}
+
+static void fill_rss(struct reader *reader, const msgpack_object *fields, struct mt_event *event)
+{
+	u64 bytes = number(&fields[SIZE]);
+
+	/* Before Linux 6.2, a counter can be below zero for a moment, and is sent unsigned. */
+	if (bytes > MAX_ADDRESS)
+		bytes = 0;
+	event->tid = event->pid;
+	memtrack_complete_rss(&reader->processes, event, number(&fields[MEMBER]), bytes);
 }
 
 /* Upstream writes a munmap before it knows that the call fails. */
@@ -178,8 +247,12 @@ static int put_event(struct reader *reader, const msgpack_object *fields, enum m
 	event.time = reader->time;
 	if (is_heap_call(kind))
 		fill_heap_call(reader, fields, &event);
-	else
+	else if (is_mapping_call(kind))
 		fill_mapping_call(reader, fields, &event);
+	else if (kind == MT_RSS)
+		fill_rss(reader, fields, &event);
+	else
+		fill_lifetime(reader, fields, &event);
 
 	if (!reader->started && put_start(reader))
 		return -1;
@@ -188,6 +261,23 @@ static int put_event(struct reader *reader, const msgpack_object *fields, enum m
 	if (!is_within_memory(&event))
 		return damaged(reader, "an event is larger than memory");
 	return sink_put(reader->sink, &event);
+}
+
+/* Returns -1 if no event type stands for it. */
+static int kind_of(const msgpack_object *name)
+{
+	int kind = index_of(name, memtrack_kinds, ARRAY_SIZE(memtrack_kinds));
+
+	return kind >= 0 ? kind : index_of(name, process_kinds, ARRAY_SIZE(process_kinds));
+}
+
+static void count_unknown_kind(struct reader *reader, const msgpack_object *name)
+{
+	struct mt_text text = { name->via.str.ptr, min(name->via.str.size, MAX_KIND_BYTES) };
+
+	if (!reader->unknown_kinds)
+		reader->first_unknown_kind = printable(text);
+	reader->unknown_kinds++;
 }
 
 static int take_object(struct reader *reader, const msgpack_object *object)
@@ -200,13 +290,18 @@ static int take_object(struct reader *reader, const msgpack_object *object)
 		unknown_keys = find_fields(&object->via.map, fields);
 	if (fields[TYPE].type != MSGPACK_OBJECT_STR)
 		return damaged(reader, "an event is not a map with a type");
-	kind = index_of(&fields[TYPE], memtrack_kinds, ARRAY_SIZE(memtrack_kinds));
+	kind = kind_of(&fields[TYPE]);
 	if (kind < 0) {
-		reader->unknown_kinds++;
+		if (index_of(&fields[TYPE], ignored_kinds, ARRAY_SIZE(ignored_kinds)) < 0)
+			count_unknown_kind(reader, &fields[TYPE]);
 		return 0;
 	}
 	if (!fields_are_valid(fields, kind))
 		return damaged(reader, "an event lacks a field, or has one that is out of range");
+	if (kind == MT_RSS && number(&fields[MEMBER]) >= NR_RSS_MEMBERS) {
+		count_unknown_kind(reader, &fields[TYPE]);
+		return 0;
+	}
 	reader->unknown_keys += unknown_keys;
 	return put_event(reader, fields, kind);
 }
@@ -259,6 +354,23 @@ static int put_cut_notice(struct reader *reader)
 	return put_notice(reader->sink, reader->time, true, text);
 }
 
+/* Such an event may have allocated or freed anything. */
+static int put_unknown_notice(struct reader *reader)
+{
+	autofree char *text = format(
+		"%llu events of unknown kinds were skipped, the first of them \"%s\"; upgrade fxtread",
+		reader->unknown_kinds, reader->first_unknown_kind);
+
+	return put_notice(reader->sink, reader->time, true, text);
+}
+
+static int put_lifetimes_notice(struct reader *reader)
+{
+	return put_notice(
+		reader->sink, reader->time, false,
+		"the artifact has no fork, exec or exit, so what an ended process held counts as live");
+}
+
 static int finish(struct reader *reader)
 {
 	bool is_cut = reader->input->size || reader->input->cut;
@@ -267,7 +379,9 @@ static int finish(struct reader *reader)
 		return -1;
 	if (is_cut && put_cut_notice(reader))
 		return -1;
-	if (put_count_notice(reader, reader->unknown_kinds, "events of unknown kinds were skipped"))
+	if (reader->unknown_kinds && put_unknown_notice(reader))
+		return -1;
+	if (!reader->has_lifetimes && put_lifetimes_notice(reader))
 		return -1;
 	if (put_count_notice(reader, reader->unknown_keys, "unknown keys were skipped"))
 		return -1;
@@ -285,8 +399,9 @@ int memtrack_read(struct input *input, struct sink *sink)
 	while (!result && !reader.at_end)
 		result = take_next(&reader, &unpacked);
 	msgpack_unpacked_destroy(&unpacked);
-	map_free(&reader.breaks);
-	if (result)
-		return -1;
-	return finish(&reader);
+	if (!result)
+		result = finish(&reader);
+	memtrack_processes_free(&reader.processes);
+	free(reader.first_unknown_kind);
+	return result;
 }
