@@ -53,6 +53,22 @@ TEST(any_bytes_become_safe_text)
 	}
 }
 
+TEST(a_cut_divides_no_character)
+{
+	/* By limit. The characters have one, two, three and four bytes. */
+	static const char *const cuts[] = { "",	   "a",	  "a",	 "aé",	"aé",	"aé",
+					    "aé€", "aé€", "aé€", "aé€", "aé€😀", "aé€😀" };
+
+	for (size_t limit = 0; limit < ARRAY_SIZE(cuts); limit++) {
+		autofree char *cut = text_dup(text_cut(text_of("aé€😀"), limit));
+
+		expect_string(cut, cuts[limit]);
+	}
+	/* The first was cut by another. The second is whole, and in Latin-1. */
+	expect_equal(text_cut(text_of("caf\xc3"), 4).size, 3);
+	expect_equal(text_cut(text_of("caf\xe9"), 5).size, 4);
+}
+
 TEST(messages_are_escaped)
 {
 	say("cannot open %s", "a\nb");

@@ -120,10 +120,7 @@ static inline bool is_definition(enum mt_type type)
 /* As much of @string, which may be NULL, as a record can hold. */
 static inline struct mt_text clipped(const char *string)
 {
-	struct mt_text text = text_of(string);
-
-	text.size = min(text.size, MAX_TEXT_BYTES);
-	return text;
+	return text_cut(text_of(string), MAX_TEXT_BYTES);
 }
 
 /* Something that whoever reads the numbers must know; @incomplete if it makes them wrong. */

@@ -9,6 +9,8 @@
 #include <unistd.h>
 
 #define MAX_UTF8_BYTES 4
+#define UTF8_CONTINUATION 0x80
+#define UTF8_CONTINUATION_MASK 0xc0
 #define MAX_CODE_POINT 0x10ffff
 #define ESCAPE_BYTES (sizeof("\\xNN") - 1)
 
@@ -68,7 +70,7 @@ static bool is_control(u32 code)
 	}
 }
 
-char *printable(struct mt_text text)
+static char *escape(struct mt_text text, bool keeps_controls)
 {
 	char *result = zalloc(ESCAPE_BYTES * text.size + 1);
 	const u8 *bytes = text.data;
@@ -79,7 +81,7 @@ char *printable(struct mt_text text)
 		u32 code;
 		size_t length = decode_utf8(bytes + at, text.size - at, &code);
 
-		if (length && !is_control(code)) {
+		if (length && (keeps_controls || !is_control(code))) {
 			out = mempcpy(out, bytes + at, length);
 			at += length;
 		} else {
@@ -88,6 +90,51 @@ char *printable(struct mt_text text)
 		}
 	}
 	return result;
+}
+
+char *printable(struct mt_text text)
+{
+	return escape(text, false);
+}
+
+char *valid_utf8(struct mt_text text)
+{
+	return escape(text, true);
+}
+
+static bool continues_character(u8 byte)
+{
+	return (byte & UTF8_CONTINUATION_MASK) == UTF8_CONTINUATION;
+}
+
+/* A character's first byte begins with as many ones as the character has bytes, unless it is ASCII. */
+static size_t announced_length(u8 first)
+{
+	size_t ones = 0;
+
+	while (first & UTF8_CONTINUATION >> ones)
+		ones++;
+	return ones;
+}
+
+struct mt_text text_cut(struct mt_text text, size_t limit)
+{
+	const u8 *bytes = text.data;
+	size_t tail;
+
+	if (text.size < limit)
+		return text;
+	text.size = limit;
+	for (tail = 1; tail < MAX_UTF8_BYTES && tail <= limit; tail++) {
+		u8 byte = bytes[limit - tail];
+
+		if (continues_character(byte))
+			continue;
+		if (announced_length(byte) > tail)
+			text.size -= tail;
+		break;
+	}
+	return text;
 }
 
 char *hex_string(struct mt_text bytes)

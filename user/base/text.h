@@ -33,7 +33,15 @@ static inline const char *base_name(const char *path)
 char *text_dup(struct mt_text text);
 /* Valid UTF-8 with no control characters: offending bytes become \xNN. */
 char *printable(struct mt_text text);
+/* The same, but control characters stay. A zero byte ends the string. */
+char *valid_utf8(struct mt_text text);
 char *hex_string(struct mt_text bytes);
+
+/*
+ * At most @limit bytes, without a last character that is cut in two. A text of
+ * just @limit bytes is taken to have been cut there already.
+ */
+struct mt_text text_cut(struct mt_text text, size_t limit);
 
 /* With its quotes. Invalid bytes become the text \xNN, and it is safe within a <script>. */
 void print_json_string(FILE *out, struct mt_text text);

@@ -2,6 +2,8 @@
 #include "capture/capture.h"
 #include "base/decode.h"
 
+/* The kernel cuts the name of a task here, whatever character that divides. */
+#define TASK_NAME_BYTES 15
 #define LOOK_AHEAD 16
 /* How long a call may be held back, and a file may lie unmapped, before it is let go. */
 #define EXPIRY_AGE SECOND
@@ -38,7 +40,7 @@ void capture_free(struct capture *capture)
 static void resolve_annotation(struct capture *capture, struct mt_event *event)
 {
 	struct mt_event definition = { .type = MT_POOL, .time = event->time };
-	struct mt_text name = event->text[MT_TEXT_NAME];
+	struct mt_text name = text_cut(event->text[MT_TEXT_NAME], MT_MAX_NAME_BYTES);
 	bool added;
 
 	event->text[MT_TEXT_NAME].size = 0;
@@ -102,6 +104,8 @@ mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
 {
 	struct code_maps *maps = &capture->stacks.maps;
 
+	if (names_thread(event->type) || event->type == MT_OOM)
+		event->text[MT_TEXT_NAME] = text_cut(event->text[MT_TEXT_NAME], TASK_NAME_BYTES);
 	switch (event->type) {
 	case MT_RAW_STACK:
 	case MT_STACK_COPY:
