@@ -75,7 +75,7 @@ static void put_preamble(struct trace_writer *writer)
 static void put_kernel_object(struct trace_writer *writer, enum fxt_object_type type,
 			      const struct mt_event *event)
 {
-	size_t name_size = min(event->text[MT_TEXT_NAME].size, MAX_OBJECT_NAME_BYTES);
+	size_t name_size = text_cut(event->text[MT_TEXT_NAME], MAX_OBJECT_NAME_BYTES).size;
 	bool is_thread = type == FXT_OBJECT_THREAD;
 	u64 *header = writer->next;
 
@@ -154,16 +154,40 @@ mt_inline int put_event(struct trace_writer *writer, const struct mt_event *even
 	return write_full_buffer(writer);
 }
 
-mt_out_of_line int put_rare(struct trace_writer *writer, const struct mt_event *event)
+static int put_with_names(struct trace_writer *writer, const struct mt_event *event)
 {
-	if (event->type == MT_END || event->type == MT_CHECKSUM)
-		return 0;
 	if (names_thread(event->type)) {
 		if (event->pid == event->tid)
 			put_kernel_object(writer, FXT_OBJECT_PROCESS, event);
 		put_kernel_object(writer, FXT_OBJECT_THREAD, event);
 	}
 	return put_event(writer, event);
+}
+
+/* FXT's strings are UTF-8, where a name, a path or a command may be any bytes. */
+static int put_with_strings(struct trace_writer *writer, struct mt_event event)
+{
+	char *strings[MT_MAX_TEXTS] = {};
+	unsigned int i;
+	int result;
+
+	for (i = 0; i < mt_layouts[event.type].nr_texts; i++) {
+		strings[i] = valid_utf8(event.text[i]);
+		event.text[i] = clipped(strings[i]);
+	}
+	result = put_with_names(writer, &event);
+	for (i = 0; i < MT_MAX_TEXTS; i++)
+		free(strings[i]);
+	return result;
+}
+
+mt_out_of_line int put_rare(struct trace_writer *writer, const struct mt_event *event)
+{
+	if (event->type == MT_END || event->type == MT_CHECKSUM)
+		return 0;
+	if (mt_layouts[event->type].form == MT_BLOB)
+		return put_event(writer, event);
+	return put_with_strings(writer, *event);
 }
 
 static int put(struct sink *sink, const struct mt_event *event)
@@ -173,6 +197,8 @@ static int put(struct sink *sink, const struct mt_event *event)
 	if (unlikely(!has_stack(event->type)))
 		return put_rare(writer, event);
 	writer->events++;
+	if (unlikely(event->type == MT_FAILED))
+		return put_rare(writer, event);
 	return put_event(writer, event);
 }
 
