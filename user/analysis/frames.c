@@ -43,7 +43,7 @@ static size_t first_own_frame(const frame_list *frames)
 }
 
 /* Code without a symbol is called OBJECT+0xOFFSET, and a marker's name is in brackets. */
-static bool is_real_name(const char *name)
+bool is_real_name(const char *name)
 {
 	return *name != '[' && !strstr(name, "+0x");
 }

@@ -4,6 +4,8 @@
  * needed, and its id is its position plus one.
  */
 #include "export/pprof.h"
+#include "analysis/frames.h"
+#include "analysis/programs.h"
 #include "export/caveats.h"
 #include "export/export.h"
 #include "formats/protobuf.h"
@@ -59,6 +61,12 @@ struct numbering {
 	u32 count;
 };
 
+/* What the trace knows of the locations in one object. */
+struct symbol_coverage {
+	bool has_lines; /* of any */
+	bool lacks_names; /* of any */
+};
+
 struct pprof {
 	const struct model *model;
 	const struct catalog *catalog;
@@ -66,6 +74,7 @@ struct pprof {
 	pb_buffer out;
 	struct intern strings;
 	struct numbering mappings, functions, locations;
+	struct symbol_coverage *coverage; /* by object */
 };
 
 static u32 known_id(const struct numbering *numbering, size_t index)
@@ -97,12 +106,34 @@ static void put_value_type(struct pprof *pprof, unsigned int field, struct measu
 	pb_end(&pprof->out, message);
 }
 
-/* Strict readers want a build id on every mapping. One that is nearly all zeros matches no file. */
-static char *build_id_text(const struct object *object, u32 mapping_id)
+/* Returns an array to free. */
+static struct symbol_coverage *find_coverage(const struct catalog *catalog)
 {
-	if (!object->build_id_size)
-		return format("%040x", mapping_id);
-	return hex_string(object_build_id(object));
+	struct symbol_coverage *coverage = zalloc(catalog->objects.count * sizeof(*coverage));
+	size_t id;
+
+	for (id = 1; id < catalog->locations.count; id++) {
+		const struct location *location = &catalog->locations.at[id];
+		const struct source_line *line = location_lines(catalog, location);
+
+		if (line->line)
+			coverage[location->object].has_lines = true;
+		if (!is_real_name(catalog->functions.at[line->function].name))
+			coverage[location->object].lacks_names = true;
+	}
+	return coverage;
+}
+
+/*
+ * pprof looks a mapping's addresses up only if it has none of these flags, and then replaces all
+ * of our names. With debug information we have done as well as it can, even if a stub lacks a name.
+ */
+static void put_coverage(pb_buffer *out, const struct symbol_coverage *coverage)
+{
+	pb_number(out, MAPPING_HAS_FUNCTIONS, coverage->has_lines || !coverage->lacks_names);
+	pb_number(out, MAPPING_HAS_FILES, coverage->has_lines);
+	pb_number(out, MAPPING_HAS_LINES, coverage->has_lines);
+	pb_number(out, MAPPING_HAS_INLINES, coverage->has_lines);
 }
 
 static u32 put_mapping(struct pprof *pprof, u32 index)
@@ -116,7 +147,7 @@ static u32 put_mapping(struct pprof *pprof, u32 index)
 	if (id)
 		return id;
 	id = assign_id(&pprof->mappings, index);
-	build_id = build_id_text(object, id);
+	build_id = hex_string(object_build_id(object));
 	message = pb_begin(out, PROFILE_MAPPING);
 	pb_number(out, MAPPING_ID, id);
 	pb_number(out, MAPPING_START, object->start);
@@ -124,10 +155,7 @@ static u32 put_mapping(struct pprof *pprof, u32 index)
 	pb_number(out, MAPPING_OFFSET, object->offset);
 	put_string(pprof, MAPPING_FILE, index ? object->path : "[none]");
 	put_string(pprof, MAPPING_BUILD_ID, build_id);
-	pb_number(out, MAPPING_HAS_FUNCTIONS, true);
-	pb_number(out, MAPPING_HAS_FILES, true);
-	pb_number(out, MAPPING_HAS_LINES, true);
-	pb_number(out, MAPPING_HAS_INLINES, true);
+	put_coverage(out, &pprof->coverage[index]);
 	pb_end(out, message);
 	return id;
 }
@@ -308,6 +336,7 @@ static void put_comments(struct pprof *pprof)
 static void put_header(struct pprof *pprof)
 {
 	const struct recording *recording = &pprof->model->recording;
+	u32 program = main_program(pprof->model);
 	enum measure measure;
 
 	/* The table of strings must begin with the empty one. */
@@ -321,9 +350,9 @@ static void put_header(struct pprof *pprof)
 	pb_number(&pprof->out, PROFILE_TIME, recording->wall_time);
 	pb_number(&pprof->out, PROFILE_DURATION, recording->ended - recording->started);
 	put_comments(pprof);
-	/* pprof takes the first mapping for the program, and a program maps itself first. */
-	if (pprof->catalog->objects.count > 1)
-		put_mapping(pprof, 1);
+	/* pprof takes the first mapping for the program, and applies a binary that it is given to that. */
+	if (program)
+		put_mapping(pprof, program);
 }
 
 /* A failure stays in output->failed. */
@@ -364,11 +393,13 @@ int pprof_write(const struct model *model, struct output *output)
 {
 	struct pprof pprof = { .model = model, .catalog = &model->catalog, .output = output };
 
+	pprof.coverage = find_coverage(pprof.catalog);
 	put_header(&pprof);
 	put_samples(&pprof);
 	put_string_table(&pprof);
 	flush(&pprof);
 
+	free(pprof.coverage);
 	vec_free(&pprof.out);
 	intern_free(&pprof.strings);
 	vec_free(&pprof.mappings.ids);
