@@ -5,6 +5,7 @@
  */
 #include "export/perfetto.h"
 #include "export/perfetto_heaps.h"
+#include "export/perfetto_processes.h"
 #include "export/perfetto_tables.h"
 
 /* Field numbers in Perfetto's messages. Each enum is one message. */
@@ -21,8 +22,6 @@ enum {
 };
 enum { CLOCKS_CLOCK = 1 };
 enum { CLOCK_ID = 1, CLOCK_TIME = 2 };
-enum { PROCESSES_PROCESS = 1 };
-enum { PROCESS_PID = 1, PROCESS_NAME = 3 };
 enum { PROFILE_DUMP = 5, PROFILE_CONTINUED = 6, PROFILE_INDEX = 7 };
 enum {
 	DUMP_PID = 1,
@@ -64,6 +63,7 @@ struct perfetto {
 	bool is_incomplete;
 	u64 time; /* of the dump */
 	perfetto_heap_list heaps;
+	struct perfetto_processes processes;
 	VEC(struct sequence) sequences; /* by heap */
 	/* A profile's packet is put together from the other two, which fill side by side. */
 	pb_buffer packet, interned, dump;
@@ -150,7 +150,7 @@ static void describe_dump(struct perfetto *perfetto, u32 heap, u32 pid)
 	u64 sampling_interval = max(model->recording.sample_bytes, 1);
 	pb_buffer *out = &perfetto->dump;
 
-	pb_number(out, DUMP_PID, pid);
+	pb_number(out, DUMP_PID, perfetto_pid(&perfetto->processes, heap, pid));
 	pb_number(out, DUMP_TIME, heap == PEAK_HEAP ? model->peak_time : perfetto->time);
 	pb_bytes(out, DUMP_HEAP, text_of(name));
 	pb_number(out, DUMP_INTERVAL, sampling_interval);
@@ -220,27 +220,13 @@ int perfetto_dump(struct perfetto *perfetto, u64 time)
 	return perfetto->failed ? -1 : 0;
 }
 
-static void put_process_name(pb_buffer *out, const struct process *process)
-{
-	size_t message = pb_begin(out, PROCESSES_PROCESS);
-
-	pb_number(out, PROCESS_PID, process->pid);
-	pb_bytes(out, PROCESS_NAME, text_of(process->name));
-	pb_end(out, message);
-}
-
 static void put_process_names(struct perfetto *perfetto)
 {
 	pb_buffer *out = &perfetto->packet;
 	size_t packet = begin_packet(perfetto, 0);
 	size_t processes = pb_begin(out, PACKET_PROCESSES);
 
-	vec_for_each(entry, &perfetto->model->processes) {
-		const struct process *process = *entry;
-
-		if (*process->name)
-			put_process_name(out, process);
-	}
+	perfetto_put_processes(&perfetto->processes, perfetto->model, out);
 	pb_end(out, processes);
 	end_packet(perfetto, packet);
 }
@@ -297,6 +283,7 @@ struct perfetto *perfetto_create(const struct model *model, perfetto_write_fn wr
 static void perfetto_free(struct perfetto *perfetto)
 {
 	perfetto_heaps_free(&perfetto->heaps);
+	perfetto_processes_free(&perfetto->processes);
 	vec_for_each(sequence, &perfetto->sequences)
 		perfetto_tables_free(&sequence->sent);
 	vec_free(&perfetto->sequences);

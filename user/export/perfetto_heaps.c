@@ -4,6 +4,11 @@
 
 #include <math.h>
 
+#define POOL_PREFIX "pool."
+/* Both have three bytes. */
+#define RATIO_SIGN "\u2236"
+#define RIGHT_QUOTE "\u2019"
+
 /* What one site adds to one heap. */
 struct amounts {
 	u64 ever_blocks, ever_bytes;
@@ -49,6 +54,15 @@ static void add_pool_site(perfetto_heap_list *heaps, const struct model *model,
 	add_amounts(heaps, heap, site_process(model, site)->pid, site->key.stack, &amounts);
 }
 
+/*
+ * Perfetto's UI, from v54, shows a stack's bytes only if its count has risen in the selected time.
+ * So where there are no blocks to count, pages are.
+ */
+static u64 pages_of(u64 bytes)
+{
+	return page_round_up(bytes) / PAGE_BYTES;
+}
+
 static void add_plain_site(perfetto_heap_list *heaps, const struct model *model,
 			   const struct site *site, const u64 *values, bool with_peak)
 {
@@ -60,8 +74,11 @@ static void add_plain_site(perfetto_heap_list *heaps, const struct model *model,
 	amounts[MALLOC_HEAP].ever_bytes = values[ALLOC_SPACE];
 	amounts[MALLOC_HEAP].live_blocks = values[INUSE_OBJECTS];
 	amounts[MALLOC_HEAP].live_bytes = values[INUSE_SPACE];
+	amounts[MAPPED_HEAP].ever_blocks = pages_of(values[MMAP_SPACE]);
 	amounts[MAPPED_HEAP].ever_bytes = values[MMAP_SPACE];
+	amounts[MAPPED_HEAP].live_blocks = pages_of(values[MAPPED_SPACE]);
 	amounts[MAPPED_HEAP].live_bytes = values[MAPPED_SPACE];
+	amounts[IDLE_HEAP].live_blocks = pages_of(values[IDLE_SPACE]);
 	amounts[IDLE_HEAP].live_bytes = values[IDLE_SPACE];
 	if (with_peak) {
 		amounts[PEAK_HEAP].live_blocks = llround(site_peak_objects(model, site));
@@ -121,6 +138,26 @@ heap_sample_list perfetto_heap_take(struct perfetto_heap *heap, bool all)
 	return taken;
 }
 
+/*
+ * Perfetto's UI, from v54, cuts a heap's name at a colon and puts it into SQL unescaped. The two
+ * characters give way to others that look like them, so that different names stay different.
+ */
+static char *pool_heap_name(const char *pool)
+{
+	char *name = zalloc(sizeof(POOL_PREFIX) + strlen(pool) * strlen(RATIO_SIGN));
+	char *out = stpcpy(name, POOL_PREFIX);
+
+	for (; *pool; pool++) {
+		if (*pool == ':')
+			out = stpcpy(out, RATIO_SIGN);
+		else if (*pool == '\'')
+			out = stpcpy(out, RIGHT_QUOTE);
+		else
+			out = mempcpy(out, pool, 1);
+	}
+	return name;
+}
+
 char *perfetto_heap_name(const struct catalog *catalog, u32 heap)
 {
 	static const char *const names[FIRST_POOL_HEAP] = {
@@ -132,7 +169,7 @@ char *perfetto_heap_name(const struct catalog *catalog, u32 heap)
 
 	if (heap < FIRST_POOL_HEAP)
 		return must(strdup(names[heap]));
-	return format("pool.%s", catalog->pools.at[heap - FIRST_POOL_HEAP + 1]);
+	return pool_heap_name(catalog->pools.at[heap - FIRST_POOL_HEAP + 1]);
 }
 
 void perfetto_heaps_free(perfetto_heap_list *heaps)
