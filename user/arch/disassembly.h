@@ -37,6 +37,9 @@ void summarize_function(const struct code_source *source, struct extent extent,
 			struct function_summary *summary);
 void function_summary_free(struct function_summary *summary);
 
+/* The call that returns to @address. Zeroed unless its target is fixed, or is in the GOT. */
+struct transfer call_before(const struct code_source *source, u64 address);
+
 /*
  * The address of the first instruction that uprobes emulate, if those before it
  * change no argument and not the stack pointer. Otherwise that of @code itself.

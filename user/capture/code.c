@@ -81,6 +81,7 @@ void code_maps_free(struct code_maps *maps)
 	intern_free(&maps->generated);
 	vec_free(&maps->generated_ids);
 	vec_free(&maps->is_wrapper);
+	callees_free(&maps->callees);
 	code_objects_free(&maps->objects);
 }
 
@@ -153,6 +154,7 @@ static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)
 		return generated_location(maps, map, object, pc);
 	address = binary_address(object->binary, pc + range->bias);
 	id = code_object_location(&maps->objects, object, address);
+	callees_add_location(&maps->callees, id, object, address);
 	if (id >= maps->is_wrapper.count)
 		*vec_reach(&maps->is_wrapper, id) =
 			is_wrapper(binary_symbol_at(object->binary, address));

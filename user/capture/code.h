@@ -3,6 +3,7 @@
 #ifndef CAPTURE_CODE_H
 #define CAPTURE_CODE_H
 
+#include "capture/callees.h"
 #include "capture/jit.h"
 #include "capture/objects.h"
 
@@ -21,6 +22,7 @@ struct code_maps {
 	struct intern generated; /* the address and name of each location in generated code */
 	VEC(u32) generated_ids; /* location ids, by id in @generated */
 	VEC(bool) is_wrapper; /* by location id */
+	struct callees callees;
 };
 
 struct code_map *code_map_of(struct code_maps *maps, u32 pid);

@@ -25,10 +25,36 @@ static struct binary *open_binary(struct engine *engine, u32 slot, u32 pid)
 	return binary_create("[unknown]", (struct elf_file){});
 }
 
-static void define_object(struct code_objects *objects, const struct code_object *object)
+static bool is_link(const char *root, const char *path)
+{
+	autofree char *full = format("%s%s", root, path);
+	struct stat status;
+
+	return !lstat(full, &status) && S_ISLNK(status.st_mode);
+}
+
+/* The loader opens a library by its soname, which is mostly a link. Returns one to free, or NULL. */
+static char *soname_link(const struct binary *binary, const char *root)
+{
+	int directory_size = (int)(base_name(binary->path) - binary->path);
+	char *link;
+
+	if (!binary->soname)
+		return NULL;
+	link = format("%.*s%s", directory_size, binary->path, binary->soname);
+	/* A process that has ended has no root. */
+	if (is_link(root, link) || is_link("", link))
+		return link;
+	free(link);
+	return NULL;
+}
+
+static void define_object(struct code_objects *objects, const struct code_object *object,
+			  const char *root)
 {
 	struct mt_event event = { .type = MT_OBJECT, .time = *objects->definer.now };
 	const struct binary *binary = object->binary;
+	autofree char *link = soname_link(binary, root);
 
 	event.arg.object.id = object->id;
 	if (binary->code.count) {
@@ -43,6 +69,7 @@ static void define_object(struct code_objects *objects, const struct code_object
 	}
 	event.text[MT_TEXT_OBJECT_PATH] = clipped(binary->path);
 	event.text[MT_TEXT_OBJECT_BUILD_ID] = binary->file.build_id;
+	event.text[MT_TEXT_OBJECT_LINK] = clipped(link);
 	sink_put(objects->definer.sink, &event);
 }
 
@@ -97,7 +124,7 @@ static struct code_object *identify(struct code_objects *objects, struct binary 
 	if (status.st_ino)
 		debug_find(objects->definer.search, binary, root);
 	if (is_new)
-		define_object(objects, object);
+		define_object(objects, object, root);
 	return object;
 }
 

@@ -128,7 +128,7 @@ void stacks_define(struct stack_resolver *resolver, const struct mt_event *event
 }
 
 /* Returns its id in the trace. */
-static u32 define_whole(struct stack_resolver *resolver, u32 known)
+static u32 define_whole(struct stack_resolver *resolver, u32 known, const char *allocator)
 {
 	struct definer *definer = &resolver->maps.objects.definer;
 	struct mt_event event = { .type = MT_STACK, .time = *definer->now };
@@ -144,23 +144,25 @@ static u32 define_whole(struct stack_resolver *resolver, u32 known)
 	event.arg.frames.cut = stack.cut;
 	event.text[MT_TEXT_STACK_LOCATIONS] =
 		(struct mt_text){ stack.locations, depth * sizeof(u32) };
+	event.text[MT_TEXT_STACK_ALLOCATOR] = clipped(allocator);
 	sink_put(definer->sink, &event);
 	return ids->whole;
 }
 
-/* One frame always stays. */
-static u32 without_wrappers(struct stack_resolver *resolver, u32 known)
+/* One frame always stays. Returns its id in the trace. */
+static u32 define_trimmed(struct stack_resolver *resolver, u32 known)
 {
 	struct located_stack stack;
 	size_t skipped = 0, depth = recall(resolver, known, &stack);
+	const char *allocator;
 
 	while (skipped + 1 < depth && code_is_wrapper(&resolver->maps, stack.locations[skipped]))
 		skipped++;
-	if (!skipped)
-		return known;
+	allocator = callees_find_allocator(&resolver->maps.callees, stack.locations[skipped],
+					   skipped ? stack.locations[skipped - 1] : 0);
 	depth -= skipped;
 	memmove(stack.locations, stack.locations + skipped, depth * sizeof(u32));
-	return remember(resolver, &stack, depth);
+	return define_whole(resolver, remember(resolver, &stack, depth), allocator);
 }
 
 u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim)
@@ -168,8 +170,8 @@ u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim)
 	u32 id;
 
 	if (!trim)
-		return define_whole(resolver, known);
-	id = define_whole(resolver, without_wrappers(resolver, known));
+		return define_whole(resolver, known, NULL);
+	id = define_trimmed(resolver, known);
 	resolver->ids.at[known].trimmed = id;
 	return id;
 }
@@ -183,5 +185,5 @@ u32 stacks_of_caller(struct stack_resolver *resolver, u32 pid, u64 return_addres
 	/* The byte before a return address is in the call, and so has the call's line. */
 	frames.pc[0] = return_address - 1;
 	known = locate(resolver, pid, &frames, true);
-	return known ? define_whole(resolver, known) : 0;
+	return known ? define_whole(resolver, known, NULL) : 0;
 }

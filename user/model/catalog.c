@@ -5,12 +5,18 @@
 static const enum mt_type definition_types[] = { MT_OBJECT, MT_FUNCTION, MT_LOCATION, MT_STACK,
 						 MT_POOL };
 
+static char *printable_or_null(struct mt_text text)
+{
+	return text.size ? printable(text) : NULL;
+}
+
 static void define_object(struct catalog *catalog, const struct mt_event *event)
 {
 	struct mt_text build_id = event->text[MT_TEXT_OBJECT_BUILD_ID];
 	struct object *object = vec_add(&catalog->objects);
 
 	object->path = printable(event->text[MT_TEXT_OBJECT_PATH]);
+	object->link = printable_or_null(event->text[MT_TEXT_OBJECT_LINK]);
 	object->build_id_size = build_id.size;
 	object->build_id = zalloc(build_id.size);
 	if (build_id.size)
@@ -57,6 +63,7 @@ static void define_stack(struct catalog *catalog, const struct mt_event *event)
 	u32 *frames;
 	u32 i;
 
+	stack->allocator = printable_or_null(event->text[MT_TEXT_STACK_ALLOCATOR]);
 	stack->cut = event->arg.frames.cut;
 	stack->first_frame = catalog->frames.count;
 	stack->nr_frames = locations.size / sizeof(*frames);
@@ -81,6 +88,15 @@ void catalog_define(struct catalog *catalog, const struct mt_event *event)
 		vec_push(&catalog->pools, printable(event->text[MT_TEXT_NAME]));
 }
 
+void catalog_note_allocation(struct catalog *catalog, u32 id, enum mt_type type)
+{
+	struct stack *stack = &catalog->stacks.at[id];
+
+	/* A type is named for its function. Stack 0 is shared by unrelated calls. */
+	if (id && !stack->allocator)
+		stack->allocator = must(strdup(mt_layouts[type].name));
+}
+
 static void describe_object(const struct catalog *catalog, size_t id, struct mt_event *event)
 {
 	const struct object *object = &catalog->objects.at[id];
@@ -91,6 +107,7 @@ static void describe_object(const struct catalog *catalog, size_t id, struct mt_
 	event->arg.object.offset = object->offset;
 	event->text[MT_TEXT_OBJECT_PATH] = clipped(object->path);
 	event->text[MT_TEXT_OBJECT_BUILD_ID] = object_build_id(object);
+	event->text[MT_TEXT_OBJECT_LINK] = clipped(object->link);
 }
 
 static void describe_function(const struct catalog *catalog, size_t id, struct mt_event *event)
@@ -123,6 +140,7 @@ static void describe_stack(const struct catalog *catalog, size_t id, struct mt_e
 	event->arg.frames.cut = stack->cut;
 	event->text[MT_TEXT_STACK_LOCATIONS].data = stack_frames(catalog, stack);
 	event->text[MT_TEXT_STACK_LOCATIONS].size = stack->nr_frames * sizeof(u32);
+	event->text[MT_TEXT_STACK_ALLOCATOR] = clipped(stack->allocator);
 }
 
 static void describe_pool(const struct catalog *catalog, size_t id, struct mt_event *event)
@@ -177,6 +195,7 @@ void catalog_free(struct catalog *catalog)
 {
 	vec_for_each(object, &catalog->objects) {
 		free(object->path);
+		free(object->link);
 		free(object->build_id);
 	}
 	vec_for_each(function, &catalog->functions) {
@@ -184,6 +203,8 @@ void catalog_free(struct catalog *catalog)
 		free(function->symbol);
 		free(function->file);
 	}
+	vec_for_each(stack, &catalog->stacks)
+		free(stack->allocator);
 	vec_for_each(pool, &catalog->pools)
 		free(*pool);
 	vec_free(&catalog->objects);

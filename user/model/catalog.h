@@ -11,6 +11,7 @@
 
 struct object {
 	char *path;
+	char *link; /* that the loader knows it by; NULL if that is @path */
 	u8 *build_id;
 	size_t build_id_size;
 	u64 start, size, offset; /* of its code, in its own addresses and in its file */
@@ -31,6 +32,7 @@ struct location {
 
 struct stack {
 	size_t first_frame; /* in catalog.frames */
+	char *allocator; /* see stack_allocator() */
 	u32 nr_frames;
 	bool cut; /* its outer frames are missing */
 	u8 mapping_kind; /* of the innermost location that does not map directly */
@@ -52,6 +54,8 @@ struct catalog {
 
 void catalog_init(struct catalog *catalog);
 void catalog_define(struct catalog *catalog, const struct mt_event *event);
+/* For a stack whose definition names no allocator, the type of its calls stands in. */
+void catalog_note_allocation(struct catalog *catalog, u32 stack, enum mt_type type);
 /* Send every definition to @sink. */
 int catalog_write(const struct catalog *catalog, struct sink *sink, u64 time);
 void catalog_free(struct catalog *catalog);
@@ -59,6 +63,12 @@ void catalog_free(struct catalog *catalog);
 static inline struct mt_text object_build_id(const struct object *object)
 {
 	return (struct mt_text){ object->build_id, object->build_id_size };
+}
+
+/* The symbol of the function that it calls, given that it allocates from the heap. */
+static inline const char *stack_allocator(const struct stack *stack)
+{
+	return stack->allocator ?: "malloc";
 }
 
 /* Location ids, innermost first. */

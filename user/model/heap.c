@@ -210,6 +210,8 @@ static void acquire(struct model *model, struct process *space, const struct mt_
 	/* A block with an age is replayed from a checkpoint, so it is not its thread's newest. */
 	model->newest_blocks[event->tid % RECENT_THREADS] = event->arg.heap.age ? 0 : address;
 	block->site = site_index(model, key);
+	if (event->type != MT_MALLOC)
+		catalog_note_allocation(&model->catalog, key.stack, event->type);
 	add_to_totals(model, space, block, event->time);
 }
 

@@ -53,6 +53,7 @@ static void read_headers(struct binary *binary)
 			add_code_segment(binary, &segment);
 	}
 	dynamic = read_dynamic_section(&binary->file);
+	binary->soname = dynamic.soname;
 	binary->is_native = is_native_elf(&header);
 	binary->is_glibc_loader = dynamic.soname && starts_with(dynamic.soname, "ld-linux");
 	binary->is_program = header.e_type == ET_EXEC || dynamic.is_pie;

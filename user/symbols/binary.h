@@ -18,6 +18,7 @@ struct symbol {
 
 struct binary {
 	char *path;
+	const char *soname; /* may be NULL */
 	struct elf_file file, debug;
 	VEC(struct segment) code; /* the executable segments */
 	bool is_native; /* it is 64-bit, and for this CPU */

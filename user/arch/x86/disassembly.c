@@ -23,6 +23,8 @@ enum opcode {
 /* An opcode and a 32-bit displacement. */
 #define JMP_NEAR_BYTES 5
 #define JCC_NEAR_BYTES 6
+#define CALL_NEAR_BYTES 5
+#define CALL_GOT_BYTES 6
 
 /* The function that a "jmp *slot(%rip)" or such a call goes to. */
 static const char *got_import(const struct code_source *source, const struct decoder *decoder)
@@ -181,6 +183,29 @@ void function_summary_free(struct function_summary *summary)
 {
 	vec_free(&summary->returns);
 	vec_free(&summary->transfers);
+}
+
+/* Instructions cannot be read backwards, so each of the two lengths is tried. */
+struct transfer call_before(const struct code_source *source, u64 address)
+{
+	static const u64 lengths[] = { CALL_NEAR_BYTES, CALL_GOT_BYTES };
+	struct function_summary summary = {};
+	struct transfer call = {};
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(lengths) && !summary.transfers.count; i++) {
+		struct decoder decoder;
+
+		decoder_open(&decoder, source->code_at(source->file, address - lengths[i]),
+			     lengths[i]);
+		if (decode_next(&decoder) && !decoder.size && is_in_group(&decoder, CS_GRP_CALL))
+			note_transfer(&summary, source, &decoder);
+		decoder_close(&decoder);
+	}
+	if (summary.transfers.count)
+		call = summary.transfers.at[0];
+	function_summary_free(&summary);
+	return call;
 }
 
 static bool is_near_jcc(const u8 *opcode)
