@@ -92,9 +92,9 @@ static void check_files(const u8 *data, size_t size)
 	struct input input;
 
 	open_bytes(&input, data, size);
-	suppression_file_read(&input, &suppressions.globs);
-	assert(!is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 }) ||
-	       suppressions.globs.count);
+	suppression_file_read(&input, &suppressions.patterns);
+	assert(!is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 }, "_Znwm") ||
+	       suppressions.patterns.count);
 	suppressions_free(&suppressions);
 	input_close(&input);
 

@@ -51,9 +51,9 @@ static int suppresses(const char *file)
 	int result;
 
 	open_bytes(&input, file, strlen(file));
-	result = suppression_file_read(&input, &suppressions.globs);
+	result = suppression_file_read(&input, &suppressions.patterns);
 	if (!result)
-		result = is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 });
+		result = is_suppressed(&suppressions, &(frame_list){ &frame, 1, 1 }, "malloc");
 	input_close(&input);
 	suppressions_free(&suppressions);
 	return result;
@@ -85,6 +85,8 @@ TEST(patterns_match_as_leak_sanitizers_do)
 		expect_that(suppresses(hits[i]) == 1, "%s does not match", hits[i]);
 	for (size_t i = 0; i < ARRAY_SIZE(misses); i++)
 		expect_that(suppresses(misses[i]) == 0, "%s matches", misses[i]);
+	expect(suppresses("leak:fill # known") == 0);
+	expect_within(said(), "line 1: as in LeakSanitizer");
 	expect(suppresses("\n\nleak: \n") < 0);
 	expect_within(said(), "line 3: its pattern is empty");
 	expect(suppresses("{\n Memcheck:Leak\n}") < 0);

@@ -32,14 +32,16 @@ static u64 row_key(u32 stack, u32 pool)
 	return (u64)pool << 32 | stack;
 }
 
-static bool is_stack_suppressed(const struct catalog *catalog, u32 stack,
-				const struct suppressions *suppressions)
+static bool is_site_suppressed(const struct catalog *catalog, const struct site *site,
+			       const struct suppressions *suppressions)
 {
+	const struct stack *stack = &catalog->stacks.at[site->key.stack];
+	bool is_heap = !site->key.pool && site->allocations > 0;
 	frame_list frames = {};
 	bool suppressed;
 
-	list_frames(catalog, stack, &frames);
-	suppressed = is_suppressed(suppressions, &frames);
+	list_frames(catalog, site->key.stack, &frames);
+	suppressed = is_suppressed(suppressions, &frames, is_heap ? stack_allocator(stack) : NULL);
 	vec_free(&frames);
 	return suppressed;
 }
@@ -53,8 +55,7 @@ static struct row *add_row(struct summary *summary, const struct site *site,
 	row->pool = site->key.pool;
 	row->process = site_process(summary->model, site);
 	if (suppressions)
-		row->suppressed =
-			is_stack_suppressed(&summary->model->catalog, row->stack, suppressions);
+		row->suppressed = is_site_suppressed(&summary->model->catalog, site, suppressions);
 	map_set(&summary->positions, row_key(row->stack, row->pool), summary->rows.count);
 	return row;
 }

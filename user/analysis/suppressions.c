@@ -1,8 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/suppressions.h"
 #include "analysis/frames.h"
-
-#include <fnmatch.h>
+#include "analysis/sanitizer_frames.h"
 
 /* Parts of names that no program would use. They count in any object, as after a static link. */
 static const char *const reserved_names[] = {
@@ -45,33 +44,61 @@ static bool is_kept_by_runtime(const frame_list *frames)
 	return false;
 }
 
-static bool matches(const char *glob, const char *text)
+/*
+ * As LeakSanitizer's TemplateMatch(), which is no glob. Each piece between stars is taken where it
+ * first occurs and never sought again, so "a$" does not match "aba". A "$" ends the pattern.
+ */
+static bool matches(const char *pattern, const char *text)
 {
-	return fnmatch(glob, text, 0) == 0;
+	bool is_anchored = *pattern == '^';
+	bool follows_star = false;
+
+	if (is_anchored)
+		pattern++;
+	while (*pattern && *pattern != '$') {
+		size_t length = strcspn(pattern, "*$");
+		const char *found = memmem(text, strlen(text), pattern, length);
+
+		if (!found || (is_anchored && found != text))
+			return false;
+		is_anchored = false;
+		text = found + length;
+		pattern += length;
+		follows_star = *pattern == '*';
+		if (follows_star)
+			pattern++;
+	}
+	return !*pattern || !*text || follows_star;
 }
 
-static bool matches_frame(const char *glob, const struct frame *frame)
+static bool matches_any(const pattern_list *patterns, const text_list *texts)
 {
-	const char *file = frame->function->file;
-	const char *object = frame->object->path;
-
-	if (matches(glob, frame->function->name))
-		return true;
-	return (*file && matches(glob, file)) || (*object && matches(glob, object));
-}
-
-bool is_suppressed(const struct suppressions *suppressions, const frame_list *frames)
-{
-	vec_for_each(glob, &suppressions->globs)
-		vec_for_each(frame, frames)
-			if (matches_frame(*glob, frame))
+	vec_for_each(pattern, patterns)
+		vec_for_each(text, texts)
+			if (matches(*pattern, *text))
 				return true;
-	return !suppressions->no_built_in && is_kept_by_runtime(frames);
+	return false;
+}
+
+bool is_suppressed(const struct suppressions *suppressions, const frame_list *frames,
+		   const char *allocator)
+{
+	text_list texts;
+	bool is_named;
+
+	if (!suppressions->no_built_in && is_kept_by_runtime(frames))
+		return true;
+	if (!suppressions->patterns.count)
+		return false;
+	texts = sanitizer_texts(frames, allocator);
+	is_named = matches_any(&suppressions->patterns, &texts);
+	free_texts(&texts);
+	return is_named;
 }
 
 void suppressions_free(struct suppressions *suppressions)
 {
-	vec_for_each(glob, &suppressions->globs)
-		free(*glob);
-	vec_free(&suppressions->globs);
+	vec_for_each(pattern, &suppressions->patterns)
+		free(*pattern);
+	vec_free(&suppressions->patterns);
 }

@@ -8,11 +8,13 @@
 
 /* Zeroed has only the built-in ones. */
 struct suppressions {
-	glob_list globs; /* for the function, file or object of any frame */
+	pattern_list patterns;
 	bool no_built_in;
 };
 
-bool is_suppressed(const struct suppressions *suppressions, const frame_list *frames);
+/* @allocator is the symbol of the function that the stack called, or NULL if it made no heap block. */
+bool is_suppressed(const struct suppressions *suppressions, const frame_list *frames,
+		   const char *allocator);
 void suppressions_free(struct suppressions *suppressions);
 
 #endif

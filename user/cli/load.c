@@ -258,7 +258,7 @@ static int read_suppressions(const char *path, struct suppressions *suppressions
 
 	if (input_open(&input, path))
 		return -1;
-	result = suppression_file_read(&input, &suppressions->globs);
+	result = suppression_file_read(&input, &suppressions->patterns);
 	input_close(&input);
 	return result;
 }

@@ -5,6 +5,10 @@
 #include <iconv.h>
 #include <strings.h>
 
+#define LINE_START "leak:"
+/* What LeakSanitizer passes over at the ends of a line. */
+#define SANITIZER_BLANKS " \t"
+
 #define UTF16_MARK_SIZE 2
 /* UTF-8 takes at most three bytes for a character that UTF-16 has in two. */
 #define UTF8_BYTES_PER_UTF16_BYTE 2
@@ -96,30 +100,6 @@ static char *trim(char *text)
 	return text;
 }
 
-/* In a pattern only a star is a wildcard, and it matches anywhere unless ^ or $ anchors it. */
-static char *glob_of(const char *pattern)
-{
-	VEC(char) glob = {};
-	const char *end = pattern + strlen(pattern);
-	bool anchors_end = end[-1] == '$';
-
-	if (anchors_end)
-		end--;
-	if (*pattern == '^')
-		pattern++;
-	else
-		vec_push(&glob, '*');
-	for (; pattern < end; pattern++) {
-		if (strchr("?[\\", *pattern))
-			vec_push(&glob, '\\');
-		vec_push(&glob, *pattern);
-	}
-	if (!anchors_end)
-		vec_push(&glob, '*');
-	vec_push(&glob, '\0');
-	return glob.at;
-}
-
 static void remove_trailing_comment(char *line)
 {
 	char *comment = strstr(line, " #") ?: strstr(line, "\t#");
@@ -128,10 +108,9 @@ static void remove_trailing_comment(char *line)
 		*comment = '\0';
 }
 
-/* Returns what is wrong, or NULL. */
-static const char *read_line(char *line, glob_list *globs)
+/* Returns what is wrong, or NULL. Sets @pattern unless the line has none. */
+static const char *parse_untidy_line(char *line, char **pattern)
 {
-	autofree char *pattern = NULL;
 	const char *kind;
 
 	remove_trailing_comment(line);
@@ -142,13 +121,71 @@ static const char *read_line(char *line, glob_list *globs)
 		return "this is Valgrind's form";
 	kind = trim(strsep(&line, ":"));
 	if (!line || strcasecmp(kind, "leak") != 0)
-		return "it does not begin with \"leak:\"";
-	/* Escaped, like the names that it is to match. */
-	pattern = printable(text_of(trim(line)));
-	if (!*pattern)
-		return "its pattern is empty, and would hide every leak";
-	vec_push(globs, glob_of(pattern));
+		return "it does not begin with \"" LINE_START "\"";
+	*pattern = trim(line);
 	return NULL;
+}
+
+/* For a file that passes suits_sanitizer(). Returns NULL if the line has no pattern. */
+static char *parse_exact_line(char *line)
+{
+	size_t length = strlen(line);
+
+	while (length && strchr(SANITIZER_BLANKS, line[length - 1]))
+		length--;
+	line[length] = '\0';
+	line += strspn(line, SANITIZER_BLANKS);
+	return starts_with(line, LINE_START) ? line + strlen(LINE_START) : NULL;
+}
+
+/* Whether LeakSanitizer would read @text, and find the same lines in it. */
+static bool suits_sanitizer(const char *text)
+{
+	while (*text) {
+		text += strspn(text, SANITIZER_BLANKS);
+		if (*text && *text != '\n' && *text != '#' && !starts_with(text, LINE_START))
+			return false;
+		text += strcspn(text, "\r\n");
+		if (*text == '\r' && text[1] != '\n')
+			return false;
+		text = strchrnul(text, '\n');
+		if (*text)
+			text++;
+	}
+	return true;
+}
+
+static bool has_stray_text(const char *pattern)
+{
+	autofree char *tidied = must(strdup(pattern));
+
+	remove_trailing_comment(tidied);
+	return strcmp(trim(tidied), pattern) != 0;
+}
+
+static int read_line(const struct input *input, size_t number, char *line, bool is_exact,
+		     pattern_list *patterns)
+{
+	const char *problem = NULL;
+	char *pattern = NULL;
+
+	if (is_exact)
+		pattern = parse_exact_line(line);
+	else
+		problem = parse_untidy_line(line, &pattern);
+	if (pattern && !*pattern)
+		problem = "its pattern is empty, and would hide every leak";
+	if (problem)
+		return fail("%s, line %zu: %s; write leak:PATTERN, as for LeakSanitizer",
+			    input->name, number, problem);
+	if (!pattern)
+		return 0;
+	if (has_stray_text(pattern))
+		say("warning: %s, line %zu: as in LeakSanitizer, the pattern is all of \"%s\", with any space or comment",
+		    input->name, number, pattern);
+	/* Escaped, like the names that it is to match. */
+	vec_push(patterns, printable(text_of(pattern)));
+	return 0;
 }
 
 /* Ends the string @line at its LF, CR or CR LF, and returns the text after that. */
@@ -163,10 +200,11 @@ static char *split_line(char *line)
 	return end + break_size;
 }
 
-int suppression_file_read(struct input *input, glob_list *globs)
+int suppression_file_read(struct input *input, pattern_list *patterns)
 {
 	autofree char *text = NULL;
 	size_t number;
+	bool is_exact;
 	char *line;
 
 	if (input_fill(input, INPUT_WINDOW))
@@ -176,14 +214,13 @@ int suppression_file_read(struct input *input, glob_list *globs)
 	text = decode_text(input->data, input->size);
 	if (!text)
 		return fail("%s is not a text file; save it as UTF-8", input->name);
+	is_exact = !has_utf16_mark(input->data, input->size) && suits_sanitizer(text);
 	line = text;
 	for (number = 1; *line; number++) {
 		char *next = split_line(line);
-		const char *problem = read_line(line, globs);
 
-		if (problem)
-			return fail("%s, line %zu: %s; write leak:PATTERN, as for LeakSanitizer",
-				    input->name, number, problem);
+		if (read_line(input, number, line, is_exact, patterns))
+			return -1;
 		line = next;
 	}
 	return 0;

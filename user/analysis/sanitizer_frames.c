@@ -1,0 +1,137 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/sanitizer_frames.h"
+#include "analysis/frames.h"
+#include "symbols/definer.h"
+
+/*
+ * LeakSanitizer's innermost frame is the sanitizer's own allocator, and patterns match that too:
+ * "malloc" takes in calloc(), by the name of its file. What precedes these paths varies.
+ */
+#define INTERCEPTOR_PREFIX "__interceptor_"
+#define SANITIZER_MODULE "libasan.so"
+#define MALLOC_FILE "asan/asan_malloc_linux.cpp"
+#define NEW_FILE "asan/asan_new_delete.cpp"
+#define STRDUP_FILE "asan/asan_interceptors.cpp"
+
+#define UNKNOWN_MODULE "<unknown module>"
+
+static void add_text(text_list *texts, const char *text)
+{
+	if (*text)
+		vec_push(texts, must(strdup(text)));
+}
+
+static void add_interceptor(text_list *texts, const char *function)
+{
+	vec_push(texts, format(INTERCEPTOR_PREFIX "%s", function));
+}
+
+static void add_allocator(text_list *texts, const char *symbol)
+{
+	autofree char *operator_name = demangle(symbol, true);
+
+	if (operator_name) {
+		add_text(texts, operator_name);
+		add_text(texts, NEW_FILE);
+	} else {
+		add_interceptor(texts, symbol);
+		add_text(texts, strcmp(symbol, "strdup") == 0 ? STRDUP_FILE : MALLOC_FILE);
+	}
+	add_text(texts, SANITIZER_MODULE);
+}
+
+/* What follows the last "::" that is in no brackets. */
+static const char *without_scope(const char *name)
+{
+	const char *last = name;
+	int depth = 0;
+
+	for (; *name; name++) {
+		if (strchr("<({", *name))
+			depth++;
+		else if (strchr(">)}", *name))
+			depth--;
+		else if (!depth && starts_with(name, "::"))
+			last = name + strlen("::");
+	}
+	return last;
+}
+
+/* It is in an anonymous namespace, within another function, or static: "L" precedes its name. */
+static bool is_local_symbol(const char *symbol, const char *bare_name)
+{
+	int length = (int)strcspn(bare_name, "<");
+	autofree char *as_static = format("L%d%.*s", length, length, bare_name);
+
+	return strstr(symbol, "_GLOBAL__N") || starts_with(symbol, "_ZZ") ||
+	       strstr(symbol, as_static);
+}
+
+/* To GCC's sanitizer a local C++ function has no scope or parameters. To Clang's it has both. */
+static void add_bare_name(text_list *texts, const char *symbol)
+{
+	autofree char *name = demangle(symbol, false);
+
+	if (name && is_local_symbol(symbol, without_scope(name)))
+		add_text(texts, without_scope(name));
+}
+
+static const char *module_name(const struct object *object)
+{
+	if (!strcmp(object->path, "[anonymous]"))
+		return UNKNOWN_MODULE;
+	return object->link ?: object->path;
+}
+
+static void add_frame(text_list *texts, const struct frame *frame)
+{
+	if (is_real_name(frame->function->name))
+		add_text(texts, frame->function->name);
+	add_bare_name(texts, frame->function->symbol);
+	add_text(texts, frame->function->file);
+	add_text(texts, module_name(frame->object));
+}
+
+static bool is_in_libc(const struct frame *frame)
+{
+	const char *name = base_name(frame->object->path);
+
+	return starts_with(name, "libc.so") || starts_with(name, "libc-2.");
+}
+
+/* The number of innermost frames that are the C library's. */
+static size_t count_libc_frames(const frame_list *frames)
+{
+	size_t count = 0;
+
+	while (count < frames->count && is_in_libc(&frames->at[count]))
+		count++;
+	return count;
+}
+
+text_list sanitizer_texts(const frame_list *frames, const char *allocator)
+{
+	size_t in_libc = allocator ? count_libc_frames(frames) : 0;
+	const char *called = in_libc ? frames->at[in_libc - 1].function->name : "";
+	/* The sanitizer has its own of these two, and its strdup() does not call malloc(). */
+	bool is_strdup = strcmp(called, "strdup") == 0;
+	bool is_replaced = is_strdup || strcmp(called, "strndup") == 0;
+	text_list texts = {};
+	size_t i;
+
+	if (allocator)
+		add_allocator(&texts, is_strdup ? called : allocator);
+	/* It stands in front of most other functions that allocate for their caller. */
+	if (in_libc && is_real_name(called))
+		add_interceptor(&texts, called);
+	for (i = is_replaced ? in_libc : 0; i < frames->count; i++)
+		add_frame(&texts, &frames->at[i]);
+	return texts;
+}
+
+void free_texts(text_list *texts)
+{
+	vec_for_each(text, texts)
+		free(*text);
+	vec_free(texts);
+}
