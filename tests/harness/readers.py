@@ -10,12 +10,13 @@ import subprocess
 
 from .cases import ROOT, SKIPPED, Skip, equal
 
+Mapping = collections.namedtuple("Mapping", "path build_id flags")
 Frame = collections.namedtuple("Frame", "function file line mapping")
 
 # The lines of `go tool pprof -raw`.
 HEADING = re.compile(r"(?m)^(?:Samples:|Locations|Mappings)\n")
 COMMENT = re.compile(r"(?m)^Comment: (.*)")
-MAPPING = re.compile(r"(?m)^(?P<id>\d+): \S+ (?P<path>.*?) \w* ?\[")
+MAPPING = re.compile(r"(?m)^(?P<id>\d+): \S+ (?P<path>.*?) (?P<build_id>\w*) (?P<flags>(?:\[\w+\])*)$")
 SAMPLE = re.compile(r"(?P<values>[-\d ]+):(?P<locations>[\d ]*)")
 LABEL = re.compile(r"(?P<key>\w+):\[(?P<value>.*?)\](?: |$)")
 LOCATION = re.compile(r" *(?P<id>\d+): 0x\w+ M=(?P<mapping>\d+) (?P<frame>.*)")
@@ -41,13 +42,13 @@ class Sample:
 class Profile:
     """A pprof file, parsed from what `go tool pprof -raw` prints."""
 
-    def __init__(self, run, path):
-        text = run.command("go", "tool", "pprof", "-symbolize=none", "-raw", path).stdout
+    def __init__(self, run, *files, symbolize="none"):
+        text = run.command("go", "tool", "pprof", f"-symbolize={symbolize}", "-raw", *files).stdout
         header, samples, locations, mappings = HEADING.split(text)
         self.comments = COMMENT.findall(header)
         if run.kernel == "host":
             self.comments = [text for text in self.comments if not text.startswith("without the module")]
-        self.mappings = dict(MAPPING.findall(mappings))
+        self.mappings = {number: Mapping(*rest) for number, *rest in MAPPING.findall(mappings)}
         columns, *rows = samples.splitlines()
         self.types = [column.split("/")[0] for column in columns.split()]
         self.samples = self.parse_samples(rows)
@@ -74,7 +75,8 @@ class Profile:
             if location:
                 number, mapping, line = location.groups()
             frame = FRAME.match(line)
-            frames[number].append(Frame(frame["function"], frame["file"], int(frame["line"]), self.mappings[mapping]))
+            path = self.mappings[mapping].path
+            frames[number].append(Frame(frame["function"], frame["file"], int(frame["line"]), path))
         return frames
 
     def having(self, kind, **labels):

@@ -52,7 +52,17 @@ $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
 $(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection))
 $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
+$(eval $(call variant,libshop.so.1.2.3,parts/shop.c,-shared -fPIC -Wl$(comma)-soname$(comma)libshop.so.1))
+$(eval $(call variant,leaks-sanitized,leaks.cc,$$(with_shop) -fsanitize=address))
+$(eval $(call variant,heaps_by_name-anonymous,heaps_by_name.c,-Wl$(comma)--build-id=none))
+$(eval $(call variant,leaks-no-plt,leaks.cc,$$(with_shop) -fno-plt))
 
+$(to)/libshop.so.1: $(to)/libshop.so.1.2.3
+	@ln -sf $(<F) $@
+
+with_shop = $(beside) -l:libshop.so.1
+$(to)/leaks $(to)/leaks-sanitized $(to)/leaks-no-plt: $(to)/libshop.so.1
+$(to)/leaks: private extra = $(with_shop)
 $(to)/known_totals-musl $(to)/known_totals-musl-static $(to)/callocs: compiler = musl-gcc
 $(to)/arena-c++: compiler = $(CXX) -x c++
 $(to)/namesake: $(to)/namesake-second.o
