@@ -37,7 +37,9 @@ def check_perfetto(run, found):
     run.fxtread("convert", "trace.fxt", "--to", "perfetto", "--interval", "20ms", "-o", "heap.pftrace")
     for name in "heap.pftrace", "trace.fxt":
         rows, names, lines, dumps = perfetto(
-            run, name, HEAPS, "select distinct name from heap_profile_allocation join process using (upid)",
+            run, name, HEAPS,
+            "select distinct name from heap_profile_allocation join process using (upid) "
+            "where heap_name = 'libc.malloc'",
             "select name, line_number from stack_profile_symbol where name like '%_inlined'",
             "select count(distinct ts) from heap_profile_allocation where heap_name = 'libc.malloc'")
         equal(heaps(rows)["libc.malloc"], heap_totals(found))

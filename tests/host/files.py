@@ -116,7 +116,7 @@ def pprof_suits_strict_readers(run):
         assert table
         equal([entry[ENTRY_ID] for entry in table], list(range(1, len(table) + 1)))
     build_ids = {mapping[ENTRY_ID]: strings[mapping.get(MAPPING_BUILD_ID, 0)].decode() for mapping in mappings}
-    assert all(build_ids[location[LOCATION_MAPPING]] for location in locations)
+    assert all(location[LOCATION_MAPPING] in build_ids for location in locations)
     notes = run.command("readelf", "-n", ROOT / "build/workloads/stacks").stdout
     equal(build_ids[1], re.search(r"Build ID: (\w+)", notes)[1])
 

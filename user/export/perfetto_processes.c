@@ -31,6 +31,9 @@ static void put_process(pb_buffer *out, u32 pid, u32 parent, const char *name)
 	if (parent)
 		pb_number(out, PROCESS_PARENT, parent);
 	pb_bytes(out, PROCESS_NAME, text_of(name));
+	/* The field is a command line. If it has just one word, Perfetto cuts that at a space. */
+	if (strchr(name, ' '))
+		pb_bytes(out, PROCESS_NAME, text_of(""));
 	pb_end(out, message);
 }
 
