@@ -4,7 +4,7 @@
 import re
 
 from harness.cases import MIB, between, contains, engines, equal, guest, near
-from harness.readers import check_ledger, line_of, profile, records, valgrind_allocations
+from harness.readers import check_ledger, line_of, perfetto, profile, records, valgrind_allocations
 
 
 @engines('record -- families "$EACH" >expected',
@@ -153,6 +153,10 @@ def idle_bytes(run):
     equal(found.says("not written"), run.kernel != "debug")
     near(found.flat("idle_space")["site_cold"], 6 * MIB, 0.01)
     assert found.flat("idle_space")["site_hot"] <= 4096
+    # From v54, Perfetto's UI shows only the stacks that have a count.
+    [[[shown]]] = perfetto(run, "trace.fxt", "select sum(size) from heap_profile_allocation "
+                                             "where heap_name = 'libc.malloc.idle' and count > 0")
+    equal(int(shown), found.total("idle_space"))
     near(found.flat("touched_space")["site_hot"], 8 * MIB, 0.01)
     last = records(run, name="rss")[-1]["args"]
     near(last["anonymous"], 14 * MIB, 0.08)

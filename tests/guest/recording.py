@@ -36,7 +36,7 @@ def known_totals(run):
 def perfetto_loads_a_heap_trace(run):
     names, slices, tracks = perfetto(
         run, "trace.fxt",
-        "select distinct p.name, t.name from thread t join process p using (upid) where pid > 0",
+        "select distinct p.name, t.name from thread t join process p using (upid) where t.name is not null",
         "select count() from slice where name = 'calloc' and extract_arg(arg_set_id, 'size') = 168",
         "select name, max(value) from counter c join process_counter_track t on track_id = t.id group by 1")
     equal(sorted(names), [["known_totals", "known_totals"], ["known_totals", "worker"]])
