@@ -45,7 +45,7 @@ def graph_by_name(heap):
     return f"select sum(size) from heap_profile_allocation where heap_name = '{name}'"
 
 
-@engines("""not_on_debug; record -- heaps_by_name ast::Node ast::Leaf "Ref<'a>" >expected""")
+@host("""record -- heaps_by_name ast::Node ast::Leaf "Ref<'a>" >expected""")
 def perfettos_ui_shows_each_heap(run):
     run.fxtread("convert", "trace.fxt", "--to", "perfetto", "--interval", "20ms", "-o", "heap.pftrace")
     pool_sizes = [count * ITEM_BYTES for count in range(1, len(POOLS) + 1)]
@@ -58,9 +58,8 @@ def perfettos_ui_shows_each_heap(run):
         equal(new.pop("libc.malloc"), MIB, "malloc's graph from v54")
         equal({name.split(": ")[1]: size for name, size in old.items()}, new, "the other graphs")
         equal(new["libc.malloc.peak"], MIB)
-        if run.kernel != "host":
-            equal(mapped, [[str(expectations(run)["site_mapping", "mapped_space"])]])
-            equal(whole, [[str(new["mmap"])]])
+        equal(mapped, [[str(expectations(run)["site_mapping", "mapped_space"])]])
+        equal(whole, [[str(new["mmap"])]])
     pools = perfetto(run, "trace.fxt", *(graph_by_name(heap) for heap in new if heap.startswith("pool.")))
     equal(sorted(int(size) for [[size]] in pools), pool_sizes)
 
