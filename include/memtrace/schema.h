@@ -212,7 +212,7 @@ union mt_args {
 		__u64 id, start, size, offset;
 	} object;
 	struct {
-		__u64 id, line;
+		__u64 id, line, is_bare;
 	} function;
 	struct {
 		__u64 id, object, address;
@@ -407,7 +407,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_ARGS("id", "start", "size", "offset"),
 			    MT_TEXTS("path", "build_id", "link"),
 			    .pointers = MT_BIT(object.start) },
-	[MT_FUNCTION]	= { .name = "function", .form = MT_BLOB, MT_ARGS("id", "line"),
+	[MT_FUNCTION]	= { .name = "function", .form = MT_BLOB,
+			    MT_ARGS("id", "line", "is_bare"),
 			    MT_TEXTS("name", "symbol", "file") },
 	[MT_LOCATION]	= { .name = "location", .form = MT_BLOB,
 			    MT_ARGS("id", "object", "address"), MT_TEXTS("lines"),

@@ -168,11 +168,11 @@ TEST(our_own_records_are_decoded)
 		"'args': {'stack': 1, 'address': '0x1000', 'size': 100}}",
 		"'blob': 'raw', 'time': 1020, 'pid': 100, 'tid': 100, 'name': 'code', "
 		"'args': {'address': '0x400000', 'size': 8192,",
-		"'path': '/bin/server', 'build_id': '01abff'}}",
-		"'args': {'id': 1, 'line': 5, 'name': 'grow()', 'symbol': '_Z4growv', "
+		"'path': '/bin/server', 'build_id': '01abff', 'link': ''}}",
+		"'args': {'id': 1, 'line': 5, 'is_bare': 0, 'name': 'grow()', 'symbol': '_Z4growv', "
 		"'file': 'a.cc'}}",
 		"'address': '0x1100', 'lines': [[1, 10], [2, 20]]}}",
-		"'args': {'id': 1, 'cut': 0, 'locations': [1, 2]}}",
+		"'args': {'id': 1, 'cut': 0, 'locations': [1, 2], 'allocator': ''}}",
 		"'sites': [{'tid': 100, 'stack': 1, 'touched': 128, 'idle': 32, 'pinned': 0}]}}",
 		"'time': 2000, 'pid': 0, 'tid': 0, 'name': 'end', 'args': {}}",
 	};

@@ -34,6 +34,7 @@ static void define_function(struct catalog *catalog, const struct mt_event *even
 	function->symbol = printable(event->text[MT_TEXT_FUNCTION_SYMBOL]);
 	function->file = printable(event->text[MT_TEXT_FUNCTION_FILE]);
 	function->line = event->arg.function.line;
+	function->is_bare = event->arg.function.is_bare;
 }
 
 static void define_location(struct catalog *catalog, const struct mt_event *event)
@@ -116,6 +117,7 @@ static void describe_function(const struct catalog *catalog, size_t id, struct m
 
 	event->arg.function.id = id;
 	event->arg.function.line = function->line;
+	event->arg.function.is_bare = function->is_bare;
 	event->text[MT_TEXT_NAME] = clipped(function->name);
 	event->text[MT_TEXT_FUNCTION_SYMBOL] = clipped(function->symbol);
 	event->text[MT_TEXT_FUNCTION_FILE] = clipped(function->file);

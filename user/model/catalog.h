@@ -20,6 +20,7 @@ struct object {
 struct function {
 	char *name, *symbol, *file;
 	u32 line;
+	bool is_bare; /* in its debug information, it has no scope or parameters */
 };
 
 struct location {

@@ -58,6 +58,7 @@ static int put_function(struct definer *definer, u32 id, const struct source_fra
 
 	event.arg.function.id = id;
 	event.arg.function.line = frame->first_line;
+	event.arg.function.is_bare = frame->is_bare;
 	event.text[MT_TEXT_NAME] = clipped(demangled ?: symbol);
 	event.text[MT_TEXT_FUNCTION_SYMBOL] = clipped(demangled ? symbol : "");
 	event.text[MT_TEXT_FUNCTION_FILE] = clipped(file);

@@ -288,6 +288,7 @@ static void name_by_symbol(struct source_frame *frame, const struct symbol *symb
 		frame->entry = symbol->address;
 	} else if (!is_mangled(frame->symbol) && (symbol->global || is_mangled(symbol->name))) {
 		frame->symbol = symbol->name;
+		frame->is_bare = is_mangled(symbol->name);
 	}
 }
 

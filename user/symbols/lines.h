@@ -9,6 +9,7 @@
 struct source_frame {
 	const char *symbol; /* mangled, if it is C++ or Rust */
 	bool is_text; /* @symbol is not from a symbol table, and is to be shown as it is */
+	bool is_bare; /* @symbol is mangled, but DWARF has only a name with no scope */
 	const char *directory, *file;
 	u32 line, first_line;
 	u64 entry; /* the function's address, where nothing else tells it from its namesakes */

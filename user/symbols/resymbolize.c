@@ -20,6 +20,7 @@ static void keep_function(struct resymbolizer *stage, const struct mt_event *eve
 	function->name = text_dup(symbol.size ? symbol : event->text[MT_TEXT_NAME]);
 	function->file = text_dup(event->text[MT_TEXT_FUNCTION_FILE]);
 	function->line = event->arg.function.line;
+	function->is_bare = event->arg.function.is_bare;
 }
 
 static int put_as_recorded(struct resymbolizer *stage, const struct mt_event *event)
@@ -35,6 +36,7 @@ static int put_as_recorded(struct resymbolizer *stage, const struct mt_event *ev
 		frames[i] = (struct source_frame){
 			.symbol = function->name,
 			.is_text = true,
+			.is_bare = function->is_bare,
 			.file = function->file,
 			.line = lines[i].line,
 			.first_line = function->line,

@@ -9,6 +9,7 @@ struct recorded_function {
 	char *name; /* mangled, if the trace has it so */
 	char *file;
 	u32 line;
+	bool is_bare;
 };
 
 struct resymbolizer {
