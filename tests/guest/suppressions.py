@@ -20,7 +20,7 @@ PATTERNS = [
     "libshop.so.1$", "libshop.so.1.2.3", "^libshop", "*/parts/shop.c",
     # Functions.
     "Registry::add(int)", "^Registry::add$", "Registry::*fully", "Box<int>::fill", "^fill", "^hidden$",
-    "^tick_tick$", "^shop_open$",
+    "anonymous namespace", "^tick_tick$", "^shop_open$",
     # Where it is no glob.
     "^*ick$", "shop_open$ignored", "^shop*$", "shop_open # known", " shop_open",
 ]

@@ -57,23 +57,15 @@ static const char *without_scope(const char *name)
 	return last;
 }
 
-/* It is in an anonymous namespace, within another function, or static: "L" precedes its name. */
-static bool is_local_symbol(const char *symbol, const char *bare_name)
+/* The sanitizer takes a name from the debug information, where we prefer the symbol's fuller one. */
+static void add_function(text_list *texts, const struct function *function)
 {
-	int length = (int)strcspn(bare_name, "<");
-	autofree char *as_static = format("L%d%.*s", length, length, bare_name);
+	autofree char *scoped = function->is_bare ? demangle(function->symbol, false) : NULL;
 
-	return strstr(symbol, "_GLOBAL__N") || starts_with(symbol, "_ZZ") ||
-	       strstr(symbol, as_static);
-}
-
-/* To GCC's sanitizer a local C++ function has no scope or parameters. To Clang's it has both. */
-static void add_bare_name(text_list *texts, const char *symbol)
-{
-	autofree char *name = demangle(symbol, false);
-
-	if (name && is_local_symbol(symbol, without_scope(name)))
-		add_text(texts, without_scope(name));
+	if (scoped)
+		add_text(texts, without_scope(scoped));
+	else if (is_real_name(function->name))
+		add_text(texts, function->name);
 }
 
 static const char *module_name(const struct object *object)
@@ -85,9 +77,7 @@ static const char *module_name(const struct object *object)
 
 static void add_frame(text_list *texts, const struct frame *frame)
 {
-	if (is_real_name(frame->function->name))
-		add_text(texts, frame->function->name);
-	add_bare_name(texts, frame->function->symbol);
+	add_function(texts, frame->function);
 	add_text(texts, frame->function->file);
 	add_text(texts, module_name(frame->object));
 }

@@ -36,7 +36,7 @@ static bool is_site_suppressed(const struct catalog *catalog, const struct site 
 			       const struct suppressions *suppressions)
 {
 	const struct stack *stack = &catalog->stacks.at[site->key.stack];
-	bool is_heap = !site->key.pool && site->allocations > 0;
+	bool is_heap = !site->key.pool && (stack->allocator || site->allocations > 0);
 	frame_list frames = {};
 	bool suppressed;
 
