@@ -66,13 +66,23 @@ static inline bool compat_mm_is_unborn(const struct mm_struct *mm)
 	return unborn;
 }
 
-/* Leaves @path alone in a kernel without cgroups. */
+/* In the unified hierarchy. Leaves @path alone in a kernel without cgroups. */
 static inline void compat_current_cgroup_path(char *path, size_t size)
 {
 #ifdef CONFIG_CGROUPS
 	rcu_read_lock();
 	cgroup_path(task_dfl_cgroup(current), path, size);
 	rcu_read_unlock();
+#endif
+}
+
+/* As /proc/PID/cgroup numbers it. */
+static inline u32 compat_hierarchy_id(const struct cgroup *cgroup)
+{
+#ifdef CONFIG_CGROUPS
+	return cgroup->root->hierarchy_id;
+#else
+	return 0;
 #endif
 }
 

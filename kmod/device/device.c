@@ -21,6 +21,7 @@ union argument {
 	struct mt_rows rows;
 	struct mt_forget forget;
 	struct mt_cgroup cgroup;
+	struct mt_cgroups cgroups;
 	struct mt_costs costs;
 	u32 object;
 	u64 time;
@@ -38,6 +39,17 @@ static int device_release(struct inode *inode, struct file *file)
 {
 	mt_session_destroy(file->private_data);
 	return 0;
+}
+
+static noinline int follow_unified_cgroup(struct mt_tracer *tracer, const struct mt_cgroup *cgroup)
+{
+	struct mt_cgroups cgroups = {
+		.cgroup = *cgroup,
+		.count = 1,
+		.hierarchies = { MT_UNIFIED_HIERARCHY },
+	};
+
+	return mt_targets_set_cgroups(&tracer->targets, &cgroups);
 }
 
 /* For a session that is set up and not stopped. */
@@ -59,7 +71,9 @@ static long run_recording(struct mt_session *session, unsigned int command, unio
 	case MT_IOC_FORGET:
 		return mt_session_forget(session, &request->forget);
 	case MT_IOC_CGROUP:
-		return mt_targets_set_cgroup(&tracer->targets, &request->cgroup);
+		return follow_unified_cgroup(tracer, &request->cgroup);
+	case MT_IOC_CGROUPS:
+		return mt_targets_set_cgroups(&tracer->targets, &request->cgroups);
 	case MT_IOC_COSTS:
 		mt_probes_costs(tracer, &request->costs);
 		return 0;

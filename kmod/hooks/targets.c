@@ -3,6 +3,7 @@
 #include "hooks/hooks.h"
 
 #include <linux/pid_namespace.h>
+#include <linux/vmalloc.h>
 
 struct target {
 	struct hlist_node node;
@@ -116,35 +117,106 @@ int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_s
 	return err;
 }
 
-int mt_targets_set_cgroup(struct mt_targets *targets, const struct mt_cgroup *cgroup)
+static bool has_v1_hierarchy(const struct mt_cgroups *cgroups)
 {
+	unsigned int i;
+
+	for (i = 0; i < cgroups->count; i++)
+		if (cgroups->hierarchies[i] != MT_UNIFIED_HIERARCHY)
+			return true;
+	return false;
+}
+
+int mt_targets_set_cgroups(struct mt_targets *targets, const struct mt_cgroups *cgroups)
+{
+	const struct mt_cgroup *cgroup = &cgroups->cgroup;
 	size_t length = strnlen(cgroup->path, sizeof(cgroup->path));
 
-	if (cgroup->path[0] != '/' || length > MT_MAX_CGROUP_LENGTH || targets->cgroup_length ||
-	    targets->whole_machine)
+	if (cgroup->path[0] != '/' || length > MT_MAX_CGROUP_LENGTH)
 		return -EINVAL;
-	targets->cgroup = *cgroup;
+	if (!cgroups->count || cgroups->count > MT_MAX_HIERARCHIES)
+		return -EINVAL;
+	if (targets->cgroup_length || targets->whole_machine)
+		return -EINVAL;
+	if (has_v1_hierarchy(cgroups)) {
+		targets->joined = vzalloc(BITS_TO_LONGS(PID_MAX_LIMIT) * sizeof(long));
+		if (!targets->joined)
+			return -ENOMEM;
+	}
+	targets->cgroups = *cgroups;
 	smp_store_release(&targets->cgroup_length, length);
 	return 0;
 }
 
-/* By path, because a service's cgroup is made anew at each start. */
-static noinline bool is_in_cgroup(const char *wanted, size_t length)
+static bool follows_cgroup(const struct mt_targets *targets)
 {
-	char path[MT_CGROUP_PATH_BYTES] = "";
+	return smp_load_acquire(&targets->cgroup_length);
+}
 
-	compat_current_cgroup_path(path, sizeof(path));
+static bool follows_hierarchy(const struct mt_targets *targets, u32 hierarchy)
+{
+	unsigned int i;
+
+	for (i = 0; i < targets->cgroups.count; i++)
+		if (targets->cgroups.hierarchies[i] == hierarchy)
+			return true;
+	return false;
+}
+
+/* By path, because a service's cgroup is made anew at each start. */
+static bool is_within_cgroup(const struct mt_targets *targets, const char *path)
+{
+	const char *wanted = targets->cgroups.cgroup.path;
+	size_t length = targets->cgroup_length;
+
 	if (strncmp(path, wanted, length))
 		return false;
 	return !strcmp(wanted, "/") || !path[length] || path[length] == '/';
 }
 
+/*
+ * A module cannot ask where a task is in a v1 hierarchy that has no controller,
+ * as systemd's has none: the links are under css_set_lock, which is not
+ * exported. But a process gets into a v1 cgroup only by a move or by a fork, so
+ * those are noted. Leaving is not, since a member that leaves stays traced.
+ */
+void mt_targets_note_move(struct mt_targets *targets, struct task_struct *task, u32 hierarchy,
+			  const char *path)
+{
+	if (!follows_cgroup(targets) || hierarchy == MT_UNIFIED_HIERARCHY)
+		return;
+	if (follows_hierarchy(targets, hierarchy) && is_within_cgroup(targets, path))
+		set_bit(task_tgid_nr(task), targets->joined);
+}
+
+static bool has_joined(const struct mt_targets *targets, struct task_struct *task)
+{
+	return targets->joined && test_bit(task_tgid_nr(task), targets->joined);
+}
+
+/* This also overwrites the bit of the last process that had the pid, so an exit need not. */
+void mt_targets_note_fork(struct mt_targets *targets, struct task_struct *parent,
+			  struct task_struct *child)
+{
+	if (follows_cgroup(targets) && targets->joined && !same_thread_group(parent, child))
+		assign_bit(task_tgid_nr(child), targets->joined, has_joined(targets, parent));
+}
+
+static noinline bool is_in_unified_cgroup(const struct mt_targets *targets)
+{
+	char path[MT_CGROUP_PATH_BYTES] = "";
+
+	if (!follows_hierarchy(targets, MT_UNIFIED_HIERARCHY))
+		return false;
+	compat_current_cgroup_path(path, sizeof(path));
+	return is_within_cgroup(targets, path);
+}
+
 int mt_target_adopt(struct mt_targets *targets)
 {
-	size_t length = smp_load_acquire(&targets->cgroup_length);
-
-	if (!length || !can_be_traced(targets, current) ||
-	    !is_in_cgroup(targets->cgroup.path, length))
+	if (!follows_cgroup(targets) || !can_be_traced(targets, current))
+		return 0;
+	if (!has_joined(targets, current) && !is_in_unified_cgroup(targets))
 		return 0;
 	return mt_target_add(targets, task_tgid(current), current->mm, GFP_ATOMIC);
 }
@@ -187,5 +259,6 @@ void mt_targets_free(struct mt_targets *targets)
 		put_pid(target->pid);
 		kfree(target);
 	}
+	vfree(targets->joined);
 	put_pid(targets->reader);
 }
