@@ -163,6 +163,16 @@ struct mt_cgroup {
 	char path[MT_CGROUP_PATH_BYTES];
 };
 
+#define MT_UNIFIED_HIERARCHY 0
+#define MT_MAX_HIERARCHIES 31
+
+/* The same path in one or more hierarchies, by the numbers that /proc/PID/cgroup gives them. */
+struct mt_cgroups {
+	struct mt_cgroup cgroup;
+	__u32 count;
+	__u32 hierarchies[MT_MAX_HIERARCHIES];
+};
+
 /* What the heap probes have cost the processes. */
 struct mt_costs {
 	__u64 traps; /* so far */
@@ -190,5 +200,7 @@ struct mt_costs {
 #define MT_IOC_COSTS _IOR(MT_IOC_TYPE, 13, struct mt_costs)
 /* Remove every uprobe, and carry on without the heap. */
 #define MT_IOC_UNPROBE _IO(MT_IOC_TYPE, 14)
+/* In place of CGROUP. With cgroup v1, it sees only later joiners and their descendants. */
+#define MT_IOC_CGROUPS _IOW(MT_IOC_TYPE, 15, struct mt_cgroups)
 
 #endif

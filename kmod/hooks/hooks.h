@@ -28,8 +28,9 @@ struct mt_targets {
 	const struct mm_struct *reader_mm; /* only compared */
 	struct pid_namespace *pid_ns; /* the reader's, which its pid keeps alive */
 	bool whole_machine; /* and then the table stays empty */
-	struct mt_cgroup cgroup;
-	size_t cgroup_length; /* publishes the path */
+	struct mt_cgroups cgroups;
+	unsigned long *joined; /* a bit for each pid; NULL unless a v1 hierarchy is followed */
+	size_t cgroup_length; /* of the path; it publishes the two above */
 	spinlock_t lock;
 	unsigned int count;
 	DECLARE_HASHTABLE(by_pid, MT_TABLE_BITS);
@@ -38,7 +39,12 @@ struct mt_targets {
 /* Current becomes the reader. */
 void mt_targets_init(struct mt_targets *targets);
 void mt_targets_free(struct mt_targets *targets);
-int mt_targets_set_cgroup(struct mt_targets *targets, const struct mt_cgroup *cgroup);
+int mt_targets_set_cgroups(struct mt_targets *targets, const struct mt_cgroups *cgroups);
+/* These two keep track of who is in a v1 cgroup. They take no lock. */
+void mt_targets_note_move(struct mt_targets *targets, struct task_struct *task, u32 hierarchy,
+			  const char *path);
+void mt_targets_note_fork(struct mt_targets *targets, struct task_struct *parent,
+			  struct task_struct *child);
 bool mt_has_target(struct mt_targets *targets, const struct pid *pid);
 bool mt_traces(struct mt_targets *targets, struct task_struct *task);
 /* Whether @mm should get breakpoints. The caller may be anyone: the reader, a debugger. */

@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The lives of traced processes, from tracepoints: fork, exec, exit and names. */
+/* The lives of traced processes, from tracepoints: fork, exec, exit, names and cgroups. */
 #include "hooks/hooks.h"
 
 #include <linux/binfmts.h>
@@ -55,6 +55,7 @@ static void on_fork(void *data, struct task_struct *parent, struct task_struct *
 {
 	struct mt_tracer *tracer = data;
 
+	mt_targets_note_fork(&tracer->targets, parent, child);
 	if (!mt_traces(&tracer->targets, parent))
 		return;
 	if (same_thread_group(parent, child))
@@ -113,16 +114,27 @@ static void on_exit(COMPAT_EXIT_PARAMS(void *data, struct task_struct *task))
 		mt_target_remove(&tracer->targets, task_tgid(task));
 }
 
+/* Interrupts are off, and the kernel holds a lock that they take, so ours must not be taken. */
+static void on_move(void *data, struct cgroup *cgroup, const char *path, struct task_struct *task,
+		    bool whole_process)
+{
+	struct mt_tracer *tracer = data;
+
+	mt_targets_note_move(&tracer->targets, task, compat_hierarchy_id(cgroup), path);
+}
+
 /* Exit comes first, so that no target is added whose end could be missed. */
 static struct hook {
 	const char *name;
 	void *handler;
+	bool is_optional; /* a kernel without cgroups lacks it */
 	struct tracepoint *tracepoint;
 } hooks[] = {
 	{ .name = "sched_process_exit", .handler = on_exit },
 	{ .name = "sched_process_exec", .handler = on_exec },
 	{ .name = "sched_process_fork", .handler = on_fork },
 	{ .name = "task_rename", .handler = on_rename },
+	{ .name = "cgroup_attach_task", .handler = on_move, .is_optional = true },
 };
 
 /* The tracepoints are not exported. Sessions that race here store the same values. */
@@ -140,7 +152,7 @@ int mt_tasks_start(struct mt_tracer *tracer)
 	for_each_kernel_tracepoint(match_tracepoint, NULL);
 	while (tracer->nr_tracepoints < ARRAY_SIZE(hooks)) {
 		struct hook *hook = &hooks[tracer->nr_tracepoints];
-		int err = -ENOENT;
+		int err = hook->is_optional ? 0 : -ENOENT;
 
 		if (hook->tracepoint)
 			err = tracepoint_probe_register(hook->tracepoint, hook->handler, tracer);
@@ -156,7 +168,8 @@ void mt_tasks_stop(struct mt_tracer *tracer)
 	for (; tracer->nr_tracepoints; tracer->nr_tracepoints--) {
 		struct hook *hook = &hooks[tracer->nr_tracepoints - 1];
 
-		tracepoint_probe_unregister(hook->tracepoint, hook->handler, tracer);
+		if (hook->tracepoint)
+			tracepoint_probe_unregister(hook->tracepoint, hook->handler, tracer);
 	}
 	tracepoint_synchronize_unregister();
 }
