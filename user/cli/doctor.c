@@ -3,6 +3,7 @@
 #include "cli/options.h"
 #include "engines/engine.h"
 #include "formats/input.h"
+#include "proc/hierarchies.h"
 #include "proc/procfs.h"
 
 #include <errno.h>
@@ -219,6 +220,23 @@ static void check_module(struct doctor *doctor)
 		     "It needs root, on the host and not in a container.");
 }
 
+static void check_cgroups(struct doctor *doctor)
+{
+	const struct hierarchy *memory = memory_hierarchy();
+
+	if (!mounted_hierarchies()->count)
+		tell(doctor, NOTE, format("no cgroup file system is mounted"),
+		     "--cgroup, --unit and the memory of cgroups need one: \"sudo mount -t cgroup2 none /sys/fs/cgroup\".");
+	else if (!memory)
+		tell(doctor, NOTE, format("no mounted cgroup hierarchy has the memory controller"),
+		     "Reports will lack the memory of cgroups. Mount the controller, or boot without cgroup_disable=memory.");
+	else
+		tell(doctor, FINE,
+		     format("the memory controller is on cgroup %s, at %s",
+			    is_unified(memory) ? "v2" : "v1", memory->mount_point),
+		     NULL);
+}
+
 int run_doctor(struct options *options __attribute__((unused)))
 {
 	struct doctor doctor = { .loaded = !access("/sys/module/memtrace", F_OK) };
@@ -230,5 +248,6 @@ int run_doctor(struct options *options __attribute__((unused)))
 	check_lockdown(&doctor);
 	check_privilege(&doctor);
 	check_module(&doctor);
+	check_cgroups(&doctor);
 	return doctor.worst == FAULT ? EXIT_FAILED : EXIT_DONE;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/live.h"
 #include "cli/load.h"
-#include "proc/cgroups.h"
+#include "proc/cgroup_targets.h"
 
 #include <memtrace/sample.h>
 

@@ -1,79 +1,25 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "proc/cgroups.h"
 #include "base/text.h"
+#include "proc/hierarchies.h"
 #include "proc/procfs.h"
 
-#include <fts.h>
-#include <mntent.h>
-#include <unistd.h>
-
-/* What stands before the path on the unified hierarchy's line of /proc/PID/cgroup. */
-#define UNIFIED_PREFIX "0::"
-#define ESCAPED_DASH "\\x2d"
-
-static const char *find_mount_point(void)
-{
-	FILE *mounts = setmntent("/proc/self/mounts", "re");
-	const char *found = "";
-	struct mntent *entry;
-
-	if (!mounts)
-		return found;
-	while (!*found && (entry = getmntent(mounts)))
-		if (!strcmp(entry->mnt_type, "cgroup2"))
-			found = must(strdup(entry->mnt_dir));
-	endmntent(mounts);
-	return found;
-}
-
-/* Empty if the hierarchy is not mounted. */
-static const char *mount_point(void)
-{
-	static const char *found;
-
-	if (!found)
-		found = find_mount_point();
-	return found;
-}
-
-/* Calls @visit with the path of @top and of each cgroup below it. */
-static void walk(const char *top, void (*visit)(void *context, const char *path), void *context)
-{
-	autofree char *directory = format("%s%s", mount_point(), strcmp(top, "/") ? top : "");
-	char *roots[] = { directory, NULL };
-	FTS *tree = fts_open(roots, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
-	FTSENT *entry;
-
-	if (!tree)
-		return;
-	while ((entry = fts_read(tree)))
-		if (entry->fts_info == FTS_D)
-			visit(context, entry->fts_path + strlen(mount_point()));
-	fts_close(tree);
-}
-
-/* Text to free, or NULL. */
-static char *read_file(const char *path, const char *file)
-{
-	autofree char *full = format("%s%s/%s", mount_point(), path, file);
-
-	return *mount_point() ? read_text(full) : NULL;
-}
+/* What v1 shows for no limit. */
+#define V1_UNLIMITED (INT64_MAX & ~(PAGE_BYTES - 1))
+/* The kernel's flag, in the seventh field after the name in /proc/PID/stat. */
+#define PF_EXITING 0x4
+#define FLAGS_FIELD 7
 
 /* "max" reads as 0. */
 static u64 read_number(const char *path, const char *file)
 {
-	autofree char *text = read_file(path, file);
+	autofree char *text = hierarchy_read(memory_hierarchy(), path, file);
 
 	return text ? strtoull(text, NULL, 10) : 0;
 }
 
-struct mt_group cgroup_usage(const char *path)
+static struct mt_group v2_usage(const char *path, const char *statistics)
 {
-	autofree char *statistics = read_file(path, "memory.stat");
-
-	if (!statistics)
-		return (struct mt_group){};
 	return (struct mt_group){
 		.used = read_number(path, "memory.current"),
 		.limit = read_number(path, "memory.max"),
@@ -85,124 +31,100 @@ struct mt_group cgroup_usage(const char *path)
 	};
 }
 
-static void add_members(void *context, const char *path)
+/* v1 does not tell slab from the kernel's other memory, such as stacks and page tables. */
+static struct mt_group v1_usage(const char *path, const char *statistics)
 {
-	autofree char *text = read_file(path, "cgroup.procs");
-	char *line, *rest = text;
-	pid_list *pids = context;
-	u64 pid;
+	u64 limit = read_number(path, "memory.limit_in_bytes");
 
-	/* A member in another pid namespace is listed as 0. */
-	while ((line = strsep(&rest, "\n")))
-		if (parse_count(line, &pid) && pid)
-			vec_push(pids, pid);
+	return (struct mt_group){
+		.used = read_number(path, "memory.usage_in_bytes"),
+		.limit = limit < V1_UNLIMITED ? limit : 0,
+		.anonymous = text_field(statistics, "total_rss"),
+		.file = text_field(statistics, "total_cache"),
+		.shared = text_field(statistics, "total_shmem"),
+		.slab = read_number(path, "memory.kmem.usage_in_bytes"),
+		.swap = text_field(statistics, "total_swap"),
+	};
 }
 
-pid_list cgroup_members(const char *path)
+struct mt_group cgroup_usage(const char *path)
 {
-	pid_list pids = {};
+	const struct hierarchy *memory = memory_hierarchy();
+	autofree char *statistics = memory ? hierarchy_read(memory, path, "memory.stat") : NULL;
 
-	walk(path, add_members, &pids);
-	return pids;
+	if (!statistics)
+		return (struct mt_group){};
+	return is_unified(memory) ? v2_usage(path, statistics) : v1_usage(path, statistics);
 }
 
-char *cgroup_of_process(u32 pid)
-{
-	autofree char *text = read_proc(pid, "cgroup");
-	const char *path;
-
-	if (!text)
-		return NULL;
-	path = strstr(text, UNIFIED_PREFIX "/");
-	if (!path)
-		return must(strdup(""));
-	path += strlen(UNIFIED_PREFIX);
-	return printable((struct mt_text){ path, strcspn(path, "\n") });
-}
-
-/* With one slash before each name. Not realpath(), because the cgroup need not exist. */
-static char *normalize(const char *given)
-{
-	autofree char *copy = must(strdup(given));
-	char *path = zalloc(strlen(given) + sizeof("/"));
-	char *name, *rest = copy, *end = path;
-
-	if (starts_with(given, mount_point()))
-		rest += strlen(mount_point());
-	*path = '/';
-	while ((name = strsep(&rest, "/")))
-		if (*name && strcmp(name, ".") != 0)
-			end += sprintf(end, "/%s", name);
-	return path;
-}
-
-char *cgroup_of_path(const char *given)
-{
-	autofree char *path = normalize(given);
-	autofree char *members = NULL;
-	const char *problem = NULL;
-
-	if (!*mount_point())
-		problem = "no cgroup2 file system is mounted; attach with -p instead";
-	else if (strstr(path, "/.."))
-		problem = "give its path without \"..\"";
-	if (problem) {
-		say("cannot follow the cgroup %s: %s", given, problem);
-		return NULL;
-	}
-	members = read_file(path, "cgroup.procs");
-	if (!members)
-		say("note: the cgroup %s does not exist yet; waiting for it", path);
-	return must(strdup(path));
-}
-
-struct unit_search {
-	const char *name;
-	char *found;
+/* Where a thread is in each of these hierarchies, or NULL if the machine lacks that one. */
+struct places {
+	const char *v1_memory, *unified, *systemd;
 };
 
-/* Of several, the shortest is the system's own, and not a user's or a container's. */
-static void match_unit(void *context, const char *path)
+static struct places find_places(char *memberships)
 {
-	struct unit_search *search = context;
+	struct places places = {};
+	struct membership line;
 
-	if (strcmp(base_name(path), search->name) != 0)
-		return;
-	if (search->found && strlen(search->found) <= strlen(path))
-		return;
-	free(search->found);
-	search->found = must(strdup(path));
-}
-
-/* Where systemd puts a service that names no slice. A template gets a slice of its own. */
-static char *default_place(const char *unit)
-{
-	autofree char *slice = zalloc(strlen(ESCAPED_DASH) * strlen(unit) + 1);
-	char *out = slice;
-	const char *at;
-
-	if (!strchr(unit, '@'))
-		return format("/system.slice/%s", unit);
-	for (at = unit; *at != '@'; at++) {
-		if (*at == '-')
-			out = stpcpy(out, ESCAPED_DASH);
-		else
-			*out++ = *at;
+	while (next_membership(&memberships, &line)) {
+		if (!*line.controllers)
+			places.unified = line.path;
+		if (list_has(line.controllers, MEMORY_CONTROLLER))
+			places.v1_memory = line.path;
+		if (list_has(line.controllers, SYSTEMD_HIERARCHY))
+			places.systemd = line.path;
 	}
-	return format("/system.slice/system-%s.slice/%s", slice, unit);
+	return places;
 }
 
-char *cgroup_of_unit(const char *name)
+/*
+ * Without memory accounting, systemd leaves a service in its slice's memory
+ * cgroup or in the root, and only another hierarchy names it. Returns that
+ * name, @other, if it continues @path and passes through no further memory cgroup.
+ */
+static const char *refine(const char *path, const char *other)
 {
-	const char *suffix = strrchr(name, '.') ?: "";
-	bool has_kind = !strcmp(suffix, ".service") || !strcmp(suffix, ".scope") ||
-			!strcmp(suffix, ".slice");
-	autofree char *unit = format("%s%s", name, has_kind ? "" : ".service");
-	struct unit_search search = { .name = unit };
-	autofree char *path = NULL;
+	const struct hierarchy *memory = memory_hierarchy();
+	autofree char *next_level = NULL;
+	const char *rest;
 
-	if (*mount_point())
-		walk("/", match_unit, &search);
-	path = search.found ?: default_place(unit);
-	return cgroup_of_path(path);
+	if (!path || !other)
+		return path ?: other;
+	rest = path_below(other, path);
+	if (!rest || !*rest)
+		return path;
+	next_level = must(strndup(other, strchrnul(rest + 1, '/') - other));
+	return memory && hierarchy_has(memory, next_level) ? path : other;
+}
+
+static bool is_exiting(u32 tid)
+{
+	autofree char *text = read_proc(tid, "stat");
+	const char *field = text ? strrchr(text, ')') : NULL;
+	int i;
+
+	for (i = 0; field && i < FLAGS_FIELD; i++)
+		field = strchr(field + 1, ' ');
+	return !field || strtoul(field, NULL, 10) & PF_EXITING;
+}
+
+/* A thread that has begun to exit is shown in the root of every v1 hierarchy, wherever it is. */
+static bool is_misplaced(const struct places *places, u32 tid)
+{
+	const char *v1_path = places->v1_memory ?: places->systemd;
+
+	return v1_path && !strcmp(v1_path, "/") && is_exiting(tid);
+}
+
+char *cgroup_of_thread(u32 tid)
+{
+	autofree char *memberships = read_proc(tid, "cgroup");
+	struct places places = find_places(memberships);
+	const char *path;
+
+	if (!memberships || is_misplaced(&places, tid))
+		return NULL;
+	path = refine(refine(places.v1_memory, places.unified), places.systemd);
+	return printable(text_of(path ?: ""));
 }

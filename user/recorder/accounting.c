@@ -11,7 +11,7 @@ void put_identity(const struct stream *stream, const struct process *process, co
 		  struct map *user_names)
 {
 	struct mt_event event = event_about(stream, process, MT_IDENTITY);
-	autofree char *cgroup = cgroup_of_process(process->pid);
+	autofree char *cgroup = cgroup_of_thread(text_field(status, "Pid"));
 	bool has_moved = cgroup && strcmp(process->cgroup, cgroup) != 0;
 	u32 uid = text_field(status, "Uid");
 

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/module/attach.h"
-#include "proc/cgroups.h"
 #include "proc/procfs.h"
 
 #include <unistd.h>
@@ -106,9 +105,9 @@ static int attach_each(int device, pid_list pids, const struct map *traced)
 	return result;
 }
 
-int attach_cgroup(int device, const char *path, const struct map *traced)
+int attach_cgroup(int device, const struct cgroup_target *cgroup, const struct map *traced)
 {
-	return attach_each(device, cgroup_members(path), traced);
+	return attach_each(device, cgroup_members(cgroup), traced);
 }
 
 int attach_machine(int device)

@@ -10,7 +10,7 @@ int attach_command(int device, u32 pid, const char *name);
 /* With all their descendants. */
 int attach_processes(int device, const pid_list *pids);
 /* Those of its members that are not keys of @traced. */
-int attach_cgroup(int device, const char *path, const struct map *traced);
+int attach_cgroup(int device, const struct cgroup_target *cgroup, const struct map *traced);
 int attach_machine(int device);
 
 #endif

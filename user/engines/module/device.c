@@ -152,18 +152,45 @@ enum attach_result device_attach(int device, u32 pid, u32 flags)
 	return ATTACH_FAILED;
 }
 
-int device_follow_cgroup(int device, const char *path)
+/* For a module that is older than MT_IOC_CGROUPS. */
+static int follow_unified_cgroup(int device, const struct mt_cgroups *request)
 {
-	struct mt_cgroup request = {};
+	static const char limit[] = "the loaded module is too old to follow cgroup v1";
+	bool has_unified = false;
+	u32 i;
 
-	if (strlen(path) > MT_MAX_CGROUP_LENGTH)
+	for (i = 0; i < request->count; i++)
+		if (request->hierarchies[i] == MT_UNIFIED_HIERARCHY)
+			has_unified = true;
+	if (!has_unified)
+		return fail("%s; upgrade it and load it again, or attach with -p", limit);
+	if (request->count > 1)
+		say("note: %s, where it may miss short-lived processes; upgrade it", limit);
+	if (ioctl(device, MT_IOC_CGROUP, &request->cgroup))
+		return request_failed(device, "follow the cgroup");
+	return 0;
+}
+
+int device_follow_cgroup(int device, const struct cgroup_target *cgroup)
+{
+	struct mt_cgroups request = {};
+
+	if (strlen(cgroup->path) > MT_MAX_CGROUP_LENGTH)
 		return fail(
 			"the cgroup's path is over the limit of %d bytes; give one of its parents",
 			MT_MAX_CGROUP_LENGTH);
-	strcpy(request.path, path);
-	if (ioctl(device, MT_IOC_CGROUP, &request))
-		return request_failed(device, "follow the cgroup");
-	return 0;
+	if (cgroup->hierarchies.count > MT_MAX_HIERARCHIES)
+		return fail(
+			"more than %d cgroup hierarchies are mounted; give the cgroup's directory",
+			MT_MAX_HIERARCHIES);
+	strcpy(request.cgroup.path, cgroup->path);
+	vec_for_each(hierarchy, &cgroup->hierarchies)
+		request.hierarchies[request.count++] = hierarchy->id;
+	if (!ioctl(device, MT_IOC_CGROUPS, &request))
+		return 0;
+	if (errno == ENOTTY)
+		return follow_unified_cgroup(device, &request);
+	return request_failed(device, "follow the cgroup");
 }
 
 int device_start(int device)

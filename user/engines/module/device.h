@@ -4,13 +4,14 @@
 #define ENGINES_MODULE_DEVICE_H
 
 #include "engines/engine.h"
+#include "proc/cgroup_targets.h"
 
 bool device_is_usable(const char *path);
 /* Returns the descriptor, which the other functions take as @device. */
 int device_open(const char *path);
 /* A ring_bytes of 0 gets a default. Maps the rings, and adds them to @engine. */
 int device_setup(int device, struct mt_setup *setup, struct engine *engine);
-int device_follow_cgroup(int device, const char *path);
+int device_follow_cgroup(int device, const struct cgroup_target *cgroup);
 int device_start(int device);
 
 enum attach_result {
