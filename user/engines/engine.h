@@ -24,7 +24,7 @@ struct engine_settings {
 	/* The target. With none of these three, it is the whole machine. */
 	char **command;
 	pid_list pids;
-	char *cgroup;
+	const struct cgroup_target *cgroup;
 
 	const char *user; /* who runs the command, or NULL */
 	bool heap;
