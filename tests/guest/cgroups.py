@@ -5,7 +5,7 @@ import re
 import textwrap
 
 from harness.cases import MIB, contains, equal, guest, near
-from harness.readers import check_ledger, line_of, report
+from harness.readers import check_ledger, line_of, report, top_function
 
 # The memory controller can leave the unified hierarchy only while no cgroup there uses it, and comes back only
 # when the kernel has freed the last v1 cgroup. So tests that move it share a guest with those that need no cgroup.
@@ -47,10 +47,6 @@ def v1_guest(script, **options):
     return guest(LAYOUTS + textwrap.dedent(script), **options)
 
 
-def processes(found):
-    return sorted((process["name"], process["cgroup"]) for process in found["processes"])
-
-
 @v1_guest("""
     not_on_debug
     memory_hierarchy
@@ -85,8 +81,9 @@ def the_hog_in_a_job_is_blamed(run):
         equal([suspect["name"] for suspect in kill["grew"]], ["hog"])
         frames = [(frame["function"], frame["line"]) for frame in kill["grew"][0]["sites"][0]["stack"]]
         contains(frames, ("site_hoard", line_of("server.c", "the hoarding line")))
-        contains(processes(found), ("victim", "/slurm/job_42/step_0"), ("hog", "/slurm/job_42/step_1"))
-        equal(("bystander", "/slurm/job_421") in processes(found), trace == "machine.fxt", "the bystander's presence")
+        places = [(process["name"], process["cgroup"]) for process in found["processes"]]
+        contains(places, ("victim", "/slurm/job_42/step_0"), ("hog", "/slurm/job_42/step_1"))
+        equal(("bystander", "/slurm/job_421") in places, trace == "machine.fxt", "the bystander's presence")
 
         groups = {group["cgroup"]: group["last"] for group in found["groups"]}
         equal((groups["/slurm/job_42"]["limit"], groups["/slurm"]["limit"]), (50 * MIB, 0), "limits")
@@ -122,6 +119,29 @@ def names_of_a_cgroup(run):
         equal({process["pid"] for process in found["processes"]}, {run.number(member)}, f"pids by {spelling}")
     contains(run.text("refusal"), "in no mounted hierarchy")
     assert re.search(r"(?m)^ok .* cgroup v1, at /sys/fs/cgroup/memory$", run.text("doctor")), run.text("doctor")
+
+
+# The hybrid layout. The service is started by a traced shell outside it, and is killed as soon as it runs.
+@v1_guest("""
+    not_on_debug
+    memory_hierarchy
+    hierarchy systemd none,name=systemd
+    unified_hierarchy
+    unit=system.slice/shop.service
+    mkdir -p $top/{memory,systemd,unified}/$unit
+    echo 30M >$top/memory/$unit/memory.limit_in_bytes
+    start_reader unit --unit shop
+    touch go
+    start="for each in $top/*/$unit; do echo 0 >\\$each/cgroup.procs; done; exec server surge 80"
+    expect_status 137 record -- sh -c "sleep 0.2; $start"
+    stop_reader
+""", boot=SPARE_GUEST)
+def a_service_runs_out_at_once(run):
+    for trace in "unit.fxt", "trace.fxt":
+        [kill] = report(run, trace)["oom_kills"]
+        equal((kill["cgroup"], kill["limit"]), ("/system.slice/shop.service", 30 * MIB))
+        equal([suspect["name"] for suspect in kill["grew"]], ["server"])
+        equal(top_function(kill["grew"][0]["sites"][0]), "site_surge")
 
 
 # Only systemd's own hierarchy has the unit, as without any accounting. That needs no controller, so it runs anywhere.

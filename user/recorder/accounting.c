@@ -6,6 +6,13 @@
 
 /* In a group record, in place of a cgroup's path. */
 #define MACHINE ""
+/* A job or a service is moved to its cgroup around its exec, and may run out of memory at once. */
+#define SETTLING_TIME SECOND
+
+bool identity_is_unsettled(const struct stream *stream, const struct process *process)
+{
+	return !*process->user || *stream->now < process->started + SETTLING_TIME;
+}
 
 void put_identity(const struct stream *stream, const struct process *process, const char *status,
 		  struct map *user_names)

@@ -5,6 +5,8 @@
 
 #include "recorder/stream.h"
 
+/* Whether @process's user or cgroup is unknown or likely to change, and so worth reading often. */
+bool identity_is_unsettled(const struct stream *stream, const struct process *process);
 /* @status is the text of /proc/PID/status. @user_names is a cache for user_name(). */
 void put_identity(const struct stream *stream, const struct process *process, const char *status,
 		  struct map *user_names);
