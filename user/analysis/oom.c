@@ -140,7 +140,9 @@ static void find_processes(struct oom_cause *cause, const struct history *histor
 	vec_for_each(process, &history->model->processes) {
 		struct grown_process grown;
 
-		if (!may_be_within((*process)->cgroup, kill->cgroup))
+		/* The victim was there, even if it moved in after its cgroup was last read. */
+		if ((*process)->pid != kill->pid &&
+		    !may_be_within((*process)->cgroup, kill->cgroup))
 			continue;
 		grown = measure_process(*process, &tracks, period);
 		if (grown.grew >= NOTABLE_BYTES)

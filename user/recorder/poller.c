@@ -47,7 +47,7 @@ static void look_at(struct poller *poller, const struct process *process, bool c
 	u32 tid;
 	autofree char *status = live_status(process->pid, &tid);
 
-	if (status && (closely || !*process->user))
+	if (status && (closely || identity_is_unsettled(&poller->stream, process)))
 		put_identity(&poller->stream, process, status, &poller->user_names);
 	if (status && owns_memory)
 		put_rss(&poller->stream, process, status);
