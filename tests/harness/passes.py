@@ -13,6 +13,7 @@ MODULE_TESTS = (
     r"recording\.attach",
     r"allocators\.control_flow\.longjmp",
     r"allocators\.operators\.glibc",
+    r"cgroups\.a_service_without_accounting",
     r"formats\.an_annotated_arena\.arena$",
     r"processes\.family\.thread_execs",
     r"faults\.storm\.garbage",
