@@ -24,7 +24,9 @@ LAYOUTS = textwrap.dedent("""
     }
 
     memory_hierarchy() {
-        hierarchy memory memory || skip "this kernel has no v1 memory controller (CONFIG_MEMCG_V1)"
+        # If an earlier test has left the controller busy, that is a failure, and the write below makes it one.
+        hierarchy memory memory 2>mount.err || grep busy mount.err ||
+            skip "this kernel has no v1 memory controller (CONFIG_MEMCG_V1)"
         # Before 5.11, a limit does not cover the cgroups below unless this is set, as systemd sets it.
         echo 1 >$top/memory/memory.use_hierarchy
     }
