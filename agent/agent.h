@@ -89,7 +89,7 @@ struct thread {
 		const struct frame *caller; /* or NULL */
 		__u64 size;
 	} attempt;
-	__u64 last_mapping; /* the address in its last record of one */
+	__u64 mapping_call; /* a hash of the one that is being recorded, or 0 */
 	struct mt_sampler sampler;
 	__u64 stack_low, stack_high; /* of the thread's own stack, as far as it is known */
 };
@@ -214,10 +214,13 @@ void wrap_standard_entries(const struct library *library);
 /* patches.c */
 /* For when no thread can be running the code that has been mapped since the last call. */
 void patch_new_code(void);
+/* Patches nothing, and tells of the gap if there is code that needs it. */
+void look_for_unpatched_code(void);
 bool is_patched(const void *function);
 
 /* loader.c */
 void loader_start(void);
+void loader_finish(void);
 void follow_loader(const struct frame *caller);
 
 /*

@@ -132,9 +132,7 @@ def check_ledger(run, found=None, name="expected", must_say=(), may_say=()):
     """The profile has just what the workload booked. Its caveats are those named, each by a part of its text."""
     found = found or profile(run)
     for (function, kind), value in expectations(run, name).items():
-        # Without the module, nothing sees mappings.
-        if run.kernel != "host" or kind not in ("mmap_space", "mapped_space"):
-            equal(found.flat(kind)[function], value, f"{kind} of {function}")
+        equal(found.flat(kind)[function], value, f"{kind} of {function}")
     for part in must_say:
         assert found.says(part), f"{part!r} is in none of {found.comments}"
     allowed = [*must_say, *may_say]
@@ -184,6 +182,14 @@ def valgrind_allocations(run, *command, **options):
 def valgrind_unfreed_bytes(run, *command):
     log = run.command("valgrind", "--run-libc-freeres=no", "--run-cxx-freeres=no", *command).stderr
     return int(re.search(r"in use at exit: ([\d,]+) bytes", log)[1].replace(",", ""))
+
+
+def kernel_figures(rollups):
+    """The sums, in bytes, of the fields in the texts of /proc/PID/smaps_rollup."""
+    totals = collections.Counter()
+    for key, kilobytes in re.findall(r"(?m)^(\w+): +(\d+) kB", rollups):
+        totals[key] += int(kilobytes) * 1024
+    return totals
 
 
 def line_of(source, marker):

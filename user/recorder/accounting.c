@@ -6,12 +6,19 @@
 
 /* In a group record, in place of a cgroup's path. */
 #define MACHINE ""
+/* A job or a service is moved to its cgroup around its exec, and may run out of memory at once. */
+#define SETTLING_TIME SECOND
+
+bool identity_is_unsettled(const struct stream *stream, const struct process *process)
+{
+	return !*process->user || *stream->now < process->started + SETTLING_TIME;
+}
 
 void put_identity(const struct stream *stream, const struct process *process, const char *status,
 		  struct map *user_names)
 {
 	struct mt_event event = event_about(stream, process, MT_IDENTITY);
-	autofree char *cgroup = cgroup_of_process(process->pid);
+	autofree char *cgroup = cgroup_of_thread(text_field(status, "Pid"));
 	bool has_moved = cgroup && strcmp(process->cgroup, cgroup) != 0;
 	u32 uid = text_field(status, "Uid");
 
