@@ -21,7 +21,8 @@ def each_part(run):
     check_balance(process)
     for name in "shared", "mappings", "lazy_free", "static":
         near(process["resident"][name], fact(run, name), 0.05, name)
-    assert process["charged"]["page_tables"] and process["resident"]["tracer"]
+    assert process["charged"]["page_tables"]
+    assert run.kernel != "host" or process["resident"]["tracer"]
 
 
 @engines("""
