@@ -123,6 +123,8 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_IDLE_UNUSED (1U << 2) /* idle pages were neither read nor written */
 #define MT_TRACE_IDLE_UNWRITTEN (1U << 3)
 #define MT_TRACE_COARSE (1U << 4) /* the times of heap calls are rounded down to a tick */
+/* From a CodSpeed artifact: no pages were read, and calls were recorded only during benchmarks. */
+#define MT_TRACE_ARTIFACT (1U << 5)
 /* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
 #define MT_COARSE_TICK 16384ULL
 
@@ -210,7 +212,7 @@ union mt_args {
 		__u64 id, start, size, offset;
 	} object;
 	struct {
-		__u64 id, line;
+		__u64 id, line, is_bare;
 	} function;
 	struct {
 		__u64 id, object, address;
@@ -282,8 +284,10 @@ enum mt_text_position {
 	MT_TEXT_NOTICE = 0,
 	MT_TEXT_OBJECT_PATH = 0,
 	MT_TEXT_OBJECT_BUILD_ID = 1,
+	MT_TEXT_OBJECT_LINK = 2,
 	MT_TEXT_LOCATION_LINES = 0,
 	MT_TEXT_STACK_LOCATIONS = 0,
+	MT_TEXT_STACK_ALLOCATOR = 1,
 	MT_TEXT_SITES = 0, /* of resident, paged and saved_sites */
 	MT_TEXT_IDENTITY_USER = 0,
 	MT_TEXT_IDENTITY_CGROUP = 1,
@@ -401,15 +405,17 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    .pointers = MT_BIT(checksum.sum) },
 	[MT_NOTICE]	= { .name = "notice", MT_ARGS("incomplete"), MT_TEXTS("text") },
 	[MT_OBJECT]	= { .name = "object", .form = MT_BLOB,
-			    MT_ARGS("id", "start", "size", "offset"), MT_TEXTS("path", "build_id"),
+			    MT_ARGS("id", "start", "size", "offset"),
+			    MT_TEXTS("path", "build_id", "link"),
 			    .pointers = MT_BIT(object.start) },
-	[MT_FUNCTION]	= { .name = "function", .form = MT_BLOB, MT_ARGS("id", "line"),
+	[MT_FUNCTION]	= { .name = "function", .form = MT_BLOB,
+			    MT_ARGS("id", "line", "is_bare"),
 			    MT_TEXTS("name", "symbol", "file") },
 	[MT_LOCATION]	= { .name = "location", .form = MT_BLOB,
 			    MT_ARGS("id", "object", "address"), MT_TEXTS("lines"),
 			    .pointers = MT_BIT(location.address) },
 	[MT_STACK]	= { .name = "stack", .form = MT_BLOB, MT_ARGS("id", "cut"),
-			    MT_TEXTS("locations") },
+			    MT_TEXTS("locations", "allocator") },
 	[MT_TOTALS]	= { .name = "memory", .form = MT_COUNTER,
 			    MT_ARGS("heap", "mapped"),
 			    .always = MT_BIT(totals.heap) | MT_BIT(totals.mapped) },

@@ -51,7 +51,7 @@ $(eval $(call variant,families-static,families.c,-static))
 $(eval $(call variant,families-32,families.c,-m32))
 $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
 $(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection))
-$(eval $(call variant,libplain_toy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -DPLAIN_RETURN))
+$(eval $(call variant,libplain_toy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection -DPLAIN_RETURN))
 $(eval $(call variant,libshaped_malloc.so,parts/shaped_malloc.c,-shared -fPIC -fno-builtin))
 $(eval $(call variant,libcounting_malloc.so,parts/counting_malloc.c,-shared -fPIC))
 $(eval $(call variant,entries-shaped,entries.c,$$(beside) -lshaped_malloc))
@@ -66,7 +66,17 @@ $(eval $(call variant,libchain.so,parts/chain.c,-shared -fPIC -falign-functions=
 $(eval $(call variant,libchain-joined.so,parts/chain.c,-shared -fPIC -falign-functions=4096 -z noseparate-code))
 $(eval $(call variant,libchain-malloc.so,parts/chain.c,-shared -fPIC -fno-builtin $(from)/parts/toy_malloc.c))
 $(eval $(call variant,libchain-huge.so,parts/chain.c,-shared -fPIC -z max-page-size=0x200000))
+$(eval $(call variant,libshop.so.1.2.3,parts/shop.c,-shared -fPIC -Wl$(comma)-soname$(comma)libshop.so.1))
+$(eval $(call variant,leaks-sanitized,leaks.cc,$$(with_shop) -fsanitize=address))
+$(eval $(call variant,heaps_by_name-anonymous,heaps_by_name.c,-Wl$(comma)--build-id=none))
+$(eval $(call variant,leaks-no-plt,leaks.cc,$$(with_shop) -fno-plt))
 
+$(to)/libshop.so.1: $(to)/libshop.so.1.2.3
+	@ln -sf $(<F) $@
+
+with_shop = $(beside) -l:libshop.so.1
+$(to)/leaks $(to)/leaks-sanitized $(to)/leaks-no-plt: $(to)/libshop.so.1
+$(to)/leaks: private extra = $(with_shop)
 $(to)/known_totals-musl $(to)/known_totals-musl-static $(to)/callocs: compiler = musl-gcc
 $(to)/arena-c++: compiler = $(CXX) -x c++
 $(to)/namesake: $(to)/namesake-second.o

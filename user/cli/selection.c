@@ -3,9 +3,12 @@
 #include "model/checkpoint.h"
 
 /* An event with no pid is about the whole recording. */
-static bool is_chosen(const struct selection *selection, u32 pid)
+static bool is_chosen(const struct selection *selection, const struct mt_event *event)
 {
-	if (!selection->pids.count || !pid)
+	u32 pid = event->pid;
+
+	/* The books with no pid are those of all the processes together. */
+	if (!selection->pids.count || (!pid && !is_books_record(event->type)))
 		return true;
 	vec_for_each(chosen, &selection->pids)
 		if (*chosen == pid)
@@ -119,7 +122,7 @@ static int put(struct sink *sink, const struct mt_event *event)
 		return -1;
 	if (applies_to_period(selection, event))
 		return put_within_period(selection, *event);
-	if (event->time > selection->last || !is_chosen(selection, event->pid))
+	if (event->time > selection->last || !is_chosen(selection, event))
 		return 0;
 	if (!selection->has_begun)
 		return put_before_period(selection, event);

@@ -23,6 +23,7 @@ struct symbol {
 struct binary {
 	char *path;
 	char *root; /* where its own file system can be seen; may be NULL */
+	const char *soname; /* may be NULL */
 	struct elf_file file, debug;
 	struct elf_file mini; /* MiniDebugInfo, opened only if there is no other symbol table */
 	VEC(struct segment) code; /* the executable segments */
