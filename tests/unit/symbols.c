@@ -137,7 +137,7 @@ TEST(derived_rules_agree_with_the_compilers)
 /* Past the test that begins glibc's free(), and past the endbr64 of -fcf-protection. */
 TEST_EACH(probes_stand_on_emulated_instructions, 2)
 {
-	struct opened opened = open_binary(run ? "build/workloads/libtoy_malloc.so" : LIBC);
+	struct opened opened = open_binary(run ? "build/workloads/libplain_toy_malloc.so" : LIBC);
 	struct probe_plan plan = {};
 
 	plan_probes(&plan, opened.binary, &opened.table,
