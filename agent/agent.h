@@ -129,7 +129,8 @@ __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, b
 struct mt_rule look_up_rule(__u64 pc);
 void tell_inherited_code(void);
 /* @code begins at @offset in the object's file. */
-typedef void (*code_visitor)(const struct mt_channel_object *object, struct span code, __u64 offset);
+typedef void (*code_visitor)(const struct mt_channel_object *object, struct span code,
+			     __u64 offset);
 /* Visit the code that has been mapped since the last call. Returns false if some may be missed. */
 bool each_new_code(code_visitor visit);
 void forget_code(void);

@@ -149,7 +149,7 @@ static void keep_block(__u64 address)
 static inline enum mt_nesting nesting_of(const struct frame *caller)
 {
 	if (self.inside && (span_holds(self.inside, caller->return_address) ||
-				  library_holds(&ourselves, caller->return_address)))
+			    library_holds(&ourselves, caller->return_address)))
 		return MT_FORWARDED;
 	return MT_NOT_NESTED;
 }
@@ -190,7 +190,8 @@ mt_inline void put_allocation(const struct mt_probe *probe, struct mt_call *call
 	if (mt_unlikely(!self.pid) && !join())
 		return;
 	if (call->awaits_size && block)
-		mt_call_measure(call, strlen((const char *)block) + 1, &self.sampler, channel->sample_bytes);
+		mt_call_measure(call, strlen((const char *)block) + 1, &self.sampler,
+				channel->sample_bytes);
 	event.type = probe->type;
 	event.arg = (union mt_args){};
 	if (!mt_call_end(probe, call, block, record))
@@ -303,30 +304,34 @@ void *forward(const struct entry *entry, const __u64 *args, const struct frame *
 }
 
 /* The first call starts the agent, which is what fills in "next". */
-#define ENTRY(name, ...) \
+#define ENTRY(name, ...)                            \
 	(mt_unlikely(!channel) ? start() : (void)0, \
 	 &(const struct entry){ next.name, &allocator.span, { __VA_ARGS__ } })
 
 /* malloc() and free() have copies of dispatch() that are fitted to their probes. */
 mt_out_of_line void *record_malloc(size_t size, const struct frame *caller)
 {
-	return with_frame(dispatch(ENTRY(malloc, .type = MT_MALLOC, .size_arg = 1), ARGS(size), caller));
+	return with_frame(
+		dispatch(ENTRY(malloc, .type = MT_MALLOC, .size_arg = 1), ARGS(size), caller));
 }
 
 mt_out_of_line void record_free(void *block, const struct frame *caller)
 {
-	dispatch(ENTRY(free, .action = MT_PROBE_RELEASE, .block_arg = 1), ARGS((__u64)block), caller);
+	dispatch(ENTRY(free, .action = MT_PROBE_RELEASE, .block_arg = 1), ARGS((__u64)block),
+		 caller);
 	keep_frame();
 }
 
 mt_out_of_line void *record_calloc(size_t count, size_t size, const struct frame *caller)
 {
-	return with_frame(forward(ENTRY(calloc, .type = MT_CALLOC, .count_arg = 1, .size_arg = 2), ARGS(count, size), caller));
+	return with_frame(forward(ENTRY(calloc, .type = MT_CALLOC, .count_arg = 1, .size_arg = 2),
+				  ARGS(count, size), caller));
 }
 
 mt_out_of_line void *record_realloc(void *block, size_t size, const struct frame *caller)
 {
-	return with_frame(forward(ENTRY(realloc, .type = MT_REALLOC, .block_arg = 1, .size_arg = 2), ARGS((__u64)block, size), caller));
+	return with_frame(forward(ENTRY(realloc, .type = MT_REALLOC, .block_arg = 1, .size_arg = 2),
+				  ARGS((__u64)block, size), caller));
 }
 
 /* The sampler's quick path. Without sampling, its count stays at zero and nothing is skipped. */
@@ -389,12 +394,15 @@ EXPORT void *reallocarray(void *block, size_t count, size_t size)
 
 EXPORT int posix_memalign(void **block, size_t alignment, size_t size)
 {
-	return (int)(long)with_frame(forward(ENTRY(posix_memalign, .type = MT_ALIGNED, .result_arg = 1, .size_arg = 3), ARGS((__u64)block, alignment, size), THIS_FRAME));
+	return (int)(long)with_frame(
+		forward(ENTRY(posix_memalign, .type = MT_ALIGNED, .result_arg = 1, .size_arg = 3),
+			ARGS((__u64)block, alignment, size), THIS_FRAME));
 }
 
 /* The size is the last of their arguments. */
-#define FORWARD_ALIGNED(name, nr_args, ...) \
-	with_frame(forward(ENTRY(name, .type = MT_ALIGNED, .size_arg = (nr_args)), ARGS(__VA_ARGS__), THIS_FRAME))
+#define FORWARD_ALIGNED(name, nr_args, ...)                                        \
+	with_frame(forward(ENTRY(name, .type = MT_ALIGNED, .size_arg = (nr_args)), \
+			   ARGS(__VA_ARGS__), THIS_FRAME))
 
 EXPORT void *aligned_alloc(size_t alignment, size_t size)
 {

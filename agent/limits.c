@@ -53,25 +53,28 @@ static int change_limit(pid_t pid, int resource, const struct rlimit *new, struc
 		return -1;
 	}
 	if (ours && old)
-		*old = (struct rlimit){ lowered(old->rlim_cur, ours), lowered(old->rlim_max, ours) };
+		*old = (struct rlimit){ lowered(old->rlim_cur, ours),
+					lowered(old->rlim_max, ours) };
 	return 0;
 }
 
 /* The structures of the two sets of names are the same. */
-#define DEFINE_LIMIT_CALLS(suffix) \
-	EXPORT int getrlimit##suffix(__rlimit_resource_t resource, struct rlimit##suffix *old) \
-	{ \
-		return change_limit(0, resource, NULL, (void *)old); \
-	} \
-	\
-	EXPORT int setrlimit##suffix(__rlimit_resource_t resource, const struct rlimit##suffix *new) \
-	{ \
-		return change_limit(0, resource, (const void *)new, NULL); \
-	} \
-	\
-	EXPORT int prlimit##suffix(pid_t pid, enum __rlimit_resource resource, const struct rlimit##suffix *new, struct rlimit##suffix *old) \
-	{ \
-		return change_limit(pid, resource, (const void *)new, (void *)old); \
+#define DEFINE_LIMIT_CALLS(suffix)                                                               \
+	EXPORT int getrlimit##suffix(__rlimit_resource_t resource, struct rlimit##suffix *old)   \
+	{                                                                                        \
+		return change_limit(0, resource, NULL, (void *)old);                             \
+	}                                                                                        \
+                                                                                                 \
+	EXPORT int setrlimit##suffix(__rlimit_resource_t resource,                               \
+				     const struct rlimit##suffix *new)                           \
+	{                                                                                        \
+		return change_limit(0, resource, (const void *)new, NULL);                       \
+	}                                                                                        \
+                                                                                                 \
+	EXPORT int prlimit##suffix(pid_t pid, enum __rlimit_resource resource,                   \
+				   const struct rlimit##suffix *new, struct rlimit##suffix *old) \
+	{                                                                                        \
+		return change_limit(pid, resource, (const void *)new, (void *)old);              \
 	}
 
 DEFINE_LIMIT_CALLS()

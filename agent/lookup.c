@@ -174,7 +174,8 @@ Elf64_Sym *find_symbol(const struct library *library, const char *name)
 		end = end_of_chain(library->gnu_hash, i);
 	}
 	for (; i < end; i++) {
-		if (!is_function(library, i) || strcmp(library->names + library->symbols[i].st_name, name) != 0)
+		if (!is_function(library, i) ||
+		    strcmp(library->names + library->symbols[i].st_name, name) != 0)
 			continue;
 		found = &library->symbols[i];
 		if (!library->versions || !(library->versions[i] & VERSION_HIDDEN))

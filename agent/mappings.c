@@ -44,7 +44,8 @@ long map_privately(__u64 hint, size_t size)
 
 	__asm__ volatile("syscall"
 			 : "+a"(result)
-			 : "D"(hint), "S"(size), "d"(PROT_READ | PROT_WRITE), "r"(flags), "r"(fd), "r"(offset)
+			 : "D"(hint), "S"(size), "d"(PROT_READ | PROT_WRITE), "r"(flags), "r"(fd),
+			   "r"(offset)
 			 : "rcx", "r11", "memory");
 	return result;
 }
@@ -110,7 +111,9 @@ static void describe(struct mt_event *event, const struct mapping_call *call)
 		break;
 	case SYS_mremap:
 		event->type = MT_MREMAP;
-		*map = (struct mt_map_call){ .old = arg[0], .old_size = arg[1], .size = arg[2], .flags = (__u32)arg[3] };
+		*map = (struct mt_map_call){
+			.old = arg[0], .old_size = arg[1], .size = arg[2], .flags = (__u32)arg[3]
+		};
 		break;
 	default:
 		event->type = MT_BRK;
@@ -121,7 +124,8 @@ static void describe(struct mt_event *event, const struct mapping_call *call)
 /* Another thread may be given the range, and record that, before this call returns. */
 mt_out_of_line void announce_unmapping(const struct mapping_call *call)
 {
-	struct mt_event event = { MT_UNMAPPING, .arg.map = { .address = call->arg[0], .size = call->arg[1] } };
+	struct mt_event event = { MT_UNMAPPING,
+				  .arg.map = { .address = call->arg[0], .size = call->arg[1] } };
 
 	emit(&event, NULL, MT_LOSS_OTHER);
 }
@@ -181,13 +185,15 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 }
 
 /* Under other names in C, since the headers declare these with their own types. */
-#define DEFINE_WRAPPER(name, next_name, number) \
-	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name); \
-	long wrap_##name(long a, long b, long c, long d, long e, long f) \
-	{ \
-		if (!is_recorded()) \
-			return NEXT(next_name)(a, b, c, d, e, f); \
-		return (long)with_frame((void *)record(&(struct mapping_call){ number, NEXT(next_name), { a, b, c, d, e, f } }, THIS_FRAME)); \
+#define DEFINE_WRAPPER(name, next_name, number)                                                  \
+	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name);              \
+	long wrap_##name(long a, long b, long c, long d, long e, long f)                         \
+	{                                                                                        \
+		if (!is_recorded())                                                              \
+			return NEXT(next_name)(a, b, c, d, e, f);                                \
+		return (long)with_frame((void *)record(                                          \
+			&(struct mapping_call){ number, NEXT(next_name), { a, b, c, d, e, f } }, \
+			THIS_FRAME));                                                            \
 	}
 
 DEFINE_WRAPPER(mmap, mmap, SYS_mmap)
@@ -213,5 +219,6 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 	(void)NEXT(syscall);
 	if (!maps_memory(number) || !is_recorded())
 		return next.syscall(number, a, b, c, d, e, f);
-	return (long)with_frame((void *)record(&(struct mapping_call){ number, NULL, { a, b, c, d, e, f } }, THIS_FRAME));
+	return (long)with_frame((void *)record(
+		&(struct mapping_call){ number, NULL, { a, b, c, d, e, f } }, THIS_FRAME));
 }

@@ -43,13 +43,15 @@ static bool read_line(struct line_reader *reader)
 	return true;
 }
 
-static bool read_mappings(struct line_reader *reader, bool (*visit)(const struct mt_maps_line *line, void *context), void *context)
+static bool read_mappings(struct line_reader *reader,
+			  bool (*visit)(const struct mt_maps_line *line, void *context),
+			  void *context)
 {
 	struct mt_maps_line line;
 
 	/* /proc/self has no mappings once the first thread has exited. */
 	reader->fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
-				O_RDONLY | O_CLOEXEC, 0);
+				 O_RDONLY | O_CLOEXEC, 0);
 	if (reader->fd < 0)
 		return false;
 	reader->next = 0;

@@ -75,7 +75,8 @@ static bool build(struct trampoline *trampoline, const struct mt_patch *patch, c
 	memcpy(trampoline->jump_to_stub, jump_to_stub, sizeof(jump_to_stub));
 	memcpy(trampoline->code, displaced->code, displaced->code_bytes);
 	for (i = 0; i < displaced->nr_fixups; i++)
-		if (!add_to_distance(trampoline->code + displaced->fixups[i], function - trampoline->code))
+		if (!add_to_distance(trampoline->code + displaced->fixups[i],
+				     function - trampoline->code))
 			return false;
 	trampoline->stub = stub_create(&(struct entry){ trampoline->code, code, patch->probe });
 	return trampoline->stub;
@@ -180,7 +181,8 @@ static void patch_object(const struct mt_channel_object *object, struct span cod
 		return;
 	if (gave_up || object->lacks_patches || !apply(&target)) {
 		gave_up = true;
-		tell_gap("a process has an allocator of its own that the preload engine could not get in front of; use --engine uprobe");
+		tell_gap(
+			"a process has an allocator of its own that the preload engine could not get in front of; use --engine uprobe");
 	}
 }
 

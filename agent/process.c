@@ -212,7 +212,9 @@ static void on_fork(void)
  * This also comes before the C library registers the running of destructors, so
  * finish() comes after them. musl lacks both functions, so neither is linked.
  */
-static __attribute__((constructor)) void construct(int argc __attribute__((unused)), char **argv __attribute__((unused)), char **environment)
+static __attribute__((constructor)) void construct(int argc __attribute__((unused)),
+						   char **argv __attribute__((unused)),
+						   char **environment)
 {
 	int (*at_exit)(void (*)(int, void *), void *) = find_next("on_exit", NULL);
 	int (*at_fork)(void *, void *, void (*)(void), void *) =

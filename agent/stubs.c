@@ -59,7 +59,8 @@ __asm__(".text\n"
 	".size allocator_stubs, . - allocator_stubs\n");
 /* clang-format on */
 
-called_from_assembly void *enter_stub(unsigned int number, const __u64 *args, const struct frame *caller)
+called_from_assembly void *enter_stub(unsigned int number, const __u64 *args,
+				      const struct frame *caller)
 {
 	const struct entry *entry = &entries[number];
 
@@ -69,7 +70,8 @@ called_from_assembly void *enter_stub(unsigned int number, const __u64 *args, co
 }
 
 /* An exception that nothing catches is only searched for, and never unwound. */
-called_from_assembly _Unwind_Reason_Code leave_stub(int version __attribute__((unused)), _Unwind_Action actions)
+called_from_assembly _Unwind_Reason_Code leave_stub(int version __attribute__((unused)),
+						    _Unwind_Action actions)
 {
 	if (actions & _UA_SEARCH_PHASE)
 		heap_throws();

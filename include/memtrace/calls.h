@@ -131,7 +131,8 @@ mt_inline bool mt_call_end(const struct mt_probe *probe, const struct mt_call *c
 	record->old = call->old;
 	record->heap = call->heap;
 	/* To leave a block as it is, when it cannot grow where it lies, is no failure. */
-	record->nested = call->nested || (failed && probe->flags & (MT_PROBE_IN_PLACE | MT_PROBE_NEVER_MOVES));
+	record->nested = call->nested ||
+			 (failed && probe->flags & (MT_PROBE_IN_PLACE | MT_PROBE_NEVER_MOVES));
 	return record->address || record->old || (failed && !record->nested);
 }
 

@@ -122,7 +122,8 @@ enum mt_probe_action {
 #define MT_PROBE_LEAF (1U << 1) /* it forwards to no other probed function */
 #define MT_PROBE_IN_PLACE (1U << 2) /* it never moves the block, and returns its new size */
 #define MT_PROBE_STRING (1U << 3) /* it returns a string, and so takes no size */
-#define MT_PROBE_NEVER_MOVES (1U << 4) /* it returns the block, or NULL where that would have to move */
+#define MT_PROBE_NEVER_MOVES \
+	(1U << 4) /* it returns the block, or NULL where that would have to move */
 #define MT_PROBE_FLAGS ((MT_PROBE_NEVER_MOVES << 1) - 1)
 
 #define MT_MAX_PROBE_ARG 6

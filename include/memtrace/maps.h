@@ -58,7 +58,8 @@ static inline bool mt_parse_maps_line(const char *text, struct mt_maps_line *lin
 	if (!mt_take_number(&text, 16, '-', &line->start) ||
 	    !mt_take_number(&text, 16, ' ', &line->end) || !mt_take_permissions(&text, line) ||
 	    !mt_take_number(&text, 16, ' ', &line->offset) ||
-	    !mt_take_number(&text, 16, ':', &line->major) || !mt_take_number(&text, 16, ' ', &line->minor) ||
+	    !mt_take_number(&text, 16, ':', &line->major) ||
+	    !mt_take_number(&text, 16, ' ', &line->minor) ||
 	    !mt_take_number(&text, 10, ' ', &line->inode))
 		return false;
 	line->path = text + strspn(text, " ");

@@ -21,10 +21,14 @@ static const struct mt_prefix {
 	const char *text;
 	enum mt_family family;
 } mt_prefixes[] = {
-	{ "__libc_", MT_FAMILY_LIBC },	{ "je_", MT_FAMILY_JE },
-	{ "_rjem_", MT_FAMILY_JE },	{ "tc_", MT_FAMILY_TC },
-	{ "mi_", MT_FAMILY_MI },	{ "scalable_", MT_FAMILY_TBB },
-	{ "__TBB_malloc_safer_", MT_FAMILY_TBB },	{ "", MT_FAMILY_PLAIN },
+	{ "__libc_", MT_FAMILY_LIBC },
+	{ "je_", MT_FAMILY_JE },
+	{ "_rjem_", MT_FAMILY_JE },
+	{ "tc_", MT_FAMILY_TC },
+	{ "mi_", MT_FAMILY_MI },
+	{ "scalable_", MT_FAMILY_TBB },
+	{ "__TBB_malloc_safer_", MT_FAMILY_TBB },
+	{ "", MT_FAMILY_PLAIN },
 };
 
 struct mt_signature {
@@ -160,9 +164,7 @@ static inline const struct mt_signature *mt_find_signature(const struct mt_signa
 static inline const struct mt_signature *mt_operator_signature(const char *mangled)
 {
 	static const struct mt_signature plain_new = { .size = 1, MT_MAY_THROW };
-	static const struct mt_signature aligned_new = { .size = 1,
-							 .aligned = true,
-							 MT_MAY_THROW };
+	static const struct mt_signature aligned_new = { .size = 1, .aligned = true, MT_MAY_THROW };
 	static const struct mt_signature any_delete = { .block = 1 };
 	const struct mt_signature *signature;
 
@@ -210,7 +212,8 @@ static inline struct mt_probe mt_probe_of(const struct mt_signature *signature, 
 	};
 
 	if (signature->changes_heap)
-		return (struct mt_probe){ .action = MT_PROBE_HEAP, .type = signature->changes_heap };
+		return (struct mt_probe){ .action = MT_PROBE_HEAP,
+					  .type = signature->changes_heap };
 	if (signature->zeroed)
 		probe.type = MT_CALLOC;
 	if (signature->aligned)

@@ -136,7 +136,8 @@ static bool is_valid(const struct mt_probe *spec, const struct mt_object *object
 	case MT_PROBE_RELEASE:
 		return spec->block_arg;
 	case MT_PROBE_HEAP:
-		return spec->type >= MT_HEAP_DESTROY && spec->type <= MT_HEAP_DEFAULT && spec->heap_arg;
+		return spec->type >= MT_HEAP_DESTROY && spec->type <= MT_HEAP_DEFAULT &&
+		       spec->heap_arg;
 	default:
 		return spec->action < MT_NR_PROBE_ACTIONS;
 	}

@@ -264,7 +264,8 @@ static void tell_of_possible_throw(struct mt_tracer *tracer, const struct mt_pen
 	struct mt_cursor cursor = arch_cursor(regs);
 	struct mt_event event;
 
-	if (has_return_probe(&outer->probe) || outer->probe.pool || inner->call.size >= outer->call.size)
+	if (has_return_probe(&outer->probe) || outer->probe.pool ||
+	    inner->call.size >= outer->call.size)
 		return;
 	mt_event_init(&event, MT_MALLOC, tracer, current);
 	event.arg.heap.size = outer->call.size;
@@ -401,8 +402,8 @@ bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread
  * Release functions have no return probes. The last one is still running, and
  * has passed its block on to this one, if its return address is still in place.
  */
-static enum mt_nesting nesting_of_release(struct mt_last_release *last,
-					  const struct entry *entry, u64 address)
+static enum mt_nesting nesting_of_release(struct mt_last_release *last, const struct entry *entry,
+					  u64 address)
 {
 	bool is_new_call = last->file_offset == entry->probe->file_offset && !last->will_repeat;
 	u64 word;

@@ -237,7 +237,8 @@ bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread
 			      struct pt_regs *regs);
 void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
 		   struct pt_regs *regs);
-void mt_on_heap_change(struct mt_tracer *tracer, const struct mt_probe *probe, struct pt_regs *regs);
+void mt_on_heap_change(struct mt_tracer *tracer, const struct mt_probe *probe,
+		       struct pt_regs *regs);
 
 /* probes.c */
 struct mt_uprobe {

@@ -74,7 +74,8 @@ TEST_EACH(a_call_makes_its_record, ARRAY_SIZE(calls))
 	struct mt_heap_call record = {};
 	bool is_written = mt_call_end(&probe, &call, block, &record);
 
-	expect_equal(is_written, calls[run].record.address || calls[run].record.size || calls[run].record.old);
+	expect_equal(is_written,
+		     calls[run].record.address || calls[run].record.size || calls[run].record.old);
 	if (!is_written)
 		return;
 	expect_equal(record.address, calls[run].record.address);

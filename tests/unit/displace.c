@@ -68,7 +68,8 @@ TEST_EACH(a_displaced_entry_does_the_same, ARRAY_SIZE(movable))
 	memcpy(page, movable[run].bytes, movable[run].size);
 	for_zero = call(page, 0);
 	for_nine = call(page, 9);
-	expect(displace_entry((struct machine_code){ 0x1000, page, movable[run].size }, &displaced));
+	expect(displace_entry((struct machine_code){ 0x1000, page, movable[run].size },
+			      &displaced));
 	place_copy(page, &displaced);
 	/* Breakpoints, so that the copy cannot lean on the bytes that the jump takes. */
 	memset(page, 0xcc, MT_JUMP_BYTES);

@@ -74,7 +74,8 @@ static SITE void site_lazy(void)
 static SITE void site_sparse(void)
 {
 	const long size = 1024 * GIB;
-	char *area = mmap(NULL, size, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
+	char *area =
+		mmap(NULL, size, READ_WRITE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 
 	CHECK(area != MAP_FAILED);
 	madvise(area, size, MADV_NOHUGEPAGE);

@@ -99,8 +99,8 @@ static bool only_forwards_release(const struct planner *planner, const struct en
 /* The C++ library's operator new, linked statically, is seen through the malloc that it calls. */
 static bool is_new_over_malloc(const struct planner *planner, const struct entry *entry)
 {
-	return !planner->entries.is_known_allocator && starts_with(entry->name, OPERATOR_NEW_PREFIX) &&
-	       calls_allocator(planner, entry);
+	return !planner->entries.is_known_allocator &&
+	       starts_with(entry->name, OPERATOR_NEW_PREFIX) && calls_allocator(planner, entry);
 }
 
 static bool needs_probe(const struct planner *planner, const struct entry *entry)
@@ -278,11 +278,13 @@ static bool may_yield(const struct planner *planner, const struct entry *entry)
 	const struct entries *entries = &planner->entries;
 	bool calls_out = entry->summary.has_computed_call;
 
-	if (entries->is_known_allocator || entries->is_libc || entry->probe.pool || !acquires(entry))
+	if (entries->is_known_allocator || entries->is_libc || entry->probe.pool ||
+	    !acquires(entry))
 		return false;
 	vec_for_each(transfer, &entry->summary.transfers)
 		calls_out |= transfer->is_call;
-	return calls_out && !entry->summary.has_computed_jump && entry->summary.start == entry->address;
+	return calls_out && !entry->summary.has_computed_jump &&
+	       entry->summary.start == entry->address;
 }
 
 static void plan_entry(struct planner *planner, struct entry *entry)

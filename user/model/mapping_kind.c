@@ -5,7 +5,8 @@
 /* As in __GI___libc_malloc and _rjem_malloc. */
 static const char *skip_allocator_prefixes(const char *function)
 {
-	static const char *const prefixes[] = { "GI_", "libc_", "je_", "rjem_", "tc_", "mi_", "scalable_" };
+	static const char *const prefixes[] = { "GI_", "libc_", "je_",	    "rjem_",
+						"tc_", "mi_",	"scalable_" };
 	size_t i;
 
 	for (i = 0; i < ARRAY_SIZE(prefixes); i++) {
@@ -19,7 +20,7 @@ static const char *skip_allocator_prefixes(const char *function)
 /* jemalloc's and mimalloc's, which may have any prefix. */
 static bool is_allocator_internal(const char *function)
 {
-	static const char *const parts[] = { "mallocx",	     "rallocx",	  "malloc_default",
+	static const char *const parts[] = { "mallocx",		 "rallocx",   "malloc_default",
 					     "malloc_init_hard", "pages_map", "mi_os_alloc",
 					     "mi_malloc_generic" };
 	size_t i;
@@ -32,9 +33,9 @@ static bool is_allocator_internal(const char *function)
 
 static bool is_allocator_function(const char *function)
 {
-	static const char *const names[] = { "malloc",	       "calloc",	  "realloc",
-					     "free",	       "memalign",	  "posix_memalign",
-					     "aligned_alloc",  "valloc",	  "pvalloc",
+	static const char *const names[] = { "malloc",	      "calloc",	  "realloc",
+					     "free",	      "memalign", "posix_memalign",
+					     "aligned_alloc", "valloc",	  "pvalloc",
 					     "sysmalloc" };
 	const char *name = skip_allocator_prefixes(function);
 	size_t i;

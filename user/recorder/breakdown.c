@@ -67,8 +67,9 @@ static stretch_list divide_area(struct scan *scan, const struct area *area)
 						  .start = area->line.start,
 						  .end = static_end,
 						  .is_static = true });
-	list_stretches(scan, &list,
-		       (struct stretch){ .area = area, .start = static_end, .end = area->line.end });
+	list_stretches(
+		scan, &list,
+		(struct stretch){ .area = area, .start = static_end, .end = area->line.end });
 	vec_for_each(stretch, &list) {
 		stretch->is_unread = !scan_can_read(scan, area, stretch->end - stretch->start);
 		if (!stretch->is_unread)
@@ -88,7 +89,8 @@ static struct page_bytes unfound_bytes(const struct area *area, const stretch_li
 	vec_for_each(stretch, list) {
 		const struct page_tally *tally = &stretch->tally;
 
-		unfound.resident = less(unfound.resident, tally->live.resident + tally->rest.resident);
+		unfound.resident =
+			less(unfound.resident, tally->live.resident + tally->rest.resident);
 		unfound.swapped = less(unfound.swapped, tally->live.swapped + tally->rest.swapped);
 	}
 	unfound.shared = min(unfound.resident, area->shared);
@@ -274,7 +276,8 @@ static void book_area(struct scan *scan, const struct area *area)
 	}
 	if (area_hugetlb(area) && area->line.shared) {
 		book_shared(scan, area, MT_PART_HUGETLB, area_hugetlb(area),
-			    area->private_hugetlb + (area->shared_hugetlb ? hugetlb_share(scan, area) : 0));
+			    area->private_hugetlb +
+				    (area->shared_hugetlb ? hugetlb_share(scan, area) : 0));
 		return;
 	}
 	if (!area->line.shared && (area->anonymous || area->swap || area_hugetlb(area)))

@@ -88,7 +88,8 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 mt_inline bool follow_heap_call(struct dispatcher *dispatcher, struct mt_event *event)
 {
 	if (unlikely(mt_call_failed(&event->arg.heap))) {
-		put_failed_allocation(&dispatcher->poller.stream, &dispatcher->capture->stacks, event);
+		put_failed_allocation(&dispatcher->poller.stream, &dispatcher->capture->stacks,
+				      event);
 		return false;
 	}
 	if (!heaps_follow(&dispatcher->heaps, event))

@@ -83,7 +83,8 @@ void put_failed_mapping(const struct stream *stream, const struct mt_event *call
 {
 	const struct model *model = stream->model;
 	const struct mt_map_call *map = &call->arg.map;
-	bool is_allocators = model->catalog.stacks.at[map->stack].mapping_kind == MAPPED_BY_ALLOCATOR;
+	bool is_allocators = model->catalog.stacks.at[map->stack].mapping_kind ==
+			     MAPPED_BY_ALLOCATOR;
 
 	if (map->error != ENOMEM || !map->size || call->type == MT_MUNMAP || is_a_try(call))
 		return;

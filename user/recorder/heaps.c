@@ -56,7 +56,8 @@ bool heaps_follow_slowly(struct heaps *heaps, struct mt_event *event)
 	/* A block that is resized where it lies stays in its heap. */
 	if (call->pool || call->address == call->old)
 		return true;
-	process = heap ? heaps_of(heaps, event->pid) : map_get_pointer(&heaps->processes, event->pid);
+	process = heap ? heaps_of(heaps, event->pid) :
+			 map_get_pointer(&heaps->processes, event->pid);
 	if (!process)
 		return true;
 	remove_block(process, call->old);
@@ -93,9 +94,11 @@ static void end_heap(struct process_heaps *process, const struct mt_event *end, 
 }
 
 /* A heap is itself a block, which some versions of mimalloc free with no call to see. */
-static void free_descriptor(struct process_heaps *process, const struct mt_event *end, const struct stream *stream)
+static void free_descriptor(struct process_heaps *process, const struct mt_event *end,
+			    const struct stream *stream)
 {
-	struct mt_event release = { MT_FREE, end->pid, end->tid, end->time, .arg.heap.address = end->arg.heap.heap };
+	struct mt_event release = { MT_FREE, end->pid, end->tid, end->time,
+				    .arg.heap.address = end->arg.heap.heap };
 
 	if (!model_knows_block(stream->model, &release))
 		return;

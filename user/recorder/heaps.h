@@ -18,7 +18,8 @@ bool heaps_follow_slowly(struct heaps *heaps, struct mt_event *call);
 /* For every heap call. It takes the heap out of @call. Returns whether that goes on. */
 static inline bool heaps_follow(struct heaps *heaps, struct mt_event *call)
 {
-	return likely(!call->arg.heap.heap && !heaps->processes.count) || heaps_follow_slowly(heaps, call);
+	return likely(!call->arg.heap.heap && !heaps->processes.count) ||
+	       heaps_follow_slowly(heaps, call);
 }
 
 /* For an event that changes_heap() is true of. The frees go to @stream. */

@@ -14,13 +14,15 @@
 /* These two return NULL unless there is such an area that touches @area. */
 static const struct area *area_below(const struct scan *scan, const struct area *area)
 {
-	return area > scan->areas.list.at && area[-1].line.end == area->line.start ? area - 1 : NULL;
+	return area > scan->areas.list.at && area[-1].line.end == area->line.start ? area - 1 :
+										     NULL;
 }
 
 static const struct area *area_above(const struct scan *scan, const struct area *area)
 {
-	return area + 1 < areas_end(&scan->areas) && area[1].line.start == area->line.end ? area + 1 :
-											    NULL;
+	return area + 1 < areas_end(&scan->areas) && area[1].line.start == area->line.end ?
+		       area + 1 :
+		       NULL;
 }
 
 static bool is_reserved(const struct area *area)
@@ -130,7 +132,8 @@ static bool is_above_guard(const struct scan *scan, const struct stretch *stretc
 /* Blocks with mappings of their own leave only the ends of their pages over. */
 static bool is_mostly_blocks(const struct page_tally *tally)
 {
-	return tally->live.resident + tally->live.swapped > tally->rest.resident + tally->rest.swapped;
+	return tally->live.resident + tally->live.swapped >
+	       tally->rest.resident + tally->rest.swapped;
 }
 
 static enum mt_part part_of_unrecorded(const struct scan *scan, const struct stretch *stretch)
@@ -161,7 +164,8 @@ static bool is_traced_allocators(const struct scan *scan, const struct range *ma
 	if (!scan->residency->knows_blocks || !stack->nr_frames)
 		return true;
 	for (i = 0; i < stack->nr_frames; i++) {
-		const struct location *frame = &catalog->locations.at[stack_frames(catalog, stack)[i]];
+		const struct location *frame =
+			&catalog->locations.at[stack_frames(catalog, stack)[i]];
 
 		if ((!i || frame->mapping_kind == MAPPED_BY_ALLOCATOR) &&
 		    has_traced_allocator(scan, frame->object))

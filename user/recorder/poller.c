@@ -51,7 +51,8 @@ static bool has_outgrown_books(const struct process *process)
 {
 	u64 scanned = books_in_use(&process->books);
 
-	return rss_and_swap(&process->rss) > scanned + max(OUTGROWN_BYTES, scanned / OUTGROWN_DIVISOR);
+	return rss_and_swap(&process->rss) >
+	       scanned + max(OUTGROWN_BYTES, scanned / OUTGROWN_DIVISOR);
 }
 
 static void look_at(struct poller *poller, const struct process *process, enum look look)

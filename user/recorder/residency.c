@@ -65,9 +65,9 @@ static void put_items(const struct scan *scan, enum mt_type type, const void *it
 
 		event.arg.resident.continued = done > 0;
 		if (count)
-			event.text[MT_TEXT_SITES] = (struct mt_text){
-				(const u8 *)items + done * item_size, count * item_size
-			};
+			event.text[MT_TEXT_SITES] =
+				(struct mt_text){ (const u8 *)items + done * item_size,
+						  count * item_size };
 		sink_put(scan->stream->sink, &event);
 		done += count;
 	} while (done < total);
@@ -83,8 +83,9 @@ static void put_sites(const struct scan *scan)
 		const struct site_key *key = &scan->stream->model->sites.at[site->index].key;
 
 		if (site->touched)
-			vec_push(&resident, (struct resident_site){ key->tid, key->stack, site->touched,
-								    site->idle, site->pinned });
+			vec_push(&resident,
+				 (struct resident_site){ key->tid, key->stack, site->touched,
+							 site->idle, site->pinned });
 		if (site->swapped || site->touched_mapped)
 			vec_push(&paged, (struct paged_site){ key->tid, key->stack, site->swapped,
 							      site->touched_mapped });
@@ -178,7 +179,9 @@ static void put_results(struct scan *scan, const struct scan_request *request)
 void put_residency(const struct stream *stream, struct residency *residency,
 		   const struct scan_request *request)
 {
-	struct scan scan = { .stream = stream, .residency = residency, .process = request->process };
+	struct scan scan = { .stream = stream,
+			     .residency = residency,
+			     .process = request->process };
 
 	if (!scan_begin(&scan, request->tid, &request->history->pages))
 		return;

@@ -45,10 +45,11 @@ static const struct {
 static const struct {
 	const char *name, *file, *function;
 } runtimes[] = {
-	{ "the JVM", "libjvm.so" },  { "the JVM", "libj9" },	 { "V8", "libnode.so", "v8::" },
-	{ "V8", "node" },	     { "Go", NULL, "runtime." }, { ".NET", "libcoreclr.so" },
-	{ "Ruby", "libruby" },	     { "Erlang", "beam." },	 { "Julia", "libjulia" },
-	{ "Boehm's GC", "libgc.so" },
+	{ "the JVM", "libjvm.so" },	{ "the JVM", "libj9" },
+	{ "V8", "libnode.so", "v8::" }, { "V8", "node" },
+	{ "Go", NULL, "runtime." },	{ ".NET", "libcoreclr.so" },
+	{ "Ruby", "libruby" },		{ "Erlang", "beam." },
+	{ "Julia", "libjulia" },	{ "Boehm's GC", "libgc.so" },
 };
 
 static const struct code_object *code_object_of(const struct scan *scan, u32 id)
@@ -115,7 +116,8 @@ static mapper_list list_mappers(const struct scan *scan)
 		if (!site->anonymous || !stack->nr_frames)
 			continue;
 		location = stack_frames(catalog, stack)[0];
-		mapper = vec_reach(&mappers, intern(&locations, &location, sizeof(location), NULL) - 1);
+		mapper = vec_reach(&mappers,
+				   intern(&locations, &location, sizeof(location), NULL) - 1);
 		mapper->location = &catalog->locations.at[location];
 		if (site->anonymous > mapper->stack_bytes) {
 			mapper->stack = id;
@@ -134,7 +136,8 @@ static mapper_list list_mappers(const struct scan *scan)
 
 static bool is_notable(const struct scan *scan, u64 bytes)
 {
-	return bytes >= max(NOTABLE_BYTES, SURE_SAMPLES * scan->stream->model->recording.sample_bytes);
+	return bytes >=
+	       max(NOTABLE_BYTES, SURE_SAMPLES * scan->stream->model->recording.sample_bytes);
 }
 
 static bool is_large_share(const struct scan *scan, u64 bytes)

@@ -13,7 +13,8 @@ static volatile int has_cache;
 
 static SITE void *take(size_t size)
 {
-	return arena + __atomic_fetch_add(&used, (size / ALIGNMENT + 1) * ALIGNMENT, __ATOMIC_RELAXED);
+	return arena +
+	       __atomic_fetch_add(&used, (size / ALIGNMENT + 1) * ALIGNMENT, __ATOMIC_RELAXED);
 }
 
 static void *(*choose_malloc(void))(size_t)

@@ -24,7 +24,8 @@ static void put_bytes(struct copy *copy, const u8 *bytes, size_t size)
 static void put_distance(struct copy *copy, u64 target, size_t bytes_after)
 {
 	struct mt_displaced *displaced = copy->displaced;
-	s32 distance = (s32)(target - copy->address - displaced->code_bytes - sizeof(s32) - bytes_after);
+	s32 distance =
+		(s32)(target - copy->address - displaced->code_bytes - sizeof(s32) - bytes_after);
 
 	if (displaced->nr_fixups == MT_MAX_FIXUPS)
 		copy->has_failed = true;
@@ -107,7 +108,8 @@ static void put_call(struct copy *copy, const struct decoder *decoder)
 
 static void put_instruction(struct copy *copy, const struct decoder *decoder)
 {
-	bool branches = is_in_group(decoder, CS_GRP_JUMP) || is_in_group(decoder, CS_GRP_BRANCH_RELATIVE);
+	bool branches = is_in_group(decoder, CS_GRP_JUMP) ||
+			is_in_group(decoder, CS_GRP_BRANCH_RELATIVE);
 
 	if (is_in_group(decoder, CS_GRP_CALL))
 		put_call(copy, decoder);
@@ -137,7 +139,8 @@ bool displace_entry(struct machine_code code, struct mt_displaced *displaced)
 		else if (!has_left)
 			put_instruction(&copy, &decoder);
 		if (!copy.has_failed)
-			has_left |= decoder.instruction->id == X86_INS_JMP || is_in_group(&decoder, CS_GRP_RET);
+			has_left |= decoder.instruction->id == X86_INS_JMP ||
+				    is_in_group(&decoder, CS_GRP_RET);
 	}
 	if (!has_left)
 		put_jump(&copy, decoder.address);

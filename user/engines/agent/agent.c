@@ -49,8 +49,7 @@ static struct engine *agent_create(const struct engine_settings *settings)
 	agent->engine.settings = settings;
 	if (device_is_usable(settings->device))
 		add_module(agent);
-	if (channel_create(&agent->channel, settings) ||
-	    library_preload(settings->user != NULL))
+	if (channel_create(&agent->channel, settings) || library_preload(settings->user != NULL))
 		return NULL;
 	return &agent->engine;
 }
@@ -85,7 +84,10 @@ static int agent_start(struct engine *engine, u32 command_pid)
 
 	execs_expect(&agent->execs, command_pid, engine->settings->command[0], *engine->now);
 	if (agent->channel.is_within_limit)
-		engine_notice(engine, false, "the preload engine takes %s of the address space that ulimit -v allows, so allocations fail earlier; set the limit within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'", size_text(engine->address_space).text);
+		engine_notice(
+			engine, false,
+			"the preload engine takes %s of the address space that ulimit -v allows, so allocations fail earlier; set the limit within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'",
+			size_text(engine->address_space).text);
 	if (!module)
 		return 0;
 	module->notices = engine->notices;

@@ -52,7 +52,8 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 
 	channel->ring_bytes = settings->ring_bytes ?: DEFAULT_RING_BYTES;
 	size = mt_channel_bytes(channel->ring_bytes);
-	channel->address_space = size + (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
+	channel->address_space = size +
+				 (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
 	channel->is_within_limit = !raise_address_limit(channel->address_space);
 	channel->id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
 	if (channel->id < 0)
@@ -63,7 +64,9 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 	/* Linux lets processes attach to a removed segment for as long as any is attached. */
 	shmctl(channel->id, IPC_RMID, NULL);
 	if (channel->shared == SHMAT_FAILED)
-		return fail("cannot map %s of shared memory, most of it never used: %s; set ulimit -v within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'", size_text(size).text, strerror(errno));
+		return fail(
+			"cannot map %s of shared memory, most of it never used: %s; set ulimit -v within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'",
+			size_text(size).text, strerror(errno));
 	/* The reader's other children would count as writers. */
 	madvise(channel->shared, size, MADV_DONTFORK);
 

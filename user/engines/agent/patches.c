@@ -10,7 +10,8 @@ static void note_way_in(void *context, u64 target)
 
 	vec_for_each(entry, &entries->list)
 		if (target > entry->address)
-			entry->summary.first_inner_target = min(entry->summary.first_inner_target, target);
+			entry->summary.first_inner_target =
+				min(entry->summary.first_inner_target, target);
 }
 
 static void find_ways_in(struct entries *entries)
@@ -27,7 +28,8 @@ static void find_ways_in(struct entries *entries)
 				note_way_in, entries);
 }
 
-static bool plan_patch(const struct binary *binary, const struct entry *entry, struct mt_patch *patch)
+static bool plan_patch(const struct binary *binary, const struct entry *entry,
+		       struct mt_patch *patch)
 {
 	struct machine_code code = binary_code(binary, entry->address);
 

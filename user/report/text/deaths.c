@@ -112,7 +112,8 @@ static void print_failure(const struct report *report, const struct failure *fai
 	autofree char *size = failure->size > MAX_ADDRESS ?
 				      format("%s bytes", count_text(failure->size).text) :
 				      format("%s", size_text(failure->size).text);
-	autofree char *repeats = format(", in the largest of %s tries", count_text(failure->count).text);
+	autofree char *repeats =
+		format(", in the largest of %s tries", count_text(failure->count).text);
 
 	print_heading(report, "Failed allocation at %s: %s (pid %u) could not %s %s%s",
 		      moment_text(report->model, failure->time).text, failure->name, failure->pid,
@@ -132,7 +133,8 @@ void print_failures(const struct report *report)
 	for (i = 1; i <= shown; i++)
 		print_failure(report, &model->failures.at[count - i]);
 	if (count > shown)
-		fprintf(report->out, "  Allocations failed at %zu earlier sites; --json lists all.\n",
+		fprintf(report->out,
+			"  Allocations failed at %zu earlier sites; --json lists all.\n",
 			count - shown);
 }
 

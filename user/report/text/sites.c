@@ -84,8 +84,10 @@ static void print_list(const struct report *report, const struct site_list *list
 
 void print_direct_mappings(const struct report *report, size_t limit)
 {
-	static const struct site_list list = { "Touched in direct mappings, outside the traced heap",
-					       TOUCHED_MAPPED_SPACE, MAPPED_SPACE, "mapped" };
+	static const struct site_list list = {
+		"Touched in direct mappings, outside the traced heap", TOUCHED_MAPPED_SPACE,
+		MAPPED_SPACE, "mapped"
+	};
 
 	print_top(report, &list, limit);
 }
@@ -112,7 +114,8 @@ static void print_live_sites(const struct report *report)
 {
 	const struct summary *summary = &report->summary;
 	bool has_swap = summary->totals[SWAPPED_SPACE];
-	struct site_list resident = { has_swap ? "Live, and resident or in swap" : "Live and resident",
+	struct site_list resident = { has_swap ? "Live, and resident or in swap" :
+						 "Live and resident",
 				      LIVE_TOUCHED, LIVE_SPACE, "live" };
 	struct site_list live = { live_title(summary), LIVE_SPACE, LIVE_OBJECTS, "blocks" };
 	bool is_sparse = false;
