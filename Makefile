@@ -27,7 +27,7 @@ build/libmemtrace.so: $(wildcard agent/* include/memtrace/*)
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
 		-flto -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \
-		-fasynchronous-unwind-tables -Wl,-z,now,-z,nodelete,-z,initfirst -o $@ $(filter %.c,$^)
+		-fasynchronous-unwind-tables -Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst -o $@ $(filter %.c,$^)
 
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
 	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto $(LDFLAGS) -o $@ $^ $(libraries)

@@ -38,15 +38,22 @@ struct frame {
 #pragma GCC visibility push(hidden)
 
 /* Returns a negative errno, and leaves errno alone. */
-static inline long system_call(long number, long a, long b, long c, long d)
+static inline long long_system_call(long number, long a, long b, long c, long d, long e, long f)
 {
 	register long fourth __asm__("r10") = d;
+	register long fifth __asm__("r8") = e;
+	register long sixth __asm__("r9") = f;
 
 	__asm__ volatile("syscall"
 			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(c), "r"(fourth)
+			 : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
 			 : "rcx", "r11", "memory");
 	return number;
+}
+
+static inline long system_call(long number, long a, long b, long c, long d)
+{
+	return long_system_call(number, a, b, c, d, 0, 0);
 }
 
 static inline __u64 page_of(__u64 address)
@@ -131,8 +138,8 @@ void tell_inherited_code(void);
 /* @code begins at @offset in the object's file. */
 typedef void (*code_visitor)(const struct mt_channel_object *object, struct span code,
 			     __u64 offset);
-/* Visit the code that has been mapped since the last call. Returns false if some may be missed. */
-bool each_new_code(code_visitor visit);
+/* Visit all the code that is mapped from files. Returns false if some may be missed. */
+bool each_code(code_visitor visit);
 void forget_code(void);
 
 /* maps.c */
@@ -158,6 +165,8 @@ struct library {
 	struct relocations data_relocations, plt_relocations;
 };
 
+/* @library needs its base and its span. */
+void read_dynamic_section(struct library *library, const Elf64_Dyn *entry);
 /* Stops when @visit returns true. */
 void each_library(bool (*visit)(const struct library *library, void *context), void *context);
 size_t count_symbols(const struct library *library);
@@ -184,6 +193,9 @@ static inline void *find_once(void **function, const char *name)
 
 /* The function that ours stands in front of, kept in the file's own structure "next". */
 #define NEXT(name) ((__typeof__(next.name))find_once((void **)&next.name, #name))
+
+/* imports.c; find_next() calls it, and comes before any call of the C library. */
+void bind_imports(void);
 
 /* A function of an allocator. */
 struct entry {

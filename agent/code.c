@@ -18,7 +18,6 @@ static struct range {
 	__u64 start, end, offset, inode;
 	struct mt_channel_object *object; /* NULL for generated code */
 	bool is_mapped; /* forget_code()'s mark */
-	bool is_visited; /* by each_new_code() */
 } ranges[MAX_RANGES];
 static unsigned int nr_ranges;
 
@@ -31,6 +30,7 @@ struct mapping {
 /* A scan's state, under the lock. It is too large for a fiber's stack. */
 static struct {
 	struct mapping before, current, after;
+	bool has_missed_some;
 } window;
 
 static bool is_deleted(const char *path)
@@ -170,11 +170,15 @@ static void add_current_range(void)
 	if (is_vdso(origin) || (origin->area.file && !origin->shared))
 		range.object = claim_object(origin);
 	/* A full table starts afresh. What is still mapped is found again when a walk meets it. */
-	if (nr_ranges == MAX_RANGES)
+	if (nr_ranges == MAX_RANGES) {
 		nr_ranges = 0;
+		window.has_missed_some = true;
+	}
 	ranges[nr_ranges] = range;
 	if (tell_range(&range))
 		store(nr_ranges, nr_ranges + 1);
+	else
+		window.has_missed_some = true;
 }
 
 /* A mapping is dealt with once the next is known. Adjoining anonymous code counts as one. */
@@ -251,38 +255,41 @@ static bool is_ready(const struct range *range)
 	return !range->object || load(range->object->ready);
 }
 
-static bool scan_finds_all_ready(void)
+/* Returns false if some code may be missing. */
+static bool list_code(bool *all_ready)
 {
-	bool all_ready;
+	bool is_whole;
 	unsigned int i;
 
+	/* A dlopen() that fails unmaps what it had mapped. */
+	forget_code();
 	if (!lock())
 		return false;
-	all_ready = scan();
+	is_whole = scan() && !window.has_missed_some;
 	for (i = 0; i < nr_ranges; i++)
-		all_ready &= is_ready(&ranges[i]);
+		*all_ready &= is_ready(&ranges[i]);
 	unlock();
-	return all_ready;
+	return is_whole;
 }
 
 /* The lock is not held while the reader is awaited, since other threads' walks need it. */
-bool each_new_code(code_visitor visit)
+bool each_code(code_visitor visit)
 {
+	bool all_ready = true;
+	bool saw_all = list_code(&all_ready);
 	struct range *range;
-	bool saw_all = true;
 
-	if (!scan_finds_all_ready())
+	if (!all_ready)
 		hold(MT_HOLD_CODE);
 	if (!lock()) {
 		count_loss(MT_LOSS_HOLD);
 		return false;
 	}
 	for (range = ranges; range < &ranges[nr_ranges]; range++) {
-		saw_all &= is_ready(range) || range->is_visited;
-		if (range->object && is_ready(range) && !range->is_visited)
+		saw_all &= is_ready(range);
+		if (range->object && is_ready(range))
 			visit(range->object, (struct span){ range->start, range->end },
 			      range->offset);
-		range->is_visited = true;
 	}
 	unlock();
 	return saw_all;

@@ -39,7 +39,8 @@ void heap_start(void)
 	next.valloc = find_next("valloc", NULL);
 	next.pvalloc = find_next("pvalloc", NULL);
 	next.free = find_next("free", NULL);
-	find_next("__libc_start_main", &c_library);
+	/* Other libraries stand in front of most of its functions, but not of this one. */
+	find_next("__errno_location", &c_library);
 	next.malloc = find_next("malloc", &allocator);
 	unsampled_malloc = next.malloc;
 }

@@ -91,6 +91,12 @@ static void read_dynamic_entry(struct library *library, const Elf64_Dyn *entry)
 	}
 }
 
+void read_dynamic_section(struct library *library, const Elf64_Dyn *entry)
+{
+	for (; entry && entry->d_tag != DT_NULL; entry++)
+		read_dynamic_entry(library, entry);
+}
+
 static void describe_library(struct library *library, const struct dl_phdr_info *info)
 {
 	const Elf64_Dyn *entry = NULL;
@@ -112,8 +118,7 @@ static void describe_library(struct library *library, const struct dl_phdr_info 
 			library->span.start = start;
 		library->span.end = start + segment->p_memsz;
 	}
-	for (; entry && entry->d_tag != DT_NULL; entry++)
-		read_dynamic_entry(library, entry);
+	read_dynamic_section(library, entry);
 }
 
 struct visitor {
@@ -146,9 +151,10 @@ bool is_function(const struct library *library, size_t index)
 
 void *function_of(const struct library *library, const Elf64_Sym *symbol)
 {
-	void *(*address)(void) = (void *)(library->base + symbol->st_value);
+	void *address = (void *)(library->base + symbol->st_value);
+	void *(*resolver)(void) = address;
 
-	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? address() : address;
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? resolver() : address;
 }
 
 static size_t chain_for(const struct gnu_hash *table, const char *name)
@@ -158,6 +164,16 @@ static size_t chain_for(const struct gnu_hash *table, const char *name)
 	for (; *name; name++)
 		hash = hash * GNU_HASH_FACTOR + (__u8)*name;
 	return buckets_of(table)[hash % table->nr_buckets];
+}
+
+/* Not strcmp(), since bind_imports() needs this. */
+static bool is_named(const struct library *library, size_t index, const char *name)
+{
+	const char *own = library->names + library->symbols[index].st_name;
+
+	for (; *own && *own == *name; own++)
+		name++;
+	return *own == *name;
 }
 
 /*
@@ -174,8 +190,7 @@ Elf64_Sym *find_symbol(const struct library *library, const char *name)
 		end = end_of_chain(library->gnu_hash, i);
 	}
 	for (; i < end; i++) {
-		if (!is_function(library, i) ||
-		    strcmp(library->names + library->symbols[i].st_name, name) != 0)
+		if (!is_function(library, i) || !is_named(library, i, name))
 			continue;
 		found = &library->symbols[i];
 		if (!library->versions || !(library->versions[i] & VERSION_HIDDEN))
@@ -216,6 +231,7 @@ void *find_next(const char *name, struct library *found_in)
 {
 	struct search search = { .name = name, .found_in = found_in };
 
+	bind_imports();
 	each_library(search_library, &search);
 	return search.address;
 }

@@ -13,7 +13,7 @@
 typedef long (*mapping_function)(long, long, long, long, long, long);
 
 static struct {
-	mapping_function mmap, munmap, mremap, brk, sbrk, shmat, shmdt;
+	mapping_function mmap, mmap64, munmap, mremap, brk, sbrk, shmat, shmdt;
 	long (*syscall)(long number, long, long, long, long, long, long);
 } next;
 
@@ -23,9 +23,18 @@ struct mapping_call {
 	long arg[MT_MAX_PROBE_ARG];
 };
 
+/* musl has only the one name. */
+static mapping_function next_mmap64(void)
+{
+	if (!NEXT(mmap64))
+		next.mmap64 = NEXT(mmap);
+	return next.mmap64;
+}
+
 void mappings_start(void)
 {
 	(void)NEXT(mmap);
+	next_mmap64();
 	(void)NEXT(munmap);
 	(void)NEXT(mremap);
 	(void)NEXT(brk);
@@ -37,17 +46,8 @@ void mappings_start(void)
 
 long map_privately(__u64 hint, size_t size)
 {
-	register long flags __asm__("r10") = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE;
-	register long fd __asm__("r8") = -1;
-	register long offset __asm__("r9") = 0;
-	long result = SYS_mmap;
-
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"(hint), "S"(size), "d"(PROT_READ | PROT_WRITE), "r"(flags), "r"(fd),
-			   "r"(offset)
-			 : "rcx", "r11", "memory");
-	return result;
+	return long_system_call(SYS_mmap, (long)hint, (long)size, PROT_READ | PROT_WRITE,
+				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
 }
 
 static inline bool is_recorded(void)
@@ -185,25 +185,25 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 }
 
 /* Under other names in C, since the headers declare these with their own types. */
-#define DEFINE_WRAPPER(name, next_name, number)                                                  \
+#define DEFINE_WRAPPER(name, function, number)                                                  \
 	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name);              \
 	long wrap_##name(long a, long b, long c, long d, long e, long f)                         \
 	{                                                                                        \
 		if (!is_recorded())                                                              \
-			return NEXT(next_name)(a, b, c, d, e, f);                                \
+			return (function)(a, b, c, d, e, f);                                \
 		return (long)with_frame((void *)record(                                          \
-			&(struct mapping_call){ number, NEXT(next_name), { a, b, c, d, e, f } }, \
+			&(struct mapping_call){ number, function, { a, b, c, d, e, f } }, \
 			THIS_FRAME));                                                            \
 	}
 
-DEFINE_WRAPPER(mmap, mmap, SYS_mmap)
-DEFINE_WRAPPER(mmap64, mmap, SYS_mmap)
-DEFINE_WRAPPER(munmap, munmap, SYS_munmap)
-DEFINE_WRAPPER(mremap, mremap, SYS_mremap)
-DEFINE_WRAPPER(brk, brk, SYS_brk)
-DEFINE_WRAPPER(sbrk, sbrk, SYS_brk)
-DEFINE_WRAPPER(shmat, shmat, SYS_shmat)
-DEFINE_WRAPPER(shmdt, shmdt, SYS_shmdt)
+DEFINE_WRAPPER(mmap, NEXT(mmap), SYS_mmap)
+DEFINE_WRAPPER(mmap64, next_mmap64(), SYS_mmap)
+DEFINE_WRAPPER(munmap, NEXT(munmap), SYS_munmap)
+DEFINE_WRAPPER(mremap, NEXT(mremap), SYS_mremap)
+DEFINE_WRAPPER(brk, NEXT(brk), SYS_brk)
+DEFINE_WRAPPER(sbrk, NEXT(sbrk), SYS_brk)
+DEFINE_WRAPPER(shmat, NEXT(shmat), SYS_shmat)
+DEFINE_WRAPPER(shmdt, NEXT(shmdt), SYS_shmdt)
 
 static bool maps_memory(long number)
 {
@@ -211,11 +211,29 @@ static bool maps_memory(long number)
 	       number == SYS_brk || number == SYS_shmat || number == SYS_shmdt;
 }
 
+/* Other libraries are relocated first, and their IFUNC resolvers run meanwhile. */
+static inline bool is_relocated(void)
+{
+	static const void *volatile own_address = (const void *)&own_address;
+
+	return own_address == &own_address;
+}
+
+/* errno cannot be reached yet. */
+static long call_directly(long number, long a, long b, long c, long d, long e, long f)
+{
+	long result = long_system_call(number, a, b, c, d, e, f);
+
+	return result < 0 ? -1 : result;
+}
+
 EXPORT long wrap_syscall(long number, long, long, long, long, long, long) __asm__("syscall");
 
 /* Any other call must be a jump: after a clone() or a vfork(), this frame could not be returned through. */
 long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 {
+	if (mt_unlikely(!is_relocated()))
+		return call_directly(number, a, b, c, d, e, f);
 	(void)NEXT(syscall);
 	if (!maps_memory(number) || !is_recorded())
 		return next.syscall(number, a, b, c, d, e, f);

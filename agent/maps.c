@@ -95,7 +95,7 @@ static bool take_protection(const struct mt_maps_line *line, void *context)
 int protection_at(__u64 address)
 {
 	struct protection_query query = { .address = address };
-	struct line_reader reader;
+	struct line_reader reader = {};
 
 	read_mappings(&reader, take_protection, &query);
 	return query.protection;

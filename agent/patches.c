@@ -28,6 +28,9 @@ struct trampolines {
 /* Code that was passed over may be running by the next time, and then it is too late. */
 static bool gave_up;
 
+/* jmp *stub(%rip) */
+static const __u8 jump_to_stub[] = { 0xff, 0x25, 2, 0, 0, 0 };
+
 static bool is_within_reach(__u64 address, struct span code)
 {
 	return address + REACH > code.start && address < code.end + REACH;
@@ -65,8 +68,6 @@ static bool add_to_distance(__u8 *field, __s64 change)
 static bool build(struct trampoline *trampoline, const struct mt_patch *patch, const __u8 *function,
 		  const struct span *code)
 {
-	/* jmp *stub(%rip) */
-	static const __u8 jump_to_stub[] = { 0xff, 0x25, 2, 0, 0, 0 };
 	const struct mt_displaced *displaced = &patch->displaced;
 	unsigned int i;
 
@@ -150,12 +151,31 @@ static bool apply(const struct target *target)
 	return true;
 }
 
+/* A function may begin with a jump of its own. */
 bool is_patched(const void *function)
 {
-	return *(const __u8 *)function == OP_JMP_NEAR;
+	const __u8 *code = function;
+	const struct trampoline *trampoline;
+	__s32 distance;
+
+	if (*code != OP_JMP_NEAR)
+		return false;
+	memcpy(&distance, code + 1, sizeof(distance));
+	trampoline = (const void *)(code + MT_JUMP_BYTES + distance);
+	return !memcmp(trampoline->jump_to_stub, jump_to_stub, sizeof(jump_to_stub)) &&
+	       library_holds(&ourselves, (__u64)trampoline->stub);
 }
 
-/* Code is visited again after each dlclose(). */
+/* A displaced call pushes a return address that it would not have. Without one, this is a nop. */
+static bool has_shadow_stack(void)
+{
+	__u64 pointer = 0;
+
+	__asm__ volatile("rdsspq %0" : "+r"(pointer));
+	return pointer;
+}
+
+/* All code is visited each time, since a file may have been mapped anew at the same place. */
 static bool needs_patches(const struct target *target)
 {
 	unsigned int i;
@@ -169,6 +189,17 @@ static bool needs_patches(const struct target *target)
 	return false;
 }
 
+static void give_up(void)
+{
+	static bool has_told;
+
+	if (!has_told)
+		tell_gap(
+			"a process has an allocator of its own that the preload engine could not get in front of; use --engine uprobe");
+	has_told = true;
+	gave_up = true;
+}
+
 static void patch_object(const struct mt_channel_object *object, struct span code, __u64 offset)
 {
 	unsigned int first = object->first_patch;
@@ -179,21 +210,18 @@ static void patch_object(const struct mt_channel_object *object, struct span cod
 		return;
 	if (!object->lacks_patches && !needs_patches(&target))
 		return;
-	if (gave_up || object->lacks_patches || !apply(&target)) {
-		gave_up = true;
-		tell_gap(
-			"a process has an allocator of its own that the preload engine could not get in front of; use --engine uprobe");
-	}
+	if (gave_up || object->lacks_patches || has_shadow_stack() || !apply(&target))
+		give_up();
 }
 
 void patch_new_code(void)
 {
-	if (!each_new_code(patch_object))
+	if (!each_code(patch_object))
 		gave_up = true;
 }
 
 void look_for_unpatched_code(void)
 {
 	gave_up = true;
-	each_new_code(patch_object);
+	each_code(patch_object);
 }

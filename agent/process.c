@@ -159,6 +159,8 @@ void start(void)
 	if (started || !environ)
 		return;
 	started = true;
+	execs_start();
+	mappings_start();
 	process = &page;
 	if (!system_call(SYS_madvise, (long)process, PAGE_BYTES, MADV_WIPEONFORK, 0))
 		channel = connect_to_reader();
@@ -210,21 +212,22 @@ static void on_fork(void)
  * constructors call. So glibc has yet to set environ, and gives the environment here.
  *
  * This also comes before the C library registers the running of destructors, so
- * finish() comes after them. musl lacks both functions, so neither is linked.
+ * finish() comes after them. musl lacks both functions, so neither is linked, and gives
+ * a constructor no arguments.
  */
 static __attribute__((constructor)) void construct(int argc __attribute__((unused)),
 						   char **argv __attribute__((unused)),
 						   char **environment)
 {
-	int (*at_exit)(void (*)(int, void *), void *) = find_next("on_exit", NULL);
-	int (*at_fork)(void *, void *, void (*)(void), void *) =
-		find_next("__register_atfork", NULL);
+	int (*at_fork)(void *, void *, void (*)(void), void *);
+	int (*at_exit)(void (*)(int, void *), void *);
 
-	if (!environ)
+	heap_start();
+	at_exit = find_in(&c_library, "on_exit");
+	at_fork = find_in(&c_library, "__register_atfork");
+	if (!environ && at_fork)
 		environ = environment;
 	start();
-	execs_start();
-	mappings_start();
 	if (channel && at_exit)
 		at_exit(finish_at_exit, NULL);
 	if (channel && at_fork)

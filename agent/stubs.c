@@ -8,7 +8,7 @@
 #define STUB_BYTES 16
 #define QUOTE(text) #text
 #define TEXT_OF(macro) QUOTE(macro)
-#define called_from_assembly __attribute__((used, externally_visible, visibility("hidden")))
+#define called_from_assembly __attribute__((used, visibility("hidden")))
 
 static struct entry entries[NR_STUBS];
 static unsigned int nr_entries;

@@ -64,16 +64,30 @@ static int on_return(struct kretprobe_instance *instance, struct pt_regs *regs)
 	return 0;
 }
 
-/* A handler cannot wait for the lock. Programs move their code before they start threads. */
-void mt_code_remapped(struct mt_tracer *tracer, u64 address)
+static void record_code_at(struct mt_tracer *tracer, u64 address)
 {
-	struct vm_area_struct *vma;
+	struct vm_area_struct *vma = find_vma(current->mm, address);
 
-	if (!mmap_read_trylock(current->mm))
-		return;
-	vma = find_vma(current->mm, address);
 	if (vma && vma->vm_start <= address && is_code(vma))
 		record_code(tracer, vma);
+}
+
+void mt_code_remapped(struct mt_tracer *tracer, u64 address)
+{
+	/* A handler cannot wait for the lock. */
+	if (!mmap_read_trylock(current->mm)) {
+		mt_find_code_on_return(tracer, address);
+		return;
+	}
+	record_code_at(tracer, address);
+	mmap_read_unlock(current->mm);
+}
+
+void mt_code_find(struct mt_tracer *tracer, u64 address)
+{
+	if (mmap_read_lock_killable(current->mm))
+		return;
+	record_code_at(tracer, address);
 	mmap_read_unlock(current->mm);
 }
 

@@ -23,6 +23,7 @@ struct hold {
 	struct file *file;
 	struct mt_tracer *tracer; /* counted */
 	const struct task_struct *task; /* NULL while spare */
+	u64 remapped; /* an address to look for code at instead, or 0 */
 	u32 object;
 };
 
@@ -96,7 +97,9 @@ static int hold_release(struct inode *inode, struct file *file)
 
 	if (hold->task == current && !(current->flags & PF_EXITING)) {
 		mt_holds_refill(hold->tracer);
-		if (awaits_reader(hold->tracer, hold->object))
+		if (hold->remapped)
+			mt_code_find(hold->tracer, hold->remapped);
+		else if (awaits_reader(hold->tracer, hold->object))
 			mt_hold(hold->tracer, MT_HOLD_CODE);
 	}
 	mt_tracer_put(hold->tracer);
@@ -123,20 +126,30 @@ static struct hold *take_spare(struct mt_tracer *tracer)
 	return hold;
 }
 
-void mt_hold_on_return(struct mt_tracer *tracer, u32 object)
+static void put_off(struct mt_tracer *tracer, u32 object, u64 remapped)
 {
-	struct hold *hold;
+	struct hold *hold = take_spare(tracer);
 
-	if (!holds_processes(tracer) || !awaits_reader(tracer, object))
-		return;
-	hold = take_spare(tracer);
 	if (!hold) {
 		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
 		return;
 	}
 	hold->task = current;
 	hold->object = object;
+	hold->remapped = remapped;
 	fput(hold->file);
+}
+
+void mt_hold_on_return(struct mt_tracer *tracer, u32 object)
+{
+	if (holds_processes(tracer) && awaits_reader(tracer, object))
+		put_off(tracer, object, 0);
+}
+
+void mt_find_code_on_return(struct mt_tracer *tracer, u64 address)
+{
+	if (holds_processes(tracer))
+		put_off(tracer, MT_HOLD_ALWAYS, address);
 }
 
 static int add_spare(struct mt_tracer *tracer)

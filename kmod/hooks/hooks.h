@@ -187,6 +187,8 @@ void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason);
 /* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
 void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
 #define MT_HOLD_ALWAYS MT_MAX_OBJECTS /* an @object that is never dealt with */
+/* Call mt_code_find() before current is back in user mode, if processes are held. Never sleeps. */
+void mt_find_code_on_return(struct mt_tracer *tracer, u64 address);
 void mt_holds_resume(struct mt_tracer *tracer, u64 time);
 int mt_holds_refill(struct mt_tracer *tracer);
 void mt_holds_stop(struct mt_tracer *tracer);
@@ -208,6 +210,8 @@ void mt_sampling_stop(struct mt_tracer *tracer);
 int mt_code_start(struct mt_tracer *tracer);
 /* For what mremap has put at @address, which perf_event_mmap() does not hear of. */
 void mt_code_remapped(struct mt_tracer *tracer, u64 address);
+/* The same, but it may sleep. */
+void mt_code_find(struct mt_tracer *tracer, u64 address);
 /* Write a record for all the code that @task has mapped already. May sleep. */
 int mt_code_describe(struct mt_tracer *tracer, struct task_struct *task, struct mm_struct *mm);
 

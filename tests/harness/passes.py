@@ -89,7 +89,8 @@ class Pass:
 DEFAULT = [
     Pass("host", "host"),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
-    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis))",), SANITIZED_READER, premise=IS_SANITIZED),
+    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis))",), SANITIZED_READER,
+         premise=IS_SANITIZED),
     Pass("6.1", "6.1"),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),
     Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",

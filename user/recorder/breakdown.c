@@ -144,7 +144,7 @@ static void give_to_stretches(struct scan *scan, stretch_list *list, struct page
 		if (stretch->is_unread)
 			total += stretch->end - stretch->start;
 	}
-	if (give_to_blocks(scan, largest, unfound))
+	if (!largest || give_to_blocks(scan, largest, unfound))
 		return;
 	if (!total)
 		add_portion(&largest->tally.rest, unfound, 1, 1);

@@ -17,7 +17,7 @@ static SITE void *take(size_t size)
 	       __atomic_fetch_add(&used, (size / ALIGNMENT + 1) * ALIGNMENT, __ATOMIC_RELAXED);
 }
 
-static void *(*choose_malloc(void))(size_t)
+static __attribute__((used)) void *(*choose_malloc(void))(size_t)
 {
 	return take;
 }
