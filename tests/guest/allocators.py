@@ -61,11 +61,12 @@ def an_allocator_that_no_symbol_lookup_reaches(run):
     wrapped_jemalloc) LD_PRELOAD=$here/libcounting_malloc.so:libjemalloc.so.2 record -- entries plain ;;
     tbb_proxy) LD_PRELOAD=libtbbmalloc_proxy.so.2 record -- entries plain ;;
     deep_behind_jemalloc) LD_PRELOAD=libjemalloc.so.2 record -- entries deep_binding ;;
-    private_jemalloc) GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 record -- entries "$EACH" ;;
+    private_jemalloc | second_attempt)
+        GLIBC_TUNABLES=glibc.rtld.optional_static_tls=8192 record -- entries "$EACH" ;;
     *) record -- entries "$EACH" ;;
     esac >expected
 """, each=["ifunc", "wrapper", "wrapped_jemalloc", "tbb", "tbb_proxy", "mimalloc", "deep_binding",
-           "deep_behind_jemalloc", "new_namespace", "private_jemalloc", "small_stack"])
+           "deep_behind_jemalloc", "new_namespace", "private_jemalloc", "second_attempt", "small_stack"])
 def another_way_in(run):
     check_ledger(run)
 

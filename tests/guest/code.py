@@ -59,6 +59,11 @@ def moved_code_under_the_module(run):
     check_chain(run, times=6)
 
 
+@guest("record -- sh -ec 'for i in 1 2 3 4; do moved_code busy late; done'")
+def code_moved_while_another_thread_maps(run):
+    check_chain(run, times=4)
+
+
 @guest("""
     not_on_debug
     moved_code mremap waiting &

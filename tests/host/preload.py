@@ -106,3 +106,18 @@ def readers_within_and_before_their_programs(run):
 @host("record --sample-bytes 20K -- callocs >expected")
 def an_inner_malloc_is_not_sampled_again(run):
     near(profile(run).total("alloc_space"), expectations(run)["site_callocs", "alloc_space"], 0.1)
+
+
+@host('ASAN_OPTIONS=detect_leaks=0 record -- "keeper-$EACH"', each=["address", "thread"])
+def a_program_with_a_sanitizer(run):
+    equal(profile(run).flat("inuse_space")["plugin_keeps"], 20 * MIB)
+
+
+@host("record -- keeper-jumping")
+def a_malloc_that_begins_with_a_jump(run):
+    contains(profile(run).comments[0], "incomplete", "its own malloc")
+
+
+@host("record -- known_totals-hasty >expected")
+def a_library_that_runs_before_the_agent(run):
+    check_ledger(run)

@@ -137,6 +137,16 @@ static void private_jemalloc(void)
 	use_plugin();
 }
 
+/* The first attempt maps the plug-in, and unmaps it for want of a symbol. */
+static void second_attempt(void)
+{
+	open_library("libcounting_malloc.so", 0);
+	CHECK(!dlopen("libkeeper-needy.so", RTLD_NOW));
+	open_library("libcounting_malloc.so", RTLD_GLOBAL);
+	open_library("libkeeper-needy.so", 0);
+	use_plugin();
+}
+
 static ucontext_t main_context, fiber;
 static any_function keeps;
 
@@ -209,6 +219,7 @@ int main(int argc, char **argv)
 		{ "deep_binding", site_deep_binding },
 		{ "new_namespace", new_namespace },
 		{ "private_jemalloc", private_jemalloc },
+		{ "second_attempt", second_attempt },
 		{ "small_stack", small_stack },
 		{ "moved_call", moved_call },
 		{},

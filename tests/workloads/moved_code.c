@@ -10,6 +10,7 @@
 #include <link.h>
 
 #define HUGE_PAGE (2 * MIB)
+#define HEAD_START_US 20000
 #define READ_EXECUTE (PROT_READ | PROT_EXEC)
 
 void *chain_exported(void);
@@ -64,6 +65,25 @@ static void remap_over(struct span code)
 	      code.start);
 }
 
+static void *change_mappings(void *unused)
+{
+	char *page = PRIVATE_MAPPING(PAGE, READ_WRITE);
+
+	while (mprotect(page, PAGE, PROT_READ) == 0 && mprotect(page, PAGE, READ_WRITE) == 0)
+		;
+	return unused;
+}
+
+/* The other thread takes the lock on the mappings as soon as mremap lets go of it. */
+static void remap_while_busy(struct span code)
+{
+	pthread_t thread;
+
+	CHECK(pthread_create(&thread, NULL, change_mappings, NULL) == 0);
+	usleep(HEAD_START_US);
+	remap_over(code);
+}
+
 static void map_memfd_over(struct span code)
 {
 	int fd = memfd_create("text", MFD_CLOEXEC);
@@ -87,6 +107,8 @@ static void move_code(const char *how)
 		map_over(code, MAP_HUGETLB);
 	else if (!strcmp(how, "mremap"))
 		remap_over(code);
+	else if (!strcmp(how, "busy"))
+		remap_while_busy(code);
 	else
 		map_memfd_over(code);
 }

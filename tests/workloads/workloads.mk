@@ -42,6 +42,7 @@ $(eval $(call variant,known_totals-jemalloc,known_totals.c,-DNO_PVALLOC -ljemall
 $(eval $(call variant,known_totals-jemalloc-static,known_totals.c,-DNO_PVALLOC -l:libjemalloc_pic.a -lm))
 $(eval $(call variant,known_totals-tcmalloc,known_totals.c,-ltcmalloc_minimal))
 $(eval $(call variant,known_totals-mimalloc,known_totals.c,-lmimalloc))
+$(eval $(call variant,known_totals-hasty,known_totals.c,$$(beside) -Wl$(comma)--no-as-needed -lhasty))
 $(eval $(call variant,operators-static,operators.cc,-static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
 $(eval $(call variant,operators-linked,operators.cc,-ltcmalloc_minimal -Wl$(comma)-z$(comma)now))
 $(eval $(call variant,libcxx_plugin.so,parts/cxx_plugin.cc,-shared -fPIC))
@@ -58,6 +59,11 @@ $(eval $(call variant,entries-shaped,entries.c,$$(beside) -lshaped_malloc))
 $(eval $(call variant,entries-toy,entries.c,$$(beside) -lplain_toy_malloc))
 $(eval $(call variant,libkeeper.so,parts/keeper.c,-shared -fPIC -Wl$(comma)-z$(comma)now))
 $(eval $(call variant,libkeeper-jemalloc.so,parts/keeper.c,-shared -fPIC $$(private_jemalloc)))
+$(eval $(call variant,libkeeper-needy.so,parts/keeper.c,-shared -fPIC -DNEEDS_WRAPPER $$(private_jemalloc)))
+$(eval $(call variant,libhasty.so,parts/hasty.c,-shared -fPIC $$(beside) -z now -z initfirst))
+$(eval $(call variant,keeper-address,parts/keeper.c,-DPROGRAM -fsanitize=address))
+$(eval $(call variant,keeper-thread,parts/keeper.c,-DPROGRAM -fsanitize=thread))
+$(eval $(call variant,keeper-jumping,parts/keeper.c,-DPROGRAM -DJUMPING_MALLOC))
 $(eval $(call variant,keeper-jemalloc,parts/keeper.c,-DPROGRAM $$(private_jemalloc)))
 $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
@@ -86,9 +92,10 @@ $(to)/control_flow: private extra = $(beside) -ltoy_malloc
 $(to)/moved_code: $(to)/libchain.so
 $(to)/moved_code: private extra = $(beside) -lchain
 $(to)/ciphers: private extra = -lcrypto
+$(to)/known_totals-hasty: $(to)/libhasty.so
 $(to)/entries-toy: $(to)/libplain_toy_malloc.so
 $(to)/entries-shaped: $(to)/libshaped_malloc.so
-$(to)/libkeeper-jemalloc.so $(to)/keeper-jemalloc: $(to)/libshop.a
+$(to)/libkeeper-jemalloc.so $(to)/libkeeper-needy.so $(to)/keeper-jemalloc: $(to)/libshop.a
 $(to)/heaps $(to)/entries: private extra = $(beside)
 $(to)/faulty_reader: user/base/decode.c
 $(to)/faulty_reader: private extra = -Iuser user/base/decode.c

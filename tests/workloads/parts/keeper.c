@@ -9,6 +9,16 @@ void shop_dallocx(void *block, int flags);
 #define free(block) shop_dallocx(block, 0)
 #endif
 
+/* It begins as a function does that the agent has patched. */
+#ifdef JUMPING_MALLOC
+__asm__(".pushsection .text; .globl malloc; .type malloc, @function; malloc: jmp __libc_malloc@PLT; .popsection");
+#endif
+
+#ifdef NEEDS_WRAPPER
+extern long nr_calls;
+long *count_of_wrapper = &nr_calls;
+#endif
+
 void *plugin_keeps(long size);
 void *plugin_gives(long size);
 void *plugin_frees(void *block);

@@ -132,6 +132,14 @@ static void put_first(const char *path)
 	setenv("LD_PRELOAD", list, true);
 }
 
+/* AddressSanitizer would not start behind another library. The user's own options come later, and win. */
+static void reassure_sanitizer(void)
+{
+	autofree char *options = format("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: "");
+
+	setenv("ASAN_OPTIONS", options, true);
+}
+
 int library_preload(bool for_any_user)
 {
 	autofree char *path = for_any_user ? NULL : find_installed();
@@ -141,5 +149,6 @@ int library_preload(bool for_any_user)
 	if (!path)
 		return -1;
 	put_first(path);
+	reassure_sanitizer();
 	return 0;
 }
