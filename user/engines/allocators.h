@@ -10,7 +10,7 @@ struct probe_plan {
 	VEC(struct mt_probe) probes;
 	bool has_malloc;
 	VEC(const char *)
-		unprobed; /* allocating functions whose code or returns could not be found */
+	unprobed; /* allocating functions whose code or returns could not be found */
 };
 
 struct probe_settings {

@@ -135,7 +135,8 @@ static void put_first(const char *path)
 /* AddressSanitizer would not start behind another library. The user's own options come later, and win. */
 static void reassure_sanitizer(void)
 {
-	autofree char *options = format("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: "");
+	autofree char *options =
+		format("verify_asan_link_order=0:%s", getenv("ASAN_OPTIONS") ?: "");
 
 	setenv("ASAN_OPTIONS", options, true);
 }
