@@ -108,6 +108,7 @@ extern __thread struct thread self __attribute__((tls_model("initial-exec")));
 /* process.c */
 void start(void);
 bool join_slowly(void);
+/* Makes the trace incomplete. @text is a sentence, for which this gives the subject. */
 void tell_gap(const char *text);
 /* The process may be about to abort, and the reader is to see its limits and pages before that. */
 void hold_at_first_failure(void);

@@ -222,7 +222,7 @@ static bool scan(void)
 	}
 	if (!told)
 		tell_gap(
-			"a process could not read its own /proc/PID/maps, so stacks are missing; use --engine uprobe");
+			"could not read its own /proc/PID/maps, so stacks are missing; use --engine uprobe");
 	told = true;
 	return false;
 }

@@ -66,7 +66,7 @@ static void start_sampling(void)
 		sampled = (void *)set;
 		return;
 	}
-	tell_gap("a process had no memory for the preload engine, and is not traced");
+	tell_gap("had no memory for the preload engine, and is not traced");
 	process->silent = true;
 }
 
@@ -111,7 +111,7 @@ void heap_connect(void)
 	patch_new_code();
 	if (earlier_malloc && !is_patched(earlier_malloc))
 		tell_gap(
-			"a program has its own malloc, which the preload engine cannot wrap; use --engine uprobe");
+			"has its own malloc, which the preload engine cannot wrap; use --engine uprobe");
 }
 
 static inline __u16 *filter_slot(__u64 address)

@@ -46,6 +46,8 @@ static int change_limit(pid_t pid, int resource, const struct rlimit *new, struc
 		real = *new;
 		add_allowance(&real, ours);
 		new = &real;
+		if (real.rlim_cur != RLIM_INFINITY)
+			store(channel->has_raised_limit, true);
 	}
 	result = system_call(SYS_prlimit64, pid, resource, (long)new, (long)old);
 	if (result) {

@@ -105,7 +105,7 @@ static void tell_of_missed(void)
 {
 	if (missed_some)
 		tell_gap(
-			"some of the allocator's own entry points could not be wrapped; use --engine uprobe");
+			"has an allocator with entry points that could not be wrapped; use --engine uprobe");
 }
 
 void wrap_own_entries(void)

@@ -195,7 +195,7 @@ static void give_up(void)
 
 	if (!has_told)
 		tell_gap(
-			"a process has an allocator of its own that the preload engine could not get in front of; use --engine uprobe");
+			"has an allocator of its own that the preload engine could not get in front of; use --engine uprobe");
 	has_told = true;
 	gave_up = true;
 }

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #define MAX_TEXT_BYTES 1024
+#define GAP_BYTES 160
 #define NAME_BYTES 16
 #define KILOBYTE 1024
 
@@ -55,8 +56,14 @@ void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path)
 void tell_gap(const char *text)
 {
 	struct mt_event event = { .type = MT_NOTICE, .arg.notice.incomplete = true };
+	char sentence[GAP_BYTES] = "";
+	size_t length;
 
-	event.text[MT_TEXT_NOTICE] = text_within(text, MAX_TEXT_BYTES);
+	system_call(SYS_prctl, PR_GET_NAME, (long)sentence, 0, 0);
+	length = strlen(sentence);
+	sentence[length++] = ' ';
+	memccpy(sentence + length, text, '\0', sizeof(sentence) - length);
+	event.text[MT_TEXT_NOTICE] = text_within(sentence, sizeof(sentence));
 	if (join())
 		emit(&event, NULL, MT_LOSS_OTHER);
 }

@@ -74,6 +74,7 @@ struct mt_channel {
 	__u64 resumed_until;
 	__u32 resumes, wakes; /* futexes, of the held threads and of the reader */
 	__u32 last_ring; /* the highest that has been used; writers race to raise it */
+	__u32 has_raised_limit; /* on the address space of some process, by @address_space */
 	__u64 lost[MT_NR_LOSSES];
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];

@@ -113,6 +113,12 @@ def an_unknown_allocator_makes_the_trace_incomplete(run):
     run.fxtread("check", "trace.fxt", "--max-leaked", "1M", status=1)
 
 
+@engines("record -- charges brief_peak; record_to churn.fxt -- charges churn_beside_peak")
+def a_peak_between_two_readings(run):
+    contains(profile(run).comments[0], "incomplete", "slab_alloc")
+    equal(profile(run, "churn.fxt").comments, [])
+
+
 @engines("record -- charges buffer >expected")
 def a_large_mapping_is_given_by_its_site(run):
     equal(check_ledger(run).flat("touched_mapped_space")["site_buffer"], 20 * MIB)

@@ -115,9 +115,28 @@ def a_program_with_a_sanitizer(run):
 
 @host("record -- keeper-jumping")
 def a_malloc_that_begins_with_a_jump(run):
-    contains(profile(run).comments[0], "incomplete", "its own malloc")
+    contains(profile(run).comments[0], "incomplete", "keeper-jumping has its own malloc")
 
 
 @host("record -- known_totals-hasty >expected")
 def a_library_that_runs_before_the_agent(run):
     check_ledger(run)
+
+
+@host("record -- sh -c 'ulimit -v 200000; exec families-static leaf' >/dev/null")
+def an_escaped_program_keeps_the_raised_limit(run):
+    assert profile(run).says("more address space than ulimit -v allows")
+
+
+@host("record -- charges leaves_unseen")
+def an_exit_that_nothing_sees(run):
+    assert profile(run).says("charges ended with no last reading")
+
+
+@host("""
+    record -- /usr/bin/python3 -c 'pairs = [(i, i) for i in range(300000)]'
+    PYTHONMALLOC=malloc record_to malloc.fxt -- /usr/bin/python3 -c 'pairs = [(i, i) for i in range(300000)]'
+""")
+def a_brief_peak_in_pythons_arenas(run):
+    contains(profile(run).comments[0], "incomplete", "PYTHONMALLOC=malloc")
+    assert profile(run, "malloc.fxt").is_complete()

@@ -181,6 +181,36 @@ static void own_allocator(void)
 		touch(region_alloc(PIECE), PIECE);
 }
 
+static SITE void *slab_alloc(void)
+{
+	return touch(PRIVATE_MAPPING(2 * MIB, READ_WRITE), 2 * MIB);
+}
+
+static void brief_peak(void)
+{
+	void *slabs[6];
+
+	for (int i = 0; i < 6; i++)
+		slabs[i] = slab_alloc();
+	for (int i = 0; i < 6; i++)
+		munmap(slabs[i], 2 * MIB);
+}
+
+/* The peak is the heap's, and the slabs are never more than one. */
+static void churn_beside_peak(void)
+{
+	for (int i = 0; i < 10; i++)
+		munmap(slab_alloc(), 2 * MIB);
+	free(touch(use(malloc(20 * MIB)), 20 * MIB));
+}
+
+/* As Go does. */
+static void leaves_unseen(void)
+{
+	use(PRIVATE_MAPPING(64 * MIB, READ_WRITE));
+	syscall(SYS_exit_group, 0);
+}
+
 static SITE void site_buffer(void)
 {
 	touch(PRIVATE_MAPPING(20 * MIB, READ_WRITE), 20 * MIB);
@@ -213,6 +243,9 @@ int main(int argc, char **argv)
 		{ "leak_for_ever", leak_for_ever },
 		{ "workers", workers },
 		{ "own_allocator", own_allocator },
+		{ "brief_peak", brief_peak },
+		{ "churn_beside_peak", churn_beside_peak },
+		{ "leaves_unseen", leaves_unseen },
 		{ "buffer", site_buffer },
 		{ "exhausts", site_exhausts },
 		{ "maps_too_much", site_maps_too_much },

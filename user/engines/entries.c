@@ -6,8 +6,8 @@
 #define JEMALLOC_EVIDENCE 2
 
 /* Only jemalloc has these. "sdallocx" comes before the name that it ends with. */
-static const char *const jemalloc_names[] = { "mallocx", "rallocx", "xallocx", "sdallocx",
-					      "dallocx" };
+static const char *const jemalloc_names[] = { "mallocx",  "rallocx", "xallocx",
+					      "sdallocx", "dallocx", "mallctl" };
 
 struct prefixes {
 	struct intern texts;
@@ -185,7 +185,7 @@ static void add_jemallocs(struct entries *entries)
 	u32 id;
 
 	vec_for_each(symbol, &entries->binary->symbols)
-		if (strstr(symbol->name, "allocx"))
+		if (strstr(symbol->name, "allocx") || strstr(symbol->name, "mallctl"))
 			note_prefix(&prefixes, symbol->name);
 	for (id = 1; id < prefixes.names_seen.count; id++)
 		if (__builtin_popcount(prefixes.names_seen.at[id]) >= JEMALLOC_EVIDENCE)

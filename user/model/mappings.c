@@ -13,12 +13,31 @@ struct mapping_call {
 	const struct mt_event *event;
 };
 
+static void count_for_caller(const struct mapping_call *call, const struct site *site, s64 change)
+{
+	const struct catalog *catalog = &call->model->catalog;
+	u32 location = stack_frames(catalog, &catalog->stacks.at[site->key.stack])[0];
+	struct process *space = call->space;
+	s64 bytes = (s64)map_get(&space->mapped_by, location) + change;
+
+	if (bytes <= 0) {
+		map_remove(&space->mapped_by, location);
+		return;
+	}
+	map_set(&space->mapped_by, location, bytes);
+	if ((u64)bytes > map_get(&space->most_mapped_by, location))
+		map_set(&space->most_mapped_by, location, bytes);
+}
+
 static void subtract_from_totals(void *context, const struct range *range)
 {
 	const struct mapping_call *call = context;
 	u64 size = range->end - range->start;
+	struct site *site = &call->model->sites.at[range->owner];
 
-	call->model->sites.at[range->owner].mapped -= size;
+	if (site->largest_anonymous)
+		count_for_caller(call, site, -(s64)size);
+	site->mapped -= size;
 	call->space->mapped -= size;
 	call->model->mapped -= size;
 }
@@ -39,6 +58,12 @@ static enum mapping_kind kind_of(const struct model *model, const struct mt_even
 	return model->catalog.stacks.at[event->arg.stack].mapping_kind;
 }
 
+static bool is_private_and_anonymous(const struct mt_event *event)
+{
+	return event->type == MT_MMAP &&
+	       (event->arg.map.flags & (MAP_TYPE | MAP_ANONYMOUS)) == (MAP_PRIVATE | MAP_ANONYMOUS);
+}
+
 static void map(struct mapping_call *call, u64 start, u64 size)
 {
 	struct model *model = call->model;
@@ -53,6 +78,11 @@ static void map(struct mapping_call *call, u64 start, u64 size)
 	if (range.end < range.start)
 		return;
 	ranges_set(&call->space->mappings, range, subtract_from_totals, call);
+	if (range.bias == MAPPED_DIRECTLY && is_private_and_anonymous(call->event) &&
+	    model->catalog.stacks.at[site->key.stack].nr_frames)
+		site->largest_anonymous = max(site->largest_anonymous, size);
+	if (site->largest_anonymous)
+		count_for_caller(call, site, (s64)size);
 	site->ever_mapped += size;
 	site->mapped += size;
 	call->space->mapped += size;

@@ -53,6 +53,8 @@ struct process {
 	struct map items;
 	/* A range's owner is a site's index, and its bias an enum mapping_kind. */
 	struct ranges mappings;
+	/* Anonymous bytes by the location of the call that mapped them. A checkpoint has neither. */
+	struct map mapped_by, most_mapped_by;
 	VEC(u32) sites; /* indexes in model.sites */
 	u64 heap, peak_heap, mapped;
 	u64 older_frees; /* of blocks from before the recording or the fork */
@@ -81,6 +83,7 @@ struct site {
 	u64 at_peak, peak_epoch; /* see heap.c, and read them through site_peak() */
 	double objects_at_peak;
 	u64 ever_mapped, mapped;
+	u64 largest_anonymous; /* of its direct, private mappings; if not 0, it is in mapped_by */
 	u64 faults, samples;
 	u64 touched, idle, pinned, swapped; /* of its live blocks, at the last scan */
 	u64 touched_mapped; /* of its direct mappings, likewise */

@@ -12,6 +12,8 @@ static void free_space(struct process *space)
 	map_free(&space->pools);
 	items_free(space);
 	ranges_free(&space->mappings);
+	map_free(&space->mapped_by);
+	map_free(&space->most_mapped_by);
 }
 
 /* Its sites keep what was live at this moment. */

@@ -79,6 +79,8 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 		heaps_forget_process(&dispatcher->heaps, event->pid);
 	if (event->type == MT_OOM)
 		poller_look_quickly(&dispatcher->poller);
+	if (process && event->type == MT_EXIT)
+		poller_check_exit(&dispatcher->poller, process, event);
 	if (process && (event->type == MT_EXIT || event->type == MT_EXEC))
 		poller_forget(&dispatcher->poller, process);
 	deliver(dispatcher, event);

@@ -12,6 +12,8 @@
 /* A process that has grown by both this much and a quarter is scanned early, in case it is killed. */
 #define OUTGROWN_BYTES (4 << 20)
 #define OUTGROWN_DIVISOR 4
+/* Of mappings that a process may have used since its last scan. */
+#define UNREAD_BYTES (8 << 20)
 
 enum look { LOOK_QUICKLY, LOOK_CLOSELY, LOOK_AT_HELD };
 
@@ -45,6 +47,22 @@ void poller_forget(struct poller *poller, const struct process *process)
 {
 	poller_put_totals(poller, process);
 	page_history_free(&poller->processes.at[process->index].history.pages);
+}
+
+void poller_check_exit(const struct poller *poller, const struct process *process,
+		       const struct mt_event *exit)
+{
+	autofree char *text = NULL;
+	u64 mapped = 0;
+
+	map_for_each(entry, &process->mapped_by)
+		mapped += entry->value;
+	if (exit->arg.exit.peak_rss || mapped < books_in_use(&process->books) + UNREAD_BYTES)
+		return;
+	text = format(
+		"%s ended with no last reading, so it may have used more of its mappings than peak RSS and the resident parts show",
+		process->name);
+	put_notice(poller->stream.sink, exit->time, false, text);
 }
 
 static bool has_outgrown_books(const struct process *process)

@@ -46,6 +46,9 @@ void poller_look_at_all(struct poller *poller);
 void poller_look_quickly(struct poller *poller);
 /* Before the process's exit or exec reaches the model. */
 void poller_forget(struct poller *poller, const struct process *process);
+/* Without the module, nothing sees the end of a process that does not exit through the C library. */
+void poller_check_exit(const struct poller *poller, const struct process *process,
+		       const struct mt_event *exit);
 /* Compacting changes the processes' indexes, which the poller must follow. */
 void poller_compact_model(struct poller *poller);
 

@@ -170,6 +170,7 @@ static void put_results(struct scan *scan, const struct scan_request *request)
 	if (scan->has_guessed)
 		tell_of_guess(scan->stream, scan->residency);
 	close_books(scan, request->status);
+	scan->peak_rss = kilobyte_field(request->status, "VmHWM");
 	put_sites(scan);
 	put_books(scan->stream, scan->process->pid, &scan->books);
 	if (scan->residency->knows_blocks)

@@ -36,6 +36,7 @@ struct scan {
 	struct map positions; /* in @sites, from 1, by the site's index */
 	VEC(struct unread_block) unread_blocks;
 
+	u64 peak_rss; /* the kernel's */
 	struct books books;
 	struct books shares; /* the same parts, in proportion */
 	u64 asked_for; /* of the heap and retained parts, what only a call can have made resident */

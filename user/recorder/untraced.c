@@ -24,13 +24,17 @@
 
 /* The direct anonymous mappings that one call in the code has made. */
 struct mapper {
-	const struct location *location;
+	u32 location;
 	u32 stack; /* that has the most of them */
 	u64 stack_bytes;
 	u64 bytes, nr_stacks, nr_mappings, largest_mapping;
 };
 
-typedef VEC(struct mapper) mapper_list;
+struct mappers {
+	VEC(struct mapper) list;
+	struct intern locations; /* an id is an index in @list, plus one */
+	struct map stacks; /* a set of those that are counted */
+};
 
 /* By the messages that each has, which stripping leaves. */
 static const struct {
@@ -47,9 +51,10 @@ static const struct {
 } runtimes[] = {
 	{ "the JVM", "libjvm.so" },	{ "the JVM", "libj9" },
 	{ "V8", "libnode.so", "v8::" }, { "V8", "node" },
-	{ "Go", NULL, "runtime." },	{ ".NET", "libcoreclr.so" },
-	{ "Ruby", "libruby" },		{ "Erlang", "beam." },
-	{ "Julia", "libjulia" },	{ "Boehm's GC", "libgc.so" },
+	{ "Go", NULL, "runtime." },	{ "Go", NULL, "x_cgo_" },
+	{ ".NET", "libcoreclr.so" },	{ "Ruby", "libruby" },
+	{ "Erlang", "beam." },		{ "Julia", "libjulia" },
+	{ "Boehm's GC", "libgc.so" },
 };
 
 static const struct code_object *code_object_of(const struct scan *scan, u32 id)
@@ -99,39 +104,38 @@ static const char *allocator_in(const struct scan *scan, u32 object)
 	return map_get_pointer(known, object);
 }
 
-static mapper_list list_mappers(const struct scan *scan)
+/* Adds @found, which is of one site, to the mapper of its call. */
+static void add_site(struct mappers *mappers, const struct model *model,
+		     const struct scanned_site *found)
 {
-	const struct model *model = scan->stream->model;
 	const struct catalog *catalog = &model->catalog;
-	struct intern locations = {};
-	struct map stacks = {};
-	mapper_list mappers = {};
+	u32 id = model->sites.at[found->index].key.stack;
+	const struct stack *stack = &catalog->stacks.at[id];
+	struct mapper *mapper;
+	u32 location;
 
-	vec_for_each(site, &scan->sites) {
-		u32 id = model->sites.at[site->index].key.stack;
-		const struct stack *stack = &catalog->stacks.at[id];
-		struct mapper *mapper;
-		u32 location;
-
-		if (!site->anonymous || !stack->nr_frames)
-			continue;
-		location = stack_frames(catalog, stack)[0];
-		mapper = vec_reach(&mappers,
-				   intern(&locations, &location, sizeof(location), NULL) - 1);
-		mapper->location = &catalog->locations.at[location];
-		if (site->anonymous > mapper->stack_bytes) {
-			mapper->stack = id;
-			mapper->stack_bytes = site->anonymous;
-		}
-		mapper->bytes += site->anonymous;
-		mapper->nr_mappings += site->nr_mappings;
-		mapper->largest_mapping = max(mapper->largest_mapping, site->largest_mapping);
-		mapper->nr_stacks += !map_get(&stacks, id);
-		map_set(&stacks, id, true);
+	if (!found->anonymous || !stack->nr_frames)
+		return;
+	location = stack_frames(catalog, stack)[0];
+	mapper = vec_reach(&mappers->list,
+			   intern(&mappers->locations, &location, sizeof(location), NULL) - 1);
+	mapper->location = location;
+	if (found->anonymous > mapper->stack_bytes) {
+		mapper->stack = id;
+		mapper->stack_bytes = found->anonymous;
 	}
-	intern_free(&locations);
-	map_free(&stacks);
-	return mappers;
+	mapper->bytes += found->anonymous;
+	mapper->nr_mappings += found->nr_mappings;
+	mapper->largest_mapping = max(mapper->largest_mapping, found->largest_mapping);
+	mapper->nr_stacks += !map_get(&mappers->stacks, id);
+	map_set(&mappers->stacks, id, true);
+}
+
+static void mappers_free(struct mappers *mappers)
+{
+	vec_free(&mappers->list);
+	intern_free(&mappers->locations);
+	map_free(&mappers->stacks);
 }
 
 static bool is_notable(const struct scan *scan, u64 bytes)
@@ -140,10 +144,10 @@ static bool is_notable(const struct scan *scan, u64 bytes)
 	       max(NOTABLE_BYTES, SURE_SAMPLES * scan->stream->model->recording.sample_bytes);
 }
 
-static bool is_large_share(const struct scan *scan, u64 bytes)
+static bool is_large_share(const struct scan *scan, u64 bytes, u64 whole)
 {
 	return is_notable(scan, bytes) && bytes >= LARGE_BYTES &&
-	       bytes >= books_anonymous(&scan->books) / LARGE_SHARE_DIVISOR;
+	       bytes >= whole / LARGE_SHARE_DIVISOR;
 }
 
 /* The texts have no figures, so that the model can drop their repeats. */
@@ -226,9 +230,9 @@ static void judge_large(const struct scan *scan, const struct mapper *mapper,
 		     name, function, frames->at[0].object->path);
 }
 
-static void judge_mapper(const struct scan *scan, const struct mapper *mapper)
+static void judge_mapper(const struct scan *scan, const struct mapper *mapper, u64 whole)
 {
-	u32 object = mapper->location->object;
+	u32 object = scan->stream->model->catalog.locations.at[mapper->location].object;
 	frame_list frames = {};
 	const char *allocator;
 
@@ -239,11 +243,62 @@ static void judge_mapper(const struct scan *scan, const struct mapper *mapper)
 		tell(scan, true,
 		     "%s allocates with a copy of %s that is not traced, so heap figures leave its blocks out; record with --symbols DIR or --debuginfod, or use a build of %s that is not stripped",
 		     scan->process->name, allocator, path_of(scan, object));
-	} else if (is_large_share(scan, mapper->bytes)) {
+	} else if (is_large_share(scan, mapper->bytes, whole)) {
 		list_frames(&scan->stream->model->catalog, mapper->stack, &frames);
 		judge_large(scan, mapper, &frames);
 	}
 	vec_free(&frames);
+}
+
+static void judge_present(const struct scan *scan)
+{
+	struct mappers mappers = {};
+
+	vec_for_each(site, &scan->sites)
+		add_site(&mappers, scan->stream->model, site);
+	vec_for_each(mapper, &mappers.list)
+		judge_mapper(scan, mapper, books_anonymous(&scan->books));
+	mappers_free(&mappers);
+}
+
+/* How far RSS was once above what it is now, beyond what the heap accounts for. */
+static u64 unread_peak(const struct scan *scan)
+{
+	const u64 *parts = scan->books.parts;
+	u64 heap = parts[MT_PART_HEAP] + parts[MT_PART_RETAINED];
+	u64 known = books_resident(&scan->books) - heap + max(heap, scan->process->peak_heap);
+
+	return scan->peak_rss - min(scan->peak_rss, known);
+}
+
+/* A peak may come and go between two scans. It is put down to the calls whose mappings have gone. */
+static void judge_past(const struct scan *scan)
+{
+	const struct model *model = scan->stream->model;
+	const struct process *process = scan->process;
+	u64 unread = unread_peak(scan), whole;
+	struct mappers mappers = {};
+
+	if (!is_large_share(scan, unread, 0))
+		return;
+	whole = books_anonymous(&scan->books) + scan->peak_rss - books_resident(&scan->books);
+	vec_for_each(index, &process->sites) {
+		const struct site *site = &model->sites.at[*index];
+		struct scanned_site ever = { .index = *index, .anonymous = site->ever_mapped };
+
+		if (!site->largest_anonymous)
+			continue;
+		ever.largest_mapping = site->largest_anonymous;
+		add_site(&mappers, model, &ever);
+	}
+	vec_for_each(mapper, &mappers.list) {
+		u64 most = map_get(&process->most_mapped_by, mapper->location);
+
+		mapper->nr_mappings = most / mapper->largest_mapping;
+		mapper->bytes = min(unread, most - map_get(&process->mapped_by, mapper->location));
+		judge_mapper(scan, mapper, whole);
+	}
+	mappers_free(&mappers);
 }
 
 /* An allocator cannot hold much more than it was ever asked for. */
@@ -270,12 +325,11 @@ static bool is_sure(unsigned int *scans, bool is_seen, bool is_settled)
 
 void look_for_untraced(struct scan *scan, struct scan_history *history, bool is_settled)
 {
-	bool is_unexplained = is_large_share(scan, scan->books.parts[MT_PART_OTHER]);
-	mapper_list mappers = list_mappers(scan);
+	bool is_unexplained = is_large_share(scan, scan->books.parts[MT_PART_OTHER],
+					     books_anonymous(&scan->books));
 
-	vec_for_each(mapper, &mappers)
-		judge_mapper(scan, mapper);
-	vec_free(&mappers);
+	judge_present(scan);
+	judge_past(scan);
 	if (is_sure(&history->unexplained_scans, is_unexplained, is_settled))
 		tell(scan, true,
 		     "much of %s's memory comes from no call that was recorded, as when a program makes its own system calls; load the module and record again",

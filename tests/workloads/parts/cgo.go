@@ -6,8 +6,12 @@ package main
 // __attribute__((noipa)) static void *site_cgo(void) { void *volatile block = malloc(88); return block; }
 import "C"
 import (
+	"bytes"
 	"fmt"
+	"os"
+	"runtime"
 	"sync"
+	"time"
 )
 
 func descend(depth int) {
@@ -28,5 +32,11 @@ func main() {
 		}(i * 100)
 	}
 	group.Wait()
+	// A heap of Go's own, for long enough that its pages are read.
+	if len(os.Args) > 1 {
+		kept := bytes.Repeat([]byte{1}, 64<<20)
+		time.Sleep(1500 * time.Millisecond)
+		runtime.KeepAlive(kept)
+	}
 	fmt.Println("expect site_cgo inuse_space", 50*88)
 }

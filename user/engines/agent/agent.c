@@ -107,9 +107,14 @@ static void agent_stop(struct engine *engine)
 static void agent_finish(struct engine *engine, bool command_ran)
 {
 	struct agent *agent = agent_of(engine);
+	bool some_escaped = command_ran &&
+			    execs_give_notice(&agent->execs, engine->notices, *engine->now);
 
-	if (command_ran)
-		execs_give_notice(&agent->execs, engine->notices, *engine->now);
+	if (some_escaped && agent->channel.shared->has_raised_limit)
+		engine_notice(
+			engine, false,
+			"a program without the preload library may have had %s more address space than ulimit -v allows",
+			size_text(engine->address_space).text);
 	if (execs_are_pending(&agent->execs))
 		library_keep();
 	execs_free(&agent->execs);

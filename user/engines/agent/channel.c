@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/agent/channel.h"
 #include "engines/agent/code_files.h"
+#include "engines/agent/library.h"
 #include "proc/users.h"
 
 #include <errno.h>
@@ -33,6 +34,13 @@ static int give_to_user(const struct channel *channel, const char *name)
 	return 0;
 }
 
+static bool has_address_limit(void)
+{
+	struct rlimit limit;
+
+	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
+}
+
 /* The command inherits the limit, and is to have as much for itself as it would untraced. */
 static bool raise_address_limit(u64 bytes)
 {
@@ -52,7 +60,7 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 
 	channel->ring_bytes = settings->ring_bytes ?: DEFAULT_RING_BYTES;
 	size = mt_channel_bytes(channel->ring_bytes);
-	channel->address_space = size +
+	channel->address_space = size + library_span() +
 				 (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
 	channel->is_within_limit = !raise_address_limit(channel->address_space);
 	channel->id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
@@ -91,6 +99,7 @@ void channel_connect(struct channel *channel, struct engine *engine)
 	shared->sample_bytes = engine->settings->sample_bytes;
 	shared->pid_namespace = pid_namespace.st_ino;
 	shared->address_space = channel->address_space;
+	shared->has_raised_limit = has_address_limit() && !channel->is_within_limit;
 	engine->address_space = channel->address_space;
 	shared->ring_bytes = channel->ring_bytes;
 	shared->first_ring = engine->rings.count;

@@ -81,8 +81,10 @@ bool execs_are_pending(const struct execs *execs)
 	return false;
 }
 
-void execs_give_notice(const struct execs *execs, struct sink *sink, u64 now)
+bool execs_give_notice(const struct execs *execs, struct sink *sink, u64 now)
 {
+	bool found = false;
+
 	map_for_each(entry, &execs->by_pid) {
 		const struct exec *exec = entry->pointer;
 		autofree char *text = NULL;
@@ -92,10 +94,12 @@ void execs_give_notice(const struct execs *execs, struct sink *sink, u64 now)
 		if (now < exec->time + LONGEST_EXEC && process_is_alive(entry->key))
 			continue;
 		text = format(
-			"%s ran without the preload library, so its heap is missing: it is static or setuid, its environment was cleared, or it failed to start; use --engine uprobe",
+			"%s ran without the preload library, so its heap is missing: it is static or setuid, LD_PRELOAD was cleared or replaced, or it failed to start; use --engine uprobe",
 			exec->pending);
 		put_notice(sink, now, true, text);
+		found = true;
 	}
+	return found;
 }
 
 void execs_free(struct execs *execs)

@@ -25,7 +25,8 @@ void execs_expect(struct execs *execs, u32 pid, const char *path, u64 time);
 void execs_follow(struct execs *execs, const struct mt_event *report);
 /* Whether a process that is still alive has yet to start its agent. */
 bool execs_are_pending(const struct execs *execs);
-void execs_give_notice(const struct execs *execs, struct sink *sink, u64 now);
+/* Returns whether there was any such program. */
+bool execs_give_notice(const struct execs *execs, struct sink *sink, u64 now);
 /* Leaves it empty. */
 void execs_free(struct execs *execs);
 

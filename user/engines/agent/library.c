@@ -2,6 +2,7 @@
 #include "engines/agent/library.h"
 #include "base/text.h"
 
+#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <libgen.h>
@@ -17,6 +18,21 @@ EMBED(own_library, "build/" LIBRARY_NAME);
 
 static char *temporary_directory, *temporary_file;
 static bool keeps_temporary;
+
+size_t library_span(void)
+{
+	Elf64_Phdr segment;
+	Elf64_Ehdr header;
+	size_t i, end = 0;
+
+	memcpy(&header, own_library, sizeof(header));
+	for (i = 0; i < header.e_phnum; i++) {
+		memcpy(&segment, own_library + header.e_phoff + i * sizeof(segment),
+		       sizeof(segment));
+		end = max(end, segment.p_vaddr + segment.p_memsz);
+	}
+	return page_round_up(end);
+}
 
 static bool can_be_preloaded(const char *path)
 {

@@ -9,6 +9,8 @@
 
 /* Put it first in LD_PRELOAD. With @for_any_user, it is a copy that every user can read. */
 int library_preload(bool for_any_user);
+/* The address space that it takes once loaded. */
+size_t library_span(void);
 /* A temporary copy must outlast the reader if a process has its path: anyone could take the name. */
 void library_keep(void);
 

@@ -37,8 +37,10 @@ static void print_part(const struct report *report, const struct books *books, e
 
 	if (part == MT_PART_RETAINED && !has_heap(report))
 		title = "the heap, live or free";
+	else if (part == MT_PART_RETAINED && !is_complete(report->model))
+		title = "retained by the allocator: free, or in blocks that the trace lacks";
 	fprintf(report->out, "  %10s %3.0f%%  %s", size_text(bytes).text, percent, title);
-	if (part == MT_PART_RETAINED && trimmable)
+	if (part == MT_PART_RETAINED && trimmable && is_complete(report->model))
 		fprintf(report->out, "; trimming could return about %s", size_text(trimmable).text);
 	fputc('\n', report->out);
 }
