@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Every allocator, and the calls that trip tracers up."""
 
-from harness.cases import MIB, contains, engines, equal, guest
+from harness.cases import MIB, contains, engines, equal, guest, host
 from harness.readers import check_ledger, expected_total, fact, lost_heap_calls, profile, report, top_function
 
 # Calls of control_flow within which malloc is called again from a higher stack.
@@ -141,6 +141,12 @@ def go_with_cgo(run):
                          may_say=["Go's own heap", "were last read", "no last reading"])
     if run.kernel != "host":
         assert found.says("Go's own heap shows only as mappings"), found.comments
+
+
+@host('strip -o stripped "$(command -v cgo)"; record -- ./stripped large >/dev/null; rm stripped')
+def go_without_symbols(run):
+    found = profile(run)
+    assert found.is_complete() and found.says("the heap that Go manages"), found.comments
 
 
 @engines('record -- control_flow "$EACH" >expected',

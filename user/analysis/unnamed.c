@@ -26,18 +26,10 @@ static bool is_runtime(const struct object *object)
 	return !*object->path;
 }
 
-/* Code that has no name is called "object+0xoffset". */
-static bool has_name(const struct frame *frame)
-{
-	const char *file = base_name(frame->object->path), *name = frame->function->name;
-
-	return !starts_with(name, file) || !starts_with(name + strlen(file), "+0x");
-}
-
 /* Its runtime names generated code, and has no way to give lines. */
 static bool is_resolved(const struct frame *frame)
 {
-	return frame->line || (frame->object->path[0] == '[' && has_name(frame));
+	return frame->line || (frame->object->path[0] == '[' && frame_has_name(frame));
 }
 
 static void count_frame(struct tally *tally, const struct frame *frame, const struct row *row,
@@ -46,7 +38,7 @@ static void count_frame(struct tally *tally, const struct frame *frame, const st
 	if (tally->last_without_lines != row)
 		tally->without_lines += value;
 	tally->last_without_lines = row;
-	if (has_name(frame))
+	if (frame_has_name(frame))
 		return;
 	if (tally->last_without_names != row)
 		tally->without_names += value;

@@ -251,3 +251,11 @@ void list_frames(const struct catalog *catalog, u32 id, frame_list *frames)
 	else if (stack->cut)
 		vec_push(frames, (struct frame){ .function = &cut_stack, .object = no_object });
 }
+
+/* Code that has no name is called "object+0xoffset". */
+bool frame_has_name(const struct frame *frame)
+{
+	const char *file = base_name(frame->object->path), *name = frame->function->name;
+
+	return !starts_with(name, file) || !starts_with(name + strlen(file), "+0x");
+}

@@ -95,5 +95,6 @@ typedef VEC(struct frame) frame_list;
 
 /* Replace @frames with the stack's, innermost first, with inlined calls and any marker. */
 void list_frames(const struct catalog *catalog, u32 stack, frame_list *frames);
+bool frame_has_name(const struct frame *frame);
 
 #endif

@@ -167,10 +167,14 @@ static void printf_like(3) tell(const struct scan *scan, bool incomplete, const 
 		   incomplete && !(recording->flags & MT_TRACE_MACHINE), text);
 }
 
-static const char *runtime_of(const struct frame *frame)
+static const char *runtime_of(const struct scan *scan, const struct frame *frame)
 {
+	const struct code_object *code =
+		code_object_of(scan, frame->object - scan->stream->model->catalog.objects.at);
 	size_t i;
 
+	if (code && code->binary && code->binary->is_go && !frame_has_name(frame))
+		return "Go";
 	for (i = 0; i < ARRAY_SIZE(runtimes); i++) {
 		const char *file = runtimes[i].file, *function = runtimes[i].function;
 
@@ -212,7 +216,7 @@ static const char *allocating_function(const struct mapper *mapper, const frame_
 static void judge_large(const struct scan *scan, const struct mapper *mapper,
 			const frame_list *frames)
 {
-	const char *runtime = runtime_of(frames->at), *name = scan->process->name;
+	const char *runtime = runtime_of(scan, frames->at), *name = scan->process->name;
 	const char *function = allocating_function(mapper, frames);
 	bool has_pools = scan->stream->model->catalog.pools.count > 1;
 

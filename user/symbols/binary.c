@@ -56,6 +56,7 @@ static void read_headers(struct binary *binary)
 	dynamic = read_dynamic_section(&binary->file);
 	binary->soname = dynamic.soname;
 	binary->is_native = is_native_elf(&header);
+	binary->is_go = elf_file_section(&binary->file, ".go.buildinfo");
 	binary->is_glibc_loader = dynamic.soname && starts_with(dynamic.soname, "ld-linux");
 	binary->is_program = header.e_type == ET_EXEC || dynamic.is_pie;
 	binary->is_static_program = binary->is_program && !has_interpreter;

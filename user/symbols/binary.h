@@ -30,6 +30,7 @@ struct binary {
 	bool is_native; /* it is 64-bit, and for this CPU */
 	bool is_program, is_static_program;
 	bool is_glibc_loader;
+	bool is_go;
 	/* Functions, by address; the best name of each comes last. */
 	VEC(struct symbol) symbols;
 	VEC(struct symbol) resolvers; /* of IFUNCs, under the names of what they choose */

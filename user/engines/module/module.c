@@ -177,7 +177,7 @@ static bool module_waits_for_object(struct engine *engine, u32 object __attribut
 static void give_notice_of_gaps(struct engine *engine, const struct binary *binary,
 				const struct probe_plan *plan)
 {
-	if (elf_file_section(&binary->file, ".go.buildinfo"))
+	if (binary->is_go)
 		engine_notice(engine, false,
 			      "%s is a Go program: Go's own heap shows only as mappings",
 			      binary->path);
