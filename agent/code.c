@@ -310,6 +310,8 @@ static void drop_unmapped_ranges(void)
 {
 	unsigned int i, kept = 0;
 
+	if (!nr_ranges)
+		return;
 	each_mapping(mark_mapped, NULL);
 	for (i = 0; i < nr_ranges; i++) {
 		if (!ranges[i].is_mapped)

@@ -137,7 +137,8 @@ def rust(run):
 @engines("record -- cgo large >expected")
 def go_with_cgo(run):
     # Go does not exit through libc, so its pages get no last reading.
-    found = check_ledger(run, may_say=["Go's own heap", "that Go manages", "were last read", "no last reading"])
+    unseen_exit = ["no last reading"] if run.kernel == "host" else []
+    found = check_ledger(run, may_say=["Go's own heap", "that Go manages", "were last read", *unseen_exit])
     if run.kernel != "host":
         assert found.says("Go's own heap shows only as mappings"), found.comments
 

@@ -9,8 +9,8 @@
 struct probe_plan {
 	VEC(struct mt_probe) probes;
 	bool has_malloc;
-	VEC(const char *)
-	unprobed; /* allocating functions whose code or returns could not be found */
+	/* Allocating functions whose code or returns could not be found. */
+	VEC(const char *) unprobed;
 };
 
 struct probe_settings {

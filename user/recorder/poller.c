@@ -55,9 +55,11 @@ void poller_check_exit(const struct poller *poller, const struct process *proces
 	autofree char *text = NULL;
 	u64 mapped = 0;
 
+	if (exit->arg.exit.peak_rss)
+		return;
 	map_for_each(entry, &process->mapped_by)
 		mapped += entry->value;
-	if (exit->arg.exit.peak_rss || mapped < books_in_use(&process->books) + UNREAD_BYTES)
+	if (mapped < books_in_use(&process->books) + UNREAD_BYTES)
 		return;
 	text = format(
 		"%s ended with no last reading, so it may have used more of its mappings than peak RSS and the resident parts show",

@@ -83,7 +83,7 @@ static int agent_start(struct engine *engine, u32 command_pid)
 	struct engine *module = agent->module;
 
 	execs_expect(&agent->execs, command_pid, engine->settings->command[0], *engine->now);
-	if (agent->channel.is_within_limit)
+	if (agent->channel.limit == LIMIT_FIXED)
 		engine_notice(
 			engine, false,
 			"the preload engine takes %s of the address space that ulimit -v allows, so allocations fail earlier; set the limit within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'",

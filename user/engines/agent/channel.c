@@ -34,23 +34,16 @@ static int give_to_user(const struct channel *channel, const char *name)
 	return 0;
 }
 
-static bool has_address_limit(void)
-{
-	struct rlimit limit;
-
-	return !getrlimit(RLIMIT_AS, &limit) && limit.rlim_cur != RLIM_INFINITY;
-}
-
 /* The command inherits the limit, and is to have as much for itself as it would untraced. */
-static bool raise_address_limit(u64 bytes)
+static enum address_limit raise_address_limit(u64 bytes)
 {
 	struct rlimit limit, raised;
 
 	if (getrlimit(RLIMIT_AS, &limit) || limit.rlim_cur == RLIM_INFINITY)
-		return true;
+		return LIMIT_NONE;
 	raised.rlim_cur = limit.rlim_cur + bytes;
 	raised.rlim_max = max(limit.rlim_max, raised.rlim_cur);
-	return !setrlimit(RLIMIT_AS, &raised);
+	return setrlimit(RLIMIT_AS, &raised) ? LIMIT_FIXED : LIMIT_RAISED;
 }
 
 int channel_create(struct channel *channel, const struct engine_settings *settings)
@@ -62,7 +55,7 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 	size = mt_channel_bytes(channel->ring_bytes);
 	channel->address_space = size + library_span() +
 				 (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
-	channel->is_within_limit = !raise_address_limit(channel->address_space);
+	channel->limit = raise_address_limit(channel->address_space);
 	channel->id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
 	if (channel->id < 0)
 		return fail(
@@ -99,7 +92,7 @@ void channel_connect(struct channel *channel, struct engine *engine)
 	shared->sample_bytes = engine->settings->sample_bytes;
 	shared->pid_namespace = pid_namespace.st_ino;
 	shared->address_space = channel->address_space;
-	shared->has_raised_limit = has_address_limit() && !channel->is_within_limit;
+	shared->has_raised_limit = channel->limit == LIMIT_RAISED;
 	engine->address_space = channel->address_space;
 	shared->ring_bytes = channel->ring_bytes;
 	shared->first_ring = engine->rings.count;

@@ -8,13 +8,16 @@
 
 #include <memtrace/channel.h>
 
+/* The command's limit on address space, and whether it could be raised for the channel. */
+enum address_limit { LIMIT_NONE, LIMIT_RAISED, LIMIT_FIXED };
+
 struct channel {
 	struct mt_channel *shared;
 	int id; /* of the segment */
 	u32 ring_bytes;
 	size_t nr_rows, nr_patches;
 	u64 address_space;
-	bool is_within_limit; /* the command's limit on address space could not be raised for it */
+	enum address_limit limit;
 	u32 wakes_seen; /* the drain thread's */
 };
 
