@@ -4,8 +4,9 @@ obj-m := memtrace.o
 memtrace-y := \
 	$(addprefix kmod/ring/, ring.o rings.o) \
 	$(addprefix kmod/stacks/, objects.o origins.o threads.o walk.o) \
-	$(addprefix kmod/hooks/, targets.o tracer.o emit.o kretprobes.o holds.o syscalls.o oom.o \
-		sampling.o code.o tasks.o attach.o annotations.o calls.o probes.o batches.o) \
+	$(addprefix kmod/hooks/, targets.o sampled.o tracer.o emit.o kretprobes.o holds.o \
+		syscalls.o oom.o sampling.o code.o tasks.o attach.o annotations.o calls.o probes.o \
+		guards.o batches.o) \
 	kmod/session/session.o \
 	kmod/device/device.o
 
@@ -17,6 +18,7 @@ memtrace-features := \
 	$(call have,UPROBE_NOSYNC,uprobe_unregister_nosync,linux/uprobes.h) \
 	$(call have,UPROBE_FILTER_CTX,uprobe_filter_ctx,linux/uprobes.h) \
 	$(call have,GET_KRETPROBE,get_kretprobe,linux/kprobes.h) \
+	$(call have,KRETPROBE_OBJPOOL,objpool_head,linux/kprobes.h) \
 	$(call have,KPROBE_FAULT_HANDLER,kprobe_fault_handler_t,linux/kprobes.h) \
 	$(call have,VM_FLAGS_CLEAR,vm_flags_clear,linux/mm.h) \
 	$(call have,MMAP_LOCK,mmap_read_trylock,linux/mmap_lock.h) \

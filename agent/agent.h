@@ -12,6 +12,7 @@
 #include <memtrace/channel.h>
 #include <memtrace/maps.h>
 #include <sys/syscall.h>
+#include <time.h>
 
 #define EXPORT __attribute__((visibility("default")))
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
@@ -84,7 +85,8 @@ struct process {
 	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
 	bool silent; /* it has exited, or cannot be traced */
 	bool has_failed; /* to get memory */
-	bool gave_up; /* on waiting for a ring, until one has room again */
+	bool is_starting; /* it is the launched command, and the program has yet to run */
+	bool gave_up; /* on waiting for a ring that others have, until it gets one again */
 } __attribute__((aligned(PAGE_BYTES)));
 
 struct thread {
@@ -122,12 +124,41 @@ static inline bool join(void)
 	return join_slowly();
 }
 
+/* waits.c */
+extern int (*read_clock)(clockid_t clock, struct timespec *time);
+void waits_start(void);
+
+static inline __u64 now(void)
+{
+	struct timespec time;
+
+	read_clock(CLOCK_MONOTONIC, &time);
+	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+void wake_reader(void);
+/*
+ * Sleep until @resumes has changed, or for @nap at most. Returns false, at once, if the wait that
+ * began at @since has lasted long enough, or if the reader is not worth waiting for.
+ */
+bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap);
+#define LONG_NAP (SECOND / 50)
+void hold(enum mt_hold_reason reason);
+
+/* segments.c */
+void segments_start(void);
+/* For each system call that the program makes through syscall() or prctl(). */
+void note_seccomp(long number, long a, long b, long c);
+bool may_attach(void);
+/* These two return NULL if the process cannot have it. */
+void *attach_segment(int id, int flags);
+const struct mt_row *rows_of(const struct mt_channel_object *object);
+
 /* rings.c */
 void rings_start(void);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 void count_loss(enum mt_loss loss);
-void hold(enum mt_hold_reason reason);
 
 /* stacks.c; both return the stack's hash. The first returns 0 if the stack needs the second. */
 __u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks);
@@ -256,6 +287,9 @@ long map_privately(__u64 hint, size_t size);
 
 /* execs.c */
 void execs_start(void);
+/* The second returns @result. They do not use the cached pid, which after vfork is the parent's. */
+void announce_exec(const char *path);
+long exec_failed(long result);
 
 #pragma GCC visibility pop
 

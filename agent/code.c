@@ -10,8 +10,6 @@
 #define ESCAPED_NEWLINE "\\012"
 /* What it adds to the path of a deleted file, a memfd, or anonymous huge pages. */
 #define DELETED_MARK " (deleted)"
-/* A thread that was cancelled or jumped away while it had the lock never gives it back. */
-#define LOCK_TRIES 200000
 
 /* Newer ones come later, and may lie over older ones. */
 static struct range {
@@ -77,6 +75,21 @@ static bool claim(struct mt_channel_object *object, __u64 key)
 	return !found || found == key;
 }
 
+/* Processes that race for one entry each add the same path. */
+static bool set_path(struct mt_channel_object *object, const char *path)
+{
+	__u32 offset, size = strlen(path) + 1;
+
+	do {
+		offset = load(channel->paths_size);
+		if (offset > MT_CHANNEL_ALL_PATHS_BYTES - size)
+			return false;
+	} while (!__sync_bool_compare_and_swap(&channel->paths_size, offset, offset + size));
+	memcpy(&channel->paths[offset], path, size);
+	store(object->path, offset);
+	return true;
+}
+
 /* It takes the first free entry, so that the used ones share few pages. */
 static struct mt_channel_object *claim_object(const struct mapping *mapping)
 {
@@ -86,10 +99,9 @@ static struct mt_channel_object *claim_object(const struct mapping *mapping)
 	for (object = channel->objects; object < &channel->objects[MT_CHANNEL_OBJECTS]; object++) {
 		if (!claim(object, key))
 			continue;
-		/* Processes that race for one entry write the same path. */
-		if (!load(object->ready))
-			memcpy(object->path, mapping->path, strlen(mapping->path) + 1);
-		return object;
+		if (load(object->path) || set_path(object, mapping->path))
+			return object;
+		break;
 	}
 	count_loss(MT_LOSS_OTHER);
 	return NULL;
@@ -227,20 +239,23 @@ static bool scan(void)
 	return false;
 }
 
-/* Fails in a signal handler that has interrupted the holder. */
+/*
+ * Fails in a signal handler that has interrupted the holder. A thread that was cancelled or
+ * jumped away while it had the lock never gives it back.
+ */
 static bool lock(void)
 {
-	unsigned int tries;
+	__u64 since = now();
 	__u32 holder;
 
-	for (tries = 0; tries < LOCK_TRIES; tries++) {
+	do {
 		holder = __sync_val_compare_and_swap(&process->code_lock, 0, self.tid);
 		if (!holder)
 			return true;
 		if (holder == self.tid || holder == process->stuck_holder)
 			return false;
 		system_call(SYS_sched_yield, 0, 0, 0, 0);
-	}
+	} while (now() < since + MT_LONGEST_WAIT);
 	process->stuck_holder = holder;
 	return false;
 }
@@ -253,6 +268,15 @@ static void unlock(void)
 static bool is_ready(const struct range *range)
 {
 	return !range->object || load(range->object->ready);
+}
+
+/* Either this sees that it is ready, or the reader sees that a process has run on without it. */
+static bool is_ready_or_missed(struct mt_channel_object *object)
+{
+	if (load(object->ready))
+		return true;
+	__atomic_store_n(&object->was_missed, true, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&object->ready, __ATOMIC_SEQ_CST);
 }
 
 /* Returns false if some code may be missing. */
@@ -286,10 +310,16 @@ bool each_code(code_visitor visit)
 		return false;
 	}
 	for (range = ranges; range < &ranges[nr_ranges]; range++) {
-		saw_all &= is_ready(range);
-		if (range->object && is_ready(range))
-			visit(range->object, (struct span){ range->start, range->end },
-			      range->offset);
+		if (!range->object)
+			continue;
+		if (!is_ready_or_missed(range->object)) {
+			saw_all = false;
+			continue;
+		}
+		/* Now, since the program may have a seccomp filter by the time that a walk needs them. */
+		if (range->object->nr_rows)
+			rows_of(range->object);
+		visit(range->object, (struct span){ range->start, range->end }, range->offset);
 	}
 	unlock();
 	return saw_all;
@@ -353,6 +383,19 @@ static bool copy_range(__u64 pc, struct range *range)
 	return is_known;
 }
 
+static struct mt_rule find_rule_in(const struct mt_channel_object *object, __u64 offset)
+{
+	const struct mt_row *rows = object->nr_rows ? rows_of(object) : NULL;
+	static bool has_told;
+
+	if (rows || !object->nr_rows)
+		return mt_find_rule(rows, object->nr_rows, offset);
+	if (!__atomic_exchange_n(&has_told, true, __ATOMIC_RELAXED))
+		tell_gap(
+			"could not attach the unwind rows of some code, so stacks end there; use --engine uprobe");
+	return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
+}
+
 struct mt_rule look_up_rule(__u64 pc)
 {
 	struct range range = {};
@@ -363,8 +406,7 @@ struct mt_rule look_up_rule(__u64 pc)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };
 	if (!load(range.object->ready))
 		hold(MT_HOLD_CODE);
-	if (!load(range.object->ready))
+	if (!is_ready_or_missed(range.object))
 		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
-	return mt_find_rule(&channel->rows[range.object->first_row], range.object->nr_rows,
-			    pc - range.start + range.offset);
+	return find_rule_in(range.object, pc - range.start + range.offset);
 }

@@ -2,13 +2,17 @@
 /*
  * A program that is static or setuid, or gets no environment, runs without the agent.
  * So the reader is told of every exec, and names those after which no agent starts.
+ * An exec that bypasses the C library shows only when its parent finds that it has exited.
  */
 #include "agent.h"
 
+#include <errno.h>
 #include <spawn.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/resource.h>
+#include <sys/wait.h>
 #include <unistd.h>
 
 static struct {
@@ -18,6 +22,11 @@ static struct {
 	__typeof__(&posix_spawn) posix_spawn, posix_spawnp;
 	int (*system)(const char *);
 	FILE *(*popen)(const char *, const char *);
+	__typeof__(&wait) wait;
+	__typeof__(&waitpid) waitpid;
+	__typeof__(&wait3) wait3;
+	__typeof__(&wait4) wait4;
+	__typeof__(&waitid) waitid;
 } next;
 
 void execs_start(void)
@@ -29,16 +38,22 @@ void execs_start(void)
 	(void)NEXT(posix_spawnp);
 	(void)NEXT(system);
 	(void)NEXT(popen);
+	(void)NEXT(wait);
+	(void)NEXT(waitpid);
+	(void)NEXT(wait3);
+	(void)NEXT(wait4);
+	(void)NEXT(waitid);
 }
 
-/* These two do not use the cached pid, which after vfork is the parent's. */
-static void announce_exec(const char *path)
+void announce_exec(const char *path)
 {
+	if (!path || !*path)
+		path = "a file given by its descriptor";
 	report_exec(MT_HOLD_EXPECTED, system_call(SYS_getpid, 0, 0, 0, 0), path);
 }
 
 /* An exec that returns has failed, and the process still has its agent. */
-static int exec_failed(int result)
+long exec_failed(long result)
 {
 	report_exec(MT_HOLD_ARRIVED, system_call(SYS_getpid, 0, 0, 0, 0), NULL);
 	return result;
@@ -47,19 +62,32 @@ static int exec_failed(int result)
 EXPORT int execve(const char *path, char *const argv[], char *const envp[])
 {
 	announce_exec(path);
-	return exec_failed(NEXT(execve)(path, argv, envp));
+	return (int)exec_failed(NEXT(execve)(path, argv, envp));
 }
 
 EXPORT int execvpe(const char *file, char *const argv[], char *const envp[])
 {
 	announce_exec(file);
-	return exec_failed(NEXT(execvpe)(file, argv, envp));
+	return (int)exec_failed(NEXT(execvpe)(file, argv, envp));
 }
 
 EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 {
-	announce_exec("a file given to fexecve()");
-	return exec_failed(NEXT(fexecve)(fd, argv, envp));
+	announce_exec(NULL);
+	return (int)exec_failed(NEXT(fexecve)(fd, argv, envp));
+}
+
+/* Older C libraries lack it, so it is made directly. */
+EXPORT int execveat(int directory, const char *path, char *const argv[], char *const envp[],
+		    int flags)
+{
+	long result;
+
+	announce_exec(path);
+	result = long_system_call(SYS_execveat, directory, (long)path, (long)argv, (long)envp,
+				  flags, 0);
+	errno = (int)-result;
+	return (int)exec_failed(-1);
 }
 
 EXPORT int execv(const char *path, char *const argv[])
@@ -147,4 +175,37 @@ EXPORT FILE *popen(const char *command, const char *mode)
 {
 	check_environment();
 	return NEXT(popen)(command, mode);
+}
+
+/* The module sees every exec itself. */
+static void report_reaped(pid_t child)
+{
+	if (channel && !channel->has_module)
+		report_exec(MT_HOLD_REAPED, child, NULL);
+}
+
+#define DEFINE_WAIT(name, parameters, ...)             \
+	EXPORT pid_t name parameters                   \
+	{                                              \
+		int own, *place = status ?: &own;      \
+		pid_t child = NEXT(name)(__VA_ARGS__); \
+                                                       \
+		if (child > 0 && WIFEXITED(*place))    \
+			report_reaped(child);          \
+		return child;                          \
+	}
+
+DEFINE_WAIT(wait, (int *status), place)
+DEFINE_WAIT(waitpid, (pid_t pid, int *status, int options), pid, place, options)
+DEFINE_WAIT(wait3, (int *status, int options, struct rusage *usage), place, options, usage)
+DEFINE_WAIT(wait4, (pid_t pid, int *status, int options, struct rusage *usage), pid, place, options,
+	    usage)
+
+EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
+{
+	int result = NEXT(waitid)(type, id, info, options);
+
+	if (!result && info && info->si_pid && info->si_code == CLD_EXITED && !(options & WNOWAIT))
+		report_reaped(info->si_pid);
+	return result;
 }

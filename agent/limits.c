@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /*
- * The channel takes hundreds of megabytes of address space. So that a program which is
+ * The channel takes some megabytes of address space. So that a program which is
  * limited in that, as by ulimit -v, has what it would untraced, the limit is set so much
  * higher than it asks for, and reads as so much lower.
  */

@@ -235,6 +235,11 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 	if (mt_unlikely(!is_relocated()))
 		return call_directly(number, a, b, c, d, e, f);
 	(void)NEXT(syscall);
+	note_seccomp(number, a, b, c);
+	if (number == SYS_execve || number == SYS_execveat) {
+		announce_exec((const char *)(number == SYS_execve ? a : b));
+		return exec_failed(next.syscall(number, a, b, c, d, e, f));
+	}
 	if (!maps_memory(number) || !is_recorded())
 		return next.syscall(number, a, b, c, d, e, f);
 	return (long)with_frame((void *)record(

@@ -23,6 +23,7 @@ __thread struct thread self;
 
 /* A child finds its parent's here. */
 static __u32 last_pid;
+static bool tells_of_exit;
 
 static __u64 peak_rss(void)
 {
@@ -103,6 +104,9 @@ static void begin_child(void)
 	}
 	begin_process(&(struct mt_event){ .type = MT_FORK, .arg.fork.parent = last_pid });
 	tell_inherited_code();
+	/* Otherwise its exit would pass for that of a program which it ran unseen. */
+	if (!tells_of_exit)
+		report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
 }
 
 bool join_slowly(void)
@@ -147,11 +151,14 @@ static void begin_program(void)
 
 	madvise(channel, mt_channel_bytes(channel->ring_bytes), MADV_DONTDUMP);
 	rings_start();
+	waits_start();
 	event.text[MT_TEXT_EXEC_PATH] = text_within(path, MAX_TEXT_BYTES);
 	begin_process(&event);
+	process->is_starting = process->pid == channel->launched_pid;
 	report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
 	loader_start();
 	heap_connect();
+	process->is_starting = false;
 }
 
 /* At the first call of the allocator, or at the latest from the constructor. No thread runs yet. */
@@ -168,6 +175,7 @@ void start(void)
 	started = true;
 	execs_start();
 	mappings_start();
+	segments_start();
 	process = &page;
 	if (!system_call(SYS_madvise, (long)process, PAGE_BYTES, MADV_WIPEONFORK, 0))
 		channel = connect_to_reader();
@@ -180,9 +188,15 @@ void start(void)
 static void finish(int status)
 {
 	struct mt_event event = { .type = MT_EXIT, .arg.exit.status = W_EXITCODE((__u8)status, 0) };
+	__u32 pid;
 
-	if (!join() || system_call(SYS_getpid, 0, 0, 0, 0) != process->pid)
+	if (!join())
 		return;
+	pid = system_call(SYS_getpid, 0, 0, 0, 0);
+	if (pid != process->pid) {
+		report_exec(MT_HOLD_ARRIVED, pid, NULL);
+		return;
+	}
 	loader_finish();
 	hold(MT_HOLD_EXIT);
 	if (channel->has_module)
@@ -235,6 +249,7 @@ static __attribute__((constructor)) void construct(int argc __attribute__((unuse
 	if (!environ && at_fork)
 		environ = environment;
 	start();
+	tells_of_exit = at_exit;
 	if (channel && at_exit)
 		at_exit(finish_at_exit, NULL);
 	if (channel && at_fork)

@@ -2,29 +2,30 @@
 /* Getting an event into a ring, or else into the count of losses. */
 #include "agent.h"
 
-#include <linux/futex.h>
-#include <time.h>
-
-/* How long threads wait for a reader that has stopped beating, and for one that is stuck. */
-#define READER_PATIENCE (SECOND * 9 / 10)
-#define LONGEST_WAIT (120 * SECOND)
-#define RECHECK (SECOND / 50)
-/* Enough for a stack's addresses and the record after them. */
-#define EVENT_ROOM (4U << 10)
 #define PREFETCH_WORDS 128
-/* The rest are for the records that a walk itself needs to write. */
-#define WALKING_RINGS (MT_CHANNEL_RINGS - 4)
+/* For a ring that another writer has. */
+#define SHORT_NAP (SECOND / 20000)
+/* A process with a ring in use for each CPU waits this long for one of those, before it adds one. */
+#define CROWDED_PATIENCE (SECOND / 50)
+#define MOST_OWN_RINGS 64
 
-/* The vDSO's, once found: another library, such as libfaketime, may replace the C library's. */
-static int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
+/* A ring that this thread has taken. */
+struct lease {
+	struct mt_channel_ring *ring;
+	char *area;
+	unsigned int number;
+};
 
-static bool take_clock(const struct library *library, void *unused __attribute__((unused)))
+enum outcome { TAKEN, FULL, BUSY };
+
+/* Where this process has each ring's area, or NULL. It is read only with the ring taken. */
+static char *areas[MT_CHANNEL_RINGS];
+
+static unsigned int nr_rings(void)
 {
-	void *function = find_in(library, "__vdso_clock_gettime");
+	unsigned int count = load(channel->nr_rings);
 
-	if (function)
-		read_clock = function;
-	return function;
+	return count < MT_CHANNEL_RINGS ? count : MT_CHANNEL_RINGS;
 }
 
 /* An exec keeps the pid but ends the other threads, which may have left rings locked. */
@@ -33,18 +34,11 @@ void rings_start(void)
 	__u64 pid = system_call(SYS_getpid, 0, 0, 0, 0);
 	unsigned int i;
 
-	for (i = 0; i < MT_CHANNEL_RINGS && i <= load(channel->last_ring); i++)
-		__sync_bool_compare_and_swap(
-			&mt_channel_ring(channel, channel->ring_bytes, i)->head.writing, pid, 0);
-	each_library(take_clock, NULL);
-}
-
-static __u64 now(void)
-{
-	struct timespec time;
-
-	read_clock(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	for (i = 0; i < nr_rings(); i++)
+		if (load(channel->rings[i].head.writing) == pid)
+			__sync_bool_compare_and_swap(&channel->rings[i].head.writing, pid, 0);
+	for (i = 0; i < MT_CHANNEL_FIRST_RINGS; i++)
+		areas[i] = mt_channel_area(channel, channel->ring_bytes, i);
 }
 
 void count_loss(enum mt_loss loss)
@@ -52,29 +46,9 @@ void count_loss(enum mt_loss loss)
 	__atomic_fetch_add(&channel->lost[loss], 1, __ATOMIC_RELAXED);
 }
 
-static void wake_reader(void)
-{
-	__atomic_fetch_add(&channel->wakes, 1, __ATOMIC_SEQ_CST);
-	system_call(SYS_futex, (long)&channel->wakes, FUTEX_WAKE, 1, 0);
-}
-
-/* Returns false, at once, if the reader is not worth waiting for. */
-static bool wait_for_reader(__u32 resumes, __u64 since)
-{
-	__u64 time = now();
-
-	if (load(channel->stopped) || time > load(channel->last_beat) + READER_PATIENCE ||
-	    time > since + LONGEST_WAIT)
-		return false;
-	wake_reader();
-	system_call(SYS_futex, (long)&channel->resumes, FUTEX_WAIT, resumes,
-		    (long)&(struct timespec){ 0, RECHECK });
-	return true;
-}
-
 static inline bool has_room(struct mt_channel_ring *ring)
 {
-	__u64 end = ring->head.head + EVENT_ROOM;
+	__u64 end = ring->head.head + MT_CHANNEL_EVENT_ROOM;
 
 	if (mt_likely(end - ring->known_tail <= channel->ring_bytes))
 		return true;
@@ -82,71 +56,145 @@ static inline bool has_room(struct mt_channel_ring *ring)
 	return end - ring->known_tail <= channel->ring_bytes;
 }
 
-static inline struct mt_channel_ring *try_ring(unsigned int number)
-{
-	struct mt_channel_ring *ring = mt_channel_ring(channel, channel->ring_bytes, number);
-
-	return __sync_bool_compare_and_swap(&ring->head.writing, 0, self.pid) ? ring : NULL;
-}
-
 static inline void release_ring(struct mt_channel_ring *ring)
 {
 	store(ring->head.writing, 0);
 }
 
-/* Returns NULL, and lets go of it, if the ring is full. */
-static inline struct mt_channel_ring *keep_if_roomy(struct mt_channel_ring *ring)
+static inline enum outcome try_ring(struct lease *lease, unsigned int number)
 {
-	if (mt_likely(!ring || has_room(ring)))
-		return ring;
+	struct mt_channel_ring *ring = &channel->rings[number];
+	bool is_open;
+
+	if (!__sync_bool_compare_and_swap(&ring->head.writing, 0, self.pid))
+		return BUSY;
+	*lease = (struct lease){ ring, load(areas[number]), number };
+	is_open = lease->area && !load(ring->is_closed);
+	if (mt_likely(is_open && has_room(ring)))
+		return TAKEN;
 	release_ring(ring);
-	return NULL;
+	return is_open ? FULL : BUSY;
 }
 
 /* A thread keeps to the ring that it last found free, so those that run at once spread out. */
-static struct mt_channel_ring *try_rings(unsigned int *number, unsigned int count)
+static enum outcome try_attached_rings(struct lease *lease, bool walks)
 {
-	struct mt_channel_ring *ring = NULL;
-	unsigned int i;
+	unsigned int i, count = nr_rings();
+	enum outcome outcome;
 
-	for (i = 0; i < count && !ring; i++) {
-		*number = i;
-		ring = try_ring(i);
+	for (i = 0; i < count; i++) {
+		if (!load(areas[i]) || i == MT_CHANNEL_PLAIN_RING)
+			continue;
+		outcome = try_ring(lease, i);
+		if (outcome == BUSY)
+			continue;
+		self.ring = i;
+		return outcome;
 	}
-	if (*number > load(channel->last_ring))
-		store(channel->last_ring, *number);
-	self.ring = *number % WALKING_RINGS;
-	return keep_if_roomy(ring);
+	return walks ? BUSY : try_ring(lease, MT_CHANNEL_PLAIN_RING);
 }
 
-mt_out_of_line struct mt_channel_ring *take_ring_slowly(unsigned int *number, bool walks)
+/*
+ * A thread takes a ring before it reads its area. So once that is NULL, only a thread of ours that
+ * has the ring already can be using it.
+ */
+static void detach_ring(unsigned int number)
 {
-	struct mt_channel_ring *ring;
-	__u64 since = now();
+	char *area = __atomic_exchange_n(&areas[number], NULL, __ATOMIC_SEQ_CST);
+
+	if (area && load(channel->rings[number].head.writing) == self.pid)
+		__sync_bool_compare_and_swap(&areas[number], NULL, area);
+	else if (area)
+		system_call(SYS_shmdt, (long)area, 0, 0, 0);
+}
+
+/* Its holder may be stopped for days. Returns how many rings our own threads have. */
+static unsigned int detach_others_rings(void)
+{
+	unsigned int i, nr_own = 0, count = nr_rings();
+
+	for (i = 0; i < count; i++) {
+		__u64 holder = load(areas[i]) ? load(channel->rings[i].head.writing) : 0;
+
+		if (holder == self.pid)
+			nr_own++;
+		else if (holder && i >= MT_CHANNEL_FIRST_RINGS)
+			detach_ring(i);
+	}
+	return nr_own;
+}
+
+/* Returns MT_CHANNEL_RINGS if there is none. */
+static unsigned int find_free_ring(void)
+{
+	unsigned int i, count = nr_rings();
+
+	for (i = MT_CHANNEL_FIRST_RINGS; i < count; i++)
+		if (!load(areas[i]) && !load(channel->rings[i].head.writing))
+			return i;
+	return MT_CHANNEL_RINGS;
+}
+
+/* For when every attached ring is taken. Returns how long to wait before the next try. */
+static __u64 attach_another_ring(__u64 waited)
+{
+	unsigned int number, nr_own;
+	char *area;
+
+	if (!may_attach())
+		return SHORT_NAP;
+	nr_own = detach_others_rings();
+	if (nr_own >= (waited < CROWDED_PATIENCE ? channel->nr_cpus : MOST_OWN_RINGS))
+		return SHORT_NAP;
+	number = find_free_ring();
+	if (number == MT_CHANNEL_RINGS) {
+		if (!__atomic_exchange_n(&channel->wants_ring, true, __ATOMIC_SEQ_CST))
+			wake_reader();
+		return SHORT_NAP;
+	}
+	area = attach_segment(channel->rings[number].segment, 0);
+	if (!area)
+		return SHORT_NAP;
+	if (!__sync_bool_compare_and_swap(&areas[number], NULL, area))
+		system_call(SYS_shmdt, (long)area, 0, 0, 0);
+	return 0;
+}
+
+mt_out_of_line bool take_ring_slowly(struct lease *lease, bool walks)
+{
+	__u64 nap, since = now();
+	enum outcome outcome;
 	__u32 resumes;
 
 	do {
 		resumes = load(channel->resumes);
-		ring = try_rings(number, walks ? WALKING_RINGS : MT_CHANNEL_RINGS);
-	} while (!ring && !process->gave_up && wait_for_reader(resumes, since));
-	process->gave_up = !ring;
-	return ring;
+		outcome = try_attached_rings(lease, walks);
+		if (outcome == TAKEN)
+			return true;
+		if (outcome == FULL && load(channel->is_stuck))
+			return false;
+		nap = outcome == FULL ? LONG_NAP : attach_another_ring(now() - since);
+		if (outcome == BUSY && nap && process->gave_up)
+			return false;
+	} while (wait_for_reader(resumes, since, nap));
+	if (outcome == FULL)
+		store(channel->is_stuck, true);
+	else
+		process->gave_up = true;
+	return false;
 }
 
-static inline struct mt_channel_ring *take_ring(unsigned int *number, bool walks)
+static inline bool take_ring(struct lease *lease, bool walks)
 {
-	struct mt_channel_ring *ring;
-
-	*number = self.ring;
-	ring = keep_if_roomy(try_ring(*number));
-	return mt_likely(ring) ? ring : take_ring_slowly(number, walks);
+	return mt_likely(try_ring(lease, self.ring) == TAKEN) || take_ring_slowly(lease, walks);
 }
 
-mt_inline void write_record(struct mt_channel_ring *ring, const struct mt_event *event)
+mt_inline void write_record(const struct lease *lease, const struct mt_event *event)
 {
+	struct mt_channel_ring *ring = lease->ring;
 	__u64 head = ring->head.head;
 	size_t offset = head & (channel->ring_bytes - 1);
-	__u64 *end, *record = (__u64 *)((char *)ring + MT_RING_DATA + offset);
+	__u64 *end, *record = (__u64 *)(lease->area + offset);
 
 	/* The reader's CPU had the lines ahead last, and a later lock would wait for them. */
 	__asm__("prefetchw %0" : : "m"(record[PREFETCH_WORDS]));
@@ -159,8 +207,8 @@ static inline __u64 stack_id(unsigned int ring, __u64 hash)
 	return mt_stack_id(channel->first_ring + ring, hash);
 }
 
-mt_out_of_line __u64 walk_and_write(struct mt_channel_ring *ring, unsigned int number,
-				    struct mt_channel_stacks *stacks, const struct frame *caller)
+mt_out_of_line __u64 walk_and_write(const struct lease *lease, struct mt_channel_stacks *stacks,
+				    const struct frame *caller)
 {
 	struct mt_event event;
 	bool cut;
@@ -169,64 +217,48 @@ mt_out_of_line __u64 walk_and_write(struct mt_channel_ring *ring, unsigned int n
 	if (stacks->hashes[hash % MT_STACK_SLOTS] == hash)
 		return hash;
 	event = (struct mt_event){ MT_RAW_STACK, self.pid, self.tid, now(),
-				   .arg.frames = { stack_id(number, hash), cut } };
+				   .arg.frames = { stack_id(lease->number, hash), cut } };
 	event.text[MT_TEXT_ADDRESSES] =
 		(struct mt_text){ stacks->frames.pc, stacks->frames.count * sizeof(__u64) };
-	write_record(ring, &event);
+	write_record(lease, &event);
 	stacks->hashes[hash % MT_STACK_SLOTS] = hash;
 	return hash;
 }
 
-static inline __u64 name_stack(struct mt_channel_ring *ring, unsigned int number,
-			       const struct frame *caller)
+static inline __u64 name_stack(const struct lease *lease, const struct frame *caller)
 {
 	struct mt_channel_stacks *stacks =
-		(void *)((char *)ring + MT_RING_DATA + channel->ring_bytes + MT_RING_SLACK);
+		(void *)(lease->area + channel->ring_bytes + MT_RING_SLACK);
 	__u64 hash = recall_stack(caller, stacks);
 
 	if (!hash || stacks->hashes[hash % MT_STACK_SLOTS] != hash)
-		hash = walk_and_write(ring, number, stacks, caller);
-	return stack_id(number, hash);
+		hash = walk_and_write(lease, stacks, caller);
+	return stack_id(lease->number, hash);
 }
 
 /* A walk that meets new code tells of it through another ring, and keeps this one meanwhile. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 {
-	unsigned int number;
-	struct mt_channel_ring *ring = take_ring(&number, caller);
+	struct lease lease;
 	bool wakes;
 
-	if (mt_unlikely(!ring)) {
+	if (mt_unlikely(!take_ring(&lease, caller))) {
 		count_loss(loss);
 		return false;
 	}
 	if (caller)
-		event->arg.stack = name_stack(ring, number, caller);
+		event->arg.stack = name_stack(&lease, caller);
 	event->pid = self.pid;
 	event->tid = self.tid;
 	event->time = now();
-	write_record(ring, event);
-	wakes = ring->head.head >= ring->wake_at;
+	write_record(&lease, event);
+	wakes = lease.ring->head.head >= lease.ring->wake_at;
 	if (wakes)
-		ring->wake_at = ring->head.head + channel->ring_bytes / 2;
-	release_ring(ring);
+		lease.ring->wake_at = lease.ring->head.head + channel->ring_bytes / 2;
+	release_ring(lease.ring);
+	if (mt_unlikely(process->gave_up))
+		process->gave_up = false;
 	if (wakes)
 		wake_reader();
 	return true;
-}
-
-/* Wait until the reader has dealt with all that has been written. */
-void hold(enum mt_hold_reason reason)
-{
-	struct mt_event event = { .type = MT_HOLD, .arg.hold.reason = reason };
-	__u32 resumes;
-
-	if (!emit(&event, NULL, MT_LOSS_HOLD))
-		return;
-	do {
-		resumes = load(channel->resumes);
-		if (load(channel->resumed_until) >= event.time)
-			return;
-	} while (wait_for_reader(resumes, event.time));
-	count_loss(MT_LOSS_HOLD);
 }

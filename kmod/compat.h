@@ -41,6 +41,23 @@ static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instanc
 }
 #endif
 
+/*
+ * 6.7: each possible CPU has a slot for every instance of a kretprobe. So where most of the CPUs
+ * are absent, there are fewer instances, down to a number whose slots fit into a page.
+ */
+static inline int compat_kretprobe_instances(int wanted)
+{
+#ifdef HAVE_KRETPROBE_OBJPOOL
+	const unsigned int fewest = 256, absent_cpus_allowed = 16;
+	unsigned int affordable = wanted * (num_online_cpus() + absent_cpus_allowed) /
+				  num_possible_cpus();
+
+	return min_t(int, wanted, rounddown_pow_of_two(max(affordable, fewest)));
+#else
+	return wanted;
+#endif
+}
+
 /* Before 5.14, a page fault within a handler, as at the end of a stack, counts as a miss. */
 static inline unsigned long compat_kprobe_misses(const struct kprobe *probe)
 {

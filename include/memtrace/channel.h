@@ -1,7 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
 /*
- * The shared memory between fxtread and its agent. It is one System V
- * segment, which needs no descriptor and goes away with its last user.
+ * The shared memory between fxtread and its agent. It is made of System V
+ * segments, which need no descriptor and go away with their last user.
+ *
+ * Every process attaches the first, which has struct mt_channel and a few rings.
+ * The reader adds a segment for each further ring that is asked for, and others
+ * for unwind rows. A process attaches only those that it comes to need.
  *
  * The rings are those of device.h, but any thread may write to any of them: it
  * takes one by swapping its pid into "writing". A call's record is published
@@ -19,17 +23,22 @@
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
 /* The two sides ship together, so this changes with any of the layout. */
 #define MT_CHANNEL_MAGIC (0x6d656d7472616301ULL + sizeof(struct mt_channel))
-#define MT_CHANNEL_RINGS 64
+#define MT_CHANNEL_RINGS 2048
+/* Those of the first segment. The last has no stacks: it is for the records that a walk needs. */
+#define MT_CHANNEL_FIRST_RINGS 3
+#define MT_CHANNEL_PLAIN_RING (MT_CHANNEL_FIRST_RINGS - 1)
+/* The most that a writer adds while it has a ring: a stack's addresses and the record after them. */
+#define MT_CHANNEL_EVENT_ROOM (4U << 10)
 #define MT_CHANNEL_OBJECTS 4096
 #define MT_CHANNEL_PATCHES 4096
-#define MT_CHANNEL_ROWS (MT_MAX_ROWS_BYTES / sizeof(struct mt_row))
+#define MT_CHANNEL_ROW_SEGMENTS 512
 /* Ids of the channel's objects and stacks follow those of the module. */
 #define MT_CHANNEL_FIRST_OBJECT MT_MAX_OBJECTS
 #define MT_CHANNEL_VDSO_KEY 1
 /* Set in the key of every file, which is thus neither 0 nor the vDSO's. */
 #define MT_CHANNEL_FILE_KEY 2
-/* So that an object takes 1 KiB. */
-#define MT_CHANNEL_PATH_BYTES 996
+#define MT_CHANNEL_PATH_BYTES 1000
+#define MT_CHANNEL_ALL_PATHS_BYTES (512U << 10)
 
 #define mt_page_aligned __attribute__((aligned(4096)))
 /* CPUs fetch cache lines in pairs. */
@@ -38,11 +47,12 @@
 /* Claimed by whoever first swaps its key in. The reader publishes the rest with @ready. */
 struct mt_channel_object {
 	__u64 key;
-	__u32 first_row, nr_rows;
+	__u32 path; /* its offset in the paths; 0 until it has one */
+	__u32 row_segment, first_row, nr_rows;
 	__u16 first_patch, nr_patches; /* if it has an allocator that is known */
 	__u32 lacks_patches; /* for some of that allocator's entries */
 	__u32 ready;
-	char path[MT_CHANNEL_PATH_BYTES];
+	__u32 was_missed; /* a process has run it before it was ready */
 };
 
 /* Follows a ring's slack, and belongs to whoever has the ring. */
@@ -52,15 +62,16 @@ struct mt_channel_stacks {
 	__u64 hashes[MT_STACK_SLOTS];
 } mt_page_aligned;
 
-/* The first page of a ring. */
 struct mt_channel_ring {
 	struct mt_ring_head head;
 	__u64 known_tail; /* spares the writers a look at the reader's cache line */
 	__u64 wake_at; /* the head at which a writer next wakes the reader */
+	__s32 segment; /* its id, unless it is the first */
+	__u32 is_closed; /* a writer that takes the ring and finds this set must let it go */
 	struct mt_ring_tail tail mt_line_aligned;
 };
 
-/* The rings follow, from the next page on. */
+/* The first rings' areas follow, from the next page on. */
 struct mt_channel {
 	/* Fixed. */
 	__u64 magic, sample_bytes, pid_namespace;
@@ -68,35 +79,46 @@ struct mt_channel {
 	__u32 ring_bytes;
 	__u32 first_ring; /* among the rings of the recording */
 	__u32 has_module; /* which tells of forks, execs, exits and names */
+	__u32 nr_cpus, reader_pid, launched_pid;
 	__u32 stopped;
 
 	__u64 last_beat mt_line_aligned;
 	__u64 resumed_until;
 	__u32 resumes, wakes; /* futexes, of the held threads and of the reader */
-	__u32 last_ring; /* the highest that has been used; writers race to raise it */
+	__u64 overdue_hold; /* the time of one that got no answer. None is waited for until it has */
+	__u32 is_stuck; /* a wait for room was in vain. None is made until the rings are emptied */
+	__u32 nr_rings, wants_ring;
+	__u32 wanted_owner; /* of the later segments: one more than the uid of whoever was refused one */
+	__u32 paths_size;
 	__u32 has_raised_limit; /* on the address space of some process, by @address_space */
 	__u64 lost[MT_NR_LOSSES];
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];
 	struct mt_patch patches[MT_CHANNEL_PATCHES];
-	struct mt_row rows[MT_CHANNEL_ROWS];
+	__s32 row_segments[MT_CHANNEL_ROW_SEGMENTS]; /* their ids */
+	struct mt_channel_ring rings[MT_CHANNEL_RINGS];
+	char paths[MT_CHANNEL_ALL_PATHS_BYTES];
 } mt_page_aligned;
 
-static inline size_t mt_channel_stride(__u32 ring_bytes)
+/* A ring's area is its records, their slack and its stacks. */
+static inline size_t mt_channel_area_bytes(__u32 ring_bytes)
 {
-	return MT_RING_DATA + ring_bytes + MT_RING_SLACK + sizeof(struct mt_channel_stacks);
+	return ring_bytes + MT_RING_SLACK + sizeof(struct mt_channel_stacks);
 }
 
-static inline struct mt_channel_ring *mt_channel_ring(struct mt_channel *channel, __u32 ring_bytes,
-						      unsigned int number)
+/* Of one of the first rings. */
+static inline char *mt_channel_area(struct mt_channel *channel, __u32 ring_bytes,
+				    unsigned int number)
 {
-	return (struct mt_channel_ring *)((char *)(channel + 1) +
-					  number * mt_channel_stride(ring_bytes));
+	return (char *)(channel + 1) + number * mt_channel_area_bytes(ring_bytes);
 }
 
+/* Of the first segment. */
 static inline size_t mt_channel_bytes(__u32 ring_bytes)
 {
-	return sizeof(struct mt_channel) + MT_CHANNEL_RINGS * mt_channel_stride(ring_bytes);
+	return sizeof(struct mt_channel) +
+	       MT_CHANNEL_FIRST_RINGS * mt_channel_area_bytes(ring_bytes) -
+	       sizeof(struct mt_channel_stacks);
 }
 
 /* Of one version of a file. */

@@ -29,6 +29,10 @@
 #define MT_MIN_CPU_PERIOD 100000
 #define MT_MAX_RECORDINGS 16
 
+/* In nanoseconds, how long a process waits for the reader; and a launched one, as it starts. */
+#define MT_LONGEST_WAIT 900000000ULL
+#define MT_LONGEST_START_WAIT 120000000000ULL
+
 /*
  * The file maps as:
  *
@@ -70,13 +74,13 @@ struct mt_version {
 
 struct mt_setup {
 	__u32 flags;
-	__u32 ring_bytes; /* a power of two */
+	__u32 ring_bytes; /* a power of two; or 0, which the module's choice replaces */
 	__u64 cpu_period; /* nanoseconds between samples; 0 for none */
 	__u64 fault_period; /* page faults between samples; 0 for none */
 	__u64 sample_bytes; /* mean bytes between recorded allocations; 0 for all */
 	/* Results. */
 	__u64 ring_offset, ring_stride;
-	__u32 nr_rings;
+	__u32 nr_rings; /* one for each CPU that is online; those that come later share them */
 	__u32 reserved;
 };
 

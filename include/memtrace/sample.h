@@ -121,10 +121,4 @@ mt_inline bool mt_sampled_overflowed(struct mt_sampled_set *set, __u64 key)
 	return __atomic_load_n(&mt_sampled_bucket(set, key)->overflowed, __ATOMIC_RELAXED);
 }
 
-/* Remove it, and return whether it may have been there. */
-static inline bool mt_sampled_take(struct mt_sampled_set *set, __u64 key)
-{
-	return mt_sampled_remove(set, key) || mt_sampled_overflowed(set, key);
-}
-
 #endif

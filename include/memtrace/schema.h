@@ -82,6 +82,8 @@ enum mt_type {
 	MT_HEAP_DESTROY, /* frees all of its blocks */
 	MT_HEAP_DELETE, /* its blocks live on */
 	MT_HEAP_DEFAULT, /* it takes the thread's calls that name no heap */
+	/* Only in files. */
+	MT_FOLD,
 	MT_NR_TYPES,
 };
 
@@ -101,6 +103,7 @@ enum mt_hold_reason {
 	MT_HOLD_EXPECTED, /* it is about to happen */
 	MT_HOLD_ARRIVED, /* the new program has an agent, or the exec has failed */
 	MT_HOLD_SPAWNED, /* as EXPECTED, but from the parent, and so perhaps after ARRIVED */
+	MT_HOLD_REAPED, /* from the parent: it has exited, and was not killed */
 };
 
 /* A code.image from a source that cannot count execs. */
@@ -125,6 +128,7 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_COARSE (1U << 4) /* the times of heap calls are rounded down to a tick */
 /* From a CodSpeed artifact: no pages were read, and calls were recorded only during benchmarks. */
 #define MT_TRACE_ARTIFACT (1U << 5)
+#define MT_TRACE_INTERIM (1U << 6) /* a snapshot, after which the recording went on */
 /* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
 #define MT_COARSE_TICK 16384ULL
 
@@ -294,6 +298,7 @@ enum mt_text_position {
 	MT_TEXT_GROUP_CGROUP = 0,
 	MT_TEXT_SAVED_HISTOGRAMS = 0,
 	MT_TEXT_SAVED_PATH = 0,
+	MT_TEXT_FOLD_THREADS = 0,
 };
 
 struct mt_event {
@@ -457,6 +462,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_HEAP_DESTROY] = { .name = "heap_destroy", MT_HEAP_CALL },
 	[MT_HEAP_DELETE] = { .name = "heap_delete", MT_HEAP_CALL },
 	[MT_HEAP_DEFAULT] = { .name = "heap_default", MT_HEAP_CALL },
+	[MT_FOLD]	= { .name = "fold", .form = MT_BLOB, MT_TEXTS("threads") },
 };
 /* clang-format on */
 

@@ -164,7 +164,7 @@ static int map_ring(struct mt_tracer *tracer, struct vm_area_struct *vma)
 	if (vma->vm_flags & VM_WRITE)
 		return -EACCES;
 	vm_flags_clear(vma, VM_MAYWRITE);
-	return remap_vmalloc_range(vma, tracer->rings.by_cpu[number]->shared, 0);
+	return remap_vmalloc_range(vma, tracer->rings.all[number]->shared, 0);
 }
 
 static int map_tails(struct mt_tracer *tracer, struct vm_area_struct *vma)
@@ -222,7 +222,19 @@ static struct miscdevice device = {
 	.fops = &device_fops,
 	.mode = 0600,
 };
-module_misc_device(device);
+static int __init memtrace_init(void)
+{
+	return misc_register(&device);
+}
+
+static void __exit memtrace_exit(void)
+{
+	misc_deregister(&device);
+	mt_guards_exit();
+}
+
+module_init(memtrace_init);
+module_exit(memtrace_exit);
 
 MODULE_DESCRIPTION("Traces mappings, allocations and samples into FXT rings");
 MODULE_LICENSE("GPL");

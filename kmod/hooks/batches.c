@@ -112,6 +112,7 @@ static void remove_older_versions(struct mt_tracer *tracer, const struct mt_obje
 void mt_batches_stop(struct mt_tracer *tracer)
 {
 	WRITE_ONCE(tracer->probes_stopped, true);
+	mt_guard_debugged(tracer);
 	remove_batches(tracer, &tracer->batches);
 }
 
@@ -214,7 +215,9 @@ int mt_batch_add(struct mt_tracer *tracer, const struct mt_probes *request)
 		return err;
 	}
 	list_splice(&added, &tracer->batches);
-	WRITE_ONCE(batch->live, true);
+	smp_store_mb(batch->live, true);
+	if (READ_ONCE(batch->object->was_missed))
+		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
 	return 0;
 }
 

@@ -157,21 +157,16 @@ static enum mt_nesting nesting_of(const struct entry *entry, const struct mt_pen
 	return outer->sp == entry->sp ? MT_FORWARDED : MT_INNER;
 }
 
-static u64 block_key(u16 pool, u64 address)
-{
-	return mt_sampled_key((unsigned long)current->mm + pool, address);
-}
-
 /* Whether the block's allocation was written, so that its release must be. */
-static bool take_block(struct mt_tracer *tracer, u16 pool, u64 address)
+static bool take_block(struct mt_thread *thread, u16 pool, u64 address)
 {
-	return !tracer->sampled || mt_sampled_take(tracer->sampled, block_key(pool, address));
+	return !thread->space || mt_space_take_block(thread->space, pool, address);
 }
 
-static void keep_block(struct mt_tracer *tracer, u16 pool, u64 address)
+static void keep_block(struct mt_thread *thread, u16 pool, u64 address)
 {
-	if (tracer->sampled && address)
-		mt_sampled_add(tracer->sampled, block_key(pool, address));
+	if (thread->space && address)
+		mt_space_add_block(thread->space, pool, address);
 }
 
 static void begin_call(struct mt_pending_call *pending, const struct entry *entry,
@@ -208,11 +203,12 @@ static void mute(struct mt_call *call)
 	call->old = 0;
 }
 
-static void announce_release(struct mt_tracer *tracer, struct mt_pending_call *pending)
+static void announce_release(struct mt_tracer *tracer, struct mt_thread *thread,
+			     struct mt_pending_call *pending)
 {
 	struct mt_event event;
 
-	if (!take_block(tracer, pending->probe.pool, pending->call.old)) {
+	if (!take_block(thread, pending->probe.pool, pending->call.old)) {
 		pending->call.old = 0;
 		return;
 	}
@@ -240,7 +236,7 @@ static bool follow_call(struct mt_tracer *tracer, struct mt_thread *thread,
 	if (mode == MT_CALL_MUTED)
 		mute(&pending->call);
 	if (pending->call.old)
-		announce_release(tracer, pending);
+		announce_release(tracer, thread, pending);
 	if (pending->call.wanted)
 		start_timing(tracer, thread, pending);
 	remember_call(tracer, thread, pending);
@@ -337,7 +333,7 @@ static void finish_call(struct mt_tracer *tracer, struct mt_thread *thread,
 	if (!mt_call_end(&pending->probe, &pending->call, block, record))
 		return;
 	record->pool = pending->probe.pool;
-	keep_block(tracer, pending->probe.pool, mt_surviving_block(record));
+	keep_block(thread, pending->probe.pool, mt_surviving_block(record));
 	cursor.ip = return_address;
 	cursor.sp = pending->sp + sizeof(u64);
 	mt_emit_waiting(tracer, &event, &cursor, mt_call_loss(record));
@@ -464,7 +460,7 @@ void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const str
 	resize = enclosing_resize(thread, &entry, address);
 	if (resize)
 		resize->old_released = true;
-	else if (take_block(tracer, probe->pool, address))
+	else if (take_block(thread, probe->pool, address))
 		record_release(tracer, thread, &entry, address);
 }
 

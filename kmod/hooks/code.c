@@ -3,7 +3,7 @@
 #include "hooks/hooks.h"
 
 /* How many calls the kretprobe can follow at once. They can be preempted. */
-#define MAX_ACTIVE (256 + 4 * num_possible_cpus())
+#define MAX_ACTIVE (256 + 4 * num_online_cpus())
 
 static bool is_code(const struct vm_area_struct *vma)
 {

@@ -36,15 +36,17 @@ static bool write_event(struct mt_tracer *tracer, struct mt_ring *ring, struct m
 static bool emit_here(struct mt_tracer *tracer, struct mt_event *event, struct mt_cursor *stack,
 		      enum mt_loss loss)
 {
-	struct mt_ring *ring = mt_this_ring(&tracer->rings);
+	struct mt_ring *ring;
 	bool written;
 
 	if (mt_rings_stopped(&tracer->rings))
 		return false;
+	ring = mt_lock_this_ring(&tracer->rings);
 	written = write_event(tracer, ring, event, stack);
 	if (!written)
 		mt_ring_count_loss(ring, loss);
 	mt_rings_wake_reader(&tracer->rings, ring);
+	mt_ring_unlock(ring);
 	return written;
 }
 

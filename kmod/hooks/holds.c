@@ -16,7 +16,7 @@
 #include <linux/module.h>
 
 #define SPARE_HOLDS 128
-#define HOLD_RECHECK (HZ / 20)
+#define HOLD_RECHECK (HZ / 50)
 
 struct hold {
 	struct list_head node;
@@ -40,11 +40,17 @@ static bool is_resumed(const struct mt_tracer *tracer, const struct mt_event *ho
 	return hold->arg.hold.reason == MT_HOLD_EXIT && READ_ONCE(tracer->probes_changing);
 }
 
-/* Returns false if the task runs on without the reader's answer. */
-static bool wait_for_resume(struct mt_tracer *tracer, const struct mt_event *hold)
+/* The launched command, from an exec up to its first call of an allocator. */
+static bool is_starting(struct mt_tracer *tracer)
 {
-	unsigned long deadline = jiffies + MT_LONGEST_WAIT;
+	return mt_is_launched(&tracer->targets) && thread_group_empty(current) &&
+	       !mt_thread_find(&tracer->threads);
+}
 
+/* Returns false if the task runs on without the reader's answer. */
+static bool wait_for_resume(struct mt_tracer *tracer, const struct mt_event *hold,
+			    unsigned long deadline)
+{
 	WRITE_ONCE(tracer->rings.urgent, true);
 	wake_up_interruptible(&tracer->rings.reader_wait);
 	while (mt_rings_may_wait(&tracer->rings) && time_before(jiffies, deadline))
@@ -68,19 +74,44 @@ static bool awaits_reader(struct mt_tracer *tracer, u32 id)
 	return awaits;
 }
 
-void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
+bool mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
 {
+	bool is_behind = READ_ONCE(tracer->resumed_until) < READ_ONCE(tracer->overdue_hold);
+	unsigned long deadline = jiffies + MT_WAIT_JIFFIES;
 	struct mt_event event;
 
 	if (!holds_processes(tracer))
-		return;
+		return true;
+	if (is_starting(tracer)) {
+		deadline = jiffies + nsecs_to_jiffies(MT_LONGEST_START_WAIT);
+		is_behind = false;
+	}
 	mt_event_init(&event, MT_HOLD, tracer, current);
 	event.arg.hold.reason = reason;
 	event.text[MT_TEXT_HOLD_PATH] = (struct mt_text){};
-	if (!mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HOLD))
-		return;
-	if (!wait_for_resume(tracer, &event))
+	if (!mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HOLD) || is_behind)
+		return false;
+	if (wait_for_resume(tracer, &event, deadline))
+		return true;
+	WRITE_ONCE(tracer->overdue_hold, event.time);
+	return false;
+}
+
+/* That is a loss only if the object gets probes, so mt_batch_add() counts it. */
+static void run_on_without(struct mt_tracer *tracer, u32 id)
+{
+	struct mt_object *object;
+
+	if (id == MT_HOLD_ALWAYS) {
 		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
+		return;
+	}
+	rcu_read_lock();
+	object = mt_object_by_id(&tracer->objects, id);
+	/* Either mt_batch_add() sees this, or current sees its probes live. */
+	if (object)
+		smp_store_mb(object->was_missed, true);
+	rcu_read_unlock();
 }
 
 void mt_holds_resume(struct mt_tracer *tracer, u64 time)
@@ -99,8 +130,9 @@ static int hold_release(struct inode *inode, struct file *file)
 		mt_holds_refill(hold->tracer);
 		if (hold->remapped)
 			mt_code_find(hold->tracer, hold->remapped);
-		else if (awaits_reader(hold->tracer, hold->object))
-			mt_hold(hold->tracer, MT_HOLD_CODE);
+		else if (awaits_reader(hold->tracer, hold->object) &&
+			 !mt_hold(hold->tracer, MT_HOLD_CODE))
+			run_on_without(hold->tracer, hold->object);
 	}
 	mt_tracer_put(hold->tracer);
 	kfree(hold);
@@ -196,6 +228,8 @@ void mt_holds_stop(struct mt_tracer *tracer)
 {
 	struct hold *hold;
 
+	if (mt_objects_are_overdue(&tracer->objects))
+		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
 	for (hold = take_spare(tracer); hold; hold = take_spare(tracer))
 		fput(hold->file);
 }

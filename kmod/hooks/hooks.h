@@ -34,6 +34,7 @@ struct mt_targets {
 	spinlock_t lock;
 	unsigned int count;
 	DECLARE_HASHTABLE(by_pid, MT_TABLE_BITS);
+	DECLARE_HASHTABLE(by_mm, MT_TABLE_BITS); /* searched with the lock held */
 };
 
 /* Current becomes the reader. */
@@ -47,6 +48,8 @@ void mt_targets_note_fork(struct mt_targets *targets, struct task_struct *parent
 			  struct task_struct *child);
 bool mt_has_target(struct mt_targets *targets, const struct pid *pid);
 bool mt_traces(struct mt_targets *targets, struct task_struct *task);
+/* Whether current is in a process that was attached to for its next exec. */
+bool mt_is_launched(struct mt_targets *targets);
 /* Whether @mm should get breakpoints. The caller may be anyone: the reader, a debugger. */
 bool mt_traces_mm(struct mt_targets *targets, const struct mm_struct *mm);
 /* With no @mm, the process is traced from its next exec on. */
@@ -56,6 +59,17 @@ int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_s
 int mt_target_adopt(struct mt_targets *targets);
 void mt_target_set_mm(struct mt_targets *targets, struct task_struct *task);
 void mt_target_remove(struct mt_targets *targets, struct pid *pid);
+
+/* sampled.c: the sampled blocks that are live, as memtrace/sample.h keeps them. */
+struct mt_sampled *mt_sampled_create(void);
+/* These two take NULL too. */
+void mt_sampled_stop(struct mt_sampled *sampled);
+void mt_sampled_free(struct mt_sampled *sampled);
+/* Of current's address space, and valid as long as that. May sleep, and return NULL. */
+struct mt_space *mt_sampled_space(struct mt_sampled *sampled);
+void mt_space_add_block(struct mt_space *space, u16 pool, u64 address);
+/* Remove it, and return whether it may have been there. */
+bool mt_space_take_block(struct mt_space *space, u16 pool, u64 address);
 
 /* In the order of registering: releases first, so that nothing is seen mapped but not unmapped. */
 enum mt_kretprobe_id {
@@ -93,7 +107,7 @@ struct mt_tracer {
 	/* Fixed before any hook starts. */
 	struct mt_setup setup;
 	struct mt_cpu __percpu *cpus;
-	struct mt_sampled_set *sampled; /* NULL unless the heap is sampled */
+	struct mt_sampled *sampled; /* NULL unless the heap is sampled */
 
 	struct mt_rings rings;
 	struct mt_walker walker;
@@ -111,6 +125,7 @@ struct mt_tracer {
 	bool probes_stopped; /* for good */
 
 	u64 resumed_until;
+	u64 overdue_hold; /* the time of one that got no answer. None is waited for until it has */
 	spinlock_t holds_lock; /* guards the next two */
 	struct list_head spare_holds;
 	unsigned int nr_spare_holds;
@@ -137,7 +152,7 @@ void mt_event_init(struct mt_event *event, enum mt_type type, const struct mt_tr
 /* Write @event, with current's user stack from @stack if that is given, or else count a @loss. */
 bool mt_emit(struct mt_tracer *tracer, struct mt_event *event, struct mt_cursor *stack,
 	     enum mt_loss loss);
-/* The same, but it first sleeps until there is room, for as long as the reader is alive. */
+/* The same, but it first sleeps until there is room, for MT_LONGEST_WAIT at most. */
 bool mt_emit_waiting(struct mt_tracer *tracer, struct mt_event *event, struct mt_cursor *stack,
 		     enum mt_loss loss);
 
@@ -183,7 +198,8 @@ static inline struct mt_kretprobe_call *mt_kretprobe_call(struct kretprobe_insta
 }
 
 /* holds.c */
-void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason);
+/* Returns false if current runs on without an answer. */
+bool mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason);
 /* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
 void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
 #define MT_HOLD_ALWAYS MT_MAX_OBJECTS /* an @object that is never dealt with */
@@ -267,6 +283,11 @@ int mt_uprobe_register(struct mt_uprobe *probe);
 void mt_uprobe_unregister(struct mt_uprobe *probe);
 int mt_uprobe_spread(struct mt_uprobe *probe);
 void mt_probes_costs(struct mt_tracer *tracer, struct mt_costs *costs);
+
+/* guards.c. Before the batches go, protect the targets that have a debugger. */
+void mt_guard_debugged(struct mt_tracer *tracer);
+/* For the module's exit. */
+void mt_guards_exit(void);
 
 /* batches.c */
 int mt_batch_add(struct mt_tracer *tracer, const struct mt_probes *request);

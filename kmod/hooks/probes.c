@@ -83,6 +83,19 @@ static int dispatch(struct mt_thread *thread, const struct mt_uprobe *probe, str
 	return 0;
 }
 
+static struct mt_thread *create_thread(struct mt_tracer *tracer)
+{
+	struct mt_space *space = tracer->sampled ? mt_sampled_space(tracer->sampled) : NULL;
+	struct mt_thread *thread;
+
+	if (tracer->sampled && !space)
+		return NULL;
+	thread = mt_thread_create(&tracer->threads, tracer->setup.sample_bytes);
+	if (thread)
+		thread->space = space;
+	return thread;
+}
+
 static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct pt_regs *regs))
 {
 	struct mt_uprobe *probe = probe_of(consumer);
@@ -93,7 +106,7 @@ static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct
 		/* The breakpoint is someone else's, or was inherited. */
 		if (!mt_traces(&tracer->targets, current))
 			return UPROBE_HANDLER_REMOVE;
-		thread = mt_thread_create(&tracer->threads, tracer->setup.sample_bytes);
+		thread = create_thread(tracer);
 	}
 	if (unlikely(!thread)) {
 		mt_count_loss(&tracer->rings, MT_LOSS_HEAP);

@@ -171,7 +171,8 @@ static const struct mt_kretprobe_spec syscalls[MT_NR_SYSCALLS] = {
 
 int mt_syscalls_start(struct mt_tracer *tracer)
 {
-	int max_active = clamp_t(int, READ_ONCE(max_calls), FEWEST_CALLS, MOST_CALLS);
+	int wanted = clamp_t(int, READ_ONCE(max_calls), FEWEST_CALLS, MOST_CALLS);
+	int max_active = compat_kretprobe_instances(wanted);
 	unsigned int id;
 	int err;
 

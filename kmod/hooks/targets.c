@@ -6,10 +6,11 @@
 #include <linux/vmalloc.h>
 
 struct target {
-	struct hlist_node node;
+	struct hlist_node node, mm_node;
 	struct rcu_head rcu;
 	struct pid *pid; /* of the thread group, which an exec from any thread keeps */
 	const struct mm_struct *mm; /* only compared; NULL until the exec that is waited for */
+	bool is_launched;
 };
 
 void mt_targets_init(struct mt_targets *targets)
@@ -66,25 +67,32 @@ bool mt_traces(struct mt_targets *targets, struct task_struct *task)
 	return traced;
 }
 
+bool mt_is_launched(struct mt_targets *targets)
+{
+	struct target *target;
+	bool is_launched;
+
+	rcu_read_lock();
+	target = find_target(targets, task_tgid(current));
+	is_launched = target && target->is_launched;
+	rcu_read_unlock();
+	return is_launched;
+}
+
 bool mt_traces_mm(struct mt_targets *targets, const struct mm_struct *mm)
 {
 	struct target *target;
-	unsigned int bucket;
 
 	if (mm == current->mm && mt_traces(targets, current))
 		return true;
 	if (targets->whole_machine)
 		return mm != current->mm && mm != targets->reader_mm;
 
-	rcu_read_lock();
-	hash_for_each_rcu(targets->by_pid, bucket, target, node) {
-		if (READ_ONCE(target->mm) == mm) {
-			rcu_read_unlock();
-			return true;
-		}
-	}
-	rcu_read_unlock();
-	return false;
+	spin_lock(&targets->lock);
+	hash_for_each_possible(targets->by_mm, target, mm_node,
+			       (unsigned long)mm) if (target->mm == mm) break;
+	spin_unlock(&targets->lock);
+	return target;
 }
 
 int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_struct *mm,
@@ -99,6 +107,7 @@ int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_s
 	if (!target)
 		return -ENOMEM;
 	target->mm = mm;
+	target->is_launched = !mm;
 
 	spin_lock(&targets->lock);
 	if (mt_has_target(targets, pid)) {
@@ -108,6 +117,7 @@ int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_s
 	} else {
 		target->pid = get_pid(pid);
 		hash_add_rcu(targets->by_pid, &target->node, (unsigned long)pid);
+		hash_add(targets->by_mm, &target->mm_node, (unsigned long)mm);
 		targets->count++;
 	}
 	spin_unlock(&targets->lock);
@@ -221,14 +231,27 @@ int mt_target_adopt(struct mt_targets *targets)
 	return mt_target_add(targets, task_tgid(current), current->mm, GFP_ATOMIC);
 }
 
+/* It may have been removed since the caller found it. */
+static void move_target(struct mt_targets *targets, struct target *target,
+			const struct mm_struct *mm)
+{
+	spin_lock(&targets->lock);
+	if (hash_hashed(&target->mm_node)) {
+		hash_del(&target->mm_node);
+		hash_add(targets->by_mm, &target->mm_node, (unsigned long)mm);
+	}
+	WRITE_ONCE(target->mm, mm);
+	spin_unlock(&targets->lock);
+}
+
 void mt_target_set_mm(struct mt_targets *targets, struct task_struct *task)
 {
 	struct target *target;
 
 	rcu_read_lock();
 	target = find_target(targets, task_tgid(task));
-	if (target)
-		WRITE_ONCE(target->mm, task->mm);
+	if (target && READ_ONCE(target->mm) != task->mm)
+		move_target(targets, target, task->mm);
 	rcu_read_unlock();
 }
 
@@ -241,6 +264,7 @@ void mt_target_remove(struct mt_targets *targets, struct pid *pid)
 	target = find_target(targets, pid);
 	if (target) {
 		hash_del_rcu(&target->node);
+		hash_del(&target->mm_node);
 		targets->count--;
 		put_pid(target->pid);
 		kfree_rcu(target, rcu);

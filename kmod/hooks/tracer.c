@@ -37,7 +37,7 @@ int mt_tracer_allocate(struct mt_tracer *tracer)
 	if (!tracer->cpus)
 		return -ENOMEM;
 	if (tracer->setup.sample_bytes) {
-		tracer->sampled = vzalloc(sizeof(*tracer->sampled));
+		tracer->sampled = mt_sampled_create();
 		if (!tracer->sampled)
 			return -ENOMEM;
 	}
@@ -49,7 +49,7 @@ int mt_tracer_allocate(struct mt_tracer *tracer)
 	err = mt_objects_init(&tracer->objects, &tracer->rings);
 	if (err)
 		return err;
-	return mt_walker_init(&tracer->walker, &tracer->objects);
+	return mt_walker_init(&tracer->walker, &tracer->objects, tracer->rings.count);
 }
 
 static void free_tracer(struct kref *ref)
@@ -60,7 +60,7 @@ static void free_tracer(struct kref *ref)
 	mt_walker_free(&tracer->walker);
 	mt_objects_free(&tracer->objects);
 	mt_rings_free(&tracer->rings);
-	vfree(tracer->sampled);
+	mt_sampled_free(tracer->sampled);
 	free_percpu(tracer->cpus);
 	mt_targets_free(&tracer->targets);
 	kvfree(tracer);

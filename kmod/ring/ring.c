@@ -16,6 +16,7 @@ struct mt_ring *mt_ring_create(unsigned int number, u32 size, const u64 *tail)
 
 	if (!ring)
 		return NULL;
+	ring->lock = (arch_spinlock_t)__ARCH_SPIN_LOCK_UNLOCKED;
 	ring->number = number;
 	ring->size = size;
 	ring->tail = tail;

@@ -1,6 +1,6 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /*
- * The module's lowest layer: a ring for each CPU, the count of what did not fit,
+ * The module's lowest layer: a ring for each online CPU, the count of what did not fit,
  * and waiting for the reader. memtrace/device.h has the layout and the barriers.
  */
 #ifndef MT_RING_H
@@ -14,11 +14,15 @@
 
 /* Enough for a stack's addresses and the records around them. */
 #define MT_EVENT_ROOM (4U << 10)
-/* For a reader that beats but is stuck, perhaps on a file that the waiting process serves. */
-#define MT_LONGEST_WAIT (120 * HZ)
+#define MT_WAIT_JIFFIES ((unsigned long)(MT_LONGEST_WAIT * HZ / NSEC_PER_SEC))
 
-/* ring.c: written only by its own CPU, with interrupts off. */
+/* ring.c: written with its lock held. */
 struct mt_ring {
+	/*
+	 * Only CPUs that came online later ever contend for it. It is the bare kind, which lockdep
+	 * does not see, because a kretprobe's entry may count as an NMI. None is ever a real one.
+	 */
+	arch_spinlock_t lock;
 	struct mt_ring_head *shared;
 	const u64 *tail; /* the reader's: any value is possible */
 	u64 head;
@@ -62,8 +66,10 @@ static inline bool mt_ring_is_roomy(const struct mt_ring *ring)
 
 /* rings.c */
 struct mt_rings {
-	/* Fixed by mt_rings_allocate(). There is a ring for each CPU id. */
-	struct mt_ring **by_cpu;
+	/* Fixed by mt_rings_allocate(). */
+	unsigned int count;
+	struct mt_ring **all;
+	struct mt_ring **by_cpu; /* for every CPU id */
 	struct mt_ring_tail *tails;
 	const struct pid *only_waiter; /* if set, no other process may wait; only compared */
 
@@ -76,7 +82,9 @@ struct mt_rings {
 };
 
 void mt_rings_init(struct mt_rings *rings);
-/* Fills in @setup's results. What a failure leaves behind, mt_rings_free() takes. */
+/* Checks or chooses @setup's ring_bytes, and sets its nr_rings. */
+int mt_rings_plan(struct mt_setup *setup);
+/* Fills in @setup's other results. What a failure leaves behind, mt_rings_free() takes. */
 int mt_rings_allocate(struct mt_rings *rings, struct mt_setup *setup,
 		      const struct pid *only_waiter);
 void mt_rings_stop(struct mt_rings *rings);
@@ -104,6 +112,20 @@ static inline bool mt_rings_stopped(const struct mt_rings *rings)
 static inline struct mt_ring *mt_this_ring(const struct mt_rings *rings)
 {
 	return rings->by_cpu[smp_processor_id()];
+}
+
+/* Interrupts must be off until it is unlocked. */
+static inline struct mt_ring *mt_lock_this_ring(const struct mt_rings *rings)
+{
+	struct mt_ring *ring = mt_this_ring(rings);
+
+	arch_spin_lock(&ring->lock);
+	return ring;
+}
+
+static inline void mt_ring_unlock(struct mt_ring *ring)
+{
+	arch_spin_unlock(&ring->lock);
 }
 
 /* After a write. The reader is woken once each time that the ring comes to need it. */

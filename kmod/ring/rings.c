@@ -3,11 +3,17 @@
 #include "ring/ring.h"
 
 #include <linux/mm.h>
+#include <linux/sizes.h>
 #include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
 
-/* How long processes wait for a reader that has stopped beating. */
-#define READER_PATIENCE (HZ * 9 / 10)
+/* All rings together may take one part in this of the machine's memory. */
+#define SHARE_OF_RAM 4
+/* By default they stay under both of the next two. */
+#define DEFAULT_SHARE_OF_RAM 32
+#define DEFAULT_RINGS_BYTES SZ_64M
+#define LARGEST_DEFAULT_RING SZ_8M
+#define SMALLEST_DEFAULT_RING SZ_512K
 #define ROOM_RECHECK (HZ / 50)
 
 static void wake_reader(struct irq_work *work)
@@ -24,26 +30,61 @@ void mt_rings_init(struct mt_rings *rings)
 	init_irq_work(&rings->wake_work, wake_reader);
 }
 
+static u32 default_ring_bytes(u64 ram, unsigned int count)
+{
+	u64 budget = min_t(u64, DEFAULT_RINGS_BYTES, ram / DEFAULT_SHARE_OF_RAM);
+	u32 size = LARGEST_DEFAULT_RING;
+
+	while (size > SMALLEST_DEFAULT_RING && (u64)size * count > budget)
+		size /= 2;
+	return size;
+}
+
+int mt_rings_plan(struct mt_setup *setup)
+{
+	u64 bytes, ram = (u64)totalram_pages() << PAGE_SHIFT;
+
+	setup->nr_rings = num_online_cpus();
+	if (!setup->ring_bytes)
+		setup->ring_bytes = default_ring_bytes(ram, setup->nr_rings);
+	if (!is_power_of_2(setup->ring_bytes) || setup->ring_bytes < MT_MIN_RING_BYTES)
+		return -EINVAL;
+	bytes = (u64)setup->ring_bytes * setup->nr_rings;
+	return bytes > MT_MAX_RINGS_BYTES || bytes > ram / SHARE_OF_RAM ? -E2BIG : 0;
+}
+
+/* Any assignment is correct, so CPUs may come and go meanwhile. */
+static void assign_rings(struct mt_rings *rings)
+{
+	unsigned int cpu, turn = 0;
+
+	for_each_online_cpu(cpu)
+		rings->by_cpu[cpu] = rings->all[turn++ % rings->count];
+	for (cpu = 0; cpu < nr_cpu_ids; cpu++)
+		if (!rings->by_cpu[cpu])
+			rings->by_cpu[cpu] = rings->all[turn++ % rings->count];
+}
+
 int mt_rings_allocate(struct mt_rings *rings, struct mt_setup *setup, const struct pid *only_waiter)
 {
-	unsigned int cpu;
-
-	setup->nr_rings = nr_cpu_ids;
-	setup->ring_offset = PAGE_ALIGN(nr_cpu_ids * sizeof(*rings->tails));
+	setup->ring_offset = PAGE_ALIGN(setup->nr_rings * sizeof(*rings->tails));
 	setup->ring_stride = mt_ring_area(setup->ring_bytes);
-
 	rings->only_waiter = only_waiter;
 	rings->last_beat = jiffies;
 	rings->tails = vmalloc_user(setup->ring_offset);
+	rings->all = kcalloc(setup->nr_rings, sizeof(*rings->all), GFP_KERNEL);
 	rings->by_cpu = kcalloc(nr_cpu_ids, sizeof(*rings->by_cpu), GFP_KERNEL);
-	if (!rings->tails || !rings->by_cpu)
+	if (!rings->tails || !rings->all || !rings->by_cpu)
 		return -ENOMEM;
-	for (cpu = 0; cpu < nr_cpu_ids; cpu++) {
-		rings->by_cpu[cpu] =
-			mt_ring_create(cpu, setup->ring_bytes, &rings->tails[cpu].tail);
-		if (!rings->by_cpu[cpu])
+	for (; rings->count < setup->nr_rings; rings->count++) {
+		unsigned int number = rings->count;
+
+		rings->all[number] =
+			mt_ring_create(number, setup->ring_bytes, &rings->tails[number].tail);
+		if (!rings->all[number])
 			return -ENOMEM;
 	}
+	assign_rings(rings);
 	return 0;
 }
 
@@ -55,19 +96,20 @@ void mt_rings_stop(struct mt_rings *rings)
 
 void mt_rings_free(struct mt_rings *rings)
 {
-	unsigned int cpu;
+	unsigned int i;
 
 	/* Here and not at the stop, which a held task's last write can outlast. */
 	irq_work_sync(&rings->wake_work);
-	for (cpu = 0; rings->by_cpu && cpu < nr_cpu_ids; cpu++)
-		mt_ring_free(rings->by_cpu[cpu]);
+	for (i = 0; i < rings->count; i++)
+		mt_ring_free(rings->all[i]);
+	kfree(rings->all);
 	kfree(rings->by_cpu);
 	vfree(rings->tails);
 }
 
 void mt_rings_beat(struct mt_rings *rings, struct mt_beat *beat)
 {
-	unsigned int cpu, i;
+	unsigned int i, loss;
 
 	if (beat->flags & MT_BEAT_ALIVE)
 		WRITE_ONCE(rings->last_beat, jiffies);
@@ -75,19 +117,19 @@ void mt_rings_beat(struct mt_rings *rings, struct mt_beat *beat)
 	smp_store_mb(rings->urgent, false);
 	beat->now = ktime_get_mono_fast_ns();
 	memset(beat->lost, 0, sizeof(beat->lost));
-	for (cpu = 0; cpu < nr_cpu_ids; cpu++)
-		for (i = 0; i < MT_NR_LOSSES; i++)
-			beat->lost[i] += READ_ONCE(rings->by_cpu[cpu]->lost[i]);
+	for (i = 0; i < rings->count; i++)
+		for (loss = 0; loss < MT_NR_LOSSES; loss++)
+			beat->lost[loss] += READ_ONCE(rings->all[i]->lost[loss]);
 }
 
 bool mt_rings_want_reader(const struct mt_rings *rings)
 {
-	unsigned int cpu;
+	unsigned int i;
 
 	if (READ_ONCE(rings->urgent))
 		return true;
-	for (cpu = 0; cpu < nr_cpu_ids; cpu++)
-		if (mt_ring_needs_draining(rings->by_cpu[cpu]))
+	for (i = 0; i < rings->count; i++)
+		if (mt_ring_needs_draining(rings->all[i]))
 			return true;
 	return false;
 }
@@ -101,10 +143,13 @@ void mt_rings_suspend_waits(struct mt_rings *rings, bool suspended)
 
 void mt_count_loss(struct mt_rings *rings, enum mt_loss loss)
 {
+	struct mt_ring *ring;
 	unsigned long flags;
 
 	local_irq_save(flags);
-	mt_ring_count_loss(mt_this_ring(rings), loss);
+	ring = mt_lock_this_ring(rings);
+	mt_ring_count_loss(ring, loss);
+	mt_ring_unlock(ring);
 	local_irq_restore(flags);
 }
 
@@ -119,7 +164,7 @@ bool mt_rings_may_wait(const struct mt_rings *rings)
 	if (rings->only_waiter && rings->only_waiter != task_tgid(current))
 		return false;
 	return !mt_rings_stopped(rings) && !fatal_signal_pending(current) &&
-	       time_before(jiffies, READ_ONCE(rings->last_beat) + READER_PATIENCE);
+	       time_before(jiffies, READ_ONCE(rings->last_beat) + MT_WAIT_JIFFIES);
 }
 
 static bool is_stuck(const struct mt_ring *ring)
@@ -127,10 +172,17 @@ static bool is_stuck(const struct mt_ring *ring)
 	return READ_ONCE(ring->stuck_tail) == READ_ONCE(*ring->tail) + 1;
 }
 
-/* Nobody waits for this ring again until the reader has taken something from it. */
-static void mark_stuck(struct mt_ring *ring)
+/* Nobody waits for a full ring again until the reader has taken something from it. */
+static void mark_stuck(struct mt_rings *rings)
 {
-	WRITE_ONCE(ring->stuck_tail, READ_ONCE(*ring->tail) + 1);
+	unsigned int i;
+
+	for (i = 0; i < rings->count; i++) {
+		struct mt_ring *ring = rings->all[i];
+
+		if (mt_ring_needs_draining(ring))
+			WRITE_ONCE(ring->stuck_tail, READ_ONCE(*ring->tail) + 1);
+	}
 }
 
 static bool should_wait(const struct mt_rings *rings, const struct mt_ring *ring)
@@ -141,12 +193,14 @@ static bool should_wait(const struct mt_rings *rings, const struct mt_ring *ring
 
 void mt_rings_wait_for_room(struct mt_rings *rings)
 {
-	unsigned long deadline = jiffies + MT_LONGEST_WAIT;
+	unsigned long deadline = jiffies + MT_WAIT_JIFFIES;
 	struct mt_ring *ring = mt_this_ring(rings);
 
 	while (should_wait(rings, ring)) {
-		if (time_after(jiffies, deadline))
-			mark_stuck(ring);
+		if (time_after(jiffies, deadline)) {
+			mark_stuck(rings);
+			return;
+		}
 		local_irq_enable();
 		wake_up_interruptible(&rings->reader_wait);
 		wait_event_killable_timeout(rings->writer_wait, !should_wait(rings, ring),

@@ -4,9 +4,6 @@
 
 #include <linux/pid_namespace.h>
 
-/* The rings may take one part in this of the machine's memory. */
-#define RINGS_SHARE_OF_RAM 4
-
 /* Guards the list, and makes checking for a rival heap recording one step with joining it. */
 static DEFINE_MUTEX(sessions_lock);
 static LIST_HEAD(sessions);
@@ -27,23 +24,16 @@ struct mt_session *mt_session_create(void)
 	return session;
 }
 
-static int check_setup(const struct mt_setup *setup)
+static int check_setup(struct mt_setup *setup)
 {
-	u64 bytes = (u64)setup->ring_bytes * nr_cpu_ids;
-
 	if (setup->flags & ~(MT_SETUP_MACHINE | MT_SETUP_HEAP) || setup->reserved)
-		return -EINVAL;
-	if (!is_power_of_2(setup->ring_bytes) || setup->ring_bytes < MT_MIN_RING_BYTES)
 		return -EINVAL;
 	if (setup->cpu_period && setup->cpu_period < MT_MIN_CPU_PERIOD)
 		return -EINVAL;
 	if (setup->cpu_period > S64_MAX || setup->fault_period > S64_MAX ||
 	    setup->sample_bytes > MT_MAX_SAMPLE_BYTES)
 		return -EINVAL;
-	if (bytes > MT_MAX_RINGS_BYTES ||
-	    bytes >> PAGE_SHIFT > totalram_pages() / RINGS_SHARE_OF_RAM)
-		return -E2BIG;
-	return 0;
+	return mt_rings_plan(setup);
 }
 
 static bool records_heap(const struct mt_tracer *tracer)
@@ -213,6 +203,7 @@ void mt_session_stop(struct mt_session *session)
 	mt_threads_withdraw(&tracer->threads);
 
 	mt_batches_stop(tracer);
+	mt_sampled_stop(tracer->sampled);
 	if (session->started)
 		mt_sampling_stop(tracer);
 	mt_kretprobes_stop(tracer);

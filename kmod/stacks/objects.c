@@ -221,6 +221,20 @@ int mt_object_set_rows(struct mt_objects *objects, const struct mt_rows *request
 	return 0;
 }
 
+bool mt_objects_are_overdue(const struct mt_objects *objects)
+{
+	unsigned int id;
+
+	/* Only an ioctl frees an object, and the caller is one. */
+	for (id = 0; id < MT_MAX_OBJECTS; id++) {
+		const struct mt_object *object = smp_load_acquire(&objects->by_id[id]);
+
+		if (object && READ_ONCE(object->was_missed) && !object->ready)
+			return true;
+	}
+	return false;
+}
+
 static void free_object(struct mt_object *object)
 {
 	if (object->inode) {

@@ -31,6 +31,7 @@ struct mt_object {
 	u32 id;
 	u32 nr_rows;
 	struct mt_row *rows;
+	bool was_missed; /* a process has run on before it was ready */
 	bool ready; /* the reader has dealt with it; publishes the rows */
 };
 
@@ -54,6 +55,8 @@ u32 mt_object_find_or_add(struct mt_objects *objects, struct vm_area_struct *vma
 /* Whether return probes send current to @address. May sleep. */
 bool mt_is_trampoline(u64 address);
 
+/* Whether a process has run an object that the reader has yet to deal with. */
+bool mt_objects_are_overdue(const struct mt_objects *objects);
 int mt_object_open(struct mt_objects *objects, u32 id);
 int mt_object_set_rows(struct mt_objects *objects, const struct mt_rows *request);
 /* Forgetting takes two steps, so that the caller can remove the object's probes between them. */
@@ -92,6 +95,7 @@ struct mt_thread {
 	struct rcu_head rcu;
 	const struct task_struct *task;
 	struct mt_sampler sampler;
+	struct mt_space *space; /* NULL unless the heap is sampled */
 	struct mt_last_release last_release;
 	unsigned int nr_calls, nr_recorded;
 	bool has_failed; /* to allocate */
@@ -123,17 +127,18 @@ u64 mt_real_return_address(u64 slot, u64 word);
 
 struct mt_walker {
 	struct mt_objects *objects;
-	struct mt_stack_cache **caches; /* by CPU, and used with its interrupts off */
+	struct mt_stack_cache **caches; /* by ring, and under its lock */
+	unsigned int nr_caches;
 	atomic_t last_generation;
 	u32 generations[1 << MT_GENERATION_BITS];
 };
 
 /* What a failure leaves behind, mt_walker_free() takes. */
-int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects);
+int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects, unsigned int nr_rings);
 void mt_walker_free(struct mt_walker *walker);
 /* For when @mm's code has changed. */
 void mt_walker_invalidate(struct mt_walker *walker, const struct mm_struct *mm);
-/* Returns the id of current's stack for @owner, which must be the next record of this CPU's @ring. */
+/* Returns the id of current's stack for @owner, which must be the next record of the locked @ring. */
 u64 mt_stack_write(struct mt_walker *walker, struct mt_ring *ring, struct mt_cursor *cursor,
 		   const struct mt_event *owner);
 

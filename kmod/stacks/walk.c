@@ -2,7 +2,7 @@
 /*
  * Walking current's user stack, and writing each distinct one to a ring once.
  *
- * The per-CPU caches mix a salt into their keys, which is unique to the
+ * The rings' caches mix a salt into their keys, which is unique to the
  * process and to the code that it has mapped. New code changes the salt, so
  * nothing is ever flushed.
  */
@@ -38,18 +38,16 @@ struct walk {
 	struct mt_memo_log log;
 };
 
-int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects)
+int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects, unsigned int nr_rings)
 {
-	unsigned int cpu;
-
 	walker->objects = objects;
-	walker->caches = kcalloc(nr_cpu_ids, sizeof(*walker->caches), GFP_KERNEL);
+	walker->caches = kcalloc(nr_rings, sizeof(*walker->caches), GFP_KERNEL);
 	if (!walker->caches)
 		return -ENOMEM;
-	for_each_possible_cpu(cpu)
-	{
-		walker->caches[cpu] = kvzalloc(sizeof(struct mt_stack_cache), GFP_KERNEL);
-		if (!walker->caches[cpu])
+	for (; walker->nr_caches < nr_rings; walker->nr_caches++) {
+		walker->caches[walker->nr_caches] =
+			kvzalloc(sizeof(struct mt_stack_cache), GFP_KERNEL);
+		if (!walker->caches[walker->nr_caches])
 			return -ENOMEM;
 	}
 	return 0;
@@ -57,10 +55,10 @@ int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects)
 
 void mt_walker_free(struct mt_walker *walker)
 {
-	unsigned int cpu;
+	unsigned int i;
 
-	for (cpu = 0; walker->caches && cpu < nr_cpu_ids; cpu++)
-		kvfree(walker->caches[cpu]);
+	for (i = 0; i < walker->nr_caches; i++)
+		kvfree(walker->caches[i]);
 	kfree(walker->caches);
 }
 

@@ -65,6 +65,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	struct input input;
 
 	restored = false;
+	model->ignores_threads = true;
 	history_init(&history, model);
 	open_bytes(&input, data, size);
 	if (!input_fill(&input, 1))

@@ -62,6 +62,11 @@ TEST(the_first_blocks_of_threads_are_taken_at_the_same_rate)
 	expect_rate(taken, threads, 1000, 4096);
 }
 
+static bool take(struct mt_sampled_set *set, u64 key)
+{
+	return mt_sampled_remove(set, key) || mt_sampled_overflowed(set, key);
+}
+
 TEST(a_sparse_set_is_exact)
 {
 	autofree struct mt_sampled_set *set = zalloc(sizeof(*set));
@@ -69,9 +74,9 @@ TEST(a_sparse_set_is_exact)
 	for (u64 i = 0; i < 10000; i++)
 		mt_sampled_add(set, mt_sampled_key(1, 16 * i));
 	for (u64 i = 0; i < 10000; i++) {
-		expect(!mt_sampled_take(set, mt_sampled_key(2, 16 * i)));
-		expect(mt_sampled_take(set, mt_sampled_key(1, 16 * i)));
-		expect(!mt_sampled_take(set, mt_sampled_key(1, 16 * i)));
+		expect(!take(set, mt_sampled_key(2, 16 * i)));
+		expect(take(set, mt_sampled_key(1, 16 * i)));
+		expect(!take(set, mt_sampled_key(1, 16 * i)));
 	}
 }
 
@@ -83,7 +88,7 @@ TEST(an_overfull_set_never_says_no_wrongly)
 	for (u64 i = 0; i < count; i++)
 		mt_sampled_add(set, mt_sampled_key(i % 3, 16 * i));
 	for (u64 i = 0; i < count; i++)
-		expect(mt_sampled_take(set, mt_sampled_key(i % 3, 16 * i)));
+		expect(take(set, mt_sampled_key(i % 3, 16 * i)));
 }
 
 /* Small keys share the first bucket, which these are too few to fill. Returns NULL on a miss. */
@@ -93,7 +98,7 @@ static void *add_and_take(void *set)
 
 	for (int i = 0; i < 200000; i++) {
 		mt_sampled_add(set, key);
-		if (!mt_sampled_take(set, key))
+		if (!take(set, key))
 			return NULL;
 	}
 	return set;

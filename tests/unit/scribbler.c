@@ -39,13 +39,13 @@ static void open_engine(void)
 	channel = shmat((int)strtol(must(getenv(MT_CHANNEL_VARIABLE)), NULL, 10), NULL, 0);
 	channel->objects[VDSO_OBJECT - MT_CHANNEL_FIRST_OBJECT].key = MT_CHANNEL_VDSO_KEY;
 	/* A path with no end. */
-	memset(channel->objects[MISSING_OBJECT - MT_CHANNEL_FIRST_OBJECT].path, 'x',
-	       MT_CHANNEL_PATH_BYTES);
+	memset(channel->paths, 'x', sizeof(channel->paths));
+	channel->objects[MISSING_OBJECT - MT_CHANNEL_FIRST_OBJECT].path = UINT32_MAX;
 }
 
-static struct mt_channel_ring *ring_of(unsigned int number)
+static char *area_of(unsigned int number)
 {
-	return mt_channel_ring(channel, RING_BYTES, number % SCRIBBLED_RINGS);
+	return mt_channel_area(channel, RING_BYTES, number);
 }
 
 static void begin(struct recording_stages *stages, struct sink *output)
@@ -54,8 +54,10 @@ static void begin(struct recording_stages *stages, struct sink *output)
 
 	if (!engine)
 		open_engine();
-	for (unsigned int i = 0; i < SCRIBBLED_RINGS; i++)
-		memset(ring_of(i), 0, MT_RING_DATA + RING_BYTES + MT_RING_SLACK);
+	for (unsigned int i = 0; i < SCRIBBLED_RINGS; i++) {
+		channel->rings[i] = (struct mt_channel_ring){};
+		memset(area_of(i), 0, RING_BYTES + MT_RING_SLACK);
+	}
 	rings_init(&stages->rings, engine);
 	dispatcher_init(&stages->dispatcher, &stages->capture, model_create());
 	stages->dispatcher.output = output;
@@ -105,9 +107,10 @@ static size_t play(struct recording_stages *stages, const u8 *script, size_t siz
 	size_t bytes;
 
 	memcpy(&scribble, script, sizeof(scribble));
-	ring = ring_of(scribble.ring);
+	scribble.ring %= SCRIBBLED_RINGS;
+	ring = &channel->rings[scribble.ring];
 	bytes = min(min(scribble.nr_words * sizeof(u64), MT_RING_SLACK), size - sizeof(scribble));
-	memcpy((u8 *)ring + MT_RING_DATA + ring->head.head % RING_BYTES, script + sizeof(scribble),
+	memcpy(area_of(scribble.ring) + ring->head.head % RING_BYTES, script + sizeof(scribble),
 	       bytes);
 	ring->head.head += bytes + scribble.head_error;
 	if (scribble.then_drain)

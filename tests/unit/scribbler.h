@@ -9,7 +9,7 @@
 #include "fixtures.h"
 #include "model/model.h"
 
-#define SCRIBBLED_RINGS 4
+#define SCRIBBLED_RINGS 3
 #define SCRIBBLER_PID 0x7ffffff0 /* beyond any real one */
 
 /* A script is a series of these, each followed by its words. */

@@ -21,32 +21,13 @@ struct windows {
 	s64 floors[MAX_WINDOWS];
 };
 
-struct merged_sites merge_threads(const struct model *model)
+struct growth growth_of_site(const struct model *model, u32 index)
 {
-	struct merged_sites merged = { .index_of = zalloc(model->sites.count * sizeof(u32)) };
-	struct intern keys = {};
-	size_t i;
+	const struct site *site = &model->sites.at[index];
 
-	for (i = 0; i < model->sites.count; i++) {
-		const struct site *site = &model->sites.at[i];
-		struct site_key key = site->key;
-		struct growth *growth;
-
-		key.tid = 0;
-		merged.index_of[i] = intern(&keys, &key, sizeof(key), NULL) - 1;
-		growth = vec_reach(&merged.list, merged.index_of[i]);
-		growth->process = site_process(model, site);
-		growth->stack = key.stack;
-		growth->pool = key.pool;
-	}
-	intern_free(&keys);
-	return merged;
-}
-
-void merged_sites_free(struct merged_sites *sites)
-{
-	vec_free(&sites->list);
-	free(sites->index_of);
+	return (struct growth){ .process = site_process(model, site),
+				.stack = site->key.stack,
+				.pool = site->key.pool };
 }
 
 /* Returns false if the process's life is too short to judge. */
@@ -148,14 +129,13 @@ static bool is_shown_by_heap(const struct model *model, const struct growth *gro
 	       model->catalog.stacks.at[growth->stack].mapping_kind == MAPPED_BY_ALLOCATOR;
 }
 
-static void add_growing(growth_list *found, const struct history *history,
-			const struct merged_sites *sites, enum series series)
+static void add_growing(growth_list *found, const struct history *history, enum series series)
 {
-	track_list tracks = history_tracks(history, series, sites->index_of);
+	track_list tracks = history_tracks(history, series, NULL);
 	size_t i;
 
-	for (i = 0; i < tracks.count && i < sites->list.count; i++) {
-		struct growth growth = sites->list.at[i];
+	for (i = 0; i < tracks.count; i++) {
+		struct growth growth = growth_of_site(history->model, i);
 		s64 levels[MAX_MOMENTS];
 
 		growth.series = series;
@@ -179,12 +159,10 @@ static int compare_rates(const void *left, const void *right)
 
 growth_list find_growing_sites(const struct history *history)
 {
-	struct merged_sites sites = merge_threads(history->model);
 	growth_list found = {};
 
-	add_growing(&found, history, &sites, SERIES_LIVE);
-	add_growing(&found, history, &sites, SERIES_MAPPED);
-	merged_sites_free(&sites);
+	add_growing(&found, history, SERIES_LIVE);
+	add_growing(&found, history, SERIES_MAPPED);
 	vec_sort(&found, compare_rates);
 	return found;
 }

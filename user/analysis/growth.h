@@ -19,13 +19,7 @@ typedef VEC(struct growth) growth_list;
 /* Fastest first. */
 growth_list find_growing_sites(const struct history *history);
 
-/* The model's sites, with those that differ only in their thread taken as one. */
-struct merged_sites {
-	growth_list list; /* with no growth filled in */
-	u32 *index_of; /* in @list, by site; for history_tracks() */
-};
-
-struct merged_sites merge_threads(const struct model *model);
-void merged_sites_free(struct merged_sites *sites);
+/* With no growth filled in. */
+struct growth growth_of_site(const struct model *model, u32 index);
 
 #endif

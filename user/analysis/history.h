@@ -44,6 +44,7 @@ struct history {
 	u64 due; /* the time of the next moment; 0 before the first */
 };
 
+/* @model, and any snapshot of it, must ignore threads. */
 void history_init(struct history *history, const struct model *model);
 /* Add a moment from an earlier @snapshot of the same recording, or from the model itself. */
 void history_add(struct history *history, const struct model *snapshot);

@@ -49,16 +49,15 @@ static s64 gain_since_first_reading(const track_list *tracks, size_t index,
 
 /* Replace the process's stacks with those that grew in @series. Returns how much they grew. */
 static s64 list_stacks(struct grown_process *grown, const struct history *history,
-		       const struct merged_sites *sites, enum series series,
-		       const struct period *period)
+		       enum series series, const struct period *period)
 {
-	track_list tracks = history_tracks(history, series, sites->index_of);
+	track_list tracks = history_tracks(history, series, NULL);
 	s64 total = 0;
 	size_t i;
 
 	grown->stacks.count = 0;
-	for (i = 0; i < tracks.count && i < sites->list.count; i++) {
-		struct growth growth = sites->list.at[i];
+	for (i = 0; i < tracks.count; i++) {
+		struct growth growth = growth_of_site(history->model, i);
 
 		if (growth.process != grown->process || growth.pool)
 			continue;
@@ -84,16 +83,14 @@ static int compare_stacks(const void *left, const void *right)
 static void find_stacks(struct grown_process *grown, const struct history *history,
 			const struct period *period)
 {
-	struct merged_sites sites = merge_threads(history->model);
 	enum series series;
 
 	for (series = SERIES_LIVE; series <= SERIES_FAULTED; series++) {
-		s64 explained = list_stacks(grown, history, &sites, series, period);
+		s64 explained = list_stacks(grown, history, series, period);
 
 		if (explained > grown->grew / LARGE_SHARE_DIVISOR)
 			break;
 	}
-	merged_sites_free(&sites);
 	vec_sort(&grown->stacks, compare_stacks);
 	grown->stacks.count = min(grown->stacks.count, MAX_STACKS);
 }

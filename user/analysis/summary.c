@@ -94,12 +94,13 @@ static void classify_in_use(const struct process *process, bool suppressed, u64 
 	}
 }
 
-static void add_site(struct summary *summary, struct row *row, const struct site *site)
+static void add_site(struct summary *summary, struct rounding *rounding, struct row *row,
+		     const struct site *site)
 {
 	u64 values[NR_COLUMNS] = {};
 	unsigned int column;
 
-	measure_site(summary->model, site, values);
+	measure_in_turn(rounding, site, values);
 	classify_in_use(site_process(summary->model, site), row->suppressed, values);
 	values[TEMPORARY_OBJECTS] = llround(site->temporaries);
 	/* The blocks may have been freed since the last scan. */
@@ -114,8 +115,10 @@ static void add_site(struct summary *summary, struct row *row, const struct site
 void summary_init(struct summary *summary, const struct model *model,
 		  const struct suppressions *suppressions)
 {
+	struct rounding rounding;
 	size_t i;
 
+	rounding_init(&rounding, model);
 	*summary = (struct summary){ .model = model };
 	summary->row_of = zalloc(model->sites.count * sizeof(*summary->row_of));
 	for (i = 0; i < model->sites.count; i++) {
@@ -123,8 +126,9 @@ void summary_init(struct summary *summary, const struct model *model,
 		struct row *row = row_for(summary, site, suppressions);
 
 		summary->row_of[i] = row - summary->rows.at;
-		add_site(summary, row, site);
+		add_site(summary, &rounding, row, site);
 	}
+	rounding_free(&rounding);
 	vec_for_each(process, &model->processes) {
 		summary->peak_rss = max(summary->peak_rss, (*process)->peak_rss);
 		if ((*process)->was_scanned)

@@ -22,11 +22,14 @@ struct map {
 	size_t capacity; /* 0 or a power of two */
 };
 
-/* The slot that holds @key, or else the empty one where it belongs. Probing is linear. */
+/*
+ * The slot that holds @key, or else the empty one where it belongs. Probing is linear. The hash
+ * differs for each capacity, or keys taken from one map in turn would crowd into a smaller one.
+ */
 static inline struct map_entry *map_slot(const struct map *map, u64 key)
 {
 	size_t mask = map->capacity - 1;
-	size_t i = mt_hash(0, key) & mask;
+	size_t i = mt_hash(mask * MT_GOLDEN_RATIO, key) & mask;
 
 	while (map->slots[i].value && map->slots[i].key != key)
 		i = (i + 1) & mask;

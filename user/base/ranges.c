@@ -102,6 +102,27 @@ void ranges_walk(const struct ranges *ranges, range_fn visit, void *context)
 	twalk_r(ranges->root, visit_node, &(struct visitor){ visit, context });
 }
 
+struct renumbering {
+	const u32 *owners;
+	size_t count;
+};
+
+static void renumber(void *context, const struct range *range)
+{
+	struct renumbering *renumbering = context;
+
+	((struct range *)range)->owner = renumbering->owners[range->owner];
+	renumbering->count++;
+}
+
+size_t ranges_renumber(struct ranges *ranges, const u32 *owners)
+{
+	struct renumbering renumbering = { .owners = owners };
+
+	ranges_walk(ranges, renumber, &renumbering);
+	return renumbering.count;
+}
+
 void ranges_copy(struct ranges *to, const struct ranges *from)
 {
 	ranges_walk(from, insert, to);

@@ -25,6 +25,8 @@ void ranges_remove(struct ranges *ranges, u64 start, u64 end, range_fn removed, 
 void ranges_set(struct ranges *ranges, struct range range, range_fn removed, void *context);
 /* In order of address. */
 void ranges_walk(const struct ranges *ranges, range_fn visit, void *context);
+/* Each owner becomes @owners[owner]. Returns how many ranges there are. */
+size_t ranges_renumber(struct ranges *ranges, const u32 *owners);
 void ranges_copy(struct ranges *to, const struct ranges *from);
 void ranges_free(struct ranges *ranges);
 

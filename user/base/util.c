@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -13,6 +14,18 @@ void out_of_memory(void)
 {
 	fputs("fxtread: out of memory\n", stderr);
 	exit(EXIT_FAILURE);
+}
+
+static bool has_run_out;
+
+void note_memory_ran_out(void)
+{
+	has_run_out = true;
+}
+
+bool memory_ran_out(void)
+{
+	return has_run_out;
 }
 
 void *must(void *allocated)
@@ -67,6 +80,13 @@ u64 monotonic_time(void)
 
 	clock_gettime(CLOCK_MONOTONIC, &now);
 	return now.tv_sec * SECOND + now.tv_nsec;
+}
+
+bool is_directory(const char *path)
+{
+	struct stat status;
+
+	return !stat(path, &status) && S_ISDIR(status.st_mode);
 }
 
 void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size)

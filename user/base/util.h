@@ -72,6 +72,9 @@ void say(const char *format, ...) printf_like(1);
 #define fail(...) (say(__VA_ARGS__), -1)
 
 void out_of_memory(void) __attribute__((noreturn));
+/* For a caller that has managed without, for now. */
+void note_memory_ran_out(void);
+bool memory_ran_out(void);
 /* Returns what an allocating function returned, unless that is NULL. */
 void *must(void *allocated) __attribute__((returns_nonnull));
 void *zalloc(size_t size) __attribute__((returns_nonnull));
@@ -79,6 +82,7 @@ char *format(const char *format, ...) printf_like(1) __attribute__((returns_nonn
 char *format_list(const char *format, va_list args) __attribute__((returns_nonnull));
 
 u64 monotonic_time(void);
+bool is_directory(const char *path);
 
 /* A growing array. Adding to it moves its items. */
 #define VEC(type)                       \

@@ -21,6 +21,7 @@ void capture_init(struct capture *capture, struct engine *engine, struct consume
 		.heap_time_mask = engine->has_coarse_times ? ~(MT_COARSE_TICK - 1) : UINT64_MAX,
 		.sequencer = { .consumer = consumer, .now = &capture->now },
 	};
+	capture->clock_offset = monotonic_time() - capture->now;
 	objects->engine = engine;
 	objects->definer.sink = &consumer->sink;
 	objects->definer.now = &capture->now;
@@ -80,8 +81,10 @@ static bool resolve(struct capture *capture, struct mt_event *event)
 /* All that the process wrote before its hold record has been handled by now. */
 static void release_hold(struct capture *capture, const struct mt_event *event)
 {
+	u64 held_until = event->time + capture->clock_offset + MT_LONGEST_WAIT;
+
 	if (event->arg.hold.reason == MT_HOLD_EXIT)
-		capture->consumer->exiting(capture->consumer, event->pid);
+		capture->consumer->exiting(capture->consumer, event->pid, held_until);
 	capture->engine->ops->resume(capture->engine, event->time);
 }
 
@@ -218,6 +221,7 @@ void capture_take_batch(struct capture *capture, const struct batch *batch)
 {
 	const u64 *record = batch->words;
 
+	capture->stacks.maps.batch++;
 	while (record < batch->words + batch->count)
 		record = take_records(capture, batch, record);
 	capture->now = max(capture->now, batch->until);

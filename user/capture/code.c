@@ -86,6 +86,7 @@ void code_maps_free(struct code_maps *maps)
 	map_free(&maps->processes);
 	intern_free(&maps->generated);
 	vec_free(&maps->generated_ids);
+	map_free(&maps->generated_addresses);
 	vec_free(&maps->is_wrapper);
 	callees_free(&maps->callees);
 	code_objects_free(&maps->objects);
@@ -100,20 +101,48 @@ static void mark_in_use(void *context, const struct range *range)
 
 void code_maps_sweep(struct code_maps *maps, u64 unmapped_since)
 {
+	pid_list strays = {};
+
 	map_for_each(entry, &maps->processes) {
 		struct code_map *map = entry->pointer;
 
 		ranges_walk(&map->ranges, mark_in_use, &maps->objects);
+		/* A stack that followed its process's exit has made it. */
+		if (!map->ranges.root)
+			vec_push(&strays, map->pid);
 	}
+	vec_for_each(pid, &strays)
+		code_maps_remove(maps, *pid);
+	vec_free(&strays);
 	code_objects_sweep(&maps->objects, unmapped_since);
+}
+
+/*
+ * A line has no time. It is read before any call that follows it is handled, and so also before
+ * the calls that came just earlier.
+ */
+u32 code_jit_version(struct code_maps *maps, struct code_map *map)
+{
+	u32 nr_replaced = map->jit.nr_replaced;
+
+	if (map->jit_batch != maps->batch || !map->jit.path)
+		jit_map_read(&map->jit, map->pid);
+	map->jit_batch = maps->batch;
+	if (map->jit.nr_replaced != nr_replaced)
+		map_free(&map->locations);
+	return map->jit.nr_replaced + 1;
+}
+
+u64 code_generated_address(const struct code_maps *maps, u32 location)
+{
+	return map_get(&maps->generated_addresses, location);
 }
 
 /* Runtimes reuse addresses, so a location of generated code is an address with a name. */
 static u32 generated_location(struct code_maps *maps, struct code_map *map,
 			      struct code_object *object, u64 pc)
 {
-	struct source_frame frame = { .symbol = jit_name(&map->jit, map->pid, pc),
-				      .is_text = true };
+	struct source_frame frame = { .symbol = jit_name(&map->jit, pc), .is_text = true };
 	autofree char *key = NULL;
 	u32 *id;
 
@@ -156,8 +185,12 @@ static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)
 	if (!range || range->owner == MT_OBJECT_UPROBES)
 		return 0;
 	object = code_object_get(&maps->objects, range->owner, map->pid);
-	if (range->owner == MT_OBJECT_NONE)
-		return generated_location(maps, map, object, pc);
+	if (range->owner == MT_OBJECT_NONE) {
+		code_jit_version(maps, map);
+		id = generated_location(maps, map, object, pc);
+		map_set(&maps->generated_addresses, id, pc);
+		return id;
+	}
 	address = binary_address(object->binary, pc + range->bias);
 	id = code_object_location(&maps->objects, object, address);
 	callees_add_location(&maps->callees, id, object, address);

@@ -14,6 +14,7 @@ struct code_map {
 	struct ranges ranges; /* owned by the rings' object ids; the bias gives file offsets */
 	struct map locations; /* by address */
 	struct jit_map jit;
+	u64 jit_batch; /* in which that was last read */
 };
 
 struct code_maps {
@@ -21,6 +22,8 @@ struct code_maps {
 	struct map processes; /* struct code_map * by pid */
 	struct intern generated; /* the address and name of each location in generated code */
 	VEC(u32) generated_ids; /* location ids, by id in @generated */
+	struct map generated_addresses; /* by location id */
+	u64 batch; /* counts those that have been taken */
 	VEC(bool) is_wrapper; /* by location id */
 	struct callees callees;
 };
@@ -34,6 +37,10 @@ void code_maps_remove(struct code_maps *maps, u32 pid);
 void code_maps_sweep(struct code_maps *maps, u64 unmapped_since);
 void code_maps_free(struct code_maps *maps);
 
+/* Never 0. It changes when generated code that had a name gets another. */
+u32 code_jit_version(struct code_maps *maps, struct code_map *map);
+/* Returns 0 unless the location is in generated code. */
+u64 code_generated_address(const struct code_maps *maps, u32 location);
 /* Returns 0 if @pc is in no code. */
 u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc);
 struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64 pc);

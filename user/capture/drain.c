@@ -3,65 +3,96 @@
 
 #include <errno.h>
 #include <signal.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#define MAX_QUEUED_BYTES (64U << 20)
-#define MAX_SPARE 64
+#define USUAL_QUEUED 32
+#define LEAST_QUEUED 8
 #define BEAT_MILLISECONDS 100
 #define RETRY_MILLISECONDS 1
-/* Processes wait for a reader that is busy, but not for whatever it writes to. */
-#define OUTPUT_PATIENCE (SECOND / 2)
+/* A main thread that spends longer on one batch is at other work. */
+#define LONGEST_BATCH (20 * MILLISECOND)
 #define DRAIN_NICENESS (-10)
 
 static struct mt_beat beat(struct drain *drain)
 {
-	u64 writing_since = *drain->writing_since;
-	struct mt_beat reply = {};
+	struct mt_beat reply = { .flags = MT_BEAT_ALIVE };
 
 	drain->last_beat = monotonic_time();
-	if (!writing_since || drain->last_beat < writing_since + OUTPUT_PATIENCE)
-		reply.flags = MT_BEAT_ALIVE;
 	drain->engine->ops->beat(drain->engine, &reply);
 	return reply;
 }
 
-/* With the lock held. */
-static void wait_for_room(struct drain *drain)
+/* The next three are called with the lock held. */
+static bool may_queue_more(struct drain *drain)
 {
-	while (drain->queued * sizeof(struct batch) >= MAX_QUEUED_BYTES) {
-		u64 end = monotonic_time() + BEAT_MILLISECONDS * MILLISECOND;
+	bool is_at_other_work = drain->busy_since &&
+				monotonic_time() > drain->busy_since + LONGEST_BATCH;
+
+	if (drain->queued >= drain->most_queued)
+		return false;
+	if (is_at_other_work)
+		drain->allowed = max(drain->allowed, drain->queued + 1);
+	return drain->queued < drain->allowed;
+}
+
+/* Returns NULL if there is no room for another, or no memory. */
+static struct batch *new_batch(struct drain *drain)
+{
+	struct batch *batch = TAILQ_FIRST(&drain->spare);
+
+	if (!may_queue_more(drain))
+		return NULL;
+	if (batch) {
+		TAILQ_REMOVE(&drain->spare, batch, link);
+		drain->nr_spare--;
+	} else {
+		/* Mapped, so that the memory of a long queue goes back to the kernel. */
+		batch = mmap(NULL, sizeof(*batch), PROT_READ | PROT_WRITE,
+			     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	}
+	if (batch == MAP_FAILED && !drain->queued)
+		out_of_memory();
+	if (batch == MAP_FAILED)
+		return NULL;
+	memset(batch, 0, offsetof(struct batch, words));
+	return batch;
+}
+
+/* Otherwise rounds with few records would fill the queue of a main thread that is busy. */
+static struct batch *take_back_unfilled(struct drain *drain)
+{
+	struct batch *last = TAILQ_LAST(&drain->queue, batch_list);
+
+	if (!last || last == TAILQ_FIRST(&drain->queue) || last->count > BATCH_WORDS / 2)
+		return NULL;
+	TAILQ_REMOVE(&drain->queue, last, link);
+	drain->queued--;
+	return last;
+}
+
+static struct batch *batch_to_fill(struct drain *drain)
+{
+	struct batch *batch;
+
+	pthread_mutex_lock(&drain->lock);
+	for (batch = take_back_unfilled(drain) ?: new_batch(drain); !batch;
+	     batch = new_batch(drain)) {
+		u64 end = monotonic_time() + LONGEST_BATCH;
 		struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
 
 		beat(drain);
 		pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC, &deadline);
 	}
-}
-
-static struct batch *empty_batch(struct drain *drain)
-{
-	struct batch *batch;
-
-	pthread_mutex_lock(&drain->lock);
-	wait_for_room(drain);
-	batch = drain->spare;
-	if (batch) {
-		drain->spare = batch->next;
-		drain->nr_spare--;
-	}
 	pthread_mutex_unlock(&drain->lock);
-
-	if (!batch)
-		batch = must(malloc(sizeof(*batch)));
-	memset(batch, 0, offsetof(struct batch, words));
 	return batch;
 }
 
 static void enqueue(struct drain *drain, struct batch *batch)
 {
 	pthread_mutex_lock(&drain->lock);
-	*drain->end = batch;
-	drain->end = &batch->next;
+	TAILQ_INSERT_TAIL(&drain->queue, batch, link);
 	drain->queued++;
 	pthread_mutex_unlock(&drain->lock);
 	pthread_cond_broadcast(&drain->changed);
@@ -71,10 +102,11 @@ static void enqueue(struct drain *drain, struct batch *batch)
 static struct batch *fill_batches(struct drain *drain, u64 now, u64 until)
 {
 	for (;;) {
-		struct batch *batch = empty_batch(drain);
+		struct batch *batch = batch_to_fill(drain);
 
 		batch->drained_at = now;
-		batch->count = rings_merge(&drain->rings, until, batch->words, BATCH_WORDS);
+		batch->count += rings_merge(&drain->rings, until, batch->words + batch->count,
+					    BATCH_WORDS - batch->count);
 		if (BATCH_WORDS - batch->count > FXT_MAX_WORDS)
 			return batch;
 		enqueue(drain, batch);
@@ -112,16 +144,19 @@ static void *run(void *context)
 	return NULL;
 }
 
-int drain_start(struct drain *drain, struct engine *engine, const _Atomic u64 *writing_since)
+int drain_start(struct drain *drain, struct engine *engine)
 {
 	sigset_t all, old;
 	int error;
 
-	*drain = (struct drain){ .engine = engine, .writing_since = writing_since };
+	*drain = (struct drain){ .engine = engine,
+				 .most_queued = USUAL_QUEUED,
+				 .allowed = USUAL_QUEUED };
 	rings_init(&drain->rings, engine);
 	pthread_mutex_init(&drain->lock, NULL);
 	pthread_cond_init(&drain->changed, NULL);
-	drain->end = &drain->first;
+	TAILQ_INIT(&drain->queue);
+	TAILQ_INIT(&drain->spare);
 
 	/* The thread inherits the mask, so that signals go to the main thread. */
 	sigfillset(&all);
@@ -136,12 +171,12 @@ struct batch *drain_next(struct drain *drain)
 	struct batch *batch;
 
 	pthread_mutex_lock(&drain->lock);
-	while (!drain->first)
+	drain->busy_since = 0;
+	while (TAILQ_EMPTY(&drain->queue))
 		pthread_cond_wait(&drain->changed, &drain->lock);
-	batch = drain->first;
-	drain->first = batch->next;
-	if (!drain->first)
-		drain->end = &drain->first;
+	batch = TAILQ_FIRST(&drain->queue);
+	TAILQ_REMOVE(&drain->queue, batch, link);
+	drain->busy_since = monotonic_time();
 	pthread_mutex_unlock(&drain->lock);
 	if (batch->last)
 		pthread_join(drain->thread, NULL);
@@ -152,15 +187,35 @@ void drain_release(struct drain *drain, struct batch *batch)
 {
 	pthread_mutex_lock(&drain->lock);
 	drain->queued--;
-	if (drain->nr_spare < MAX_SPARE) {
-		batch->next = drain->spare;
-		drain->spare = batch;
+	drain->nr_released++;
+	/* A long queue gets one batch for every two that leave, so that the processes go on. */
+	if (drain->allowed > USUAL_QUEUED && drain->nr_released % 2)
+		drain->allowed =
+			max(min(drain->allowed - 1, drain->queued + USUAL_QUEUED), USUAL_QUEUED);
+	if (drain->nr_spare < USUAL_QUEUED) {
+		TAILQ_INSERT_HEAD(&drain->spare, batch, link);
 		drain->nr_spare++;
 		batch = NULL;
 	}
 	pthread_mutex_unlock(&drain->lock);
 	pthread_cond_broadcast(&drain->changed);
-	free(batch);
+	if (batch)
+		munmap(batch, sizeof(*batch));
+}
+
+void drain_set_limit(struct drain *drain, u64 bytes)
+{
+	drain->most_queued = max(bytes / sizeof(struct batch), LEAST_QUEUED);
+}
+
+u64 drain_queued_bytes(const struct drain *drain)
+{
+	return drain->queued * sizeof(struct batch);
+}
+
+bool drain_is_empty(const struct drain *drain)
+{
+	return drain->queued <= 1;
 }
 
 void drain_finish(struct drain *drain)

@@ -2,6 +2,9 @@
 /*
  * The thread that empties the rings into a queue, and tells the engine that the
  * reader is alive. It does nothing else, so that nothing else can hold it up.
+ *
+ * While the main thread takes batches, the queue is kept short, and the traced
+ * processes go at its pace. While it is at other work, the queue grows instead.
  */
 #ifndef CAPTURE_DRAIN_H
 #define CAPTURE_DRAIN_H
@@ -10,12 +13,13 @@
 
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 #define BATCH_WORDS (32 << 10)
 
 /* A round of draining gives one batch or more. Only its final one has @until and @lost. */
 struct batch {
-	struct batch *next;
+	TAILQ_ENTRY(batch) link;
 	u64 drained_at; /* when its round began */
 	u64 until; /* no later batch has an older record */
 	u64 lost[MT_NR_LOSSES]; /* since the start */
@@ -26,9 +30,9 @@ struct batch {
 
 struct drain {
 	struct engine *engine;
-	const _Atomic u64 *writing_since;
 	pthread_t thread;
 	atomic_bool finishing;
+	_Atomic size_t most_queued; /* batches, while the main thread is at other work */
 
 	/* The thread's own. */
 	struct ring_set rings;
@@ -37,13 +41,19 @@ struct drain {
 
 	pthread_mutex_t lock; /* guards the rest */
 	pthread_cond_t changed;
-	struct batch *first, **end, *spare;
+	TAILQ_HEAD(batch_list, batch) queue, spare;
 	size_t nr_spare;
-	_Atomic size_t queued;
+	_Atomic size_t queued; /* with the one that the main thread has */
+	size_t allowed; /* for now */
+	u64 nr_released;
+	u64 busy_since; /* when the main thread last took a batch; 0 while it waits for one */
 };
 
-/* @writing_since has the time at which the reader began a write to its output, or 0. */
-int drain_start(struct drain *drain, struct engine *engine, const _Atomic u64 *writing_since);
+int drain_start(struct drain *drain, struct engine *engine);
+/* How much may be queued while the main thread takes nothing. */
+void drain_set_limit(struct drain *drain, u64 bytes);
+u64 drain_queued_bytes(const struct drain *drain);
+bool drain_is_empty(const struct drain *drain);
 /* Waits, but at least ten batches a second come. Give each back with drain_release(). */
 struct batch *drain_next(struct drain *drain);
 void drain_release(struct drain *drain, struct batch *batch);

@@ -19,9 +19,16 @@ static FILE *open_map(const char *path)
 	return fd < 0 ? NULL : must(fdopen(fd, "r"));
 }
 
+static void note_replaced(void *context, const struct range *range __attribute__((unused)))
+{
+	struct jit_map *map = context;
+
+	map->nr_replaced++;
+}
+
 void jit_map_add(struct jit_map *map, char *line)
 {
-	struct range range = { .owner = map->names.count };
+	struct range range = {};
 	size_t name_length;
 
 	range.start = strtoull(line, &line, 16);
@@ -30,11 +37,11 @@ void jit_map_add(struct jit_map *map, char *line)
 	name_length = strcspn(line, "\r\n");
 	if (range.end <= range.start || !name_length)
 		return;
-	ranges_set(&map->ranges, range, NULL, NULL);
-	vec_push(&map->names, must(strndup(line, name_length)));
+	range.owner = intern(&map->names, line, name_length, NULL);
+	ranges_set(&map->ranges, range, note_replaced, map);
 }
 
-static void read_new_lines(struct jit_map *map, u32 pid)
+void jit_map_read(struct jit_map *map, u32 pid)
 {
 	autofree char *outside = format("/tmp/perf-%u.map", pid);
 	char line[MAX_TEXT_BYTES];
@@ -55,20 +62,16 @@ static void read_new_lines(struct jit_map *map, u32 pid)
 	fclose(file);
 }
 
-const char *jit_name(struct jit_map *map, u32 pid, u64 address)
+const char *jit_name(const struct jit_map *map, u64 address)
 {
-	const struct range *range;
+	const struct range *range = ranges_find(&map->ranges, address, address + 1);
 
-	read_new_lines(map, pid);
-	range = ranges_find(&map->ranges, address, address + 1);
-	return range ? map->names.at[range->owner] : NULL;
+	return range ? interned(&map->names, range->owner).data : NULL;
 }
 
 void jit_map_free(struct jit_map *map)
 {
-	vec_for_each(name, &map->names)
-		free(*name);
-	vec_free(&map->names);
+	intern_free(&map->names);
 	ranges_free(&map->ranges);
 	free(map->path);
 	*map = (struct jit_map){};

@@ -9,9 +9,15 @@
 
 void rings_init(struct ring_set *set, const struct engine *engine)
 {
-	*set = (struct ring_set){};
-	vec_for_each(shared, &engine->rings)
-		vec_add(&set->rings)->shared = *shared;
+	*set = (struct ring_set){ .engine = engine };
+}
+
+static void adopt_new_rings(struct ring_set *set)
+{
+	size_t i;
+
+	for (i = set->rings.count; i < set->engine->rings.count; i++)
+		vec_add(&set->rings)->shared = set->engine->rings.at[i];
 }
 
 void rings_free(struct ring_set *set)
@@ -34,6 +40,7 @@ u64 rings_look(struct ring_set *set, u64 now)
 {
 	u64 until = now;
 
+	adopt_new_rings(set);
 	__atomic_thread_fence(__ATOMIC_SEQ_CST);
 	set->pending.count = 0;
 	vec_for_each(ring, &set->rings) {
@@ -57,7 +64,7 @@ static size_t offset_in(const struct ring *ring)
 
 static const u64 *next_record(const struct ring *ring)
 {
-	return (const u64 *)((const u8 *)ring->shared.head + MT_RING_DATA + offset_in(ring));
+	return (const u64 *)(ring->shared.data + offset_in(ring));
 }
 
 /* The ring with the oldest record. Lowers @until to the time of any other ring's oldest. */

@@ -13,6 +13,7 @@ struct ring {
 };
 
 struct ring_set {
+	const struct engine *engine;
 	VEC(struct ring) rings;
 	VEC(struct ring *) pending; /* those that had records at the last look */
 	u64 nr_corrupt; /* times that a ring held nonsense, and was skipped */

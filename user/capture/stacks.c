@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/stacks.h"
 
+/* A jit_version that makes the first use of a slot check its names. */
+#define STALE_VERSION UINT32_MAX
+
 /* Interned only as far as its last location. */
 struct located_stack {
 	u32 cut;
@@ -21,6 +24,8 @@ void stacks_free(struct stack_resolver *resolver)
 	code_maps_free(&resolver->maps);
 	intern_free(&resolver->known);
 	vec_free(&resolver->ids);
+	vec_for_each(slots, &resolver->slots)
+		free(*slots);
 	vec_free(&resolver->slots);
 }
 
@@ -128,6 +133,29 @@ static u32 locate(struct stack_resolver *resolver, u32 pid, const struct mt_fram
 	return depth ? remember(resolver, &stack, depth) : 0;
 }
 
+static struct stack_slot *slot_of(struct stack_resolver *resolver, u32 id)
+{
+	struct stack_slot **slots = vec_reach(&resolver->slots, id / MT_STACK_SLOTS);
+
+	if (!*slots)
+		*slots = zalloc(MT_STACK_SLOTS * sizeof(**slots));
+	return &(*slots)[id % MT_STACK_SLOTS];
+}
+
+static bool has_generated_code(const struct stack_resolver *resolver, u32 known)
+{
+	struct located_stack stack;
+	size_t i, depth;
+
+	if (!known || !resolver->maps.generated_addresses.count)
+		return false;
+	depth = recall(resolver, known, &stack);
+	for (i = 0; i < depth; i++)
+		if (code_generated_address(&resolver->maps, stack.locations[i]))
+			return true;
+	return false;
+}
+
 void stacks_define(struct stack_resolver *resolver, const struct mt_event *event)
 {
 	struct mt_text addresses = event->text[MT_TEXT_ADDRESSES];
@@ -145,7 +173,30 @@ void stacks_define(struct stack_resolver *resolver, const struct mt_event *event
 		cut = event->arg.frames.cut;
 	}
 	known = locate(resolver, event->pid, &frames, cut);
-	*vec_reach(&resolver->slots, slot) = known;
+	*slot_of(resolver, slot) = (struct stack_slot){ known, has_generated_code(resolver, known) ?
+								       STALE_VERSION :
+								       0 };
+}
+
+void stacks_rename(struct stack_resolver *resolver, struct stack_slot *slot, u32 pid)
+{
+	struct code_maps *maps = &resolver->maps;
+	struct code_map *map = code_map_of(maps, pid);
+	u32 version = code_jit_version(maps, map);
+	struct located_stack stack;
+	size_t i, depth;
+
+	if (slot->jit_version == version)
+		return;
+	depth = recall(resolver, slot->known, &stack);
+	for (i = 0; i < depth; i++) {
+		u64 address = code_generated_address(maps, stack.locations[i]);
+
+		if (address)
+			stack.locations[i] = code_location(maps, map, address) ?:
+										 stack.locations[i];
+	}
+	*slot = (struct stack_slot){ remember(resolver, &stack, depth), version };
 }
 
 /* Returns its id in the trace. */

@@ -11,28 +11,40 @@ struct stack_ids {
 	u32 trimmed; /* without the wrappers at its top, so that it starts at their caller */
 };
 
+/* What one of the rings' ids stands for. */
+struct stack_slot {
+	u32 known; /* an id in stack_resolver.known, or 0 */
+	u32 jit_version; /* that its names are from; 0 if it has no generated code */
+};
+
 struct stack_resolver {
 	struct code_maps maps;
 	struct intern known; /* every stack that has been seen, as a struct located_stack */
 	VEC(struct stack_ids) ids; /* by id in @known */
-	VEC(u32) slots; /* ids in @known, by the rings' ids */
+	VEC(struct stack_slot *) slots; /* for each ring, NULL or MT_STACK_SLOTS of them */
 	u32 nr_defined;
 };
 
 void stacks_free(struct stack_resolver *resolver);
 /* Take in a raw_stack or stack_copy record. */
 void stacks_define(struct stack_resolver *resolver, const struct mt_event *event);
+void stacks_rename(struct stack_resolver *resolver, struct stack_slot *slot, u32 pid);
 u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim);
 
 /* The trace's id for the stack that an event from a ring names, or 0. */
 static inline u32 stacks_resolve(struct stack_resolver *resolver, const struct mt_event *event)
 {
 	bool trim = event->type != MT_CPU && event->type != MT_FAULT;
+	u64 ring = event->arg.stack / MT_STACK_SLOTS;
+	struct stack_slot *slot;
 	u32 known, id;
 
-	if (event->arg.stack >= resolver->slots.count)
+	if (ring >= resolver->slots.count || !resolver->slots.at[ring])
 		return 0;
-	known = resolver->slots.at[event->arg.stack];
+	slot = &resolver->slots.at[ring][event->arg.stack % MT_STACK_SLOTS];
+	if (unlikely(slot->jit_version))
+		stacks_rename(resolver, slot, event->pid);
+	known = slot->known;
 	if (!known)
 		return 0;
 	id = trim ? resolver->ids.at[known].trimmed : resolver->ids.at[known].whole;

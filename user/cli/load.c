@@ -2,6 +2,7 @@
 #include "cli/load.h"
 #include "cli/selection.h"
 #include "export/snapshots.h"
+#include "formats/claim.h"
 #include "formats/memtrack.h"
 #include "formats/trace.h"
 #include "symbols/resymbolize.h"
@@ -143,13 +144,6 @@ static int read_selection(const struct options *options, const char *path, struc
 	return result;
 }
 
-bool is_directory(const char *path)
-{
-	struct stat status;
-
-	return !stat(path, &status) && S_ISDIR(status.st_mode);
-}
-
 char *trace_path(const char *given)
 {
 	path_list snapshots;
@@ -193,13 +187,23 @@ int load_trace(const struct options *options, const char *given, struct model *m
 {
 	struct tee tee = { .sink.put = put_both, .first = &model->sink, .second = next };
 	struct sink *sink = next ? &tee.sink : &model->sink;
+	/* Asked first: a recording that ends meanwhile has written its final snapshot. */
+	bool is_recording = output_is_claimed(given);
 	autofree char *path = trace_path(given);
 
 	if (!path)
 		return -1;
-	if (selects_part(options))
-		return read_selection(options, path, sink);
-	return read_file(options, path, sink);
+	if (selects_part(options) ? read_selection(options, path, sink) :
+				    read_file(options, path, sink))
+		return -1;
+	if (!is_directory(given) || !(model->recording.flags & MT_TRACE_INTERIM))
+		return 0;
+	if (is_recording)
+		return put_notice(sink, model->recording.ended, false,
+				  "the recording is still going on");
+	return put_notice(
+		sink, model->recording.ended, true,
+		"the recording left no final snapshot, so all that followed this one is missing: the disk was full, or fxtread was killed");
 }
 
 static bool is_earlier_part(const struct recording *part, const struct recording *whole)
@@ -213,6 +217,7 @@ static bool add_snapshot(struct history *history, const char *path)
 	struct model *snapshot = model_create();
 	bool is_usable = false;
 
+	snapshot->ignores_threads = true;
 	if (!read_file_as_it_is(path, &snapshot->sink))
 		is_usable = is_earlier_part(&snapshot->recording, &history->model->recording);
 	if (is_usable)
@@ -241,6 +246,7 @@ static void add_snapshots(struct history *history, const char *directory)
 int load_history(const struct options *options, const char *given, struct model *model,
 		 struct history *history)
 {
+	model->ignores_threads = true;
 	history_init(history, model);
 	if (load_trace(options, given, model, &history->sink))
 		return -1;

@@ -10,7 +10,6 @@
 
 int search_from_options(struct debug_search *search, const struct options *options);
 
-bool is_directory(const char *path);
 /* A directory stands for its newest snapshot. Returns a path to free. */
 char *trace_path(const char *given);
 /* Feed the model, and after it @next unless that is NULL. */

@@ -2,6 +2,7 @@
 #include "cli/export_options.h"
 #include "cli/live.h"
 #include "export/caveats.h"
+#include "formats/claim.h"
 
 #include <unistd.h>
 
@@ -75,6 +76,12 @@ static void record(struct recorder *recorder, struct export *export)
 			say("recording; Ctrl-C stops");
 			announced = true;
 		}
+		if (!export_checkpoint(export, false)) {
+			recorder_fold_all(recorder);
+			export_checkpoint(export, true);
+		}
+		if (recorder->is_snapshot_due)
+			export_snapshot(export);
 		if (monotonic_time() < flush_due)
 			continue;
 		if (export_flush(export))
@@ -101,7 +108,9 @@ int run_record(struct options *options)
 	/* The command's output must not get into the trace. */
 	if (to_stdout)
 		settings.redirection.streams[STDOUT_FILENO] = STDERR_FILENO;
-	settings.runs_long = options->max_size != UNSET || options->every != UNSET;
+	else if (claim_output(options->output))
+		return EXIT_FAILED;
+	settings.keeps_every_process = export.format->needs_every_process;
 	if (recorder_prepare(&recorder, &settings, export.model) || export_open(&export))
 		return EXIT_FAILED;
 

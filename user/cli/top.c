@@ -69,7 +69,6 @@ int run_top(struct options *options)
 		return status;
 	if (on_screen && options->command)
 		aside = set_output_aside(&settings.redirection);
-	settings.runs_long = true;
 	if (recorder_prepare(&recorder, &settings, model_create()))
 		return EXIT_FAILED;
 

@@ -44,6 +44,7 @@ static inline bool traces_machine(const struct engine_settings *settings)
 struct engine_ring {
 	const struct mt_ring_head *head;
 	struct mt_ring_tail *tail;
+	const u8 *data;
 	u64 size;
 	bool wait_for_writer; /* a record that is being written may have to precede later ones */
 };
@@ -67,9 +68,9 @@ struct engine {
 	const u64 *now;
 
 	/* Set by open(). */
-	VEC(struct engine_ring) rings;
+	VEC(struct engine_ring) rings; /* then the drain thread's, and wait() may add to them */
 	const char *limitation; /* a notice for the start of the trace, or NULL */
-	u64 address_space; /* that it takes in each process, and adds to the limit on that */
+	u64 address_space; /* that it takes in a small process, and adds to the limit on that */
 	bool has_coarse_times; /* as MT_TRACE_COARSE means it */
 	bool writes_loss_records; /* otherwise only beat() tells of losses */
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */

@@ -95,6 +95,19 @@ static void add_stale_scan(caveat_list *caveats, const struct model *model)
 			stalest->name, size_text(most).text);
 }
 
+static void add_folded_processes(caveat_list *caveats, const struct model *model)
+{
+	u64 folded = 0;
+
+	vec_for_each(process, &model->processes)
+		if ((*process)->count > 1)
+			folded += (*process)->count;
+	if (folded)
+		add_caveat(caveats,
+			   "%s processes were folded together by name; no total is changed",
+			   count_text(folded).text);
+}
+
 static void add_recording_limits(caveat_list *caveats, const struct model *model)
 {
 	const struct recording *recording = &model->recording;
@@ -126,6 +139,7 @@ caveat_list list_caveats(const struct model *model)
 	add_notices(&caveats, &model->recording);
 	add_unmatched_frees(&caveats, model);
 	add_stale_scan(&caveats, model);
+	add_folded_processes(&caveats, model);
 	add_recording_limits(&caveats, model);
 	return caveats;
 }

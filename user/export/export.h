@@ -39,6 +39,7 @@ struct export_format {
 	unsigned int output_flags;
 	bool is_trace; /* which fxtread can read again */
 	bool takes_measure, takes_interval;
+	bool needs_every_process; /* so the model must not fold them */
 
 	/* Optional. Returns the sink that is to get each event. */
 	struct sink *(*begin)(struct export *export);
@@ -50,6 +51,8 @@ struct export_format {
 	/* A format that manages its own files has these two instead of begin() and end(). */
 	int (*open)(struct export *export);
 	int (*close)(struct export *export, bool keep);
+	/* Optional. See export_checkpoint(). */
+	bool (*checkpoint)(struct export *export, bool is_last_try);
 };
 
 /* Those that have a name, and then NULL. */
@@ -68,6 +71,13 @@ extern const struct export_format snapshot_format;
 int export_prepare(struct export *export, const struct export_settings *settings);
 int export_open(struct export *export);
 int export_flush(struct export *export);
+/*
+ * Write any checkpoint that is due; for when no event is half handled. Returns false if it did not
+ * fit. The caller then folds what it can, and makes a last try.
+ */
+bool export_checkpoint(struct export *export, bool is_last_try);
+/* Write the present totals to a file that appears whole, and say which. A failure ends nothing. */
+void export_snapshot(struct export *export);
 /* Unless @keep, this fails, and discards what it can. */
 int export_close(struct export *export, bool keep);
 

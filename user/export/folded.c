@@ -38,12 +38,14 @@ void folded_write(const struct model *model, enum measure measure, FILE *out)
 	struct intern lines = {};
 	VEC(u64) totals = {}; /* by the ids of the lines */
 	line_buffer line = {};
+	struct rounding rounding;
 	u32 id;
 
+	rounding_init(&rounding, model);
 	vec_for_each(site, &model->sites) {
 		u64 values[NR_MEASURES];
 
-		measure_site(model, site, values);
+		measure_in_turn(&rounding, site, values);
 		if (!values[measure])
 			continue;
 		fold_site(model, site, &line);
@@ -55,6 +57,7 @@ void folded_write(const struct model *model, enum measure measure, FILE *out)
 
 		fprintf(out, "%s%s %llu\n", root, text, totals.at[id]);
 	}
+	rounding_free(&rounding);
 	intern_free(&lines);
 	vec_free(&line);
 	vec_free(&totals);

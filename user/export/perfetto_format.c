@@ -63,6 +63,7 @@ const struct export_format perfetto_format = {
 	.name = "perfetto",
 	.output_flags = OUTPUT_BINARY,
 	.takes_interval = true,
+	.needs_every_process = true,
 	.begin = begin_perfetto,
 	.end = end_perfetto,
 };

@@ -63,11 +63,11 @@ static u64 pages_of(u64 bytes)
 	return page_round_up(bytes) / PAGE_BYTES;
 }
 
-static void add_plain_site(perfetto_heap_list *heaps, const struct model *model,
+static void add_plain_site(perfetto_heap_list *heaps, struct rounding *rounding,
 			   const struct site *site, const u64 *values, bool with_peak)
 {
 	struct amounts amounts[FIRST_POOL_HEAP] = {};
-	u32 pid = site_process(model, site)->pid;
+	u32 pid = site_process(rounding->model, site)->pid;
 	u32 heap;
 
 	amounts[MALLOC_HEAP].ever_blocks = values[ALLOC_OBJECTS];
@@ -81,7 +81,7 @@ static void add_plain_site(perfetto_heap_list *heaps, const struct model *model,
 	amounts[IDLE_HEAP].live_blocks = pages_of(values[IDLE_SPACE]);
 	amounts[IDLE_HEAP].live_bytes = values[IDLE_SPACE];
 	if (with_peak) {
-		amounts[PEAK_HEAP].live_blocks = llround(site_peak_objects(model, site));
+		amounts[PEAK_HEAP].live_blocks = round_count(rounding, site, PEAK_COUNT);
 		amounts[PEAK_HEAP].live_bytes = values[PEAK_SPACE];
 	}
 	for (heap = 0; heap < FIRST_POOL_HEAP; heap++)
@@ -90,15 +90,19 @@ static void add_plain_site(perfetto_heap_list *heaps, const struct model *model,
 
 void perfetto_heaps_read(perfetto_heap_list *heaps, const struct model *model, bool with_peak)
 {
+	struct rounding rounding;
+
+	rounding_init(&rounding, model);
 	vec_for_each(site, &model->sites) {
 		u64 values[NR_MEASURES];
 
-		measure_site(model, site, values);
+		measure_in_turn(&rounding, site, values);
 		if (site->key.pool)
 			add_pool_site(heaps, model, site, values);
 		else
-			add_plain_site(heaps, model, site, values, with_peak);
+			add_plain_site(heaps, &rounding, site, values, with_peak);
 	}
+	rounding_free(&rounding);
 }
 
 /*

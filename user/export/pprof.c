@@ -280,7 +280,8 @@ static void put_labels(struct pprof *pprof, const struct site *site)
 	const struct process *process = site_process(pprof->model, site);
 
 	put_number_label(pprof, "pid", process->pid);
-	put_number_label(pprof, "tid", site->key.tid);
+	if (site->key.tid < FIRST_FOLDED_TID)
+		put_number_label(pprof, "tid", site->key.tid);
 	put_string_label(pprof, "process", process->name);
 	put_string_label(pprof, "thread", thread_name(process, site->key.tid));
 	if (*process->user)
@@ -370,13 +371,17 @@ static void flush_if_full(struct pprof *pprof)
 
 static void put_samples(struct pprof *pprof)
 {
+	struct rounding rounding;
+
+	rounding_init(&rounding, pprof->model);
 	vec_for_each(site, &pprof->model->sites) {
 		u64 values[NR_MEASURES];
 
-		if (measure_site(pprof->model, site, values))
+		if (measure_in_turn(&rounding, site, values))
 			put_sample(pprof, site, values);
 		flush_if_full(pprof);
 	}
+	rounding_free(&rounding);
 }
 
 static void put_string_table(struct pprof *pprof)

@@ -2,7 +2,6 @@
 #include "export/snapshots.h"
 #include "export/export.h"
 #include "formats/trace.h"
-#include "model/checkpoint.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -12,10 +11,16 @@
 #include <time.h>
 #include <unistd.h>
 
+/* After a snapshot that could not be written. */
+#define LONGEST_RETRY_DELAY (5 * SECOND)
+/* Snapshots are spaced so that they take at most one part in this of the time. */
+#define DUTY 4
+
 struct snapshots {
 	struct sink sink;
 	struct export *export;
 	u64 due; /* 0 before the first event */
+	bool is_failing;
 };
 
 static int is_snapshot(const struct dirent *entry)
@@ -45,9 +50,8 @@ void free_paths(path_list *paths)
 }
 
 /* In UTC, so that the names sort by time even when the clocks go back. */
-static char *snapshot_path(const struct export *export)
+static char *snapshot_path(const struct recording *recording, const char *directory)
 {
-	const struct recording *recording = &export->model->recording;
 	u64 wall_time = recording->wall_time + (recording->ended - recording->started);
 	time_t seconds = (time_t)(wall_time / SECOND);
 	u64 milliseconds = wall_time % SECOND / MILLISECOND;
@@ -56,7 +60,7 @@ static char *snapshot_path(const struct export *export)
 
 	gmtime_r(&seconds, &fields);
 	strftime(stamp, sizeof(stamp), "%Y%m%dT%H%M%S", &fields);
-	return format("%s/memtrace-%s.%03lluZ.fxt.zst", export->settings.path, stamp, milliseconds);
+	return format("%s/memtrace-%s.%03lluZ.fxt.zst", directory, stamp, milliseconds);
 }
 
 static void remove_oldest(const struct export_settings *settings)
@@ -70,41 +74,85 @@ static void remove_oldest(const struct export_settings *settings)
 	free_paths(&paths);
 }
 
-static int write_totals(const struct model *model, struct output *output)
+static int write_totals(const struct model *model, enum checkpoint_kind kind, struct output *output)
 {
 	autofree struct trace_writer *writer = trace_writer_create(output);
 
-	if (checkpoint_write(model, &writer->sink, false))
+	if (checkpoint_write(model, &writer->sink, kind))
 		return -1;
 	return trace_writer_finish(writer, model->recording.ended);
 }
 
-static int write_snapshot(struct export *export)
+char *snapshot_write(const struct model *model, const char *directory, enum checkpoint_kind kind,
+		     struct output *output, unsigned int flags)
 {
-	autofree char *path = snapshot_path(export);
-	struct output output;
-	bool written;
+	char *path = snapshot_path(&model->recording, directory);
 
-	if (output_open(&output, path, 0))
-		return -1;
-	written = !write_totals(export->model, &output);
-	if (output_close(&output, written))
-		return -1;
+	if (!output_open(output, path, flags) &&
+	    !output_close(output, !write_totals(model, kind, output)))
+		return path;
+	free(path);
+	return NULL;
+}
+
+/* Returns 0 or an errno. */
+static int add_snapshot(struct export *export, enum checkpoint_kind kind, unsigned int flags)
+{
+	struct output output;
+	autofree char *path =
+		snapshot_write(export->model, export->settings.path, kind, &output, flags);
+
+	if (!path)
+		return output.error;
 	export->bytes += output.bytes;
 	remove_oldest(&export->settings);
 	return 0;
 }
 
+/* The notice goes into every later snapshot. */
+static void tell_of_gap(struct export *export, int error)
+{
+	const struct recording *recording = &export->model->recording;
+	autofree char *text = format(
+		"snapshots are missing from %s after the start, when one could not be written: %s",
+		duration_text(time_since_start(recording, recording->ended)).text, strerror(error));
+
+	put_notice(&export->model->sink, recording->ended, true, text);
+	say("warning: cannot write a snapshot into %s: %s; the recording goes on, and will try again",
+	    export->settings.path, strerror(error));
+}
+
+/* Returns how long the next one is to wait. */
+static u64 add_interim_snapshot(struct snapshots *snapshots)
+{
+	struct export *export = snapshots->export;
+	u64 began = monotonic_time(), delay = export->settings.snapshot_interval;
+	int error = add_snapshot(export, INTERIM_SNAPSHOT, OUTPUT_QUIET);
+
+	if (error && !snapshots->is_failing)
+		tell_of_gap(export, error);
+	if (!error && snapshots->is_failing)
+		say("snapshots are being written again");
+	snapshots->is_failing = error;
+	if (error)
+		delay = min(delay, LONGEST_RETRY_DELAY);
+	return max(delay, DUTY * (monotonic_time() - began));
+}
+
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct snapshots *snapshots = container_of(sink, struct snapshots, sink);
-	bool is_first = !snapshots->due;
 
 	/* An OOM kill gets a snapshot of its own, while those who caused it are still there. */
-	if (likely(event->time < snapshots->due))
-		return event->type == MT_OOM ? write_snapshot(snapshots->export) : 0;
-	snapshots->due = event->time + snapshots->export->settings.snapshot_interval;
-	return is_first ? 0 : write_snapshot(snapshots->export);
+	if (likely(event->time < snapshots->due)) {
+		if (unlikely(event->type == MT_OOM))
+			add_interim_snapshot(snapshots);
+	} else if (snapshots->due) {
+		snapshots->due = event->time + add_interim_snapshot(snapshots);
+	} else {
+		snapshots->due = event->time + snapshots->export->settings.snapshot_interval;
+	}
+	return 0;
 }
 
 /* Returns -1 with errno set, and says nothing. */
@@ -140,7 +188,7 @@ static int open_snapshots(struct export *export)
 
 static int close_snapshots(struct export *export, bool keep)
 {
-	return keep ? write_snapshot(export) : -1;
+	return keep && !add_snapshot(export, SNAPSHOT, 0) ? 0 : -1;
 }
 
 const struct export_format snapshot_format = {

@@ -3,12 +3,16 @@
 #ifndef EXPORT_SNAPSHOTS_H
 #define EXPORT_SNAPSHOTS_H
 
-#include "base/util.h"
+#include "formats/output.h"
+#include "model/checkpoint.h"
 
 #define SNAPSHOT_PATTERN "memtrace-*.fxt.zst"
 
 typedef VEC(char *) path_list;
 
+/* Returns its path, to free, or NULL. @output, which is opened with @flags, tells how it went. */
+char *snapshot_write(const struct model *model, const char *directory, enum checkpoint_kind kind,
+		     struct output *output, unsigned int flags);
 /* Oldest first. There are none if @directory cannot be read. */
 path_list list_snapshots(const char *directory);
 void free_paths(path_list *paths);

@@ -9,8 +9,6 @@ enum { STATE_RUNNING, STATE_EXITED, STATE_REPLACED };
 #define FLAG_OLDER_BLOCKS (1U << 1)
 #define FLAG_SCANNED (1U << 2)
 
-#define SITES_PER_RECORD (MAX_TEXT_BYTES / sizeof(struct saved_site))
-
 /* A count that is NaN, negative or impossibly large would spoil every sum that it is added to. */
 static void sanitize_count(double *count)
 {
@@ -50,15 +48,12 @@ void saved_totals_decode(const struct mt_event *event, struct saved_totals *tota
 	}
 }
 
-size_t saved_sites_encode(struct mt_event *event, const struct saved_site *sites, size_t count)
+void saved_sites_encode(struct mt_event *event, const struct saved_site *sites, size_t count)
 {
-	size_t fitting = min(count, SITES_PER_RECORD);
-
 	*event = (struct mt_event){ .type = MT_SAVED_SITES };
 	event->arg.saved_sites.words_each = sizeof(*sites) / sizeof(u64);
 	event->text[MT_TEXT_SITES].data = sites;
-	event->text[MT_TEXT_SITES].size = fitting * sizeof(*sites);
-	return fitting;
+	event->text[MT_TEXT_SITES].size = count * sizeof(*sites);
 }
 
 /* trace_read() has checked that this is at least a key, and at most the whole text. */

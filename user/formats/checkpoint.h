@@ -48,8 +48,9 @@ struct saved_site {
 	struct saved_site_totals totals;
 };
 
-/* Returns how many of the @count sites fit into the record. */
-size_t saved_sites_encode(struct mt_event *event, const struct saved_site *sites, size_t count);
+#define SAVED_SITES_PER_RECORD (MAX_TEXT_BYTES / sizeof(struct saved_site))
+
+void saved_sites_encode(struct mt_event *event, const struct saved_site *sites, size_t count);
 size_t saved_sites_count(const struct mt_event *event);
 struct saved_site_key saved_site_decode_key(const struct mt_event *event, size_t index);
 /* A record from an older writer may have fewer totals. The others stay as they are in @totals. */

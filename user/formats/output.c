@@ -37,8 +37,6 @@ struct output_target {
 	u8 packed[PACKED_BYTES];
 };
 
-_Atomic u64 output_writing_since;
-
 static bool is_stdout(const char *path)
 {
 	return !path || !strcmp(path, "-");
@@ -58,17 +56,21 @@ static int write_failed(struct output *output, const char *action)
 	else if (errno == EPIPE)
 		cure = "; keep its reader running, or write a file with -o";
 	output->failed = true;
+	output->error = errno;
+	if (output->is_quiet)
+		return -1;
 	return fail("cannot %s %s: %s%s", action, output->name, strerror(errno), cure);
 }
 
 static int write_all(struct output *output, const u8 *data, size_t size)
 {
+	if (output->limit && output->bytes + size > output->limit && !output->failed) {
+		errno = EFBIG;
+		return write_failed(output, "write");
+	}
 	while (size && !output->failed) {
-		ssize_t done;
+		ssize_t done = TEMP_FAILURE_RETRY(write(output->target->fd, data, size));
 
-		output_writing_since = monotonic_time();
-		done = TEMP_FAILURE_RETRY(write(output->target->fd, data, size));
-		output_writing_since = 0;
 		if (done < 0)
 			return write_failed(output, "write");
 		output->bytes += done;
@@ -173,12 +175,13 @@ static void make_private(int fd)
 		give_to_caller(fd);
 }
 
-/* A device or a pipe, which a rename would replace. */
-static bool is_special_file(const char *path)
+bool output_is_stream(const char *path)
 {
 	struct stat status;
 
-	return !stat(path, &status) && !S_ISREG(status.st_mode);
+	if (is_stdout(path))
+		return true;
+	return !stat(path, &status) && !S_ISREG(status.st_mode) && !S_ISDIR(status.st_mode);
 }
 
 /* It lies beside the file that it will replace, which a symbolic link may lead to. */
@@ -198,7 +201,8 @@ static int open_file(struct output_target *target, const char *path, unsigned in
 {
 	if (is_stdout(path))
 		return fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0);
-	if (flags & OUTPUT_LIVE || is_special_file(path))
+	/* A rename would replace a device or a pipe, and would find a directory only at the end. */
+	if (flags & OUTPUT_LIVE || output_is_stream(path) || is_directory(path))
 		return open(path, O_WRONLY | O_CREAT | O_TRUNC | O_CLOEXEC, PRIVATE_MODE);
 	return open_temporary(target, path);
 }
@@ -256,7 +260,8 @@ int output_open(struct output *output, const char *path, unsigned int flags)
 	if (output_check(path, flags))
 		return -1;
 	target = zalloc(sizeof(*target));
-	*output = (struct output){ .name = is_stdout(path) ? "standard output" : path };
+	*output = (struct output){ .name = is_stdout(path) ? "standard output" : path,
+				   .is_quiet = flags & OUTPUT_QUIET };
 	target->fd = open_file(target, path, flags);
 	if (target->fd < 0) {
 		write_failed(output, "create");

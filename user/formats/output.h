@@ -16,21 +16,24 @@ enum output_flags {
 	OUTPUT_LIVE = 1 << 3,
 	/* Run zstd in another thread. "bytes" then lags by megabytes until a flush. */
 	OUTPUT_PARALLEL = 1 << 4,
+	OUTPUT_QUIET = 1 << 5, /* the caller deals with a failure */
 };
 
 struct output {
 	const char *name;
 	u64 bytes; /* written so far, after compression */
 	bool failed; /* it has been reported, and later writes do nothing */
+	bool is_quiet;
+	int error; /* the errno of that failure */
+	u64 limit; /* if the caller sets it, a write that would pass it fails with EFBIG */
 	struct output_target *target;
 };
-
-/* When the write() that is under way began, or 0. Another thread sees a stalled output by it. */
-extern _Atomic u64 output_writing_since;
 
 /* Under sudo, give a new file or directory to the caller. */
 void give_to_caller(int fd);
 
+/* Standard output, a device or a pipe. */
+bool output_is_stream(const char *path);
 /* Fail if binary data would go to a terminal. output_open() checks this too. */
 int output_check(const char *path, unsigned int flags);
 /* A @path of NULL or "-" is standard output. New files are private to the user behind sudo. */

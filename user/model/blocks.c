@@ -9,6 +9,11 @@
 #define HUGE_PAGE_CAPACITY (64 << 10)
 /* How many slots of the old table go back to the kernel at a time while a table grows. */
 #define SLOTS_PER_RELEASE (64 << 10)
+/* A large table with one slot in this many in use shrinks by the next. */
+#define SPARSE_DIVISOR 32
+#define SHRINK_DIVISOR 8
+/* A table that cannot grow keeps one slot in this many empty. */
+#define FULLEST_DIVISOR 8
 
 /* For the whole pages within the slots. */
 static void advise(struct block *slots, size_t count, int advice)
@@ -19,26 +24,20 @@ static void advise(struct block *slots, size_t count, int advice)
 	madvise((void *)start, end - start, advice);
 }
 
-static void allocate_larger_table(struct blocks *blocks)
+/* Returns false, and changes nothing, if there is no memory for it. */
+static bool resize(struct blocks *blocks, size_t capacity)
 {
-	if (blocks->capacity < LARGE_CAPACITY) {
-		blocks->capacity = max(2 * blocks->capacity, FIRST_CAPACITY);
-		blocks->limit = blocks->capacity / 2;
-	} else {
-		blocks->capacity += blocks->capacity / 2;
-		blocks->limit = blocks->capacity * 2 / 3;
-	}
-	blocks->slots = zalloc(blocks->capacity * sizeof(*blocks->slots));
-	if (blocks->capacity > HUGE_PAGE_CAPACITY)
-		advise(blocks->slots, blocks->capacity, MADV_HUGEPAGE);
-}
-
-void blocks_grow(struct blocks *blocks)
-{
+	struct block *slots = calloc(capacity, sizeof(*slots));
 	struct blocks old = *blocks;
 	size_t i;
 
-	allocate_larger_table(blocks);
+	if (!slots)
+		return false;
+	if (capacity > HUGE_PAGE_CAPACITY)
+		advise(slots, capacity, MADV_HUGEPAGE);
+	blocks->slots = slots;
+	blocks->capacity = capacity;
+	blocks->limit = capacity <= LARGE_CAPACITY ? capacity / 2 : capacity * 2 / 3;
 	for (i = 0; i < old.capacity; i++) {
 		size_t moved = i + 1;
 
@@ -50,6 +49,26 @@ void blocks_grow(struct blocks *blocks)
 			       MADV_DONTNEED);
 	}
 	free(old.slots);
+	return true;
+}
+
+void blocks_grow(struct blocks *blocks)
+{
+	size_t capacity = blocks->capacity;
+	size_t more = capacity < LARGE_CAPACITY ? max(capacity, FIRST_CAPACITY) : capacity / 2;
+
+	if (resize(blocks, capacity + more))
+		return;
+	if (blocks->limit >= capacity - capacity / FULLEST_DIVISOR)
+		out_of_memory();
+	blocks->limit = capacity - capacity / FULLEST_DIVISOR;
+	note_memory_ran_out();
+}
+
+void blocks_expect_replay(struct blocks *blocks)
+{
+	if (!blocks->capacity)
+		blocks->twist = mt_hash(0, monotonic_time()) << 1;
 }
 
 /* Counting forwards, and around the end of the table. */
@@ -79,6 +98,9 @@ void blocks_remove(struct blocks *blocks, struct block *block)
 	}
 	blocks->slots[hole].address = 0;
 	blocks->count--;
+	if (unlikely(blocks->count < blocks->capacity / SPARSE_DIVISOR) &&
+	    blocks->capacity > HUGE_PAGE_CAPACITY)
+		resize(blocks, blocks->capacity / SHRINK_DIVISOR);
 }
 
 void blocks_count_sizes(const struct blocks *blocks, struct map *counts)

@@ -29,6 +29,7 @@ struct blocks {
 	struct block *slots;
 	size_t count, capacity;
 	size_t limit; /* the count at which it grows */
+	u64 twist; /* even; see blocks_expect_replay() */
 };
 
 /* In nanoseconds, to the nearest BLOCK_TICK. */
@@ -45,7 +46,9 @@ static inline u64 block_age(const struct block *block, u64 now)
  */
 static inline size_t blocks_home(const struct blocks *blocks, u64 address)
 {
-	return (unsigned __int128)mt_hash(0, address) * blocks->capacity >> 64;
+	u64 hash = mt_hash(0, address) * (blocks->twist + 1);
+
+	return (unsigned __int128)hash * blocks->capacity >> 64;
 }
 
 /* A search usually runs on into the next cache line, so that is fetched too. */
@@ -80,7 +83,13 @@ static inline struct block *blocks_find(const struct blocks *blocks, u64 address
 	return slot->address ? slot : NULL;
 }
 
+/* Without the memory for that, the table fills further and memory_ran_out() says so. */
 void blocks_grow(struct blocks *blocks);
+/*
+ * A checkpoint has its blocks in the order of their hashes. In that order they would crowd into
+ * one end of a growing table, so a table that is still empty takes another hash.
+ */
+void blocks_expect_replay(struct blocks *blocks);
 
 /* The block at @address, which is not 0. Unless it was @found, the caller fills in the rest. */
 static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool *found)
@@ -98,13 +107,14 @@ static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool 
 	return slot;
 }
 
+/* This may move the others. */
 void blocks_remove(struct blocks *blocks, struct block *block);
 /* Add one to @counts for each block, under its size. */
 void blocks_count_sizes(const struct blocks *blocks, struct map *counts);
 void blocks_free(struct blocks *blocks);
 
 #define blocks_for_each(block, blocks)                                       \
-	for (const struct block *block = (blocks)->slots;                    \
+	for (__auto_type block = (blocks)->slots;                            \
 	     block && block < (blocks)->slots + (blocks)->capacity; block++) \
 		if (block->address)
 

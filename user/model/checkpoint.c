@@ -7,7 +7,7 @@
 struct writer {
 	const struct model *model;
 	struct sink *sink;
-	bool with_blocks;
+	enum checkpoint_kind kind;
 	u64 time; /* of the events that follow */
 	u32 pid; /* likewise */
 	bool failed;
@@ -33,6 +33,8 @@ static void put_trace_record(struct writer *writer, const struct recording *reco
 	event.arg.trace.schema = MT_SCHEMA_VERSION;
 	event.arg.trace.wall_time = recording->wall_time;
 	event.arg.trace.flags = recording->flags;
+	if (writer->kind == INTERIM_SNAPSHOT)
+		event.arg.trace.flags |= MT_TRACE_INTERIM;
 	event.arg.trace.cpu_period = recording->cpu_period;
 	event.arg.trace.fault_period = recording->fault_period;
 	event.arg.trace.sample_bytes = recording->sample_bytes;
@@ -191,7 +193,7 @@ static void put_totals(struct writer *writer)
 	struct mt_event event;
 	size_t id;
 
-	totals.has_blocks = writer->with_blocks;
+	totals.has_blocks = writer->kind == WITH_BLOCKS;
 	saved_totals_encode(&event, &totals);
 	writer->pid = 0;
 	put(writer, &event);
@@ -215,10 +217,13 @@ static void put_process_start(struct writer *writer, const struct process *proce
 
 static void put_thread_names(struct writer *writer, const struct process *process)
 {
-	map_for_each(name, &process->thread_names) {
-		struct mt_event event = { .type = MT_NAME, .tid = name->key };
+	map_for_each(entry, &process->threads) {
+		const struct thread *thread = entry->pointer;
+		struct mt_event event = { .type = MT_NAME, .tid = thread->tid };
 
-		event.text[MT_TEXT_NAME] = clipped(name->pointer);
+		if (!thread->name)
+			continue;
+		event.text[MT_TEXT_NAME] = clipped(thread->name);
 		put(writer, &event);
 	}
 }
@@ -270,6 +275,8 @@ static void put_blocks(struct writer *writer, const struct blocks *blocks)
 		const struct site_key *key = &writer->model->sites.at[block->site].key;
 		struct mt_event event = { .type = MT_MALLOC, .tid = key->tid };
 
+		if (writer->failed)
+			return;
 		event.arg.heap.stack = key->stack;
 		event.arg.heap.address = block->address;
 		event.arg.heap.size = block->size;
@@ -322,56 +329,54 @@ static void put_live_memory(struct writer *writer, const struct process *space)
 	ranges_walk(&space->mappings, put_mapping, writer);
 }
 
-void save_site_totals(struct saved_site_totals *sum, const struct site *site)
+struct saved_site_totals save_site_totals(const struct model *model, const struct site *site)
 {
-	sum->allocations += site->allocations;
-	sum->live_objects += site->live_objects;
-	sum->temporaries += site->temporaries;
-	sum->allocated += site->allocated;
-	sum->live += site->live;
-	sum->ever_mapped += site->ever_mapped;
-	sum->mapped += site->mapped;
-	sum->faults += site->faults;
-	sum->samples += site->samples;
-	sum->touched += site->touched;
-	sum->idle += site->idle;
-	sum->pinned += site->pinned;
-	sum->swapped += site->swapped;
-	sum->touched_mapped += site->touched_mapped;
-	sum->double_frees += site->misuses[DOUBLE_FREE];
-	sum->invalid_frees += site->misuses[INVALID_FREE];
-	sum->unknown_name_releases += site->misuses[UNKNOWN_NAME];
-	sum->wrong_size_releases += site->misuses[OTHER_ITEM_SIZE];
-	sum->missing_item_releases += site->misuses[NO_SUCH_ITEM];
+	return (struct saved_site_totals){
+		.allocations = site->allocations,
+		.live_objects = site->live_objects,
+		.objects_at_peak = site_peak_objects(model, site),
+		.temporaries = site->temporaries,
+		.allocated = site->allocated,
+		.live = site->live,
+		.at_peak = site_peak(model, site),
+		.ever_mapped = site->ever_mapped,
+		.mapped = site->mapped,
+		.faults = site->faults,
+		.samples = site->samples,
+		.touched = site->touched,
+		.idle = site->idle,
+		.pinned = site->pinned,
+		.swapped = site->swapped,
+		.touched_mapped = site->touched_mapped,
+		.double_frees = site->misuses[DOUBLE_FREE],
+		.invalid_frees = site->misuses[INVALID_FREE],
+		.unknown_name_releases = site->misuses[UNKNOWN_NAME],
+		.wrong_size_releases = site->misuses[OTHER_ITEM_SIZE],
+		.missing_item_releases = site->misuses[NO_SUCH_ITEM],
+	};
 }
 
-/* What is saved as one process: one process, or several ended ones added up. */
-struct process_sum {
-	struct process process; /* a shallow copy */
-	struct intern site_keys; /* a key's id is its index in @sites plus one */
-	VEC(struct saved_site) sites;
-};
-
-/* The site is saved as one of thread @tid. */
-static void add_site(struct process_sum *sum, const struct model *model, const struct site *site,
-		     u32 tid)
+static void put_sites(struct writer *writer, const struct process *process)
 {
-	struct saved_site_key key = { .tid = tid,
-				      .stack = site->key.stack,
-				      .pool = site->key.pool };
-	u32 id = intern(&sum->site_keys, &key, sizeof(key), NULL);
-	struct saved_site *saved = vec_reach(&sum->sites, id - 1);
+	struct saved_site saved[SAVED_SITES_PER_RECORD];
+	size_t done, count, i;
 
-	saved->key = key;
-	save_site_totals(&saved->totals, site);
-	saved->totals.at_peak += site_peak(model, site);
-	saved->totals.objects_at_peak += site_peak_objects(model, site);
-}
+	for (done = 0; done < process->sites.count && !writer->failed; done += count) {
+		struct mt_event event;
 
-static void free_sum(struct process_sum *sum)
-{
-	intern_free(&sum->site_keys);
-	vec_free(&sum->sites);
+		count = min(process->sites.count - done, ARRAY_SIZE(saved));
+		for (i = 0; i < count; i++) {
+			const struct site *site =
+				&writer->model->sites.at[process->sites.at[done + i]];
+
+			saved[i].key = (struct saved_site_key){ .tid = site->key.tid,
+								.stack = site->key.stack,
+								.pool = site->key.pool };
+			saved[i].totals = save_site_totals(writer->model, site);
+		}
+		saved_sites_encode(&event, saved, count);
+		put(writer, &event);
+	}
 }
 
 static void put_saved_process(struct writer *writer, const struct process *process)
@@ -399,123 +404,30 @@ static void put_saved_process(struct writer *writer, const struct process *proce
 }
 
 /* The saved_process record comes last, since it may end the process. */
-static void put_sum(struct writer *writer, const struct process_sum *sum)
-{
-	size_t done = 0;
-
-	put_books(writer, &sum->process.books);
-	while (done < sum->sites.count) {
-		struct mt_event event;
-
-		done += saved_sites_encode(&event, &sum->sites.at[done], sum->sites.count - done);
-		put(writer, &event);
-	}
-	put_saved_process(writer, &sum->process);
-}
-
 static void put_process(struct writer *writer, const struct process *process)
 {
-	const struct model *model = writer->model;
-	struct process_sum sum = { .process = *process };
-
 	put_introduction(writer, process);
-	if (writer->with_blocks && process->state == PROCESS_RUNNING)
+	if (writer->kind == WITH_BLOCKS && process->state == PROCESS_RUNNING)
 		put_live_memory(writer, process);
-	vec_for_each(index, &process->sites) {
-		const struct site *site = &model->sites.at[*index];
-
-		add_site(&sum, model, site, site->key.tid);
-	}
-	put_sum(writer, &sum);
-	free_sum(&sum);
-}
-
-/* The first process gives the sum its pid, and the sites of all become its main thread's. */
-static void merge_process(struct process_sum *sum, const struct model *model,
-			  const struct process *process)
-{
-	struct process *merged = &sum->process;
-
-	if (!merged->count) {
-		*merged = *process;
-		merged->thread_names = (struct map){};
-	} else {
-		merged->count += process->count;
-		merged->ended = max(merged->ended, process->ended);
-		merged->peak_rss = max(merged->peak_rss, process->peak_rss);
-		merged->peak_heap = max(merged->peak_heap, process->peak_heap);
-		merged->older_frees += process->older_frees;
-	}
-	vec_for_each(index, &process->sites)
-		add_site(sum, model, &model->sites.at[*index], merged->pid);
-}
-
-/* Processes get the same id if they have the same name and ended in the same way. */
-static u32 merge_id(struct intern *ids, const struct process *process)
-{
-	autofree char *key = format("%d %x %s", process->state, process->status, process->name);
-
-	return intern(ids, key, strlen(key), NULL);
-}
-
-/* The ended processes whose index is below @end. */
-static void put_merged_processes(struct writer *writer, size_t end)
-{
-	VEC(struct process_sum) sums = {};
-	struct intern ids = {};
-	size_t i;
-
-	for (i = 0; i < end; i++) {
-		const struct process *process = writer->model->processes.at[i];
-		u32 id;
-
-		if (process->state == PROCESS_RUNNING)
-			continue;
-		id = merge_id(&ids, process);
-		merge_process(vec_reach(&sums, id - 1), writer->model, process);
-	}
-	vec_for_each(sum, &sums) {
-		put_introduction(writer, &sum->process);
-		put_sum(writer, sum);
-		free_sum(sum);
-	}
-	vec_free(&sums);
-	intern_free(&ids);
-}
-
-/* The index from which there are KEPT_ENDED_PROCESSES ended ones, or 0 if there are fewer. */
-static size_t first_kept_process(const struct model *model)
-{
-	size_t index = model->processes.count;
-	size_t kept = 0;
-
-	while (index > 0 && kept < KEPT_ENDED_PROCESSES) {
-		index--;
-		if (model->processes.at[index]->state != PROCESS_RUNNING)
-			kept++;
-	}
-	return index;
+	put_books(writer, &process->books);
+	put_sites(writer, process);
+	put_saved_process(writer, process);
 }
 
 /* The ended processes come first, since a running one may have the same pid. */
 static void put_processes(struct writer *writer)
 {
-	const struct model *model = writer->model;
-	size_t first_kept = first_kept_process(model);
-	size_t i;
-
-	put_merged_processes(writer, first_kept);
-	for (i = first_kept; i < model->processes.count; i++)
-		if (model->processes.at[i]->state != PROCESS_RUNNING)
-			put_process(writer, model->processes.at[i]);
-	vec_for_each(process, &model->processes)
+	vec_for_each(process, &writer->model->processes)
+		if ((*process)->state != PROCESS_RUNNING)
+			put_process(writer, *process);
+	vec_for_each(process, &writer->model->processes)
 		if ((*process)->state == PROCESS_RUNNING)
 			put_process(writer, *process);
 }
 
-int checkpoint_write(const struct model *model, struct sink *sink, bool with_blocks)
+int checkpoint_write(const struct model *model, struct sink *sink, enum checkpoint_kind kind)
 {
-	struct writer writer = { .model = model, .sink = sink, .with_blocks = with_blocks };
+	struct writer writer = { .model = model, .sink = sink, .kind = kind };
 
 	put_recording(&writer);
 	if (writer.failed || catalog_write(&model->catalog, sink, writer.time))
@@ -530,24 +442,4 @@ int checkpoint_write(const struct model *model, struct sink *sink, bool with_blo
 	put_processes(&writer);
 	put_totals(&writer);
 	return writer.failed ? -1 : 0;
-}
-
-static void swap_models(struct model *a, struct model *b)
-{
-	autofree struct model *spare = zalloc(sizeof(*spare));
-
-	*spare = *a;
-	*a = *b;
-	*b = *spare;
-}
-
-/* Callers keep their pointers to @model, so the contents are swapped. */
-void model_compact(struct model *model)
-{
-	struct model *other = model_create();
-
-	checkpoint_write(model, &other->sink, true);
-	other->restored_at = model->restored_at;
-	swap_models(model, other);
-	model_free(other);
 }

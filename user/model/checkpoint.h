@@ -5,14 +5,15 @@
 
 #include "model/model.h"
 
-/* To bound a checkpoint's size, older ones than these are merged by name and exit status. */
-#define KEPT_ENDED_PROCESSES 1000
+enum checkpoint_kind {
+	WITH_BLOCKS, /* so that later events can follow it */
+	SNAPSHOT,
+	INTERIM_SNAPSHOT, /* the recording goes on */
+};
 
-/* A whole trace but for its end. Later events can follow it only if it is @with_blocks. */
-int checkpoint_write(const struct model *model, struct sink *sink, bool with_blocks);
+/* A whole trace but for its end. */
+int checkpoint_write(const struct model *model, struct sink *sink, enum checkpoint_kind kind);
 /* The events that there would be if the process had been attached to at @time. */
 int introduce_process(const struct process *process, struct sink *sink, u64 time);
-/* Pass @model through a checkpoint. This changes the indexes of its processes and sites. */
-void model_compact(struct model *model);
 
 #endif

@@ -160,11 +160,11 @@ mt_out_of_line void release_unknown(struct model *model, struct process *space,
 	site_for(model, site_key_of(space, event, 0))->misuses[misuse]++;
 }
 
-static void count_lifetime(struct model *model, const struct mt_event *event,
+static void count_lifetime(struct model *model, struct process *space, const struct mt_event *event,
 			   const struct block *block, double objects)
 {
 	u64 age = block_age(block, event->time);
-	bool is_newest = model->newest_blocks[event->tid % RECENT_THREADS] == block->address;
+	bool is_newest = thread_of(model, space, event->tid)->newest_block == block->address;
 
 	if (model->recording.flags & MT_TRACE_COARSE)
 		age = max(age, SHORTEST_COARSE_LIFE);
@@ -187,7 +187,7 @@ static void release(struct model *model, struct process *space, const struct mt_
 	}
 	amount = subtract_from_totals(model, space, block);
 	if (likely(!event->arg.heap.pool))
-		count_lifetime(model, event, block, amount.objects);
+		count_lifetime(model, space, event, block, amount.objects);
 	remember_free(model, space, address);
 	blocks_remove(blocks, block);
 }
@@ -196,9 +196,13 @@ static void acquire(struct model *model, struct process *space, const struct mt_
 {
 	struct site_key key = site_key_of(space, event, event->arg.heap.pool);
 	u64 address = event->arg.heap.address;
+	struct blocks *blocks = blocks_of(space, key.pool);
+	struct block *block;
 	bool found;
-	struct block *block = blocks_add(blocks_of(space, key.pool), address, &found);
 
+	if (unlikely(event->arg.heap.age))
+		blocks_expect_replay(blocks);
+	block = blocks_add(blocks, address, &found);
 	if (unlikely(found)) {
 		/* A pool may be emptied without a free for each block; malloc's heap may not. */
 		if (!key.pool)
@@ -208,7 +212,7 @@ static void acquire(struct model *model, struct process *space, const struct mt_
 	block->size = min(event->arg.heap.size, BLOCK_FIELD_MAX);
 	block->born = (event->time - event->arg.heap.age) / BLOCK_TICK;
 	/* A block with an age is replayed from a checkpoint, so it is not its thread's newest. */
-	model->newest_blocks[event->tid % RECENT_THREADS] = event->arg.heap.age ? 0 : address;
+	thread_of(model, space, event->tid)->newest_block = event->arg.heap.age ? 0 : address;
 	block->site = site_index(model, key);
 	if (event->type != MT_MALLOC)
 		catalog_note_allocation(&model->catalog, key.stack, event->type);

@@ -9,11 +9,17 @@
 /* model.c */
 /* A printable copy that lasts as long as the model. Equal texts give equal pointers. */
 const char *model_string(struct model *model, struct mt_text text);
+/* Forget those that nothing refers to any more. The rest get new pointers. */
+void model_collect_strings(struct model *model);
 
 /* processes.c */
 struct process *process_begin(struct model *model, const struct mt_event *event);
 void process_end(struct model *model, struct process *process, enum process_state state, u64 time);
 void processes_apply(struct model *model, const struct mt_event *event);
+struct thread *thread_lookup(struct model *model, struct process *process, u32 tid);
+void thread_remove(struct process *process, u32 tid);
+void threads_free(struct process *process);
+void process_free(struct process *process);
 void processes_free(struct model *model);
 
 /* A process whose beginning was not seen begins with its first event. */
@@ -22,11 +28,19 @@ static inline struct process *process_of(struct model *model, const struct mt_ev
 	return model_process(model, event->pid) ?: process_begin(model, event);
 }
 
+static inline struct thread *thread_of(struct model *model, struct process *process, u32 tid)
+{
+	struct thread *recent = process->recent_thread;
+
+	return likely(recent && recent->tid == tid) ? recent : thread_lookup(model, process, tid);
+}
+
 /* sites.c */
 u32 site_lookup(struct model *model, struct site_key key);
+/* What @site holds at the peak must be up to date. */
+void site_add_totals(struct model *model, struct site *site, const struct saved_site_totals *more);
 void sites_apply_sample(struct model *model, const struct mt_event *event);
 void sites_apply_resident(struct model *model, const struct mt_event *event);
-void sites_set_paged(struct model *model, struct site *site, u64 swapped, u64 touched_mapped);
 void sites_apply_paged(struct model *model, const struct mt_event *event);
 
 /* The key of the site in @process at which an event with a stack happened. */
@@ -46,6 +60,8 @@ static inline u32 site_index(struct model *model, struct site_key key)
 {
 	u32 recent = model->recent_sites.at[key.stack];
 
+	if (model->ignores_threads)
+		key.tid = model->processes.at[key.process]->pid;
 	if (likely(recent && !memcmp(&model->sites.at[recent - 1].key, &key, sizeof(key))))
 		return recent - 1;
 	return site_lookup(model, key);
@@ -79,8 +95,19 @@ void machine_apply_together(struct model *model, const struct mt_event *event);
 
 /* checkpoint.c */
 struct saved_totals save_totals(const struct model *model);
-/* Adds all but the amounts at the peak, which the site alone does not know. */
-void save_site_totals(struct saved_site_totals *sum, const struct site *site);
+struct saved_site_totals save_site_totals(const struct model *model, const struct site *site);
+
+/* fold.c */
+/* How the sites are to be added together. Either may be NULL, for no change. */
+struct regrouping {
+	const u32 *processes; /* by index: the index of the one that takes it in, or its own */
+	const u32 *stacks; /* by the site's index: the stack that it is to have */
+};
+
+void regroup(struct model *model, struct regrouping how);
+/* Add together, by name and end, those that are not in @kept, which goes by index. */
+void fold_processes_but(struct model *model, const bool *kept, size_t max_names);
+void fold_apply(struct model *model, const struct mt_event *event);
 
 /* restore.c */
 void restore_apply(struct model *model, const struct mt_event *event);

@@ -88,13 +88,20 @@ void machine_apply_cgroup(struct model *model, const struct mt_event *event)
 		.first = event->arg.group,
 		.last = event->arg.group,
 	};
+	u64 position = map_get(&model->cgroup_positions, (uintptr_t)reading.path);
 
-	vec_for_each(cgroup, &model->cgroups) {
-		if (cgroup->path == reading.path) {
-			cgroup->last = reading.last;
-			return;
-		}
-	}
-	if (model->cgroups.count < MAX_CGROUPS)
+	if (position) {
+		model->cgroups.at[position - 1].last = reading.last;
+	} else if (model->cgroups.count < MAX_CGROUPS) {
 		vec_push(&model->cgroups, reading);
+		map_set(&model->cgroup_positions, (uintptr_t)reading.path, model->cgroups.count);
+	}
+}
+
+const struct cgroup_memory *model_cgroup(const struct model *model, const char *path)
+{
+	u32 id = intern_find(&model->string_ids, path, strlen(path));
+	u64 position = id ? map_get(&model->cgroup_positions, (uintptr_t)model->strings.at[id]) : 0;
+
+	return position ? &model->cgroups.at[position - 1] : NULL;
 }

@@ -63,6 +63,62 @@ bool measure_site(const struct model *model, const struct site *site, u64 values
 	return memcmp(values, zeros, sizeof(zeros)) != 0;
 }
 
+static double exact_count(const struct model *model, const struct site *site, enum count count)
+{
+	if (count == PEAK_COUNT)
+		return site_peak_objects(model, site);
+	return count == LIVE_COUNT ? site->live_objects : site->allocations;
+}
+
+void rounding_init(struct rounding *rounding, const struct model *model)
+{
+	size_t stack, nr_stacks = model->catalog.stacks.count;
+	enum count count;
+
+	*rounding = (struct rounding){ .model = model };
+	if (!model->recording.sample_bytes)
+		return;
+	rounding->sums = zalloc((nr_stacks + 1) * sizeof(*rounding->sums));
+	for (count = 0; count < NR_COUNTS; count++) {
+		vec_for_each(site, &model->sites)
+			rounding->sums[site->key.stack + 1][count] +=
+				exact_count(model, site, count);
+		for (stack = 1; stack < nr_stacks; stack++)
+			rounding->sums[stack][count] += rounding->sums[stack - 1][count];
+	}
+}
+
+u64 round_count(struct rounding *rounding, const struct site *site, enum count count)
+{
+	double exact = exact_count(rounding->model, site, count);
+	double *sum, before;
+
+	/* Adding and taking away fractions leaves a little of a site that has nothing. */
+	if (!rounding->sums || !llround(exact))
+		return llround(exact);
+	sum = &rounding->sums[site->key.stack][count];
+	before = *sum;
+	*sum += exact;
+	return (u64)llround(*sum) - (u64)llround(before);
+}
+
+bool measure_in_turn(struct rounding *rounding, const struct site *site, u64 values[NR_MEASURES])
+{
+	bool has_any = measure_site(rounding->model, site, values);
+	bool is_pool = site->key.pool;
+
+	values[is_pool ? POOL_ALLOC_OBJECTS : ALLOC_OBJECTS] =
+		round_count(rounding, site, ALLOCATED_COUNT);
+	values[is_pool ? POOL_INUSE_OBJECTS : INUSE_OBJECTS] =
+		round_count(rounding, site, LIVE_COUNT);
+	return has_any;
+}
+
+void rounding_free(struct rounding *rounding)
+{
+	free(rounding->sums);
+}
+
 bool is_measured(const struct model *model, enum measure measure)
 {
 	switch (measure) {

@@ -12,6 +12,45 @@ const char *model_string(struct model *model, struct mt_text text)
 	return *string;
 }
 
+static void free_strings(struct intern *ids, string_list *strings)
+{
+	intern_free(ids);
+	vec_for_each(string, strings)
+		free(*string);
+	vec_free(strings);
+}
+
+static void keep_string(struct model *model, const char **string)
+{
+	*string = model_string(model, text_of(*string));
+}
+
+void model_collect_strings(struct model *model)
+{
+	struct intern old_ids = model->string_ids;
+	string_list old_strings = model->strings;
+
+	model->string_ids = (struct intern){};
+	model->strings = (string_list){};
+	vec_for_each(process, &model->processes) {
+		keep_string(model, &(*process)->user);
+		keep_string(model, &(*process)->cgroup);
+	}
+	vec_for_each(kill, &model->oom_kills) {
+		keep_string(model, &kill->name);
+		keep_string(model, &kill->cgroup);
+	}
+	vec_for_each(failure, &model->failures)
+		keep_string(model, &failure->name);
+	map_free(&model->cgroup_positions);
+	vec_for_each(cgroup, &model->cgroups) {
+		keep_string(model, &cgroup->path);
+		map_set(&model->cgroup_positions, (uintptr_t)cgroup->path,
+			cgroup - model->cgroups.at + 1);
+	}
+	free_strings(&old_ids, &old_strings);
+}
+
 static void define(struct model *model, const struct mt_event *event)
 {
 	catalog_define(&model->catalog, event);
@@ -52,6 +91,8 @@ mt_out_of_line void apply_rare(struct model *model, const struct mt_event *event
 		machine_apply_oom_kill(model, event);
 	else if (event->type == MT_GROUP)
 		machine_apply_cgroup(model, event);
+	else if (event->type == MT_FOLD)
+		fold_apply(model, event);
 	else if (is_saved_record(event->type))
 		restore_apply(model, event);
 	else
@@ -95,9 +136,7 @@ void model_free(struct model *model)
 	vec_free(&model->oom_kills);
 	vec_free(&model->failures);
 	vec_free(&model->cgroups);
-	intern_free(&model->string_ids);
-	vec_for_each(string, &model->strings)
-		free(*string);
-	vec_free(&model->strings);
+	map_free(&model->cgroup_positions);
+	free_strings(&model->string_ids, &model->strings);
 	free(model);
 }

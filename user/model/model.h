@@ -22,12 +22,24 @@ struct rss {
 /* The earlier_peak_rss of a process that was already running when it was attached to. */
 #define UNKNOWN_PEAK_RSS UINT64_MAX
 
+/* Linux gives out no id this high. From here on, each stands for the ended threads of one name. */
+#define FIRST_FOLDED_TID (1U << 30)
+
+struct thread {
+	u32 tid;
+	u32 folded_tid; /* that its sites are about to get, or 0 */
+	char *name; /* NULL for the process's */
+	u64 newest_block; /* its address */
+	u64 serial; /* higher for one that came later */
+};
+
 /* One program in one process: an exec ends it and begins another. */
 struct process {
 	u32 index; /* in model.processes */
 	u32 pid, parent;
 	char *name, *path;
-	struct map thread_names; /* char * by tid */
+	struct map threads; /* struct thread * by tid */
+	struct thread *recent_thread; /* the last one that thread_of() found */
 	enum process_state state;
 	u64 started, ended;
 	u32 status; /* as from wait(), or MT_STATUS_UNKNOWN */
@@ -39,7 +51,7 @@ struct process {
 	struct books books; /* from the last scan */
 	u32 uid;
 	const char *user, *cgroup; /* from model_string(); empty if not known */
-	u64 count; /* 1, or how many ended processes a checkpoint has merged into this one */
+	u64 count; /* 1, or how many processes have been folded into this one */
 
 	/*
 	 * The owner of the address space, which is the process itself unless it
@@ -89,6 +101,7 @@ struct site {
 	u64 touched_mapped; /* of its direct mappings, likewise */
 	double temporaries; /* freed before their thread allocated again */
 	u64 misuses[NR_MISUSES];
+	bool is_restored; /* from a checkpoint */
 };
 
 #define MIXED_SIZES UINT64_MAX
@@ -132,8 +145,9 @@ struct histograms {
 	double sizes[NR_BUCKETS], lifetimes[NR_BUCKETS];
 };
 
-#define RECENT_THREADS 64
 #define RECENT_FREES 4096
+
+typedef VEC(char *) string_list;
 
 struct model {
 	struct sink sink;
@@ -156,20 +170,25 @@ struct model {
 	u64 missed_frees; /* of blocks whose addresses were handed out again */
 	struct histograms histograms;
 	struct map ended_sizes; /* how many blocks of each size ended processes left */
-	u64 newest_blocks[RECENT_THREADS]; /* addresses, by tid */
 	u64 recent_frees[RECENT_FREES]; /* hashes of address and process */
 
 	VEC(struct oom_kill) oom_kills;
 	VEC(struct failure) failures;
 	VEC(struct cgroup_memory) cgroups;
+	struct map cgroup_positions; /* in @cgroups, plus one, by the pointer to the path */
 	/* Proportional shares of several processes: the last reading, and the highest. */
 	struct books last_together, together;
 	bool has_swapped, has_touched_mappings; /* at any scan */
 
 	struct intern string_ids;
-	VEC(char *) strings; /* by id */
+	string_list strings; /* by id */
 
 	u64 restored_at; /* the time of the checkpoint that the trace begins with, or 0 */
+	u64 nr_entries_made; /* processes, threads and sites, ever */
+	size_t nr_renumbered; /* slots for blocks, and ranges, that the last fold went through */
+	u32 folded_stack; /* the one that model_shrink() has made, or 0 */
+	/* Set before the first event. All sites are the main threads', and keep their indexes. */
+	bool ignores_threads;
 	bool lacks_blocks; /* it is a snapshot, which has only totals */
 };
 
@@ -211,6 +230,8 @@ static inline struct process *site_process(const struct model *model, const stru
 u64 site_peak(const struct model *model, const struct site *site);
 double site_peak_objects(const struct model *model, const struct site *site);
 
+/* NULL if it has had no reading. */
+const struct cgroup_memory *model_cgroup(const struct model *model, const char *path);
 const char *thread_name(const struct process *process, u32 tid);
 
 /* Whether @process owns an address space that still exists. */

@@ -71,27 +71,66 @@ struct process *process_begin(struct model *model, const struct mt_event *event)
 	if (previous)
 		take_over_pid(model, process, previous, event);
 	vec_push(&model->processes, process);
+	model->nr_entries_made++;
 	map_set_pointer(&model->running, process->pid, process);
 	return process;
 }
 
-/* The name of the main thread is that of the process. */
-static void name_thread(struct process *process, const struct mt_event *event)
+struct thread *thread_lookup(struct model *model, struct process *process, u32 tid)
 {
-	char *name = printable(event->text[MT_TEXT_NAME]);
+	struct thread *thread = map_get_pointer(&process->threads, tid);
 
-	if (event->tid == event->pid) {
-		free(process->name);
-		process->name = name;
-	} else {
-		free(map_get_pointer(&process->thread_names, event->tid));
-		map_set_pointer(&process->thread_names, event->tid, name);
+	if (!thread) {
+		thread = zalloc(sizeof(*thread));
+		thread->tid = tid;
+		thread->serial = model->nr_entries_made;
+		map_set_pointer(&process->threads, tid, thread);
+		model->nr_entries_made++;
 	}
+	process->recent_thread = thread;
+	return thread;
+}
+
+static void free_thread(struct thread *thread)
+{
+	free(thread->name);
+	free(thread);
+}
+
+void thread_remove(struct process *process, u32 tid)
+{
+	free_thread(map_get_pointer(&process->threads, tid));
+	map_remove(&process->threads, tid);
+	process->recent_thread = NULL;
+}
+
+void threads_free(struct process *process)
+{
+	map_for_each(entry, &process->threads)
+		free_thread(entry->pointer);
+	map_free(&process->threads);
+	process->recent_thread = NULL;
+}
+
+/* The name of the main thread is that of the process. */
+static void name_thread(struct model *model, struct process *process, const struct mt_event *event)
+{
+	char **name = &process->name;
+
+	if (event->tid != event->pid) {
+		if (model->ignores_threads)
+			return;
+		name = &thread_lookup(model, process, event->tid)->name;
+	}
+	free(*name);
+	*name = printable(event->text[MT_TEXT_NAME]);
 }
 
 const char *thread_name(const struct process *process, u32 tid)
 {
-	return map_get_pointer(&process->thread_names, tid) ?: process->name;
+	const struct thread *thread = map_get_pointer(&process->threads, tid);
+
+	return thread && thread->name ? thread->name : process->name;
 }
 
 static void share_space(struct process *child, const struct process *parent)
@@ -107,7 +146,7 @@ static void apply_fork(struct model *model, const struct mt_event *event)
 	const struct process *parent = model_process(model, event->arg.fork.parent);
 
 	child->parent = event->arg.fork.parent;
-	name_thread(child, event);
+	name_thread(model, child, event);
 	if (!parent || parent == child)
 		return;
 	inherit_identity(child, parent);
@@ -121,7 +160,7 @@ static void apply_attach(struct model *model, const struct mt_event *event)
 
 	process->parent = event->arg.fork.parent;
 	process->earlier_peak_rss = UNKNOWN_PEAK_RSS;
-	name_thread(process, event);
+	name_thread(model, process, event);
 }
 
 /* The kernel's figure spans the process's whole life, so it counts only if this program set it. */
@@ -141,7 +180,7 @@ static void apply_exec(struct model *model, const struct mt_event *event)
 	process = process_begin(model, event);
 	process->earlier_peak_rss = event->arg.exec.peak_rss;
 	process->path = printable(event->text[MT_TEXT_EXEC_PATH]);
-	name_thread(process, event);
+	name_thread(model, process, event);
 }
 
 static void apply_exit(struct model *model, struct process *process, const struct mt_event *event)
@@ -203,17 +242,15 @@ void processes_apply(struct model *model, const struct mt_event *event)
 	else if (event->type == MT_EXEC)
 		apply_exec(model, event);
 	else if (event->type == MT_NAME)
-		name_thread(process_of(model, event), event);
+		name_thread(model, process_of(model, event), event);
 	else
 		apply_to_running(model, event);
 }
 
-static void free_process(struct process *process)
+void process_free(struct process *process)
 {
 	free_space(process);
-	map_for_each(name, &process->thread_names)
-		free(name->pointer);
-	map_free(&process->thread_names);
+	threads_free(process);
 	vec_free(&process->sites);
 	free(process->name);
 	free(process->path);
@@ -223,7 +260,7 @@ static void free_process(struct process *process)
 void processes_free(struct model *model)
 {
 	vec_for_each(process, &model->processes)
-		free_process(*process);
+		process_free(*process);
 	vec_free(&model->processes);
 	map_free(&model->running);
 }

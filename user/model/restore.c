@@ -27,52 +27,33 @@ static void restore_pool(struct model *model, const struct mt_event *event)
 	pool->is_counter = event->arg.saved_pool.is_counter;
 }
 
-static void set_site_totals(struct site *site, const struct saved_site_totals *saved)
+/* Several saved sites are one where threads are ignored, so only the first overrules. */
+static void forget_replay(struct model *model, struct process *space, struct site *site)
 {
-	site->allocations = saved->allocations;
-	site->live_objects = saved->live_objects;
-	site->objects_at_peak = saved->objects_at_peak;
-	site->temporaries = saved->temporaries;
-	site->allocated = saved->allocated;
-	site->live = saved->live;
-	site->at_peak = saved->at_peak;
-	site->ever_mapped = saved->ever_mapped;
-	site->mapped = saved->mapped;
-	site->faults = saved->faults;
-	site->samples = saved->samples;
-	site->touched = saved->touched;
-	site->idle = saved->idle;
-	site->pinned = saved->pinned;
-	site->misuses[DOUBLE_FREE] = saved->double_frees;
-	site->misuses[INVALID_FREE] = saved->invalid_frees;
-	site->misuses[UNKNOWN_NAME] = saved->unknown_name_releases;
-	site->misuses[OTHER_ITEM_SIZE] = saved->wrong_size_releases;
-	site->misuses[NO_SUCH_ITEM] = saved->missing_item_releases;
+	u64 heap = site->key.pool ? 0 : site->live;
+
+	space->mapped -= site->mapped;
+	model->mapped -= site->mapped;
+	space->heap -= heap;
+	model->heap -= heap;
+	*site = (struct site){ .key = site->key,
+			       .peak_epoch = model->peak_epoch,
+			       .is_restored = true };
 }
 
 /* The totals of the address space and of the model change by as much as the site's. */
 static void restore_site(struct model *model, struct process *space, struct site *site,
 			 const struct saved_site_totals *saved)
 {
-	u64 mapped_change = saved->mapped - site->mapped;
-	u64 heap_change = site->key.pool ? 0 : saved->live - site->live;
+	u64 heap = site->key.pool ? 0 : saved->live;
 
-	set_site_totals(site, saved);
-	sites_set_paged(model, site, saved->swapped, saved->touched_mapped);
-	site->peak_epoch = model->peak_epoch;
-	space->mapped += mapped_change;
-	model->mapped += mapped_change;
-	space->heap += heap_change;
-	model->heap += heap_change;
-}
-
-static struct saved_site_totals current_totals(const struct site *site)
-{
-	struct saved_site_totals totals = { .at_peak = site->at_peak,
-					    .objects_at_peak = site->objects_at_peak };
-
-	save_site_totals(&totals, site);
-	return totals;
+	if (!site->is_restored)
+		forget_replay(model, space, site);
+	site_add_totals(model, site, saved);
+	space->mapped += saved->mapped;
+	model->mapped += saved->mapped;
+	space->heap += heap;
+	model->heap += heap;
 }
 
 static void restore_sites(struct model *model, const struct mt_event *event)
@@ -89,11 +70,10 @@ static void restore_sites(struct model *model, const struct mt_event *event)
 			.stack = saved_key.stack,
 			.pool = saved_key.pool,
 		};
-		struct site *site = site_for(model, key);
-		struct saved_site_totals totals = current_totals(site);
+		struct saved_site_totals totals = {};
 
 		saved_site_decode_totals(event, i, &totals);
-		restore_site(model, space, site, &totals);
+		restore_site(model, space, site_for(model, key), &totals);
 	}
 }
 

@@ -4,6 +4,7 @@
 
 u32 site_lookup(struct model *model, struct site_key key)
 {
+	struct process *process = model->processes.at[key.process];
 	bool added;
 	u32 id = intern(&model->site_keys, &key, sizeof(key), &added);
 	u32 index = id - 1;
@@ -11,10 +12,46 @@ u32 site_lookup(struct model *model, struct site_key key)
 	if (added) {
 		vec_push(&model->sites,
 			 (struct site){ .key = key, .peak_epoch = model->peak_epoch });
-		vec_push(&model->processes.at[key.process]->sites, index);
+		vec_push(&process->sites, index);
+		thread_of(model, process, key.tid);
+		model->nr_entries_made++;
 	}
 	model->recent_sites.at[key.stack] = id;
 	return index;
+}
+
+static void add_paged(struct model *model, struct site *site, u64 swapped, u64 touched_mapped)
+{
+	site->swapped += swapped;
+	site->touched_mapped += touched_mapped;
+	if (swapped)
+		model->has_swapped = true;
+	if (touched_mapped)
+		model->has_touched_mappings = true;
+}
+
+void site_add_totals(struct model *model, struct site *site, const struct saved_site_totals *more)
+{
+	site->allocations += more->allocations;
+	site->live_objects += more->live_objects;
+	site->objects_at_peak += more->objects_at_peak;
+	site->temporaries += more->temporaries;
+	site->allocated += more->allocated;
+	site->live += more->live;
+	site->at_peak += more->at_peak;
+	site->ever_mapped += more->ever_mapped;
+	site->mapped += more->mapped;
+	site->faults += more->faults;
+	site->samples += more->samples;
+	site->touched += more->touched;
+	site->idle += more->idle;
+	site->pinned += more->pinned;
+	add_paged(model, site, more->swapped, more->touched_mapped);
+	site->misuses[DOUBLE_FREE] += more->double_frees;
+	site->misuses[INVALID_FREE] += more->invalid_frees;
+	site->misuses[UNKNOWN_NAME] += more->unknown_name_releases;
+	site->misuses[OTHER_ITEM_SIZE] += more->wrong_size_releases;
+	site->misuses[NO_SUCH_ITEM] += more->missing_item_releases;
 }
 
 void sites_apply_sample(struct model *model, const struct mt_event *event)
@@ -56,9 +93,9 @@ void sites_apply_resident(struct model *model, const struct mt_event *event)
 					.stack = entry->stack };
 		struct site *site = site_for(model, key);
 
-		site->touched = entry->touched;
-		site->idle = entry->idle;
-		site->pinned = entry->pinned;
+		site->touched += entry->touched;
+		site->idle += entry->idle;
+		site->pinned += entry->pinned;
 	}
 }
 
@@ -68,16 +105,6 @@ static void forget_last_paged(struct model *model, const struct process *space)
 		model->sites.at[*index].swapped = 0;
 		model->sites.at[*index].touched_mapped = 0;
 	}
-}
-
-void sites_set_paged(struct model *model, struct site *site, u64 swapped, u64 touched_mapped)
-{
-	site->swapped = swapped;
-	site->touched_mapped = touched_mapped;
-	if (swapped)
-		model->has_swapped = true;
-	if (touched_mapped)
-		model->has_touched_mappings = true;
 }
 
 void sites_apply_paged(struct model *model, const struct mt_event *event)
@@ -95,6 +122,6 @@ void sites_apply_paged(struct model *model, const struct mt_event *event)
 					.tid = entry->tid,
 					.stack = entry->stack };
 
-		sites_set_paged(model, site_for(model, key), entry->swapped, entry->touched_mapped);
+		add_paged(model, site_for(model, key), entry->swapped, entry->touched_mapped);
 	}
 }

@@ -44,10 +44,9 @@ void put_rss(const struct stream *stream, const struct process *process, const c
 
 static bool is_known(const struct model *model, const char *path, const struct mt_group *usage)
 {
-	vec_for_each(known, &model->cgroups)
-		if (!strcmp(known->path, path))
-			return !memcmp(&known->last, usage, sizeof(*usage));
-	return false;
+	const struct cgroup_memory *known = model_cgroup(model, path);
+
+	return known && !memcmp(&known->last, usage, sizeof(*usage));
 }
 
 static void put_usage(const struct stream *stream, const char *path)

@@ -129,13 +129,13 @@ static void expect(struct consumer *consumer, const struct mt_event *events, siz
 		model_prefetch(model, &events[i]);
 }
 
-static void exiting(struct consumer *consumer, u32 pid)
+static void exiting(struct consumer *consumer, u32 pid, u64 held_until)
 {
 	struct dispatcher *dispatcher = dispatcher_of(consumer);
 	const struct process *process = model_process(dispatcher->model, pid);
 
 	if (process)
-		poller_look_at_held(&dispatcher->poller, process);
+		poller_look_at_held(&dispatcher->poller, process, held_until);
 }
 
 void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, struct model *model)

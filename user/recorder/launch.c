@@ -91,6 +91,7 @@ static pid_t start_witness(void)
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
+	signal(SIGUSR1, SIG_IGN);
 	closefrom(0);
 	while (getppid() == reader)
 		pause();

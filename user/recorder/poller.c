@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/poller.h"
-#include "model/checkpoint.h"
 #include "proc/procfs.h"
 #include "recorder/accounting.h"
 
@@ -15,7 +14,7 @@
 /* Of mappings that a process may have used since its last scan. */
 #define UNREAD_BYTES (8 << 20)
 
-enum look { LOOK_QUICKLY, LOOK_CLOSELY, LOOK_AT_HELD };
+enum look { LOOK_QUICKLY, LOOK_CLOSELY };
 
 void poller_free(struct poller *poller)
 {
@@ -75,9 +74,10 @@ static bool has_outgrown_books(const struct process *process)
 	       scanned + max(OUTGROWN_BYTES, scanned / OUTGROWN_DIVISOR);
 }
 
-static void look_at(struct poller *poller, const struct process *process, enum look look)
+static void look_at(struct poller *poller, const struct process *process, enum look look,
+		    u64 held_until)
 {
-	bool closely = look != LOOK_QUICKLY;
+	bool closely = look == LOOK_CLOSELY;
 	bool owns_memory = process->space == process;
 	u32 tid;
 	autofree char *status = live_status(process->pid, &tid);
@@ -99,7 +99,7 @@ static void look_at(struct poller *poller, const struct process *process, enum l
 				      .tid = tid,
 				      .status = status,
 				      .history = &poller->processes.at[process->index].history,
-				      .is_held = look == LOOK_AT_HELD,
+				      .held_until = held_until,
 			      });
 	else if (has_outgrown_books(process))
 		poller->has_outgrown = true;
@@ -109,13 +109,20 @@ static void look_at_all(struct poller *poller, enum look look)
 {
 	poller->saw_none_alive = true;
 	map_for_each(entry, &poller->stream.model->running)
-		look_at(poller, entry->pointer, look);
+		look_at(poller, entry->pointer, look, 0);
 }
 
-void poller_look_at_held(struct poller *poller, const struct process *process)
+void poller_look_at_held(struct poller *poller, const struct process *process, u64 held_until)
 {
 	residency_begin_round(&poller->residency);
-	look_at(poller, process, LOOK_AT_HELD);
+	look_at(poller, process, LOOK_CLOSELY, held_until);
+	if (monotonic_time() < held_until || process->books.time == *poller->stream.now ||
+	    process->space != process || poller->told_of_late_look)
+		return;
+	poller->told_of_late_look = true;
+	put_notice(
+		poller->stream.sink, *poller->stream.now, false,
+		"a process ended before the reader could take a last look at its pages, so its resident parts are older or missing");
 }
 
 void poller_look_at_all(struct poller *poller)
@@ -132,7 +139,7 @@ void poller_look_quickly(struct poller *poller)
 	put_cgroup_usage(&poller->stream);
 }
 
-void poller_compact_model(struct poller *poller)
+void poller_fold_processes(struct poller *poller, struct kept_processes kept)
 {
 	__typeof__(poller->processes) old = poller->processes;
 	struct model *model = poller->stream.model;
@@ -144,7 +151,7 @@ void poller_compact_model(struct poller *poller)
 		if (process->index < old.count)
 			map_set_pointer(&by_pid, process->pid, &old.at[process->index]);
 	}
-	model_compact(model);
+	fold_ended_processes(model, kept);
 	poller->processes = (__typeof__(old)){};
 	map_for_each(entry, &by_pid) {
 		const struct polled_process *polled = entry->pointer;

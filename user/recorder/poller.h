@@ -3,6 +3,7 @@
 #ifndef RECORDER_POLLER_H
 #define RECORDER_POLLER_H
 
+#include "model/fold.h"
 #include "recorder/residency.h"
 
 struct polled_process {
@@ -21,6 +22,7 @@ struct poller {
 	u64 rss_due, scan_due;
 	u64 scan_allowed; /* before it is due, if a process has outgrown its books */
 	bool has_outgrown;
+	bool told_of_late_look;
 	u64 scan_took; /* the last one of all processes */
 	VEC(struct polled_process) processes; /* by index in the model */
 	struct map user_names;
@@ -40,7 +42,7 @@ static inline void poller_follow(struct poller *poller, const struct process *pr
 /* Do what is due. The model must have caught up with the processes. */
 void poller_tick(struct poller *poller);
 /* These two read all that there is to know. */
-void poller_look_at_held(struct poller *poller, const struct process *process);
+void poller_look_at_held(struct poller *poller, const struct process *process, u64 held_until);
 void poller_look_at_all(struct poller *poller);
 /* At all processes but not at their pages, as the OOM killer strikes. */
 void poller_look_quickly(struct poller *poller);
@@ -49,7 +51,7 @@ void poller_forget(struct poller *poller, const struct process *process);
 /* Without the module, nothing sees the end of a process that does not exit through the C library. */
 void poller_check_exit(const struct poller *poller, const struct process *process,
 		       const struct mt_event *exit);
-/* Compacting changes the processes' indexes, which the poller must follow. */
-void poller_compact_model(struct poller *poller);
+/* Folding changes the processes' indexes, which the poller must follow. */
+void poller_fold_processes(struct poller *poller, struct kept_processes kept);
 
 #endif

@@ -1,9 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/recorder.h"
-#include "formats/output.h"
-#include "model/checkpoint.h"
 #include "recorder/signals.h"
 
+#include <malloc.h>
 #include <sys/resource.h>
 #include <sys/utsname.h>
 #include <time.h>
@@ -45,6 +44,9 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 	*recorder = (struct recorder){ .settings = settings, .model = model, .engine = engine };
 	if (!engine)
 		return -1;
+	recorder->bounds.keeps_every_process = settings->keeps_every_process;
+	/* Each arena of a thread's own would take 64 MiB of what ulimit -v allows. */
+	mallopt(M_ARENA_MAX, 1);
 	/* The command must not inherit the limit and the signal dispositions that follow. */
 	if (target->command &&
 	    launch_prepare(&recorder->launch, target->command, target->user, settings->redirection))
@@ -56,7 +58,7 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 	if (engine->ops->open(engine) || set_up_poller(&recorder->dispatcher.poller, settings))
 		return -1;
 	capture_init(&recorder->capture, engine, &recorder->dispatcher.consumer, settings->search);
-	if (drain_start(&recorder->drain, engine, &output_writing_since))
+	if (drain_start(&recorder->drain, engine))
 		return -1;
 	signals_wake(engine);
 	return engine->ops->start(engine, recorder->launch.pid);
@@ -148,7 +150,8 @@ static u64 take_batch(struct recorder *recorder, bool *last)
 	u64 until = batch->until;
 
 	*last = batch->last;
-	capture_take_batch(&recorder->capture, batch);
+	if (!recorder->is_cut_short)
+		capture_take_batch(&recorder->capture, batch);
 	drain_release(&recorder->drain, batch);
 	return until;
 }
@@ -225,22 +228,9 @@ static void maintain_engine(struct recorder *recorder, u64 until)
 	}
 }
 
-static size_t count_ended(const struct model *model)
-{
-	return model->processes.count - model->running.count;
-}
-
-static void fold_ended_processes(struct recorder *recorder)
-{
-	if (count_ended(recorder->model) <= recorder->nr_ended_kept + 2UL * KEPT_ENDED_PROCESSES)
-		return;
-	poller_compact_model(&recorder->dispatcher.poller);
-	recorder->nr_ended_kept = count_ended(recorder->model);
-}
-
 static bool has_caught_up(const struct recorder *recorder, u64 until)
 {
-	return recorder->drain.queued <= 1 || monotonic_time() < until + MAX_LAG;
+	return drain_is_empty(&recorder->drain) || monotonic_time() < until + MAX_LAG;
 }
 
 /* What is done between rounds of draining. All records up to @until have been taken. */
@@ -250,8 +240,6 @@ static void maintain(struct recorder *recorder, u64 until)
 	if (has_caught_up(recorder, until))
 		poller_tick(&recorder->dispatcher.poller);
 	maintain_engine(recorder, until);
-	if (recorder->settings->runs_long)
-		fold_ended_processes(recorder);
 }
 
 static bool targets_are_gone(struct recorder *recorder, u64 until)
@@ -266,12 +254,56 @@ static bool targets_are_gone(struct recorder *recorder, u64 until)
 	return recorder->launch.never_ran || engine->ops->targets_are_gone(engine, &progress);
 }
 
+/* What is still queued is dropped, since it would take memory too. */
+static void check_bounds(struct recorder *recorder)
+{
+	autofree char *cause = bounds_check(&recorder->bounds, recorder->model, &recorder->drain);
+	autofree char *text = NULL;
+
+	if (!cause)
+		return;
+	text = format("the recording was ended early, because %s; --sample-bytes needs less",
+		      cause);
+	give_notice(recorder, true, text);
+	recorder->is_cut_short = true;
+}
+
+/* The totals are to be those of the moment of the signal, or later. */
+static void follow_snapshot_request(struct recorder *recorder, u64 until)
+{
+	struct capture *capture = &recorder->capture;
+
+	recorder->is_snapshot_due = false;
+	if (signals_take_snapshot_request())
+		recorder->snapshot_asked_at = monotonic_time() - capture->clock_offset;
+	if (!recorder->snapshot_asked_at)
+		return;
+	if (until < recorder->snapshot_asked_at) {
+		recorder->engine->ops->wake(recorder->engine);
+		return;
+	}
+	recorder->snapshot_asked_at = 0;
+	recorder->is_snapshot_due = true;
+	poller_look_at_all(&recorder->dispatcher.poller);
+	recorder->model->recording.ended = capture->now;
+}
+
+void recorder_fold_all(struct recorder *recorder)
+{
+	bounds_fold_all(&recorder->bounds, &recorder->dispatcher.poller);
+}
+
 bool recorder_step(struct recorder *recorder)
 {
 	bool last;
 	u64 until = take_batch(recorder, &last);
 
 	follow_signal(recorder);
+	bounds_fold(&recorder->bounds, &recorder->dispatcher.poller);
+	check_bounds(recorder);
+	if (recorder->is_cut_short)
+		return false;
+	follow_snapshot_request(recorder, until);
 	if (until) {
 		if (!recorder->is_recording && until >= recorder->started)
 			begin_recording(recorder);
@@ -293,8 +325,9 @@ int recorder_stop(struct recorder *recorder)
 	drain_finish(&recorder->drain);
 	while (!last)
 		take_batch(recorder, &last);
-	poller_look_at_all(&recorder->dispatcher.poller);
-	engine->ops->finish(engine, !recorder->launch.never_ran);
+	if (!recorder->is_cut_short)
+		poller_look_at_all(&recorder->dispatcher.poller);
+	engine->ops->finish(engine, !recorder->launch.never_ran && !recorder->is_cut_short);
 	if (engine->settings->cgroup && !recorder->model->processes.count)
 		give_notice(recorder, true,
 			    "no process was ever in the cgroup; check its name with systemd-cgls");
@@ -305,8 +338,16 @@ int recorder_stop(struct recorder *recorder)
 int recorder_status(struct recorder *recorder, bool failed)
 {
 	struct launch *launch = &recorder->launch;
-	bool has_ended = launch_reap(launch, failed && !recorder->forwarded_signal);
+	bool has_ended;
 
+	/* The command may run for long yet, and needs the memory more. */
+	if (recorder->is_cut_short) {
+		model_free(recorder->model);
+		capture_free(&recorder->capture);
+		malloc_trim(0);
+		failed = true;
+	}
+	has_ended = launch_reap(launch, failed && !recorder->forwarded_signal);
 	if (!has_ended)
 		say("%s is still running, as process %d", launch->name, launch->pid);
 	recorder->engine->ops->close(recorder->engine, !has_ended);

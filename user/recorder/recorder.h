@@ -10,6 +10,7 @@
 #ifndef RECORDER_RECORDER_H
 #define RECORDER_RECORDER_H
 
+#include "recorder/bounds.h"
 #include "recorder/dispatch.h"
 #include "recorder/launch.h"
 
@@ -17,7 +18,7 @@ struct recorder_settings {
 	const struct engine_ops *engine_ops;
 	struct engine_settings engine;
 	struct redirection redirection;
-	bool runs_long; /* so that ended processes must not pile up */
+	bool keeps_every_process; /* instead of folding the older ones that have ended */
 	u64 duration; /* 0 for no limit */
 	u64 idle_time;
 	struct debug_search *search;
@@ -32,12 +33,15 @@ struct recorder {
 	struct drain drain;
 	struct capture capture;
 	struct dispatcher dispatcher;
+	struct bounds bounds;
 
 	u64 started; /* by the rings' clock */
 	u64 deadline; /* by the reader's; 0 for none */
 	bool is_recording; /* the probes that can be in place by now are */
 	bool forwarded_signal;
-	size_t nr_ended_kept; /* processes, by the last compaction */
+	bool is_cut_short; /* for lack of memory */
+	u64 snapshot_asked_at; /* by the rings' clock; 0 if none is wanted */
+	bool is_snapshot_due; /* after this step */
 };
 
 /* Do all that can fail for the user's reasons, but write nothing and run nothing yet. */
@@ -47,8 +51,13 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 void recorder_start(struct recorder *recorder, struct sink *output);
 /* Handle what has happened, waiting a tenth of a second at most. Returns false at the end. */
 bool recorder_step(struct recorder *recorder);
+/* Between steps: fold every thread and process that has ended. */
+void recorder_fold_all(struct recorder *recorder);
 int recorder_stop(struct recorder *recorder);
-/* The reader's exit status: the command's own, if it has ended or is worth waiting for. */
+/*
+ * The reader's exit status: the command's own, if it has ended or is worth waiting for.
+ * This may free the model.
+ */
 int recorder_status(struct recorder *recorder, bool failed);
 
 #endif

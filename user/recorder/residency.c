@@ -174,7 +174,7 @@ static void put_results(struct scan *scan, const struct scan_request *request)
 	put_sites(scan);
 	put_books(scan->stream, scan->process->pid, &scan->books);
 	if (scan->residency->knows_blocks)
-		look_for_untraced(scan, request->history, request->is_held);
+		look_for_untraced(scan, request->history, scan->read_at < request->held_until);
 }
 
 void put_residency(const struct stream *stream, struct residency *residency,

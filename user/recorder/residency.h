@@ -32,7 +32,7 @@ struct scan_request {
 	u32 tid; /* a thread that has its memory */
 	const char *status; /* that thread's, from /proc */
 	struct scan_history *history;
-	bool is_held; /* and the model has all that it did */
+	u64 held_until; /* or 0. Up to then it waits, and the model has all that it did */
 };
 
 int residency_open(struct residency *residency, u64 idle_time);

@@ -7,16 +7,43 @@
 /* The page map costs time for every address, used or not. An area is sparse beyond these. */
 #define DENSE_BYTES (4ULL << 30)
 #define DENSE_RATIO 64
+/* The first is less where there are so many large areas that together they would pass this. */
+#define DENSE_BUDGET (16ULL << 30)
+#define LEAST_DENSE_BYTES (16ULL << 20)
 #define SPARSE_BUDGET (64ULL << 30)
 
-static bool is_sparse(const struct area *area)
+static bool is_sparse(const struct scan *scan, const struct area *area)
 {
-	return area_size(area) > DENSE_BYTES + DENSE_RATIO * area_charged(area);
+	return area_size(area) > scan->dense_bytes + DENSE_RATIO * area_charged(area);
+}
+
+static bool has_own_pages(const struct area *area)
+{
+	return area->anonymous || area->swap || area->private_hugetlb;
+}
+
+/* Of the areas that would be read whole, how much has no pages to show for it. */
+static u64 unused_bytes(const struct scan *scan)
+{
+	u64 bytes = 0;
+
+	vec_for_each(area, &scan->areas.list)
+		if (has_own_pages(area) && !is_sparse(scan, area))
+			bytes += area_size(area) -
+				 min(area_size(area), DENSE_RATIO * area_charged(area));
+	return bytes;
+}
+
+static void choose_dense_bytes(struct scan *scan)
+{
+	scan->dense_bytes = DENSE_BYTES;
+	while (scan->dense_bytes > LEAST_DENSE_BYTES && unused_bytes(scan) > DENSE_BUDGET)
+		scan->dense_bytes /= 2;
 }
 
 bool scan_can_read(struct scan *scan, const struct area *area, u64 size)
 {
-	if (size <= CHUNK_BYTES || !is_sparse(area))
+	if (size <= CHUNK_BYTES || !is_sparse(scan, area))
 		return true;
 	if (size > scan->sparse_budget)
 		return false;
@@ -25,10 +52,10 @@ bool scan_can_read(struct scan *scan, const struct area *area, u64 size)
 }
 
 /* A writable area with nothing charged may still have pages of zeros, and blocks on them. */
-static bool is_worth_reading(const struct area *area)
+static bool is_worth_reading(const struct scan *scan, const struct area *area)
 {
-	if (area->anonymous || area->swap || area->private_hugetlb)
-		return !is_sparse(area);
+	if (has_own_pages(area))
+		return !is_sparse(scan, area);
 	return !area_has_file(area) && area->line.writable && area_size(area) <= CHUNK_BYTES;
 }
 
@@ -39,9 +66,11 @@ bool scan_begin(struct scan *scan, u32 tid, struct page_history *history)
 	scan->sparse_budget = SPARSE_BUDGET;
 	areas_read(&scan->areas, tid);
 	scan->pages.failed = !scan->areas.list.count;
+	choose_dense_bytes(scan);
 	vec_for_each(area, &scan->areas.list)
-		if (is_worth_reading(area))
+		if (is_worth_reading(scan, area))
 			page_scan_area(&scan->pages, area);
+	scan->read_at = monotonic_time();
 	return true;
 }
 

@@ -30,12 +30,14 @@ struct scan {
 	const struct process *process;
 	struct areas areas;
 	struct page_scan pages;
+	u64 dense_bytes; /* an area may be this much larger than its pages warrant, and be read */
 	u64 sparse_budget; /* how many more addresses may be read in sparse areas */
 
 	VEC(struct scanned_site) sites;
 	struct map positions; /* in @sites, from 1, by the site's index */
 	VEC(struct unread_block) unread_blocks;
 
+	u64 read_at; /* when its areas and their page map had been read */
 	u64 peak_rss; /* the kernel's */
 	struct books books;
 	struct books shares; /* the same parts, in proportion */

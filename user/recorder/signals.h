@@ -10,6 +10,8 @@ void signals_catch(void);
 void signals_wake(struct engine *engine);
 /* The signal that has asked for the end since the last call, or 0. */
 int signals_take(void);
+/* Whether a SIGUSR1 has come since the last call. */
+bool signals_take_snapshot_request(void);
 /* Act as if the reader had got a SIGTERM. */
 void signals_quit(void);
 

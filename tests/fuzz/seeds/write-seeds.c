@@ -87,7 +87,7 @@ static void write_checkpoint(void)
 	for (size_t i = 0; i < nr_sample_events; i++)
 		sink_put(&model->sink, &sample_events[i]);
 	checkpoint = bare_preamble();
-	checkpoint_write(model, &(struct sink){ add_to_checkpoint }, true);
+	checkpoint_write(model, &(struct sink){ add_to_checkpoint }, WITH_BLOCKS);
 	write_words(&checkpoint);
 	model_free(model);
 }

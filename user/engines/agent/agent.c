@@ -15,7 +15,7 @@
 
 /* The module cannot wake a thread that waits on the channel, so its rings are polled. */
 #define MODULE_POLL_MILLISECONDS 10
-#define UNLOCK_INTERVAL SECOND
+#define RECLAIM_INTERVAL SECOND
 
 struct agent {
 	struct engine engine;
@@ -24,7 +24,8 @@ struct agent {
 	struct channel channel;
 	struct execs execs;
 	struct exits exits;
-	u64 unlock_due;
+	size_t most_rings;
+	u64 reclaim_due;
 	u64 deserted_since; /* or 0 */
 };
 
@@ -73,6 +74,8 @@ static int agent_open(struct engine *engine)
 			"without the module, mappings that the C library makes for itself, page faults, CPU samples and OOM kills were not recorded";
 		engine->writes_exec_before_code = true;
 	}
+	agent->most_rings = engine->rings.count + MT_CHANNEL_RINGS;
+	agent->execs.engine = engine;
 	channel_connect(&agent->channel, engine);
 	return 0;
 }
@@ -82,14 +85,17 @@ static int agent_start(struct engine *engine, u32 command_pid)
 	struct agent *agent = agent_of(engine);
 	struct engine *module = agent->module;
 
-	execs_expect(&agent->execs, command_pid, engine->settings->command[0], *engine->now);
+	agent->channel.shared->launched_pid = command_pid;
 	if (agent->channel.limit == LIMIT_FIXED)
 		engine_notice(
 			engine, false,
 			"the preload engine takes %s of the address space that ulimit -v allows, so allocations fail earlier; set the limit within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'",
 			size_text(engine->address_space).text);
-	if (!module)
+	if (!module) {
+		execs_expect(&agent->execs, command_pid, engine->settings->command[0],
+			     *engine->now);
 		return 0;
+	}
 	module->notices = engine->notices;
 	module->now = engine->now;
 	return module->ops->start(module, command_pid);
@@ -107,8 +113,7 @@ static void agent_stop(struct engine *engine)
 static void agent_finish(struct engine *engine, bool command_ran)
 {
 	struct agent *agent = agent_of(engine);
-	bool some_escaped = command_ran &&
-			    execs_give_notice(&agent->execs, engine->notices, *engine->now);
+	bool some_escaped = command_ran && execs_finish(&agent->execs);
 
 	if (some_escaped && agent->channel.shared->has_raised_limit)
 		engine_notice(
@@ -141,7 +146,8 @@ static void agent_wait(struct engine *engine, int milliseconds)
 {
 	struct agent *agent = agent_of(engine);
 
-	channel_wait(&agent->channel, agent->module ? MODULE_POLL_MILLISECONDS : milliseconds);
+	channel_wait(&agent->channel, engine,
+		     agent->module ? MODULE_POLL_MILLISECONDS : milliseconds);
 }
 
 static void agent_wake(struct engine *engine)
@@ -152,15 +158,17 @@ static void agent_wake(struct engine *engine)
 /* Returns whether @event goes on to the later stages. */
 static bool admit(struct agent *agent, const struct mt_event *event, u64 *nr_refused)
 {
-	if (unlikely(!record_is_valid(event, agent->engine.rings.count))) {
+	if (unlikely(!record_is_valid(event, agent->most_rings))) {
 		(*nr_refused)++;
 		return false;
 	}
-	if (unlikely(is_exec_report(event))) {
+	if (likely(has_stack(event->type)))
+		return true;
+	if (agent->module)
+		execs_follow_module(&agent->execs, event);
+	else
 		execs_follow(&agent->execs, event);
-		return false;
-	}
-	return true;
+	return !is_exec_report(event);
 }
 
 static size_t agent_filter(struct engine *engine, struct mt_event *events, size_t count,
@@ -204,6 +212,20 @@ static bool agent_waits_for_object(struct engine *engine __attribute__((unused))
 	return is_channel_object(object);
 }
 
+static void tell_of_missed_code(struct engine *engine, const struct binary *binary,
+				const struct patch_plan *plan)
+{
+	if (plan->patches.count || plan->lacks_patches)
+		engine_notice(
+			engine, true,
+			"a process ran on before the reader was ready for the allocator in %s, so its calls may be missing",
+			binary->path);
+	else
+		engine_notice(
+			engine, false,
+			"a process ran on before the reader had read some of its code, so stacks from that moment may be truncated");
+}
+
 static bool agent_load_object(struct engine *engine, u32 object, struct binary *binary,
 			      const struct unwind_table *table)
 {
@@ -217,7 +239,8 @@ static bool agent_load_object(struct engine *engine, u32 object, struct binary *
 	}
 	plan = plan_patches(binary, table);
 	channel_give_patches(&agent->channel, object, &plan);
-	channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
+	if (channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count))
+		tell_of_missed_code(engine, binary, &plan);
 	vec_free(&plan.patches);
 	return plan.has_malloc;
 }
@@ -235,7 +258,7 @@ static bool agent_forget_object(struct engine *engine, u32 object, u64 unmapped_
 static bool agent_owns_mapping(struct engine *engine, const struct mt_maps_line *line)
 {
 	if (starts_with(line->path, "/SYSV"))
-		return line->inode == (u64)agent_of(engine)->channel.id;
+		return segments_have(&agent_of(engine)->channel.segments, line->inode);
 	return starts_with(base_name(line->path), LIBRARY_NAME);
 }
 
@@ -243,9 +266,10 @@ static void agent_maintain(struct engine *engine, const struct engine_progress *
 {
 	struct agent *agent = agent_of(engine);
 
-	if (progress->until > agent->unlock_due) {
-		channel_unlock_abandoned(&agent->channel);
-		agent->unlock_due = progress->until + UNLOCK_INTERVAL;
+	if (progress->until > agent->reclaim_due) {
+		channel_reclaim_rings(&agent->channel);
+		execs_prune(&agent->execs, progress->until);
+		agent->reclaim_due = progress->until + RECLAIM_INTERVAL;
 	}
 	if (agent->module)
 		agent->module->ops->maintain(agent->module, progress);

@@ -2,13 +2,13 @@
 #include "engines/agent/channel.h"
 #include "engines/agent/code_files.h"
 #include "engines/agent/library.h"
+#include "proc/procfs.h"
 #include "proc/users.h"
 
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
 #include <memtrace/sample.h>
-#include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/shm.h>
@@ -18,19 +18,20 @@
 
 /* Small, because its pages count in the traced process's RSS. */
 #define DEFAULT_RING_BYTES (1U << 20)
-#define SHMAT_FAILED ((void *)-1)
+/* Small objects share a segment of rows, since a machine has only a few thousand segments. */
+#define SHARED_ROWS ((512 << 10) / sizeof(struct mt_row))
+/* Of rows, what a small program attaches. */
+#define USUAL_ROWS_BYTES (1 << 20)
 
-static int give_to_user(const struct channel *channel, const char *name)
+static int give_to_user(struct channel *channel, const char *name)
 {
 	const struct passwd *user = find_user(name);
-	struct shmid_ds segment;
 
 	if (!user)
 		return -1;
-	shmctl(channel->id, IPC_STAT, &segment);
-	segment.shm_perm.uid = user->pw_uid;
-	if (shmctl(channel->id, IPC_SET, &segment))
+	if (segment_give(channel->id, user->pw_uid))
 		return fail("cannot share memory with %s: %s", name, strerror(errno));
+	segments_give(&channel->segments, user->pw_uid, channel->id);
 	return 0;
 }
 
@@ -53,32 +54,31 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 
 	channel->ring_bytes = settings->ring_bytes ?: DEFAULT_RING_BYTES;
 	size = mt_channel_bytes(channel->ring_bytes);
-	channel->address_space = size + library_span() +
+	channel->address_space = size + USUAL_ROWS_BYTES + library_span() +
 				 (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
 	channel->limit = raise_address_limit(channel->address_space);
-	channel->id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
-	if (channel->id < 0)
-		return fail(
-			"cannot create %s of shared memory, most of it never used: %s; raise kernel.shmmax",
-			size_text(size).text, strerror(errno));
-	channel->shared = shmat(channel->id, NULL, 0);
-	/* Linux lets processes attach to a removed segment for as long as any is attached. */
-	shmctl(channel->id, IPC_RMID, NULL);
-	if (channel->shared == SHMAT_FAILED)
-		return fail(
-			"cannot map %s of shared memory, most of it never used: %s; set ulimit -v within the command, as in sh -c 'ulimit -v KIB; exec PROGRAM'",
-			size_text(size).text, strerror(errno));
-	/* The reader's other children would count as writers. */
-	madvise(channel->shared, size, MADV_DONTFORK);
-
+	channel->shared = segment_create(&channel->segments, size, &channel->id);
+	if (!channel->shared)
+		return fail("cannot have %s of shared memory: %s; raise %s", size_text(size).text,
+			    strerror(errno),
+			    channel->id < 0 ? "kernel.shmmax or kernel.shmmni" : "ulimit -v");
 	id = format("%d", channel->id);
 	setenv(MT_CHANNEL_VARIABLE, id, true);
 	return settings->user ? give_to_user(channel, settings->user) : 0;
 }
 
-static struct mt_channel_ring *ring_of(const struct channel *channel, unsigned int number)
+static void add_ring(struct channel *channel, struct engine *engine, char *area)
 {
-	return mt_channel_ring(channel->shared, channel->ring_bytes, number);
+	u32 number = channel->nr_rings;
+	struct mt_channel_ring *ring = &channel->shared->rings[number];
+
+	vec_push(&engine->rings, (struct engine_ring){ .head = &ring->head,
+						       .tail = &ring->tail,
+						       .data = (const u8 *)area,
+						       .size = channel->ring_bytes });
+	channel->rings[number].area = area;
+	channel->nr_rings = number + 1;
+	__atomic_store_n(&channel->shared->nr_rings, number + 1, __ATOMIC_RELEASE);
 }
 
 void channel_connect(struct channel *channel, struct engine *engine)
@@ -97,14 +97,12 @@ void channel_connect(struct channel *channel, struct engine *engine)
 	shared->ring_bytes = channel->ring_bytes;
 	shared->first_ring = engine->rings.count;
 	shared->has_module = engine->rings.count > 0;
+	shared->nr_cpus = sysconf(_SC_NPROCESSORS_ONLN);
+	shared->reader_pid = getpid();
+	shared->paths_size = 1;
 	shared->last_beat = monotonic_time();
-	for (i = 0; i < MT_CHANNEL_RINGS; i++) {
-		struct engine_ring *ring = vec_add(&engine->rings);
-
-		ring->head = &ring_of(channel, i)->head;
-		ring->tail = &ring_of(channel, i)->tail;
-		ring->size = channel->ring_bytes;
-	}
+	for (i = 0; i < MT_CHANNEL_FIRST_RINGS; i++)
+		add_ring(channel, engine, mt_channel_area(shared, channel->ring_bytes, i));
 }
 
 static void wake_all(u32 *futex)
@@ -129,12 +127,43 @@ void channel_beat(struct channel *channel, struct mt_beat *beat)
 		beat->lost[i] += __atomic_load_n(&channel->shared->lost[i], __ATOMIC_RELAXED);
 }
 
-void channel_wait(struct channel *channel, int milliseconds)
+/* Without a segment for it, the processes make do with the rings that there are. */
+static void add_later_ring(struct channel *channel, struct engine *engine)
+{
+	u32 number = channel->nr_rings;
+	char *area;
+	int id;
+
+	if (number == MT_CHANNEL_RINGS)
+		return;
+	area = segment_create(&channel->segments, mt_channel_area_bytes(channel->ring_bytes), &id);
+	if (!area)
+		return;
+	channel->shared->rings[number].segment = id;
+	add_ring(channel, engine, area);
+}
+
+static void serve_requests(struct channel *channel, struct engine *engine)
+{
+	struct mt_channel *shared = channel->shared;
+	u32 owner = __atomic_exchange_n(&shared->wanted_owner, 0, __ATOMIC_ACQ_REL);
+
+	if (owner)
+		segments_give(&channel->segments, owner - 1, channel->id);
+	if (!__atomic_load_n(&shared->wants_ring, __ATOMIC_ACQUIRE))
+		return;
+	add_later_ring(channel, engine);
+	__atomic_store_n(&shared->wants_ring, false, __ATOMIC_RELEASE);
+}
+
+void channel_wait(struct channel *channel, struct engine *engine, int milliseconds)
 {
 	struct timespec timeout = { .tv_nsec = (long)(milliseconds * MILLISECOND) };
 	struct mt_channel *shared = channel->shared;
 
+	serve_requests(channel, engine);
 	/* The rings have just been emptied, and threads may be waiting for room. */
+	__atomic_store_n(&shared->is_stuck, false, __ATOMIC_RELEASE);
 	wake_all(&shared->resumes);
 	syscall(SYS_futex, &shared->wakes, FUTEX_WAIT, channel->wakes_seen, &timeout);
 	channel->wakes_seen = __atomic_load_n(&shared->wakes, __ATOMIC_ACQUIRE);
@@ -159,21 +188,56 @@ bool channel_has_writers(const struct channel *channel)
 	return !shmctl(channel->id, IPC_STAT, &segment) && segment.shm_nattch > 1;
 }
 
-static bool process_exists(u64 pid)
+/* The whole pages between two offsets in an area. */
+static void give_back(char *area, size_t from, size_t to)
 {
-	return pid <= INT_MAX && (!kill((pid_t)pid, 0) || errno != ESRCH);
+	from = page_round_up(from);
+	to -= to % PAGE_BYTES;
+	if (from < to)
+		madvise(area + from, to - from, MADV_REMOVE);
 }
 
-void channel_unlock_abandoned(struct channel *channel)
+/*
+ * A process that was stopped in mid-record finishes it when it runs again, so it must keep the
+ * ring's stacks and the place for that record. Closing the ring keeps every other writer out.
+ */
+static void trim_ring(struct channel *channel, unsigned int number)
+{
+	struct mt_channel_ring *shared = &channel->shared->rings[number];
+	struct channel_ring *ring = &channel->rings[number];
+	size_t records_bytes = channel->ring_bytes + MT_RING_SLACK;
+	size_t place = ring->last_head % channel->ring_bytes;
+	bool is_taken;
+
+	__atomic_store_n(&shared->is_closed, true, __ATOMIC_SEQ_CST);
+	is_taken = __atomic_load_n(&shared->head.writing, __ATOMIC_SEQ_CST);
+	if (__atomic_load_n(&shared->head.head, __ATOMIC_ACQUIRE) == ring->last_head &&
+	    __atomic_load_n(&shared->tail.tail, __ATOMIC_ACQUIRE) == ring->last_head) {
+		/* Its second record may start again at the beginning. */
+		give_back(ring->area, MT_CHANNEL_EVENT_ROOM, place);
+		give_back(ring->area, place + MT_CHANNEL_EVENT_ROOM,
+			  is_taken ? records_bytes : mt_channel_area_bytes(channel->ring_bytes));
+		ring->trimmed_head = ring->last_head;
+	}
+	__atomic_store_n(&shared->is_closed, false, __ATOMIC_RELEASE);
+}
+
+void channel_reclaim_rings(struct channel *channel)
 {
 	unsigned int i;
 
-	for (i = 0; i < MT_CHANNEL_RINGS; i++) {
-		u64 *lock = &ring_of(channel, i)->head.writing;
-		u64 holder = __atomic_load_n(lock, __ATOMIC_ACQUIRE);
+	for (i = 0; i < channel->nr_rings; i++) {
+		struct mt_ring_head *shared = &channel->shared->rings[i].head;
+		u64 holder = __atomic_load_n(&shared->writing, __ATOMIC_ACQUIRE);
+		u64 head = __atomic_load_n(&shared->head, __ATOMIC_ACQUIRE);
+		struct channel_ring *ring = &channel->rings[i];
 
-		if (holder && !process_exists(holder))
-			__sync_bool_compare_and_swap(lock, holder, 0);
+		if (holder && (holder > INT_MAX || !process_is_alive(holder)))
+			__sync_bool_compare_and_swap(&shared->writing, holder, 0);
+		if (i >= MT_CHANNEL_FIRST_RINGS && head == ring->last_head &&
+		    head != ring->trimmed_head)
+			trim_ring(channel, i);
+		ring->last_head = head;
 	}
 }
 
@@ -190,7 +254,9 @@ bool channel_is_vdso(const struct channel *channel, u32 object)
 int channel_open_object(const struct channel *channel, u32 object, u32 pid)
 {
 	const struct mt_channel_object *entry = object_of(channel, object);
-	autofree char *path = must(strndup(entry->path, sizeof(entry->path)));
+	size_t offset = entry->path % MT_CHANNEL_ALL_PATHS_BYTES;
+	size_t longest = min(MT_CHANNEL_PATH_BYTES, MT_CHANNEL_ALL_PATHS_BYTES - offset);
+	autofree char *path = must(strndup(&channel->shared->paths[offset], longest));
 
 	return open_code_file(pid, path, entry->key);
 }
@@ -211,16 +277,53 @@ void channel_give_patches(struct channel *channel, u32 object, const struct patc
 	channel->nr_patches += count;
 }
 
+/* Its rows are NULL if there is no room for it. */
+static struct row_segment add_row_segment(struct channel *channel, size_t capacity)
+{
+	struct row_segment segment = { .number = channel->nr_row_segments };
+	size_t size = capacity * sizeof(*segment.rows);
+	int id;
+
+	if (segment.number == MT_CHANNEL_ROW_SEGMENTS ||
+	    size > MT_MAX_ROWS_BYTES - channel->rows_bytes)
+		return segment;
+	segment.rows = segment_create(&channel->segments, size, &id);
+	if (!segment.rows)
+		return segment;
+	segment.capacity = capacity;
+	channel->shared->row_segments[segment.number] = id;
+	channel->nr_row_segments++;
+	channel->rows_bytes += size;
+	return segment;
+}
+
+static void add_rows(struct channel *channel, struct mt_channel_object *entry,
+		     const struct mt_row *rows, size_t count)
+{
+	struct row_segment own, *segment = &channel->open_rows;
+
+	if (count > SHARED_ROWS) {
+		own = add_row_segment(channel, count);
+		segment = &own;
+	} else if (count > segment->capacity - segment->count) {
+		*segment = add_row_segment(channel, SHARED_ROWS);
+	}
+	if (!segment->rows)
+		return;
+	memcpy(&segment->rows[segment->count], rows, count * sizeof(*rows));
+	entry->row_segment = segment->number;
+	entry->first_row = segment->count;
+	entry->nr_rows = count;
+	segment->count += count;
+}
+
 /* With no room for its rows, an object's frames are walked by their frame pointers. */
-void channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows, size_t count)
+bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows, size_t count)
 {
 	struct mt_channel_object *entry = object_of(channel, object);
 
-	if (count && count <= MT_CHANNEL_ROWS - channel->nr_rows) {
-		memcpy(&channel->shared->rows[channel->nr_rows], rows, count * sizeof(*rows));
-		entry->first_row = channel->nr_rows;
-		entry->nr_rows = count;
-		channel->nr_rows += count;
-	}
-	__atomic_store_n(&entry->ready, true, __ATOMIC_RELEASE);
+	if (count)
+		add_rows(channel, entry, rows, count);
+	__atomic_store_n(&entry->ready, true, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&entry->was_missed, __ATOMIC_SEQ_CST);
 }

@@ -4,6 +4,7 @@
 #define ENGINES_AGENT_CHANNEL_H
 
 #include "engines/agent/patches.h"
+#include "engines/agent/segments.h"
 #include "engines/engine.h"
 
 #include <memtrace/channel.h>
@@ -11,14 +12,32 @@
 /* The command's limit on address space, and whether it could be raised for the channel. */
 enum address_limit { LIMIT_NONE, LIMIT_RAISED, LIMIT_FIXED };
 
+/* What the reader knows of a ring. Its area is NULL until the drain thread has made it. */
+struct channel_ring {
+	char *area;
+	/* The main thread's. */
+	u64 last_head; /* at the last look for idle rings */
+	u64 trimmed_head; /* at which its memory was last given back */
+};
+
 struct channel {
 	struct mt_channel *shared;
-	int id; /* of the segment */
+	struct segments segments;
+	int id; /* of the first segment */
 	u32 ring_bytes;
-	size_t nr_rows, nr_patches;
+	size_t nr_patches;
 	u64 address_space;
 	enum address_limit limit;
+	/* The segment that the rows of small objects go into. */
+	struct row_segment {
+		u32 number;
+		struct mt_row *rows;
+		size_t count, capacity;
+	} open_rows;
+	size_t nr_row_segments, rows_bytes;
 	u32 wakes_seen; /* the drain thread's */
+	_Atomic u32 nr_rings; /* it publishes their areas */
+	struct channel_ring rings[MT_CHANNEL_RINGS];
 };
 
 /* Puts its id into the environment, for the command. */
@@ -29,14 +48,15 @@ void channel_stop(struct channel *channel);
 
 /* Takes the time from @beat, and adds the channel's losses to it. */
 void channel_beat(struct channel *channel, struct mt_beat *beat);
-void channel_wait(struct channel *channel, int milliseconds);
+/* It first adds a ring to @engine, or gives the segments to another user, if that is asked for. */
+void channel_wait(struct channel *channel, struct engine *engine, int milliseconds);
 /* Safe in a signal handler. */
 void channel_wake_reader(struct channel *channel);
 
 void channel_resume(struct channel *channel, u64 time);
 bool channel_has_writers(const struct channel *channel);
-/* A process that is killed in mid-record leaves its ring locked. */
-void channel_unlock_abandoned(struct channel *channel);
+/* Unlock the rings of processes that were killed in mid-record, and give back idle ones' memory. */
+void channel_reclaim_rings(struct channel *channel);
 
 static inline bool is_channel_object(u32 object)
 {
@@ -48,7 +68,8 @@ bool channel_is_vdso(const struct channel *channel, u32 object);
 int channel_open_object(const struct channel *channel, u32 object, u32 pid);
 /* The patches come first, since the rows let the processes go on. */
 void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan);
-void channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows,
+/* Returns whether a process has run the code without waiting for them. */
+bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows,
 		       size_t count);
 
 #endif

@@ -2,32 +2,19 @@
 #include "engines/agent/execs.h"
 #include "proc/procfs.h"
 
+#include <limits.h>
+
 #define LONGEST_EXEC SECOND
-#define PRUNE_INTERVAL (10 * SECOND)
+#define LONGEST_SPAWN (10 * SECOND)
+/* The kernel's. */
+#define PID_LIMIT (1U << 22)
 
 struct exec {
 	char *pending; /* the program whose agent has yet to start, or NULL */
 	bool started_unannounced; /* a parent's MT_HOLD_SPAWNED for it may still come */
 	u64 time;
+	u64 gone_at; /* when its process was found to have ended, or 0 */
 };
-
-/* What system() starts is never announced, so such entries go by age. */
-static void prune(struct execs *execs, u64 now)
-{
-	struct map kept = {};
-
-	map_for_each(entry, &execs->by_pid) {
-		struct exec *exec = entry->pointer;
-
-		if (exec->pending || now < exec->time + PRUNE_INTERVAL)
-			map_set_pointer(&kept, entry->key, exec);
-		else
-			free(exec);
-	}
-	map_free(&execs->by_pid);
-	execs->by_pid = kept;
-	execs->prune_due = now + PRUNE_INTERVAL;
-}
 
 static struct exec *update_exec(struct execs *execs, u32 pid, u64 time)
 {
@@ -38,6 +25,7 @@ static struct exec *update_exec(struct execs *execs, u32 pid, u64 time)
 		map_set_pointer(&execs->by_pid, pid, exec);
 	}
 	exec->time = time;
+	exec->gone_at = 0;
 	return exec;
 }
 
@@ -52,7 +40,30 @@ void execs_expect(struct execs *execs, u32 pid, const char *path, u64 time)
 	set_pending(update_exec(execs, pid, time), must(strdup(path)));
 }
 
-void execs_follow(struct execs *execs, const struct mt_event *report)
+static void tell_of_escape(struct execs *execs, const char *program)
+{
+	execs->some_escaped = true;
+	engine_notice(
+		execs->engine, true,
+		"%s ran without the preload library, so its heap is missing: it is static or setuid, LD_PRELOAD was cleared or replaced, or it failed to start; use --engine uprobe",
+		program);
+}
+
+/* Returns what it was. */
+static bool set_known(struct execs *execs, u64 pid, bool is_known)
+{
+	u8 *byte, bit = 1U << pid % CHAR_BIT;
+	bool was_known;
+
+	if (!execs->is_known)
+		execs->is_known = zalloc(PID_LIMIT / CHAR_BIT);
+	byte = &execs->is_known[pid % PID_LIMIT / CHAR_BIT];
+	was_known = *byte & bit;
+	*byte = is_known ? *byte | bit : *byte & ~bit;
+	return was_known;
+}
+
+static void follow_report(struct execs *execs, const struct mt_event *report)
 {
 	struct exec *exec = update_exec(execs, report->arg.hold.pid, report->time);
 	u64 reason = report->arg.hold.reason;
@@ -66,8 +77,64 @@ void execs_follow(struct execs *execs, const struct mt_event *report)
 	} else {
 		set_pending(exec, text_dup(report->text[MT_TEXT_HOLD_PATH]));
 	}
-	if (report->time > execs->prune_due)
-		prune(execs, report->time);
+}
+
+void execs_follow(struct execs *execs, const struct mt_event *event)
+{
+	if (event->type == MT_EXIT)
+		set_known(execs, event->pid, true);
+	if (!is_exec_report(event))
+		return;
+	if (event->arg.hold.reason != MT_HOLD_REAPED) {
+		set_known(execs, event->arg.hold.pid, true);
+		follow_report(execs, event);
+	} else if (!set_known(execs, event->arg.hold.pid, false)) {
+		engine_notice(
+			execs->engine, true,
+			"a child exited unseen, so it may have run a program without the preload library, by a system call of its own; use --engine uprobe");
+	}
+}
+
+void execs_follow_module(struct execs *execs, const struct mt_event *event)
+{
+	struct exec *exec;
+
+	if (is_exec_report(event) && event->arg.hold.reason == MT_HOLD_ARRIVED)
+		follow_report(execs, event);
+	if (event->type != MT_EXEC)
+		return;
+	exec = update_exec(execs, event->pid, event->time);
+	if (exec->pending)
+		tell_of_escape(execs, exec->pending);
+	set_pending(exec, text_dup(event->text[MT_TEXT_EXEC_PATH]));
+}
+
+/* Returns whether it is still needed. What system() starts is never announced, so it goes by age. */
+static bool prune_exec(struct execs *execs, u32 pid, struct exec *exec, u64 until)
+{
+	if (!exec->pending)
+		return until < exec->time + LONGEST_SPAWN;
+	if (!exec->gone_at && !process_is_alive(pid))
+		exec->gone_at = engine_time(execs->engine);
+	if (!exec->gone_at || until < exec->gone_at)
+		return true;
+	tell_of_escape(execs, exec->pending);
+	set_pending(exec, NULL);
+	return false;
+}
+
+void execs_prune(struct execs *execs, u64 until)
+{
+	struct map kept = {};
+
+	map_for_each(entry, &execs->by_pid) {
+		if (prune_exec(execs, entry->key, entry->pointer, until))
+			map_set_pointer(&kept, entry->key, entry->pointer);
+		else
+			free(entry->pointer);
+	}
+	map_free(&execs->by_pid);
+	execs->by_pid = kept;
 }
 
 bool execs_are_pending(const struct execs *execs)
@@ -81,25 +148,16 @@ bool execs_are_pending(const struct execs *execs)
 	return false;
 }
 
-bool execs_give_notice(const struct execs *execs, struct sink *sink, u64 now)
+bool execs_finish(struct execs *execs)
 {
-	bool found = false;
-
 	map_for_each(entry, &execs->by_pid) {
 		const struct exec *exec = entry->pointer;
-		autofree char *text = NULL;
+		bool is_recent = *execs->engine->now < exec->time + LONGEST_EXEC;
 
-		if (!exec->pending)
-			continue;
-		if (now < exec->time + LONGEST_EXEC && process_is_alive(entry->key))
-			continue;
-		text = format(
-			"%s ran without the preload library, so its heap is missing: it is static or setuid, LD_PRELOAD was cleared or replaced, or it failed to start; use --engine uprobe",
-			exec->pending);
-		put_notice(sink, now, true, text);
-		found = true;
+		if (exec->pending && !(is_recent && process_is_alive(entry->key)))
+			tell_of_escape(execs, exec->pending);
 	}
-	return found;
+	return execs->some_escaped;
 }
 
 void execs_free(struct execs *execs)
@@ -109,4 +167,6 @@ void execs_free(struct execs *execs)
 		free(entry->pointer);
 	}
 	map_free(&execs->by_pid);
+	free(execs->is_known);
+	execs->is_known = NULL;
 }

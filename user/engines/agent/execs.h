@@ -6,13 +6,13 @@
 #ifndef ENGINES_AGENT_EXECS_H
 #define ENGINES_AGENT_EXECS_H
 
-#include "base/event.h"
-#include "base/map.h"
+#include "engines/engine.h"
 
-/* Zeroed is empty. */
 struct execs {
+	struct engine *engine; /* for notices */
 	struct map by_pid; /* struct exec * */
-	u64 prune_due;
+	u8 *is_known; /* a bit for each pid: that it ran a program or exited, and an agent said so */
+	bool some_escaped;
 };
 
 static inline bool is_exec_report(const struct mt_event *event)
@@ -22,11 +22,15 @@ static inline bool is_exec_report(const struct mt_event *event)
 
 /* For the command's own exec, which no agent precedes. */
 void execs_expect(struct execs *execs, u32 pid, const char *path, u64 time);
-void execs_follow(struct execs *execs, const struct mt_event *report);
+/* These two take any record that has no stack. The module, if it runs, sees every exec. */
+void execs_follow(struct execs *execs, const struct mt_event *event);
+void execs_follow_module(struct execs *execs, const struct mt_event *event);
+/* Give notice of those that are over, and forget them. All records up to @until are in. */
+void execs_prune(struct execs *execs, u64 until);
 /* Whether a process that is still alive has yet to start its agent. */
 bool execs_are_pending(const struct execs *execs);
-/* Returns whether there was any such program. */
-bool execs_give_notice(const struct execs *execs, struct sink *sink, u64 now);
+/* Give notice of the rest. Returns whether there was ever such a program. */
+bool execs_finish(struct execs *execs);
 /* Leaves it empty. */
 void execs_free(struct execs *execs);
 

@@ -3,10 +3,13 @@
 #include "proc/procfs.h"
 
 #define POLL_INTERVAL (50 * MILLISECOND)
+/* With many processes, polling takes at most one part in this of the time. */
+#define DUTY 20
 
 pid_list exits_find(struct exits *exits, const struct map *running, u64 until)
 {
 	struct map gone_since = {};
+	u64 began = monotonic_time();
 	pid_list pids = {};
 
 	if (until < exits->poll_due)
@@ -23,6 +26,6 @@ pid_list exits_find(struct exits *exits, const struct map *running, u64 until)
 	}
 	map_free(&exits->gone_since);
 	exits->gone_since = gone_since;
-	exits->poll_due = until + POLL_INTERVAL;
+	exits->poll_due = until + max(POLL_INTERVAL, DUTY * (monotonic_time() - began));
 	return pids;
 }

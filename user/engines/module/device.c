@@ -7,11 +7,8 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-/* By default, all CPUs' rings together stay under both of the first two. */
-#define DEFAULT_RINGS_BYTES (64U << 20)
-#define DEFAULT_RINGS_RAM_DIVISOR 32
-#define LARGEST_DEFAULT_RING (8U << 20)
-#define SMALLEST_DEFAULT_RING (512U << 10)
+/* It cannot choose a size itself. */
+#define RING_BYTES_FOR_OLDER_MODULE (1U << 20)
 
 static int open_failed(const char *path)
 {
@@ -91,18 +88,6 @@ static int request_failed(int device, const char *action)
 	return fail("cannot %s: %s", action, strerror(error));
 }
 
-static u32 default_ring_bytes(void)
-{
-	u64 ram = sysconf(_SC_PHYS_PAGES) * PAGE_BYTES;
-	u64 budget = min(DEFAULT_RINGS_BYTES, ram / DEFAULT_RINGS_RAM_DIVISOR);
-	u64 cpus = sysconf(_SC_NPROCESSORS_CONF);
-	u32 size = LARGEST_DEFAULT_RING;
-
-	while (size > SMALLEST_DEFAULT_RING && size * cpus > budget)
-		size /= 2;
-	return size;
-}
-
 static int map_rings(int device, const struct mt_setup *setup, struct engine *engine)
 {
 	struct mt_ring_tail *tails =
@@ -123,6 +108,7 @@ static int map_rings(int device, const struct mt_setup *setup, struct engine *en
 
 		if (ring.head == MAP_FAILED)
 			return -1;
+		ring.data = (const u8 *)ring.head + MT_RING_DATA;
 		vec_push(&engine->rings, ring);
 	}
 	return 0;
@@ -130,9 +116,13 @@ static int map_rings(int device, const struct mt_setup *setup, struct engine *en
 
 int device_setup(int device, struct mt_setup *setup, struct engine *engine)
 {
-	if (!setup->ring_bytes)
-		setup->ring_bytes = default_ring_bytes();
-	if (ioctl(device, MT_IOC_SETUP, setup))
+	int error = ioctl(device, MT_IOC_SETUP, setup);
+
+	if (error && errno == EINVAL && !setup->ring_bytes) {
+		setup->ring_bytes = RING_BYTES_FOR_OLDER_MODULE;
+		error = ioctl(device, MT_IOC_SETUP, setup);
+	}
+	if (error)
 		return request_failed(device, "set up the recording");
 	if (map_rings(device, setup, engine))
 		return request_failed(device, "map the rings");

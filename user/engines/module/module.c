@@ -3,8 +3,8 @@
 #include "engines/allocators.h"
 #include "engines/implementations.h"
 #include "engines/module/attach.h"
+#include "engines/module/hardening.h"
 #include "engines/module/overhead.h"
-#include "engines/module/seccomp.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -71,7 +71,7 @@ static int module_open(struct engine *engine)
 
 	module->probes = (struct probe_settings){
 		.pools = (struct pools *)&settings->pools,
-		.avoid_return_probes = settings->heap && return_probes_meet_seccomp(),
+		.avoid_return_probes = settings->heap && return_probes_may_kill(),
 		.hold_at_exit = !traces_machine(settings),
 	};
 	engine->writes_loss_records = true;

@@ -8,7 +8,7 @@ static void put_address(struct line *line, const void *item)
 	line_pointer(line, NULL, *(const u64 *)item);
 }
 
-static void put_location_id(struct line *line, const void *item)
+static void put_id(struct line *line, const void *item)
 {
 	line_unsigned(line, NULL, *(const u32 *)item);
 }
@@ -56,7 +56,8 @@ static const struct list {
 	[MT_RAW_STACK] = { sizeof(u64), put_address },
 	[MT_STACK_COPY] = { sizeof(u64), put_address },
 	[MT_LOCATION] = { sizeof(struct source_line), put_source_line },
-	[MT_STACK] = { sizeof(u32), put_location_id },
+	[MT_STACK] = { sizeof(u32), put_id },
+	[MT_FOLD] = { sizeof(u32), put_id },
 	[MT_SAVED_TOTALS] = { sizeof(u64), put_address },
 	[MT_SAVED_SITES] = { sizeof(u64), put_address },
 	[MT_RESIDENT] = { sizeof(struct resident_site), put_resident_site },

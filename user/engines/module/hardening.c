@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "engines/module/seccomp.h"
+#include "engines/module/hardening.h"
+#include "proc/procfs.h"
 
 #include <errno.h>
 #include <linux/filter.h>
@@ -50,8 +51,24 @@ static bool call_fails_with(int error)
 	return status != 0;
 }
 
-/* Later kernels let the call past seccomp, but stable ones took that fix at different times. */
-bool return_probes_meet_seccomp(void)
+/* The kernel sets this flag only if it and the CPU both have them. */
+static bool has_user_shadow_stacks(void)
 {
-	return !call_fails_with(ENOSYS) && call_fails_with(FILTERED);
+	autofree char *cpus = read_text("/proc/cpuinfo");
+
+	return cpus && strstr(cpus, " user_shstk");
+}
+
+/*
+ * From Linux 6.11, a return probe's trampoline makes a system call, uretprobe, which a seccomp
+ * filter may forbid. Later kernels let it past, but stable ones took that fix at different times.
+ *
+ * Before 6.11, a return probe changes the stack but not the shadow stack, and the return faults.
+ * 6.6.44 and 6.10.3 have that fix too (1713b63a07a2), but nothing tells a process so.
+ */
+bool return_probes_may_kill(void)
+{
+	bool has_call = !call_fails_with(ENOSYS);
+
+	return has_call ? call_fails_with(FILTERED) : has_user_shadow_stacks();
 }

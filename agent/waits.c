@@ -1,0 +1,67 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/* Waiting for the reader, which is never for long. */
+#include "agent.h"
+
+#include <linux/futex.h>
+
+/* The vDSO's, once found: another library, such as libfaketime, may replace the C library's. */
+int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
+
+static bool take_clock(const struct library *library, void *unused __attribute__((unused)))
+{
+	void *function = find_in(library, "__vdso_clock_gettime");
+
+	if (function)
+		read_clock = function;
+	return function;
+}
+
+void waits_start(void)
+{
+	each_library(take_clock, NULL);
+}
+
+void wake_reader(void)
+{
+	__atomic_fetch_add(&channel->wakes, 1, __ATOMIC_SEQ_CST);
+	system_call(SYS_futex, (long)&channel->wakes, FUTEX_WAKE, 1, 0);
+}
+
+bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap)
+{
+	__u64 longest = process->is_starting ? MT_LONGEST_START_WAIT : MT_LONGEST_WAIT;
+	__u64 time = now();
+
+	if (load(channel->stopped) || time > load(channel->last_beat) + MT_LONGEST_WAIT ||
+	    time > since + longest)
+		return false;
+	if (nap == LONG_NAP)
+		wake_reader();
+	system_call(SYS_futex, (long)&channel->resumes, FUTEX_WAIT, resumes,
+		    (long)&(struct timespec){ 0, (long)nap });
+	return true;
+}
+
+/*
+ * Wait until the reader has dealt with all that has been written. The reader finds out by itself
+ * what a process that ran on has cost it.
+ */
+void hold(enum mt_hold_reason reason)
+{
+	struct mt_event event = { .type = MT_HOLD, .arg.hold.reason = reason };
+	bool is_behind = load(channel->resumed_until) < load(channel->overdue_hold) &&
+			 !process->is_starting;
+	__u64 since = now();
+	__u32 resumes;
+
+	if (is_behind && reason == MT_HOLD_CODE)
+		return;
+	if (!emit(&event, NULL, MT_LOSS_HOLD) || is_behind)
+		return;
+	do {
+		resumes = load(channel->resumes);
+		if (load(channel->resumed_until) >= event.time)
+			return;
+	} while (wait_for_reader(resumes, since, LONG_NAP));
+	store(channel->overdue_hold, event.time);
+}

@@ -1,0 +1,25 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* The channel's System V segments. Any thread may call these. */
+#ifndef ENGINES_AGENT_SEGMENTS_H
+#define ENGINES_AGENT_SEGMENTS_H
+
+#include "base/map.h"
+
+#include <pthread.h>
+
+/* Zeroed is empty, and the reader's own. */
+struct segments {
+	pthread_mutex_t lock;
+	struct map ids;
+	u32 owner; /* one more than the uid of the later ones, or 0 */
+};
+
+/* It stays attached, and goes with its last user. Returns NULL and an errno, quietly. */
+void *segment_create(struct segments *segments, size_t size, int *id);
+/* Returns -1 and an errno, quietly. */
+int segment_give(int id, uid_t uid);
+/* All but @first_id, and all that are yet to be made. */
+void segments_give(struct segments *segments, uid_t uid, int first_id);
+bool segments_have(struct segments *segments, u64 id);
+
+#endif

@@ -1,0 +1,284 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Adding sites together: those of ended threads, and those of processes. */
+#include "model/fold.h"
+#include "model/internal.h"
+
+/* Beyond these, what has different names is added together too. */
+#define MAX_THREAD_NAMES 32
+#define MAX_PROCESS_NAMES 256
+#define OTHER_THREADS_NAME "[other threads]"
+#define OTHER_PROCESSES_NAME "[other processes]"
+
+/* The thread that stands for the ended ones of this name. */
+static u32 folded_tid(struct model *model, struct process *process, const char *name)
+{
+	struct thread *thread;
+	u32 tid;
+
+	for (tid = FIRST_FOLDED_TID; tid < FIRST_FOLDED_TID + MAX_THREAD_NAMES; tid++) {
+		thread = thread_of(model, process, tid);
+		if (!thread->name)
+			thread->name = must(strdup(name));
+		if (!strcmp(thread->name, name))
+			return tid;
+	}
+	thread = thread_of(model, process, tid);
+	if (!thread->name)
+		thread->name = must(strdup(OTHER_THREADS_NAME));
+	return tid;
+}
+
+/*
+ * Threads get their stand-ins here, in the order of the record, because the tables of two models
+ * of one recording need not have the same order.
+ */
+static void mark_thread(struct model *model, struct process *process, u32 tid)
+{
+	struct thread *thread = thread_of(model, process, tid);
+
+	if (model->ignores_threads)
+		thread_remove(process, tid);
+	else if (tid < FIRST_FOLDED_TID)
+		thread->folded_tid = folded_tid(model, process, thread_name(process, tid));
+}
+
+static void remove_folded_threads(struct process *process)
+{
+	pid_list folded = {};
+
+	map_for_each(entry, &process->threads) {
+		const struct thread *thread = entry->pointer;
+
+		if (thread->folded_tid)
+			vec_push(&folded, thread->tid);
+	}
+	vec_for_each(tid, &folded)
+		thread_remove(process, *tid);
+	vec_free(&folded);
+}
+
+/* Records with a pid name its threads. One without then folds all that have been named. */
+void fold_apply(struct model *model, const struct mt_event *event)
+{
+	const u32 *tids = event->text[MT_TEXT_FOLD_THREADS].data;
+	size_t i, count = event->text[MT_TEXT_FOLD_THREADS].size / sizeof(*tids);
+	struct process *process = model_process(model, event->pid);
+
+	if (!event->pid && !model->ignores_threads)
+		regroup(model, (struct regrouping){});
+	for (i = 0; process && i < count; i++)
+		mark_thread(model, process, tids[i]);
+}
+
+static size_t renumber_blocks(struct blocks *blocks, const u32 *indexes)
+{
+	blocks_for_each(block, blocks)
+		block->site = indexes[block->site];
+	return blocks->capacity;
+}
+
+/* Returns how much there was to go through. */
+static size_t renumber_live_memory(struct process *space, const u32 *indexes)
+{
+	size_t count = renumber_blocks(&space->blocks, indexes);
+
+	map_for_each(pool, &space->pools)
+		count += renumber_blocks(pool->pointer, indexes);
+	map_for_each(pool, &space->items)
+		count += ranges_renumber(pool->pointer, indexes);
+	return count + ranges_renumber(&space->mappings, indexes);
+}
+
+static struct process *taker_of(const struct model *old, struct regrouping how, u32 index)
+{
+	return old->processes.at[how.processes ? how.processes[index] : index];
+}
+
+static void add_process(struct model *model, struct process *sum, const struct process *process)
+{
+	sum->count += process->count;
+	sum->started = min(sum->started, process->started);
+	sum->ended = max(sum->ended, process->ended);
+	sum->peak_rss = max(sum->peak_rss, process->peak_rss);
+	sum->peak_heap = max(sum->peak_heap, process->peak_heap);
+	sum->older_frees += process->older_frees;
+	sum->heap += process->heap;
+	sum->mapped += process->mapped;
+	threads_free(sum);
+	if (process->state == PROCESS_RUNNING)
+		map_remove(&model->running, process->pid);
+}
+
+static void regroup_processes(struct model *model, const struct model *old, struct regrouping how)
+{
+	size_t i;
+
+	for (i = 0; i < old->processes.count; i++) {
+		struct process *process = old->processes.at[i];
+
+		process->space = taker_of(old, how, process->space->index);
+	}
+	for (i = 0; i < old->processes.count; i++) {
+		struct process *process = old->processes.at[i];
+		struct process *taker = taker_of(old, how, i);
+
+		vec_free(&process->sites);
+		if (taker != process) {
+			add_process(model, taker, process);
+			continue;
+		}
+		process->index = model->processes.count;
+		vec_push(&model->processes, process);
+	}
+}
+
+/* The sites of several processes are all the main thread's. */
+static u32 regrouped_tid(const struct process *process, u32 tid)
+{
+	const struct thread *thread = map_get_pointer(&process->threads, tid);
+
+	if (process->count > 1)
+		return process->pid;
+	return thread && thread->folded_tid ? thread->folded_tid : tid;
+}
+
+/* Returns its new index. */
+static u32 regroup_site(struct model *model, const struct model *old, struct regrouping how,
+			u32 index)
+{
+	const struct site *site = &old->sites.at[index];
+	const struct process *process = taker_of(old, how, site->key.process);
+	struct saved_site_totals totals = save_site_totals(old, site);
+	struct site_key key = {
+		.process = process->index,
+		.tid = regrouped_tid(process, site->key.tid),
+		.stack = how.stacks ? how.stacks[index] : site->key.stack,
+		.pool = site->key.pool,
+	};
+	struct site *sum = site_for(model, key);
+
+	site_add_totals(model, sum, &totals);
+	sum->largest_anonymous = max(sum->largest_anonymous, site->largest_anonymous);
+	return sum - model->sites.at;
+}
+
+static void empty_tables(struct model *model)
+{
+	model->processes = (__typeof__(model->processes)){};
+	model->sites = (__typeof__(model->sites)){};
+	model->recent_process = NULL;
+	intern_free(&model->site_keys);
+	vec_for_each(recent, &model->recent_sites)
+		*recent = 0;
+}
+
+void regroup(struct model *model, struct regrouping how)
+{
+	autofree struct model *old = zalloc(sizeof(*old));
+	autofree u32 *indexes = zalloc(model->sites.count * sizeof(*indexes));
+	size_t i;
+
+	*old = *model;
+	empty_tables(model);
+	regroup_processes(model, old, how);
+	for (i = 0; i < old->sites.count; i++)
+		indexes[i] = regroup_site(model, old, how, i);
+	model->nr_renumbered = 0;
+	for (i = 0; i < old->processes.count; i++) {
+		struct process *process = old->processes.at[i];
+
+		if (how.processes && how.processes[i] != i) {
+			process_free(process);
+			continue;
+		}
+		model->nr_renumbered += renumber_live_memory(process, indexes);
+		remove_folded_threads(process);
+	}
+	vec_free(&old->processes);
+	vec_free(&old->sites);
+}
+
+/* Processes that have one name, and ended in one way. */
+struct groups {
+	struct intern keys;
+	VEC(u32) takers; /* indexes of processes, by the key's id less one */
+	size_t max_names;
+};
+
+/* Returns the index of the process that takes @process in. */
+static u32 join_group(struct groups *groups, struct process *process)
+{
+	autofree char *end =
+		format("%d %x %d", process->state, process->status, process->oom_killed);
+	autofree char *key = format("%s %s", end, process->name);
+	bool is_other = groups->takers.count >= groups->max_names &&
+			!intern_find(&groups->keys, key, strlen(key));
+	const char *chosen = is_other ? end : key;
+	bool is_first;
+	u32 id = intern(&groups->keys, chosen, strlen(chosen), &is_first);
+
+	if (is_first)
+		vec_push(&groups->takers, process->index);
+	return groups->takers.at[id - 1];
+}
+
+static void rename_if_mixed(struct process *taker, const struct process *process)
+{
+	if (!strcmp(taker->name, process->name))
+		return;
+	free(taker->name);
+	taker->name = must(strdup(OTHER_PROCESSES_NAME));
+	free(taker->path);
+	taker->path = NULL;
+}
+
+void fold_processes_but(struct model *model, const bool *kept, size_t max_names)
+{
+	autofree u32 *takers = zalloc(model->processes.count * sizeof(*takers));
+	struct groups groups = { .max_names = max_names };
+	bool any = false;
+	size_t i;
+
+	for (i = 0; i < model->processes.count; i++) {
+		struct process *process = model->processes.at[i];
+
+		takers[i] = kept[i] ? i : join_group(&groups, process);
+		rename_if_mixed(model->processes.at[takers[i]], process);
+		if (takers[i] != i)
+			any = true;
+	}
+	intern_free(&groups.keys);
+	vec_free(&groups.takers);
+	if (any)
+		regroup(model, (struct regrouping){ .processes = takers });
+}
+
+/* A parent's address space outlives it while a child of vfork runs in it. */
+static bool is_over(const struct process *process)
+{
+	return process->state != PROCESS_RUNNING && !has_live_space(process);
+}
+
+void fold_ended_processes(struct model *model, struct kept_processes limit)
+{
+	size_t i, count = model->processes.count;
+	autofree bool *kept = zalloc(count * sizeof(*kept));
+	struct kept_processes newer = {};
+
+	for (i = count; i > 0; i--) {
+		const struct process *process = model->processes.at[i - 1];
+
+		if (is_over(process)) {
+			newer.count++;
+			newer.sites += process->sites.count;
+		}
+		kept[i - 1] = !is_over(process) ||
+			      (newer.count <= limit.count && newer.sites <= limit.sites);
+	}
+	fold_processes_but(model, kept, MAX_PROCESS_NAMES);
+	if (model->processes.count == count)
+		return;
+	/* No checkpoint has these either. */
+	map_free(&model->ended_sizes);
+	model_collect_strings(model);
+}
