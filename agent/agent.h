@@ -85,6 +85,7 @@ struct process {
 	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
 	bool silent; /* it has exited, or cannot be traced */
 	bool has_failed; /* to get memory */
+	bool lacked_rows; /* so that a stack was cut */
 	bool is_starting; /* it is the launched command, and the program has yet to run */
 	bool gave_up; /* on waiting for a ring that others have, until it gets one again */
 } __attribute__((aligned(PAGE_BYTES)));

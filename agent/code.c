@@ -406,7 +406,9 @@ struct mt_rule look_up_rule(__u64 pc)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };
 	if (!load(range.object->ready))
 		hold(MT_HOLD_CODE);
-	if (!is_ready_or_missed(range.object))
-		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
-	return find_rule_in(range.object, pc - range.start + range.offset);
+	if (load(range.object->ready))
+		return find_rule_in(range.object, pc - range.start + range.offset);
+	if (!__atomic_exchange_n(&process->lacked_rows, true, __ATOMIC_RELAXED))
+		count_loss(MT_LOSS_HOLD);
+	return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
 }

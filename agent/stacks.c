@@ -178,6 +178,13 @@ mt_out_of_line enum mt_walk_end walk_with_all_registers(struct walk *walk, __u64
 	return mt_walk(&ops, walk, &at, frames);
 }
 
+/* Its place is known, though not its caller. */
+mt_out_of_line void end_without_rows(const struct mt_cursor *at, struct mt_frames *frames)
+{
+	if (frames->count < MT_MAX_FRAMES)
+		frames->pc[frames->count++] = mt_cursor_pc(at);
+}
+
 __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut)
 {
 	struct mt_cursor cursor = cursor_of(caller);
@@ -196,6 +203,8 @@ __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, b
 	end = mt_walk(&ops, &walk, &cursor, &stacks->frames);
 	if (mt_unlikely(end == MT_WALK_CUT && walk.log.needs_registers))
 		end = walk_with_all_registers(&walk, sp, &stacks->frames);
+	if (mt_unlikely(end == MT_WALK_SUSPENDED))
+		end_without_rows(&cursor, &stacks->frames);
 	if (!readable_from(sp))
 		learn_stack(sp);
 	*cut = end != MT_WALK_WHOLE;

@@ -43,8 +43,8 @@ bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap)
 }
 
 /*
- * Wait until the reader has dealt with all that has been written. The reader finds out by itself
- * what a process that ran on has cost it.
+ * Wait until the reader has dealt with all that has been written. Running on without an answer
+ * is no loss in itself: it is counted where something turns out to be missing.
  */
 void hold(enum mt_hold_reason reason)
 {

@@ -90,13 +90,13 @@ def every_format_agrees(run):
         equal(summary[kind], found.total(kind), kind)
 
 
-@guest('not_on_debug; record -F 0 -- many_stacks 100000 >expected')
+@guest('not_on_debug; record -F 0 -- loads stacks 100000 >expected')
 def perfetto_takes_many_stacks(run):
     count = expectations(run)["site_digit", "alloc_objects"]
     run.fxtread("convert", "trace.fxt", "--to", "perfetto", "-o", "heap.pftrace", "--interval", "1h")
     for name in "heap.pftrace", "trace.fxt":
         equal(perfetto(run, name, "select count(distinct callsite_id), sum(size) from heap_profile_allocation "
-                                  "where heap_name = 'libc.malloc'"), [[[str(count), str(8 * count)]]])
+                                  "where heap_name = 'libc.malloc'"), [[[str(count), str(16 * count)]]])
 
 
 @guest("""

@@ -74,3 +74,8 @@ limited_cgroup() {
 	mkdir "$cgroup"
 	echo "$2" >"$cgroup/memory.max"
 }
+
+# keep_newest OUTPUT FILE: copy a trace, or the newest of a directory of snapshots.
+keep_newest() {
+	cp "$(find "$1" -type f | sort | tail -n 1)" "$2"
+}

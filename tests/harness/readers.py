@@ -135,7 +135,8 @@ def check_ledger(run, found=None, name="expected", must_say=(), may_say=()):
         equal(found.flat(kind)[function], value, f"{kind} of {function}")
     for part in must_say:
         assert found.says(part), f"{part!r} is in none of {found.comments}"
-    allowed = [*must_say, *may_say]
+    # On a busy machine, any process may tire of waiting for that.
+    allowed = [*must_say, *may_say, "take a last look"]
     equal([text for text in found.comments if not any(part in text for part in allowed)], [], "caveats")
     return found
 

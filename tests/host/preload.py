@@ -84,7 +84,7 @@ def the_library_links_only_libc(run):
     equal(re.findall(r"NEEDED.*\[(.*)\]", text), ["libc.so.6"])
 
 
-@host("record -- many_stacks 1000 >expected")
+@host("record -- loads stacks 1000 >expected")
 def the_library_does_not_allocate(run):
     equal(check_ledger(run).total("alloc_objects"), 1000)
 

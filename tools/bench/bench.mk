@@ -8,7 +8,7 @@ bench:
 	@$(MAKE) -j"$$(nproc)" bench-programs
 	@tools/bench/run $(BENCH)
 
-bench-programs: reader $(addprefix build/bench/,pairs synthetic threads floor.ko)
+bench-programs: reader build/workloads/loads $(addprefix build/bench/,pairs synthetic threads floor.ko)
 
 # With frame pointers, without which the eBPF tracers would have no stacks to pay for.
 build/bench/pairs: tools/bench/pairs.c

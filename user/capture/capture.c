@@ -144,8 +144,10 @@ mt_inline void take_event(struct capture *capture, struct mt_event *event)
 {
 	bool goes_on = true;
 
-	if (likely(is_heap_call(event->type)))
+	if (likely(is_heap_call(event->type))) {
 		event->time &= capture->heap_time_mask;
+		capture->stacks.maps.objects.has_seen_call = true;
+	}
 	capture->now = max(capture->now, event->time);
 	event->time = capture->now;
 

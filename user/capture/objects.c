@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/objects.h"
+#include "symbols/lines.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -73,6 +74,22 @@ static void define_object(struct code_objects *objects, const struct code_object
 	sink_put(objects->definer.sink, &event);
 }
 
+/*
+ * Debug information can take seconds to unpack, and only a command's start may wait that long.
+ * Nearly every stack will need the program's and the C library's.
+ */
+static void read_lines_early(struct code_objects *objects, struct binary *binary)
+{
+	bool is_starting = objects->engine->settings->command && objects->engine->records_heap &&
+			   !objects->has_seen_call;
+	bool is_libc = binary->soname && starts_with(binary->soname, "libc.so");
+	struct source_frame frame;
+
+	if (is_starting && (binary->is_program || is_libc) && binary->code.count)
+		binary_frames(binary, objects->definer.search, binary->code.at[0].address, &frame,
+			      1);
+}
+
 const struct unwind_table *code_object_table(struct code_objects *objects, u32 slot, u32 pid)
 {
 	struct code_object *object = code_object_get(objects, slot, pid);
@@ -84,6 +101,7 @@ const struct unwind_table *code_object_table(struct code_objects *objects, u32 s
 	if (!object->has_table)
 		unwind_table_compile(&object->table, object->binary);
 	object->has_table = true;
+	read_lines_early(objects, object->binary);
 	if (engine->ops->load_object(engine, slot, object->binary, &object->table))
 		object->has_malloc = true;
 	return &object->table;

@@ -31,6 +31,7 @@ struct code_objects {
 	struct intern identities;
 	VEC(struct code_object *) by_identity;
 	u32 nr_locations;
+	bool has_seen_call; /* of an allocator */
 };
 
 /* @pid is a process that has mapped it. */

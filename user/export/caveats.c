@@ -95,13 +95,17 @@ static void add_stale_scan(caveat_list *caveats, const struct model *model)
 			stalest->name, size_text(most).text);
 }
 
-static void add_folded_processes(caveat_list *caveats, const struct model *model)
+static void add_folded(caveat_list *caveats, const struct model *model)
 {
 	u64 folded = 0;
 
 	vec_for_each(process, &model->processes)
 		if ((*process)->count > 1)
 			folded += (*process)->count;
+	if (model->has_folded_threads)
+		add_caveat(
+			caveats,
+			"threads that had ended were folded together by name; no total is changed");
 	if (folded)
 		add_caveat(caveats,
 			   "%s processes were folded together by name; no total is changed",
@@ -115,7 +119,9 @@ static void add_recording_limits(caveat_list *caveats, const struct model *model
 	if (recording->lost[MT_LOSS_SAMPLE])
 		add_caveat(caveats, "%llu CPU and page fault samples were lost",
 			   recording->lost[MT_LOSS_SAMPLE]);
-	if (model->restored_at && !model->lacks_blocks)
+	if (model->restored_at == recording->ended && model->restored_at && !model->lacks_blocks)
+		add_caveat(caveats, "no events were kept; totals cover the whole recording");
+	else if (model->restored_at && !model->lacks_blocks)
 		add_caveat(caveats,
 			   "only the last %s of events were kept; totals cover the whole recording",
 			   duration_text(recording->ended - model->restored_at).text);
@@ -139,7 +145,7 @@ caveat_list list_caveats(const struct model *model)
 	add_notices(&caveats, &model->recording);
 	add_unmatched_frees(&caveats, model);
 	add_stale_scan(&caveats, model);
-	add_folded_processes(&caveats, model);
+	add_folded(&caveats, model);
 	add_recording_limits(&caveats, model);
 	return caveats;
 }

@@ -29,6 +29,8 @@
 #define DUTY 20
 /* No site takes less in a snapshot, even compressed. */
 #define LEAST_SITE_BYTES 16
+#define ONLY_TOTALS \
+	"while what is live does not fit in --max-size, only totals are kept, with threads folded together and no growth; raise it, name a .zst file, add --sample-bytes, or use --every"
 
 struct trace_file {
 	struct output output;
@@ -44,6 +46,7 @@ struct rolling {
 	u64 room; /* for both files */
 	u64 retry_due;
 	int told_error;
+	bool told_of_totals;
 };
 
 static struct rolling *rolling_of(const struct export *export)
@@ -180,13 +183,16 @@ static int begin_with_totals(struct rolling *rolling, struct model *copy)
 static int write_totals(struct rolling *rolling, bool is_final)
 {
 	struct model *model = rolling->export->model;
-	struct model *copy = model_copy_totals(model);
 	u64 now = model->recording.ended;
+	struct model *copy;
 	int error;
 
-	put_notice(
-		&copy->sink, now, false,
-		"to fit --max-size, only totals were kept, with the threads folded together, so there is no timeline or growth; raise it, name a .zst file, add --sample-bytes, or use --every");
+	if (!rolling->told_of_totals) {
+		put_notice(&model->sink, now, false, ONLY_TOTALS);
+		say("note: " ONLY_TOTALS);
+	}
+	rolling->told_of_totals = true;
+	copy = model_copy_totals(model);
 	error = begin_with_totals(rolling, copy);
 	if (!error && is_final) {
 		trace_writer_finish(rolling->next->writer, now);
@@ -289,6 +295,10 @@ static int close_rolling(struct export *export, bool keep)
 	if (!finish_file(rolling->current, now))
 		return 0;
 	error = write_checkpoint(rolling);
+	if (error == EFBIG) {
+		fold_ended_processes(export->model, (struct kept_processes){});
+		error = write_checkpoint(rolling);
+	}
 	if (!error && finish_file(rolling->current, now))
 		error = rolling->current->output.error;
 	else if (error == EFBIG)

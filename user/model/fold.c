@@ -36,10 +36,27 @@ static void mark_thread(struct model *model, struct process *process, u32 tid)
 {
 	struct thread *thread = thread_of(model, process, tid);
 
+	model->has_folded_threads = true;
 	if (model->ignores_threads)
 		thread_remove(process, tid);
 	else if (tid < FIRST_FOLDED_TID)
 		thread->folded_tid = folded_tid(model, process, thread_name(process, tid));
+}
+
+/* Of a process that gets no more events. Returns whether there were any. */
+static bool mark_all_threads(struct model *model, struct process *process)
+{
+	pid_list tids = {};
+	bool any;
+
+	map_for_each(entry, &process->threads)
+		if (entry->key != process->pid && entry->key < FIRST_FOLDED_TID)
+			vec_push(&tids, entry->key);
+	vec_for_each(tid, &tids)
+		mark_thread(model, process, *tid);
+	any = tids.count;
+	vec_free(&tids);
+	return any;
 }
 
 static void remove_folded_threads(struct process *process)
@@ -244,7 +261,7 @@ void fold_processes_but(struct model *model, const bool *kept, size_t max_names)
 
 		takers[i] = kept[i] ? i : join_group(&groups, process);
 		rename_if_mixed(model->processes.at[takers[i]], process);
-		if (takers[i] != i)
+		if (takers[i] != i || (!kept[i] && mark_all_threads(model, process)))
 			any = true;
 	}
 	intern_free(&groups.keys);

@@ -189,6 +189,7 @@ struct model {
 	u32 folded_stack; /* the one that model_shrink() has made, or 0 */
 	/* Set before the first event. All sites are the main threads', and keep their indexes. */
 	bool ignores_threads;
+	bool has_folded_threads;
 	bool lacks_blocks; /* it is a snapshot, which has only totals */
 };
 

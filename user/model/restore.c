@@ -73,6 +73,8 @@ static void restore_sites(struct model *model, const struct mt_event *event)
 		struct saved_site_totals totals = {};
 
 		saved_site_decode_totals(event, i, &totals);
+		if (saved_key.tid >= FIRST_FOLDED_TID)
+			model->has_folded_threads = true;
 		restore_site(model, space, site_for(model, key), &totals);
 	}
 }

@@ -80,7 +80,7 @@ static bool name_threads_to_fold(const struct stream *stream, const struct proce
 }
 
 /* Through the stream, because later records of pages name the sites as they then are. */
-static void fold_threads(struct bounds *bounds, const struct stream *stream, size_t kept)
+static void fold_threads(const struct stream *stream, size_t kept)
 {
 	bool any = false;
 
@@ -92,14 +92,8 @@ static void fold_threads(struct bounds *bounds, const struct stream *stream, siz
 		    name_threads_to_fold(stream, process, kept))
 			any = true;
 	}
-	if (!any)
-		return;
-	sink_put(stream->sink, &(struct mt_event){ .type = MT_FOLD, .time = *stream->now });
-	if (!bounds->told_of_threads)
-		put_notice(
-			stream->sink, *stream->now, false,
-			"threads that had ended were folded together by name; no total is changed");
-	bounds->told_of_threads = true;
+	if (any)
+		sink_put(stream->sink, &(struct mt_event){ .type = MT_FOLD, .time = *stream->now });
 }
 
 static void fold(struct bounds *bounds, struct poller *poller, size_t threads,
@@ -107,7 +101,7 @@ static void fold(struct bounds *bounds, struct poller *poller, size_t threads,
 {
 	struct model *model = poller->stream.model;
 
-	fold_threads(bounds, &poller->stream, threads);
+	fold_threads(&poller->stream, threads);
 	if (!bounds->keeps_every_process)
 		poller_fold_processes(poller, processes);
 	bounds->fold_due = model->nr_entries_made + ENTRIES_BETWEEN_FOLDS + model->sites.count +

@@ -9,7 +9,6 @@
 /* Zeroed is ready. */
 struct bounds {
 	bool keeps_every_process;
-	bool told_of_threads;
 	u64 fold_due; /* as model.nr_entries_made counts */
 	u64 glance_due, look_due;
 	u64 own_at_look; /* the reader's memory */

@@ -212,25 +212,12 @@ static bool agent_waits_for_object(struct engine *engine __attribute__((unused))
 	return is_channel_object(object);
 }
 
-static void tell_of_missed_code(struct engine *engine, const struct binary *binary,
-				const struct patch_plan *plan)
-{
-	if (plan->patches.count || plan->lacks_patches)
-		engine_notice(
-			engine, true,
-			"a process ran on before the reader was ready for the allocator in %s, so its calls may be missing",
-			binary->path);
-	else
-		engine_notice(
-			engine, false,
-			"a process ran on before the reader had read some of its code, so stacks from that moment may be truncated");
-}
-
 static bool agent_load_object(struct engine *engine, u32 object, struct binary *binary,
 			      const struct unwind_table *table)
 {
 	struct agent *agent = agent_of(engine);
 	struct patch_plan plan;
+	bool was_missed;
 
 	if (!is_channel_object(object)) {
 		if (agent->module)
@@ -239,8 +226,12 @@ static bool agent_load_object(struct engine *engine, u32 object, struct binary *
 	}
 	plan = plan_patches(binary, table);
 	channel_give_patches(&agent->channel, object, &plan);
-	if (channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count))
-		tell_of_missed_code(engine, binary, &plan);
+	was_missed = channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
+	if (was_missed && (plan.patches.count || plan.lacks_patches))
+		engine_notice(
+			engine, true,
+			"a process ran on before the reader was ready for the allocator in %s, so its calls may be missing",
+			binary->path);
 	vec_free(&plan.patches);
 	return plan.has_malloc;
 }
