@@ -59,15 +59,23 @@ static bool mark_all_threads(struct model *model, struct process *process)
 	return any;
 }
 
+/*
+ * A thread can have ended while its last calls are still on their way to the model. So its name
+ * and its newest block stay until it is folded a second time.
+ */
 static void remove_folded_threads(struct process *process)
 {
 	pid_list folded = {};
 
 	map_for_each(entry, &process->threads) {
-		const struct thread *thread = entry->pointer;
+		struct thread *thread = entry->pointer;
 
-		if (thread->folded_tid)
+		if (!thread->folded_tid)
+			continue;
+		if (thread->was_folded || process->state != PROCESS_RUNNING)
 			vec_push(&folded, thread->tid);
+		thread->was_folded = true;
+		thread->folded_tid = 0;
 	}
 	vec_for_each(tid, &folded)
 		thread_remove(process, *tid);

@@ -28,6 +28,7 @@ struct rss {
 struct thread {
 	u32 tid;
 	u32 folded_tid; /* that its sites are about to get, or 0 */
+	bool was_folded;
 	char *name; /* NULL for the process's */
 	u64 newest_block; /* its address */
 	u64 serial; /* higher for one that came later */
