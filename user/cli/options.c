@@ -59,7 +59,7 @@ static const struct option_spec specs[] = {
 	{ "fault-period", 0, COUNT, AT(fault_period), CAPTURING, "N",
 	  "sample one page fault in N (64; 0 for none)" },
 	{ "ring-size", 0, SIZE, AT(ring_size), CAPTURING, "SIZE",
-	  "each CPU's ring, from 64K (up to 8M by default)" },
+	  "each online CPU's ring, from 64K (up to 8M by default)" },
 	{ "user", 0, TEXT, AT(user), CAPTURING, "NAME", "run the command as this user" },
 	{ "max-overhead", 0, PERCENT, AT(max_overhead), CAPTURING, "PERCENT",
 	  "take the heap probes out if they slow it down by more" },
