@@ -173,6 +173,8 @@ mt_out_of_line bool take_ring_slowly(struct lease *lease, bool walks)
 			return true;
 		if (outcome == FULL && load(channel->is_stuck))
 			return false;
+		if (outcome == FULL)
+			wake_reader();
 		nap = outcome == FULL ? LONG_NAP : attach_another_ring(now() - since);
 		if (outcome == BUSY && nap && process->gave_up)
 			return false;

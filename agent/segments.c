@@ -57,6 +57,7 @@ static long attach_as_new_user(int id, int flags)
 		__u32 resumes = load(channel->resumes);
 
 		store(channel->wanted_owner, system_call(SYS_geteuid, 0, 0, 0, 0) + 1);
+		wake_reader();
 		was_refused = !wait_for_reader(resumes, since, LONG_NAP);
 		address = system_call(SYS_shmat, id, 0, flags, 0);
 	}

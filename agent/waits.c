@@ -35,8 +35,6 @@ bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap)
 	if (load(channel->stopped) || time > load(channel->last_beat) + MT_LONGEST_WAIT ||
 	    time > since + longest)
 		return false;
-	if (nap == LONG_NAP)
-		wake_reader();
 	system_call(SYS_futex, (long)&channel->resumes, FUTEX_WAIT, resumes,
 		    (long)&(struct timespec){ 0, (long)nap });
 	return true;
@@ -58,6 +56,7 @@ void hold(enum mt_hold_reason reason)
 		return;
 	if (!emit(&event, NULL, MT_LOSS_HOLD) || is_behind)
 		return;
+	wake_reader();
 	do {
 		resumes = load(channel->resumes);
 		if (load(channel->resumed_until) >= event.time)

@@ -11,7 +11,8 @@ const struct command commands[NR_COMMANDS] = {
 			    "  sudo fxtread record -o out.fxt.zst -p 1234 -d 60 --sample-bytes 512K\n"
 			    "  sudo fxtread record -o out.fxt.zst --unit nginx --max-size 200M\n"
 			    "  fxtread record -o out.fxt.zst --engine preload -- make\n"
-			    "  sudo fxtread /dev/memtrace > machine.fxt\n",
+			    "  sudo fxtread /dev/memtrace > machine.fxt\n"
+			    "  sudo pkill -USR1 -x fxtread    # write the totals so far, and go on\n",
 		.takes_command = true,
 		.run = run_record,
 	},

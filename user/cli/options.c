@@ -64,7 +64,7 @@ static const struct option_spec specs[] = {
 	{ "max-overhead", 0, PERCENT, AT(max_overhead), CAPTURING, "PERCENT",
 	  "take the heap probes out if they slow it down by more" },
 	{ "max-size", 0, SIZE, AT(max_size), IN(RECORD), "SIZE",
-	  "keep only the newest events, and all the totals" },
+	  "never write more: keep the newest events, and all the totals" },
 	{ "every", 0, DURATION, AT(every), IN(RECORD), "SECONDS",
 	  "write snapshots into the directory of -o, and no events" },
 	{ "keep", 0, COUNT, AT(keep), IN(RECORD), "N", "remove all but the newest N snapshots there" },
