@@ -100,6 +100,7 @@ struct thread {
 		__u64 size;
 	} attempt;
 	__u64 mapping_call; /* a hash of the one that is being recorded, or 0 */
+	bool has_unmapped; /* just now, and may be about to map something at that very address */
 	struct mt_sampler sampler;
 	__u64 stack_low, stack_high; /* of the thread's own stack, as far as it is known */
 };
@@ -291,6 +292,8 @@ void execs_start(void);
 /* The second returns @result. They do not use the cached pid, which after vfork is the parent's. */
 void announce_exec(const char *path);
 long exec_failed(long result);
+/* The process is about to end with no exit record, or may do so later. */
+void announce_unseen_exit(void);
 
 #pragma GCC visibility pop
 

@@ -22,6 +22,8 @@ static struct {
 	__typeof__(&posix_spawn) posix_spawn, posix_spawnp;
 	int (*system)(const char *);
 	FILE *(*popen)(const char *, const char *);
+	int (*daemon)(int, int);
+	void (*quick_exit)(int);
 	__typeof__(&wait) wait;
 	__typeof__(&waitpid) waitpid;
 	__typeof__(&wait3) wait3;
@@ -38,6 +40,8 @@ void execs_start(void)
 	(void)NEXT(posix_spawnp);
 	(void)NEXT(system);
 	(void)NEXT(popen);
+	(void)NEXT(daemon);
+	(void)NEXT(quick_exit);
 	(void)NEXT(wait);
 	(void)NEXT(waitpid);
 	(void)NEXT(wait3);
@@ -177,35 +181,54 @@ EXPORT FILE *popen(const char *command, const char *mode)
 	return NEXT(popen)(command, mode);
 }
 
-/* The module sees every exec itself. */
-static void report_reaped(pid_t child)
+void announce_unseen_exit(void)
 {
-	if (channel && !channel->has_module)
+	report_exec(MT_HOLD_ARRIVED, system_call(SYS_getpid, 0, 0, 0, 0), NULL);
+}
+
+/* These two end a process within the C library, past _exit() and the exit handlers. */
+EXPORT int daemon(int keeps_directory, int keeps_streams)
+{
+	announce_unseen_exit();
+	return NEXT(daemon)(keeps_directory, keeps_streams);
+}
+
+EXPORT void quick_exit(int status)
+{
+	announce_unseen_exit();
+	NEXT(quick_exit)(status);
+	__builtin_unreachable();
+}
+
+/* The module sees every exec itself. A debugger also waits for threads. */
+static void report_reaped(pid_t child, int options)
+{
+	if (channel && !channel->has_module && !(options & (__WALL | __WCLONE)))
 		report_exec(MT_HOLD_REAPED, child, NULL);
 }
 
-#define DEFINE_WAIT(name, parameters, ...)             \
+#define DEFINE_WAIT(name, parameters, options, ...)    \
 	EXPORT pid_t name parameters                   \
 	{                                              \
 		int own, *place = status ?: &own;      \
 		pid_t child = NEXT(name)(__VA_ARGS__); \
                                                        \
 		if (child > 0 && WIFEXITED(*place))    \
-			report_reaped(child);          \
+			report_reaped(child, options); \
 		return child;                          \
 	}
 
-DEFINE_WAIT(wait, (int *status), place)
-DEFINE_WAIT(waitpid, (pid_t pid, int *status, int options), pid, place, options)
-DEFINE_WAIT(wait3, (int *status, int options, struct rusage *usage), place, options, usage)
-DEFINE_WAIT(wait4, (pid_t pid, int *status, int options, struct rusage *usage), pid, place, options,
-	    usage)
+DEFINE_WAIT(wait, (int *status), 0, place)
+DEFINE_WAIT(waitpid, (pid_t pid, int *status, int options), options, pid, place, options)
+DEFINE_WAIT(wait3, (int *status, int options, struct rusage *usage), options, place, options, usage)
+DEFINE_WAIT(wait4, (pid_t pid, int *status, int options, struct rusage *usage), options, pid, place,
+	    options, usage)
 
 EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 {
 	int result = NEXT(waitid)(type, id, info, options);
 
 	if (!result && info && info->si_pid && info->si_code == CLD_EXITED && !(options & WNOWAIT))
-		report_reaped(info->si_pid);
+		report_reaped(info->si_pid, options);
 	return result;
 }

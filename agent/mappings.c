@@ -178,7 +178,9 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 	self.mapping_call = 0;
 	if (!describe_result(&event, result))
 		return result;
+	self.has_unmapped = event.type != MT_MMAP;
 	emit(&event, caller, MT_LOSS_MAPPING);
+	self.has_unmapped = false;
 	if (event.arg.map.error == ENOMEM)
 		hold_at_first_failure();
 	return result;
@@ -236,6 +238,8 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 		return call_directly(number, a, b, c, d, e, f);
 	(void)NEXT(syscall);
 	note_seccomp(number, a, b, c);
+	if (number == SYS_exit_group)
+		announce_unseen_exit();
 	if (number == SYS_execve || number == SYS_execveat) {
 		announce_exec((const char *)(number == SYS_execve ? a : b));
 		return exec_failed(next.syscall(number, a, b, c, d, e, f));

@@ -106,7 +106,7 @@ static void begin_child(void)
 	tell_inherited_code();
 	/* Otherwise its exit would pass for that of a program which it ran unseen. */
 	if (!tells_of_exit)
-		report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
+		announce_unseen_exit();
 }
 
 bool join_slowly(void)
@@ -188,13 +188,11 @@ void start(void)
 static void finish(int status)
 {
 	struct mt_event event = { .type = MT_EXIT, .arg.exit.status = W_EXITCODE((__u8)status, 0) };
-	__u32 pid;
 
 	if (!join())
 		return;
-	pid = system_call(SYS_getpid, 0, 0, 0, 0);
-	if (pid != process->pid) {
-		report_exec(MT_HOLD_ARRIVED, pid, NULL);
+	if (system_call(SYS_getpid, 0, 0, 0, 0) != process->pid) {
+		announce_unseen_exit();
 		return;
 	}
 	loader_finish();

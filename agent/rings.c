@@ -8,6 +8,8 @@
 /* A process with a ring in use for each CPU waits this long for one of those, before it adds one. */
 #define CROWDED_PATIENCE (SECOND / 50)
 #define MOST_OWN_RINGS 64
+/* Of the later rings that other processes have, so that brief collisions cost no system call. */
+#define KEPT_OTHERS_RINGS 1
 
 /* A ring that this thread has taken. */
 struct lease {
@@ -108,18 +110,21 @@ static void detach_ring(unsigned int number)
 		system_call(SYS_shmdt, (long)area, 0, 0, 0);
 }
 
-/* Its holder may be stopped for days. Returns how many rings our own threads have. */
+/* Their holders may be stopped for days. Returns how many rings our own threads have. */
 static unsigned int detach_others_rings(void)
 {
-	unsigned int i, nr_own = 0, count = nr_rings();
+	unsigned int i, nr_own = 0, nr_others = 0, count = nr_rings();
 
 	for (i = 0; i < count; i++) {
 		__u64 holder = load(areas[i]) ? load(channel->rings[i].head.writing) : 0;
 
-		if (holder == self.pid)
+		if (holder == self.pid) {
 			nr_own++;
-		else if (holder && i >= MT_CHANNEL_FIRST_RINGS)
-			detach_ring(i);
+		} else if (holder && i >= MT_CHANNEL_FIRST_RINGS) {
+			nr_others++;
+			if (nr_others > KEPT_OTHERS_RINGS)
+				detach_ring(i);
+		}
 	}
 	return nr_own;
 }
@@ -258,7 +263,7 @@ bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 	if (wakes)
 		lease.ring->wake_at = lease.ring->head.head + channel->ring_bytes / 2;
 	release_ring(lease.ring);
-	if (mt_unlikely(process->gave_up))
+	if (mt_unlikely(process->gave_up) && lease.number != MT_CHANNEL_PLAIN_RING)
 		process->gave_up = false;
 	if (wakes)
 		wake_reader();

@@ -43,24 +43,28 @@ int wrap_prctl(int operation, long a, long b, long c, long d)
 
 bool may_attach(void)
 {
-	return !load(is_sandboxed);
+	return !load(is_sandboxed) && !self.has_unmapped;
 }
 
 /* A process that was root at its start, and is no longer, asks the reader for the right. */
 static long attach_as_new_user(int id, int flags)
 {
 	static bool was_refused;
-	long address = -EACCES;
 	__u64 since = now();
+	long address;
 
-	while (!was_refused && address == -EACCES) {
+	do {
 		__u32 resumes = load(channel->resumes);
 
 		store(channel->wanted_owner, system_call(SYS_geteuid, 0, 0, 0, 0) + 1);
 		wake_reader();
-		was_refused = !wait_for_reader(resumes, since, LONG_NAP);
+		/* Once it has been refused, it still asks, but waits no more. */
+		if (!was_refused)
+			was_refused = !wait_for_reader(resumes, since, LONG_NAP);
 		address = system_call(SYS_shmat, id, 0, flags, 0);
-	}
+	} while (address == -EACCES && !was_refused);
+	if (address >= 0)
+		was_refused = false;
 	return address;
 }
 

@@ -203,7 +203,7 @@ __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, b
 	end = mt_walk(&ops, &walk, &cursor, &stacks->frames);
 	if (mt_unlikely(end == MT_WALK_CUT && walk.log.needs_registers))
 		end = walk_with_all_registers(&walk, sp, &stacks->frames);
-	if (mt_unlikely(end == MT_WALK_SUSPENDED))
+	else if (mt_unlikely(end == MT_WALK_SUSPENDED))
 		end_without_rows(&cursor, &stacks->frames);
 	if (!readable_from(sp))
 		learn_stack(sp);

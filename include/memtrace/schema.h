@@ -101,7 +101,7 @@ enum mt_hold_reason {
 	MT_HOLD_EXIT, /* or a failed allocation, which may lead to one */
 	/* The rest are the agent's reports of an exec, and hold nothing up. */
 	MT_HOLD_EXPECTED, /* it is about to happen */
-	MT_HOLD_ARRIVED, /* the new program has an agent, or the exec has failed */
+	MT_HOLD_ARRIVED, /* the new program has an agent, or there was no exec after all */
 	MT_HOLD_SPAWNED, /* as EXPECTED, but from the parent, and so perhaps after ARRIVED */
 	MT_HOLD_REAPED, /* from the parent: it has exited, and was not killed */
 };

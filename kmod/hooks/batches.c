@@ -207,6 +207,7 @@ int mt_batch_add(struct mt_tracer *tracer, const struct mt_probes *request)
 	list_add(&batch->node, &added);
 
 	remove_older_versions(tracer, batch->object);
+	WRITE_ONCE(batch->object->has_probes, true);
 	err = copy_specs(batch, u64_to_user_ptr(request->probes));
 	if (!err)
 		err = run_in_worker(register_batches, &added);

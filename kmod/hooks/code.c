@@ -39,6 +39,18 @@ static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)
 	return MT_FOLLOW_CALL;
 }
 
+static bool has_copied_breakpoints(struct mt_tracer *tracer, const struct mt_code *code)
+{
+	struct mt_object *object;
+	bool has_probes;
+
+	rcu_read_lock();
+	object = mt_object_by_id(&tracer->objects, code->object);
+	has_probes = object && READ_ONCE(object->has_probes);
+	rcu_read_unlock();
+	return code->copied && has_probes;
+}
+
 /* A copy is held although its object is ready: the reader must take the breakpoints out of it. */
 static void record_code(struct mt_tracer *tracer, struct vm_area_struct *vma)
 {
@@ -47,8 +59,9 @@ static void record_code(struct mt_tracer *tracer, struct vm_area_struct *vma)
 	mt_target_set_mm(&tracer->targets, current);
 	describe_vma(&event, tracer, current, vma);
 	if (mt_emit(tracer, &event, NULL, MT_LOSS_OTHER))
-		mt_hold_on_return(tracer,
-				  event.arg.code.copied ? MT_HOLD_ALWAYS : event.arg.code.object);
+		mt_hold_on_return(tracer, has_copied_breakpoints(tracer, &event.arg.code) ?
+						  MT_HOLD_ALWAYS :
+						  event.arg.code.object);
 	/* After the record, so that stacks which are written anew come after it too. */
 	mt_walker_invalidate(&tracer->walker, current->mm);
 }

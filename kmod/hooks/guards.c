@@ -11,6 +11,7 @@
 #include "hooks/hooks.h"
 
 #include <linux/module.h>
+#include <linux/sched/mm.h>
 
 #define CHECK_INTERVAL (HZ / 4)
 /* Each recording that ends under one debugger adds a guard. */
@@ -144,6 +145,39 @@ static void add_probe(struct guard *guard, const struct mt_object *object, u64 o
 	guard->count++;
 }
 
+/* A process whose first thread has exited is taken to map everything. */
+static bool maps_inode(struct pid *pid, const struct inode *inode)
+{
+	struct task_struct *leader = get_pid_task(pid, PIDTYPE_TGID);
+	struct vm_area_struct *vma;
+	struct mm_struct *mm;
+
+	if (!leader)
+		return false;
+	mm = get_task_mm(leader);
+	put_task_struct(leader);
+	if (!mm)
+		return true;
+	mmap_read_lock(mm);
+	for (vma = find_vma(mm, 0); vma; vma = find_vma(mm, vma->vm_end))
+		if (vma->vm_file && file_inode(vma->vm_file) == inode)
+			break;
+	mmap_read_unlock(mm);
+	mmput(mm);
+	return vma;
+}
+
+/* Any other file's mount must not be kept busy. */
+static bool is_at_risk(const struct guard *guard, const struct mt_object *object)
+{
+	unsigned int i;
+
+	for (i = 0; i < guard->nr_pids; i++)
+		if (maps_inode(guard->pids[i], object->inode))
+			return mt_object_is_current(object);
+	return false;
+}
+
 static struct guard *create_guard(struct mt_tracer *tracer, unsigned int nr_pids)
 {
 	struct guard *guard = kvzalloc(struct_size(guard, probes, tracer->nr_probes), GFP_KERNEL);
@@ -158,9 +192,12 @@ static struct guard *create_guard(struct mt_tracer *tracer, unsigned int nr_pids
 		return NULL;
 	}
 	guard->nr_pids = min(nr_pids, list_debugged(tracer, guard->pids, nr_pids));
-	list_for_each_entry(batch, &tracer->batches, node)
-		for (i = 0; i < batch->count && mt_object_is_current(batch->object); i++)
+	list_for_each_entry(batch, &tracer->batches, node) {
+		if (!is_at_risk(guard, batch->object))
+			continue;
+		for (i = 0; i < batch->count; i++)
 			add_probe(guard, batch->object, batch->probes[i].spec.file_offset);
+	}
 	return guard;
 }
 

@@ -74,7 +74,8 @@ static bool awaits_reader(struct mt_tracer *tracer, u32 id)
 	return awaits;
 }
 
-bool mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
+/* Returns false if current runs on without an answer. */
+static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason, bool is_patient)
 {
 	bool is_behind = READ_ONCE(tracer->resumed_until) < READ_ONCE(tracer->overdue_hold);
 	unsigned long deadline = jiffies + MT_WAIT_JIFFIES;
@@ -82,7 +83,7 @@ bool mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
 
 	if (!holds_processes(tracer))
 		return true;
-	if (is_starting(tracer)) {
+	if (is_patient) {
 		deadline = jiffies + nsecs_to_jiffies(MT_LONGEST_START_WAIT);
 		is_behind = false;
 	}
@@ -95,6 +96,11 @@ bool mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
 		return true;
 	WRITE_ONCE(tracer->overdue_hold, event.time);
 	return false;
+}
+
+void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
+{
+	hold_current(tracer, reason, false);
 }
 
 /* That is a loss only if the object gets probes, so mt_batch_add() counts it. */
@@ -121,6 +127,15 @@ void mt_holds_resume(struct mt_tracer *tracer, u64 time)
 	mt_holds_refill(tracer);
 }
 
+/* Running on would kill a process that has copied breakpoints, so that one waits for long too. */
+static void hold_for_code(struct mt_tracer *tracer, u32 id)
+{
+	bool is_patient = id == MT_HOLD_ALWAYS || is_starting(tracer);
+
+	if (awaits_reader(tracer, id) && !hold_current(tracer, MT_HOLD_CODE, is_patient))
+		run_on_without(tracer, id);
+}
+
 /* Runs on the held task's way to user mode; or in any task, for a spare that was never used. */
 static int hold_release(struct inode *inode, struct file *file)
 {
@@ -130,9 +145,8 @@ static int hold_release(struct inode *inode, struct file *file)
 		mt_holds_refill(hold->tracer);
 		if (hold->remapped)
 			mt_code_find(hold->tracer, hold->remapped);
-		else if (awaits_reader(hold->tracer, hold->object) &&
-			 !mt_hold(hold->tracer, MT_HOLD_CODE))
-			run_on_without(hold->tracer, hold->object);
+		else
+			hold_for_code(hold->tracer, hold->object);
 	}
 	mt_tracer_put(hold->tracer);
 	kfree(hold);

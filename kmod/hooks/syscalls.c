@@ -157,6 +157,8 @@ void mt_record_segment(struct mt_tracer *tracer, const struct vm_area_struct *vm
 	event.arg.map.size = vma->vm_end - vma->vm_start;
 	/* These have the values of the PROT_* bits. */
 	event.arg.map.prot = vma->vm_flags & (VM_READ | VM_WRITE | VM_EXEC);
+	/* A segment's id is its inode's number. */
+	event.arg.map.fd = vma->vm_file ? file_inode(vma->vm_file)->i_ino : -1;
 	event.arg.map.flags = MT_MAP_SEGMENT | MAP_SHARED | MAP_ANONYMOUS;
 	mt_emit(tracer, &event, &cursor, MT_LOSS_MAPPING);
 }

@@ -31,6 +31,7 @@ struct mt_object {
 	u32 id;
 	u32 nr_rows;
 	struct mt_row *rows;
+	bool has_probes; /* set before the first is placed */
 	bool was_missed; /* a process has run on before it was ready */
 	bool ready; /* the reader has dealt with it; publishes the rows */
 };

@@ -88,14 +88,6 @@ static void release_hold(struct capture *capture, const struct mt_event *event)
 	capture->engine->ops->resume(capture->engine, event->time);
 }
 
-static void count_told_losses(struct capture *capture, const struct mt_event *event)
-{
-	int i;
-
-	for (i = 0; i < MT_NR_LOSSES; i++)
-		capture->losses_told[i] += event->arg.lost[i];
-}
-
 /* A munmap is announced before the kernel has checked its arguments. */
 static bool can_be_unmapped(const struct mt_map_call *call)
 {
@@ -133,8 +125,8 @@ mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
 		code_maps_remove(maps, event->pid);
 		return true;
 	case MT_LOST:
-		count_told_losses(capture, event);
-		return true;
+		/* The batches have every loss, also those that no ring had room to tell. */
+		return false;
 	default:
 		return true;
 	}
@@ -198,7 +190,6 @@ static const u64 *take_records(struct capture *capture, const struct batch *batc
 	return record;
 }
 
-/* Those that the rings had no room to tell, and those that were counted outside them. */
 static void put_untold_losses(struct capture *capture, const struct batch *batch)
 {
 	struct mt_event event = { .type = MT_LOST, .time = capture->now };
@@ -213,10 +204,11 @@ static void put_untold_losses(struct capture *capture, const struct batch *batch
 		if (lost <= capture->losses_told[i])
 			continue;
 		event.arg.lost[i] = lost - capture->losses_told[i];
+		capture->losses_told[i] = lost;
 		any = true;
 	}
 	if (any)
-		capture_take_event(capture, &event);
+		sequencer_put(&capture->sequencer, &event);
 }
 
 void capture_take_batch(struct capture *capture, const struct batch *batch)
@@ -227,8 +219,7 @@ void capture_take_batch(struct capture *capture, const struct batch *batch)
 	while (record < batch->words + batch->count)
 		record = take_records(capture, batch, record);
 	capture->now = max(capture->now, batch->until);
-	if (batch->last || !capture->engine->writes_loss_records)
-		put_untold_losses(capture, batch);
+	put_untold_losses(capture, batch);
 	if (batch->last)
 		sequencer_flush(&capture->sequencer, UINT64_MAX);
 }

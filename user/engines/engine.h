@@ -72,7 +72,6 @@ struct engine {
 	const char *limitation; /* a notice for the start of the trace, or NULL */
 	u64 address_space; /* that it takes in a small process, and adds to the limit on that */
 	bool has_coarse_times; /* as MT_TRACE_COARSE means it */
-	bool writes_loss_records; /* otherwise only beat() tells of losses */
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */
 	bool writes_after_exit; /* threads run on for a moment after their process's exit record */
 

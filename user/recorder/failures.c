@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/failures.h"
+#include "proc/areas.h"
 #include "proc/procfs.h"
 
 #include <errno.h>
@@ -13,6 +14,25 @@ static bool has_failed_before(const struct model *model, const struct mt_event *
 	return false;
 }
 
+/* The limit was raised by what the engine usually takes, but that grows with threads and code. */
+static void tell_of_excess(const struct stream *stream, u32 pid)
+{
+	struct engine *engine = stream->objects->engine;
+	struct areas areas = {};
+	u64 taken = 0;
+
+	areas_read(&areas, pid);
+	vec_for_each(area, &areas.list)
+		if (engine->ops->owns_mapping(engine, &area->line))
+			taken += area_size(area);
+	areas_free(&areas);
+	if (taken > engine->address_space)
+		engine_notice(
+			engine, false,
+			"the %s engine took %s of the address space that ulimit -v allows process %u, so its allocations failed earlier",
+			engine->ops->name, size_text(taken - engine->address_space).text, pid);
+}
+
 /* As they would be untraced. A process that dies of its failure may have gone by now. */
 static void read_address_space(const struct stream *stream, struct mt_event *event)
 {
@@ -22,6 +42,8 @@ static void read_address_space(const struct stream *stream, struct mt_event *eve
 	u64 limit = limits ? text_field(limits, "Max address space") : 0;
 	u64 mapped = status ? kilobyte_field(status, "VmSize") : 0;
 
+	if (limit && ours)
+		tell_of_excess(stream, event->pid);
 	event->arg.failed.limit = limit - min(limit, ours);
 	event->arg.failed.mapped = mapped - min(mapped, ours);
 }

@@ -68,7 +68,6 @@ static int agent_open(struct engine *engine)
 			return -1;
 		vec_for_each(ring, &module->rings)
 			vec_push(&engine->rings, *ring);
-		engine->writes_loss_records = true;
 	} else {
 		engine->limitation =
 			"without the module, mappings that the C library makes for itself, page faults, CPU samples and OOM kills were not recorded";
@@ -155,6 +154,13 @@ static void agent_wake(struct engine *engine)
 	channel_wake_reader(&agent_of(engine)->channel);
 }
 
+/* The module records the agent's shmat() as it does the program's. */
+static bool attaches_own_segment(struct agent *agent, const struct mt_event *event)
+{
+	return unlikely(event->type == MT_MMAP) && event->arg.map.flags & MT_MAP_SEGMENT &&
+	       agent->module && segments_have(&agent->channel.segments, event->arg.map.fd);
+}
+
 /* Returns whether @event goes on to the later stages. */
 static bool admit(struct agent *agent, const struct mt_event *event, u64 *nr_refused)
 {
@@ -163,7 +169,7 @@ static bool admit(struct agent *agent, const struct mt_event *event, u64 *nr_ref
 		return false;
 	}
 	if (likely(has_stack(event->type)))
-		return true;
+		return !attaches_own_segment(agent, event);
 	if (agent->module)
 		execs_follow_module(&agent->execs, event);
 	else
@@ -226,7 +232,12 @@ static bool agent_load_object(struct engine *engine, u32 object, struct binary *
 	}
 	plan = plan_patches(binary, table);
 	channel_give_patches(&agent->channel, object, &plan);
-	was_missed = channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count);
+	if (!channel_give_rows(&agent->channel, object, table->rows.at, table->rows.count))
+		engine_notice(
+			engine, true,
+			"there was no shared memory for the unwind rows of %s, so its stacks may be wrong",
+			binary->path);
+	was_missed = channel_publish_object(&agent->channel, object);
 	if (was_missed && (plan.patches.count || plan.lacks_patches))
 		engine_notice(
 			engine, true,

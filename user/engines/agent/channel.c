@@ -20,8 +20,8 @@
 #define DEFAULT_RING_BYTES (1U << 20)
 /* Small objects share a segment of rows, since a machine has only a few thousand segments. */
 #define SHARED_ROWS ((512 << 10) / sizeof(struct mt_row))
-/* Of rows, what a small program attaches. */
-#define USUAL_ROWS_BYTES (1 << 20)
+/* Of the later segments, about what a program with a few threads and libraries attaches. */
+#define USUAL_LATER_BYTES (5 << 20)
 
 static int give_to_user(struct channel *channel, const char *name)
 {
@@ -54,7 +54,7 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 
 	channel->ring_bytes = settings->ring_bytes ?: DEFAULT_RING_BYTES;
 	size = mt_channel_bytes(channel->ring_bytes);
-	channel->address_space = size + USUAL_ROWS_BYTES + library_span() +
+	channel->address_space = size + USUAL_LATER_BYTES + library_span() +
 				 (settings->sample_bytes ? sizeof(struct mt_sampled_set) : 0);
 	channel->limit = raise_address_limit(channel->address_space);
 	channel->shared = segment_create(&channel->segments, size, &channel->id);
@@ -297,11 +297,14 @@ static struct row_segment add_row_segment(struct channel *channel, size_t capaci
 	return segment;
 }
 
-static void add_rows(struct channel *channel, struct mt_channel_object *entry,
-		     const struct mt_row *rows, size_t count)
+/* With no room for its rows, an object's frames are walked by their frame pointers. */
+bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows, size_t count)
 {
+	struct mt_channel_object *entry = object_of(channel, object);
 	struct row_segment own, *segment = &channel->open_rows;
 
+	if (!count)
+		return true;
 	if (count > SHARED_ROWS) {
 		own = add_row_segment(channel, count);
 		segment = &own;
@@ -309,21 +312,19 @@ static void add_rows(struct channel *channel, struct mt_channel_object *entry,
 		*segment = add_row_segment(channel, SHARED_ROWS);
 	}
 	if (!segment->rows)
-		return;
+		return false;
 	memcpy(&segment->rows[segment->count], rows, count * sizeof(*rows));
 	entry->row_segment = segment->number;
 	entry->first_row = segment->count;
 	entry->nr_rows = count;
 	segment->count += count;
+	return true;
 }
 
-/* With no room for its rows, an object's frames are walked by their frame pointers. */
-bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows, size_t count)
+bool channel_publish_object(struct channel *channel, u32 object)
 {
 	struct mt_channel_object *entry = object_of(channel, object);
 
-	if (count)
-		add_rows(channel, entry, rows, count);
 	__atomic_store_n(&entry->ready, true, __ATOMIC_SEQ_CST);
 	return __atomic_load_n(&entry->was_missed, __ATOMIC_SEQ_CST);
 }

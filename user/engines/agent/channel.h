@@ -66,10 +66,11 @@ static inline bool is_channel_object(u32 object)
 bool channel_is_vdso(const struct channel *channel, u32 object);
 /* Returns a descriptor, or -1 and an errno. */
 int channel_open_object(const struct channel *channel, u32 object, u32 pid);
-/* The patches come first, since the rows let the processes go on. */
 void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan);
-/* Returns whether a process has run the code without waiting for them. */
+/* Returns false if there is no room for them. */
 bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows,
 		       size_t count);
+/* After those two. Returns whether a process has run the code without waiting for this. */
+bool channel_publish_object(struct channel *channel, u32 object);
 
 #endif

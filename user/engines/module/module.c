@@ -74,7 +74,6 @@ static int module_open(struct engine *engine)
 		.avoid_return_probes = settings->heap && return_probes_may_kill(),
 		.hold_at_exit = !traces_machine(settings),
 	};
-	engine->writes_loss_records = true;
 	engine->records_heap = settings->heap;
 	engine->needs_files = settings->heap;
 	return set_up_rings(module);
