@@ -86,7 +86,7 @@ struct process {
 	bool silent; /* it has exited, or cannot be traced */
 	bool has_failed; /* to get memory */
 	bool lacked_rows; /* so that a stack was cut */
-	bool is_starting; /* it is the launched command, and the program has yet to run */
+	bool is_starting; /* its program has yet to run */
 	bool gave_up; /* on waiting for a ring that others have, until it gets one again */
 } __attribute__((aligned(PAGE_BYTES)));
 

@@ -154,7 +154,7 @@ static void begin_program(void)
 	waits_start();
 	event.text[MT_TEXT_EXEC_PATH] = text_within(path, MAX_TEXT_BYTES);
 	begin_process(&event);
-	process->is_starting = process->pid == channel->launched_pid;
+	process->is_starting = true;
 	report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
 	loader_start();
 	heap_connect();

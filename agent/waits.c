@@ -27,9 +27,16 @@ void wake_reader(void)
 	system_call(SYS_futex, (long)&channel->wakes, FUTEX_WAKE, 1, 0);
 }
 
+/* The launched command's descendants do so only while the reader is making headway with code. */
+static bool waits_longer(void)
+{
+	return process->is_starting && (process->pid == channel->launched_pid ||
+					now() < load(channel->last_loading) + MT_LONGEST_WAIT);
+}
+
 bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap)
 {
-	__u64 longest = process->is_starting ? MT_LONGEST_START_WAIT : MT_LONGEST_WAIT;
+	__u64 longest = waits_longer() ? MT_LONGEST_START_WAIT : MT_LONGEST_WAIT;
 	__u64 time = now();
 
 	if (load(channel->stopped) || time > load(channel->last_beat) + MT_LONGEST_WAIT ||
@@ -48,7 +55,7 @@ void hold(enum mt_hold_reason reason)
 {
 	struct mt_event event = { .type = MT_HOLD, .arg.hold.reason = reason };
 	bool is_behind = load(channel->resumed_until) < load(channel->overdue_hold) &&
-			 !process->is_starting;
+			 !waits_longer();
 	__u64 since = now();
 	__u32 resumes;
 

@@ -99,6 +99,8 @@ struct mt_failure {
 };
 
 #define MT_BEAT_ALIVE (1U << 0) /* processes may go on waiting for this reader */
+/* It is making headway with probes and rows, for which a launched command's descendants wait as they start. */
+#define MT_BEAT_LOADING (1U << 1)
 
 struct mt_beat {
 	__u64 flags;

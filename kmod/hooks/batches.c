@@ -54,6 +54,7 @@ static int register_batches(struct list_head *batches)
 			err = mt_uprobe_register(&batch->probes[batch->nr_registered]);
 			if (err)
 				return err;
+			mt_holds_note_loading(batch->tracer);
 		}
 	}
 	return 0;

@@ -40,20 +40,35 @@ static bool is_resumed(const struct mt_tracer *tracer, const struct mt_event *ho
 	return hold->arg.hold.reason == MT_HOLD_EXIT && READ_ONCE(tracer->probes_changing);
 }
 
-/* The launched command, from an exec up to its first call of an allocator. */
-static bool is_starting(struct mt_tracer *tracer)
+/* How long a hold may last. None passes MT_LONGEST_START_WAIT. */
+enum patience { BRIEF, WHILE_LOADING, LONG };
+
+void mt_holds_note_loading(struct mt_tracer *tracer)
 {
-	return mt_is_launched(&tracer->targets) && thread_group_empty(current) &&
-	       !mt_thread_find(&tracer->threads);
+	WRITE_ONCE(tracer->loading_until, jiffies + MT_WAIT_JIFFIES);
+}
+
+static bool waits_longer(const struct mt_tracer *tracer, enum patience patience)
+{
+	return patience == LONG || (patience == WHILE_LOADING &&
+				    time_before(jiffies, READ_ONCE(tracer->loading_until)));
+}
+
+static bool has_time_left(const struct mt_tracer *tracer, enum patience patience,
+			  unsigned long since)
+{
+	if (waits_longer(tracer, patience))
+		return time_before(jiffies, since + nsecs_to_jiffies(MT_LONGEST_START_WAIT));
+	return time_before(jiffies, since + MT_WAIT_JIFFIES);
 }
 
 /* Returns false if the task runs on without the reader's answer. */
 static bool wait_for_resume(struct mt_tracer *tracer, const struct mt_event *hold,
-			    unsigned long deadline)
+			    enum patience patience, unsigned long since)
 {
 	WRITE_ONCE(tracer->rings.urgent, true);
 	wake_up_interruptible(&tracer->rings.reader_wait);
-	while (mt_rings_may_wait(&tracer->rings) && time_before(jiffies, deadline))
+	while (mt_rings_may_wait(&tracer->rings) && has_time_left(tracer, patience, since))
 		if (wait_event_killable_timeout(tracer->rings.writer_wait, is_resumed(tracer, hold),
 						HOLD_RECHECK))
 			return true;
@@ -75,24 +90,22 @@ static bool awaits_reader(struct mt_tracer *tracer, u32 id)
 }
 
 /* Returns false if current runs on without an answer. */
-static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason, bool is_patient)
+static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason,
+			 enum patience patience)
 {
-	bool is_behind = READ_ONCE(tracer->resumed_until) < READ_ONCE(tracer->overdue_hold);
-	unsigned long deadline = jiffies + MT_WAIT_JIFFIES;
+	bool is_behind = READ_ONCE(tracer->resumed_until) < READ_ONCE(tracer->overdue_hold) &&
+			 !waits_longer(tracer, patience);
+	unsigned long since = jiffies;
 	struct mt_event event;
 
 	if (!holds_processes(tracer))
 		return true;
-	if (is_patient) {
-		deadline = jiffies + nsecs_to_jiffies(MT_LONGEST_START_WAIT);
-		is_behind = false;
-	}
 	mt_event_init(&event, MT_HOLD, tracer, current);
 	event.arg.hold.reason = reason;
 	event.text[MT_TEXT_HOLD_PATH] = (struct mt_text){};
 	if (!mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HOLD) || is_behind)
 		return false;
-	if (wait_for_resume(tracer, &event, deadline))
+	if (wait_for_resume(tracer, &event, patience, since))
 		return true;
 	WRITE_ONCE(tracer->overdue_hold, event.time);
 	return false;
@@ -100,7 +113,7 @@ static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason, b
 
 void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
 {
-	hold_current(tracer, reason, false);
+	hold_current(tracer, reason, BRIEF);
 }
 
 /* That is a loss only if the object gets probes, so mt_batch_add() counts it. */
@@ -127,12 +140,22 @@ void mt_holds_resume(struct mt_tracer *tracer, u64 time)
 	mt_holds_refill(tracer);
 }
 
-/* Running on would kill a process that has copied breakpoints, so that one waits for long too. */
+/* A program starts from its exec up to its first call of an allocator. */
+static enum patience patience_for_code(struct mt_tracer *tracer, u32 id)
+{
+	/* Running on would kill a process that has copied breakpoints. */
+	if (id == MT_HOLD_ALWAYS)
+		return LONG;
+	if (!READ_ONCE(tracer->targets.has_launched) || !thread_group_empty(current) ||
+	    mt_thread_find(&tracer->threads))
+		return BRIEF;
+	return mt_is_launched(&tracer->targets) ? LONG : WHILE_LOADING;
+}
+
 static void hold_for_code(struct mt_tracer *tracer, u32 id)
 {
-	bool is_patient = id == MT_HOLD_ALWAYS || is_starting(tracer);
-
-	if (awaits_reader(tracer, id) && !hold_current(tracer, MT_HOLD_CODE, is_patient))
+	if (awaits_reader(tracer, id) &&
+	    !hold_current(tracer, MT_HOLD_CODE, patience_for_code(tracer, id)))
 		run_on_without(tracer, id);
 }
 

@@ -9,8 +9,8 @@
  *  - kretprobe entries count as NMIs where the kernel lacks ftrace, so they
  *    take no lock and allocate nothing.
  *
- * Functions that an ioctl reaches run one at a time, except mt_holds_resume()
- * and mt_kretprobes_add_misses(). Each mt_*_stop() undoes however much of its
+ * Functions that an ioctl reaches run one at a time, except those of RESUME
+ * and BEAT. Each mt_*_stop() undoes however much of its
  * start succeeded, and waits for the handlers. Only mt_holds_stop() does not wait:
  * a held process wakes in its own time, which is why a hold has a reference.
  */
@@ -27,6 +27,7 @@ struct mt_targets {
 	struct pid *reader;
 	const struct mm_struct *reader_mm; /* only compared */
 	struct pid_namespace *pid_ns; /* the reader's, which its pid keeps alive */
+	bool has_launched; /* a command, and so all targets are it or its descendants */
 	bool whole_machine; /* and then the table stays empty */
 	struct mt_cgroups cgroups;
 	unsigned long *joined; /* a bit for each pid; NULL unless a v1 hierarchy is followed */
@@ -124,6 +125,8 @@ struct mt_tracer {
 	bool probes_changing; /* the reader is waiting for uprobe handlers */
 	bool probes_stopped; /* for good */
 
+	unsigned long
+		loading_until; /* in jiffies: a second past the last headway with probes or rows */
 	u64 resumed_until;
 	u64 overdue_hold; /* the time of one that got no answer. None is waited for until it has */
 	spinlock_t holds_lock; /* guards the next two */
@@ -204,6 +207,7 @@ void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
 #define MT_HOLD_ALWAYS MT_MAX_OBJECTS /* an @object that is never dealt with */
 /* Call mt_code_find() before current is back in user mode, if processes are held. Never sleeps. */
 void mt_find_code_on_return(struct mt_tracer *tracer, u64 address);
+void mt_holds_note_loading(struct mt_tracer *tracer);
 void mt_holds_resume(struct mt_tracer *tracer, u64 time);
 int mt_holds_refill(struct mt_tracer *tracer);
 void mt_holds_stop(struct mt_tracer *tracer);

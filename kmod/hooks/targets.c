@@ -108,6 +108,8 @@ int mt_target_add(struct mt_targets *targets, struct pid *pid, const struct mm_s
 		return -ENOMEM;
 	target->mm = mm;
 	target->is_launched = !mm;
+	if (target->is_launched)
+		WRITE_ONCE(targets->has_launched, true);
 
 	spin_lock(&targets->lock);
 	if (mt_has_target(targets, pid)) {

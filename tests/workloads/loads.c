@@ -141,9 +141,14 @@ static SITE void site_digit(long rest)
 	}
 }
 
+static void spell(long number)
+{
+	site_digit(number + 1);
+}
+
 static void stacks(void)
 {
-	repeat(count, site_digit);
+	repeat(count, spell);
 }
 
 static void blocks(void)

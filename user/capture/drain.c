@@ -15,10 +15,22 @@
 #define LONGEST_BATCH (20 * MILLISECOND)
 #define DRAIN_NICENESS (-10)
 
+/* A main thread that is stuck on a file uses no CPU time. */
+static bool is_making_headway(struct drain *drain)
+{
+	struct timespec before = drain->main_time;
+
+	clock_gettime(drain->main_clock, &drain->main_time);
+	return before.tv_sec != drain->main_time.tv_sec ||
+	       before.tv_nsec != drain->main_time.tv_nsec;
+}
+
 static struct mt_beat beat(struct drain *drain)
 {
 	struct mt_beat reply = { .flags = MT_BEAT_ALIVE };
 
+	if (drain->engine->is_loading && is_making_headway(drain))
+		reply.flags |= MT_BEAT_LOADING;
 	drain->last_beat = monotonic_time();
 	drain->engine->ops->beat(drain->engine, &reply);
 	return reply;
@@ -153,6 +165,7 @@ int drain_start(struct drain *drain, struct engine *engine)
 				 .most_queued = USUAL_QUEUED,
 				 .allowed = USUAL_QUEUED };
 	rings_init(&drain->rings, engine);
+	pthread_getcpuclockid(pthread_self(), &drain->main_clock);
 	pthread_mutex_init(&drain->lock, NULL);
 	pthread_cond_init(&drain->changed, NULL);
 	TAILQ_INIT(&drain->queue);

@@ -154,6 +154,7 @@ struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 
 
 	if (object)
 		return object;
+	engine->is_loading = true;
 	object = identify(objects, open_binary(engine, slot, pid), pid);
 	objects->slots.at[slot].object = object;
 	binary = object->binary;
@@ -164,6 +165,7 @@ struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 
 			binary->path);
 	if (engine->ops->waits_for_object(engine, slot))
 		code_object_table(objects, slot, pid);
+	engine->is_loading = false;
 	return object;
 }
 

@@ -75,6 +75,7 @@ struct engine {
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */
 	bool writes_after_exit; /* threads run on for a moment after their process's exit record */
 
+	_Atomic bool is_loading; /* the main thread sets it while it prepares an object */
 	/* These may change in maintain(). */
 	bool records_heap;
 	bool needs_files; /* heap calls in a file that cannot be read go unseen */

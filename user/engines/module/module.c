@@ -130,6 +130,10 @@ static void module_beat(struct engine *engine, struct mt_beat *beat)
 {
 	/* This stands if the ioctl fails. */
 	beat->now = monotonic_time();
+	if (!ioctl(module_of(engine)->device, MT_IOC_BEAT, beat) || errno != EINVAL)
+		return;
+	/* An older module knows no other flag. */
+	beat->flags &= MT_BEAT_ALIVE;
 	ioctl(module_of(engine)->device, MT_IOC_BEAT, beat);
 }
 
