@@ -130,7 +130,9 @@ enum mt_probe_action {
 #define MT_PROBE_STRING (1U << 3) /* it returns a string, and so takes no size */
 #define MT_PROBE_NEVER_MOVES \
 	(1U << 4) /* it returns the block, or NULL where that would have to move */
-#define MT_PROBE_FLAGS ((MT_PROBE_NEVER_MOVES << 1) - 1)
+/* With MT_PROBE_RETURN: it is a jump to a function that returns its first argument, as memset() does. */
+#define MT_PROBE_RETURNS_ARG (1U << 5)
+#define MT_PROBE_FLAGS ((MT_PROBE_RETURNS_ARG << 1) - 1)
 
 #define MT_MAX_PROBE_ARG 6
 

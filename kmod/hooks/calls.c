@@ -319,10 +319,10 @@ static void measure_string(struct mt_tracer *tracer, struct mt_thread *thread, s
 }
 
 static void finish_call(struct mt_tracer *tracer, struct mt_thread *thread,
-			struct mt_pending_call *pending, struct pt_regs *regs, u64 return_address)
+			struct mt_pending_call *pending, struct pt_regs *regs, u64 result,
+			u64 return_address)
 {
-	u64 block = mt_returned_block(&pending->probe, &pending->call, regs_return_value(regs),
-				      read_slot);
+	u64 block = mt_returned_block(&pending->probe, &pending->call, result, read_slot);
 	struct mt_cursor cursor = arch_cursor(regs);
 	struct mt_event event;
 	struct mt_heap_call *record = &event.arg.heap;
@@ -357,7 +357,7 @@ static void time_trap(struct mt_tracer *tracer, u64 began)
 
 /* A tail call into another pool leaves several calls with one slot. Returns whether it had any. */
 static bool finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
-			    struct pt_regs *regs, u64 slot, bool has_returned)
+			    struct pt_regs *regs, u64 result, u64 slot, bool has_returned)
 {
 	unsigned int i, nr_before = thread->nr_calls;
 
@@ -370,9 +370,10 @@ static bool finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
 		if (unlikely(pending->began))
 			time_trap(tracer, pending->began);
 		if (has_returned)
-			finish_call(tracer, thread, pending, regs, instruction_pointer(regs));
+			finish_call(tracer, thread, pending, regs, result,
+				    instruction_pointer(regs));
 		else if (can_still_return(pending))
-			finish_call(tracer, thread, pending, regs, pending->return_address);
+			finish_call(tracer, thread, pending, regs, result, pending->return_address);
 		forget_call(thread, pending);
 	}
 	return thread->nr_calls != nr_before;
@@ -383,15 +384,18 @@ void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, stru
 	/* The return has popped it. */
 	u64 slot = user_stack_pointer(regs) - sizeof(u64);
 
-	finish_calls_at(tracer, thread, regs, slot, true);
+	finish_calls_at(tracer, thread, regs, regs_return_value(regs), slot, true);
 	if (unlikely(thread->nr_calls))
 		rescue_calls_below(tracer, thread, slot);
 }
 
 bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
-			      struct pt_regs *regs)
+			      const struct mt_probe *probe, struct pt_regs *regs)
 {
-	return finish_calls_at(tracer, thread, regs, user_stack_pointer(regs), false);
+	u64 result = probe->flags & MT_PROBE_RETURNS_ARG ? arch_call_arg(regs, 1) :
+							   regs_return_value(regs);
+
+	return finish_calls_at(tracer, thread, regs, result, user_stack_pointer(regs), false);
 }
 
 /*

@@ -257,7 +257,7 @@ bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const str
 void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, struct pt_regs *regs);
 /* Returns whether it has ended a call. */
 bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
-			      struct pt_regs *regs);
+			      const struct mt_probe *probe, struct pt_regs *regs);
 void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
 		   struct pt_regs *regs);
 void mt_on_heap_change(struct mt_tracer *tracer, const struct mt_probe *probe,

@@ -57,7 +57,8 @@ static int dispatch(struct mt_thread *thread, const struct mt_uprobe *probe, str
 		break;
 	case MT_PROBE_RETURN:
 		/* A fiber that yields within a call may be resumed by a thread that knows nothing of it. */
-		if (!mt_on_return_instruction(tracer, thread, regs) && always_ends_call(probe))
+		if (!mt_on_return_instruction(tracer, thread, spec, regs) &&
+		    always_ends_call(probe))
 			mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
 		break;
 	case MT_PROBE_RELEASE:

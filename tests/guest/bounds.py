@@ -232,11 +232,16 @@ def a_debugger_outlasts_the_recording(run):
     sed '/^flags/s/$/ user_shstk/' /proc/cpuinfo >cpuinfo
     mount --bind cpuinfo /proc/cpuinfo
     trap 'umount /proc/cpuinfo' EXIT
-    record -- miscounts interrupted >expected
+    record -- sh -c 'miscounts interrupted; known_totals; known_totals-jemalloc; known_totals-musl' >expected
 """)
 def shadow_stacks_get_no_return_probes(run):
     equal((fact(run, "is_replaced", "plain"), fact(run, "is_replaced")), (1, 0))
-    check_ledger(run)
+    found = profile(run)
+    assert found.is_complete(), found.comments
+    for (function, kind), value in expectations(run).items():
+        # Each program has its own peak.
+        if kind != "peak_space":
+            equal(found.flat(kind)[function], value, f"{kind} of {function}")
 
 
 @guest("""

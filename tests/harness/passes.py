@@ -29,6 +29,7 @@ KERNEL_TESTS = MODULE_TESTS + (
     r"recording\.(samples|untraced_processes|whole_machine)",
     r"allocators\.(control_flow|malloc_on_a_higher_stack|known_totals\.glibc\.preload)",
     r"formats\.sampling",
+    r"bounds\.(a_debugger|holds_do_not)",
     r"processes\.(family|a_32_bit|a_binary|a_container|a_library|a_pid|idle_bytes|touched_bytes|the_vdso)",
     r"services\.(a_service_is_followed|the_probes_come_out|the_victim_is_not_the_culprit\.cgroup)",
 )

@@ -19,6 +19,7 @@ struct transfer {
 	bool is_call;
 	u64 address;
 	const char *import;
+	u64 jump_at; /* the address of the instruction, if that is a jump with no condition */
 };
 
 /* What a pass over one function's instructions found. */

@@ -13,6 +13,11 @@
 
 typedef VEC(u64) address_list;
 
+/* Where a function may end: its return instructions, and jumps that are as good as one. */
+struct exits {
+	address_list returns, jumps;
+};
+
 struct planner {
 	struct probe_plan *plan;
 	const struct probe_settings *settings;
@@ -128,6 +133,18 @@ static bool returns_through_probe(const struct planner *planner, const struct tr
 	return transfer->import && mt_known_signature(transfer->import, &family, &probe);
 }
 
+/* calloc() ends in such a jump. It leaves the stack as a return instruction would find it. */
+static bool returns_its_argument(const struct transfer *transfer)
+{
+	static const char *const names[] = { "memset", "memcpy", "memmove" };
+	size_t i;
+
+	for (i = 0; transfer->jump_at && transfer->import && i < ARRAY_SIZE(names); i++)
+		if (!strcmp(transfer->import, names[i]))
+			return true;
+	return false;
+}
+
 static void add_once(address_list *list, u64 address)
 {
 	vec_for_each(item, list)
@@ -140,7 +157,7 @@ static void add_once(address_list *list, u64 address)
  * Gather the return instructions of a function and of all that it jumps to.
  * Returns false if some may have been missed.
  */
-static bool find_returns(struct planner *planner, u64 address, address_list *returns)
+static bool find_returns(struct planner *planner, u64 address, struct exits *exits)
 {
 	struct function_summary summary;
 	address_list functions = {};
@@ -152,10 +169,13 @@ static bool find_returns(struct planner *planner, u64 address, address_list *ret
 		summarize(&planner->entries, functions.at[i], &summary);
 		found_all = summary.is_whole && i < MAX_TAIL_FUNCTIONS;
 		vec_for_each(instruction, &summary.returns)
-			add_once(returns, *instruction);
-		vec_for_each(transfer, &summary.transfers)
-			if (!transfer->is_call && !returns_through_probe(planner, transfer))
+			add_once(&exits->returns, *instruction);
+		vec_for_each(transfer, &summary.transfers) {
+			if (returns_its_argument(transfer))
+				add_once(&exits->jumps, transfer->jump_at);
+			else if (!transfer->is_call && !returns_through_probe(planner, transfer))
 				add_once(&functions, target_of(planner, transfer));
+		}
 		function_summary_free(&summary);
 	}
 	vec_free(&functions);
@@ -174,16 +194,19 @@ static void plan_return(struct planner *planner, u64 address, u8 flags)
 /* Probe all of a function's return instructions, or fail and probe none. */
 static bool plan_returns(struct planner *planner, const struct entry *entry, u8 own_flags)
 {
-	address_list returns = {};
-	bool found_all = find_returns(planner, entry->address, &returns);
+	struct exits exits = {};
+	bool found_all = find_returns(planner, entry->address, &exits);
 
 	if (found_all) {
 		vec_for_each(address, &entry->summary.returns)
 			plan_return(planner, *address, own_flags);
-		vec_for_each(address, &returns)
+		vec_for_each(address, &exits.returns)
 			plan_return(planner, *address, 0);
+		vec_for_each(address, &exits.jumps)
+			plan_return(planner, *address, MT_PROBE_RETURNS_ARG);
 	}
-	vec_free(&returns);
+	vec_free(&exits.returns);
+	vec_free(&exits.jumps);
 	return found_all;
 }
 
@@ -304,6 +327,25 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 	add_probe(planner, entry->probe, entry->site);
 }
 
+static bool has_known_returns(struct planner *planner, const struct entry *entry)
+{
+	struct exits exits = {};
+	bool found_all = find_returns(planner, entry->address, &exits);
+
+	vec_free(&exits.returns);
+	vec_free(&exits.jumps);
+	return found_all;
+}
+
+/* A loader gives a process no shadow stack unless all of its files are marked for one. */
+static bool avoids_return_probe(struct planner *planner, const struct entry *entry)
+{
+	if (planner->settings->hazard != HAZARD_SHADOW_STACK)
+		return planner->settings->hazard != HAZARD_NONE;
+	return elf_file_allows_shadow_stack(&planner->entries.binary->file) ||
+	       has_known_returns(planner, entry);
+}
+
 /* Each note of memtrace/annotate.h has the annotation's kind as its type, and holds an address. */
 static void plan_annotations(struct planner *planner)
 {
@@ -348,7 +390,7 @@ void plan_probes(struct probe_plan *plan, struct binary *binary, const struct un
 	vec_for_each(name, &planner.entries.unresolved)
 		vec_push(&plan->unprobed, *name);
 	vec_for_each(entry, &planner.entries.list)
-		if (settings->avoid_return_probes && acquires(entry))
+		if (acquires(entry) && avoids_return_probe(&planner, entry))
 			entry->probe.flags |= MT_PROBE_OWN_RETURNS;
 	choose_sites(&planner);
 	vec_for_each(entry, &planner.entries.list)

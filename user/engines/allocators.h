@@ -13,9 +13,12 @@ struct probe_plan {
 	VEC(const char *) unprobed;
 };
 
+/* What may kill a process for a return probe, so that return instructions are probed instead. */
+enum return_hazard { HAZARD_NONE, HAZARD_SECCOMP, HAZARD_SHADOW_STACK };
+
 struct probe_settings {
 	struct pools *pools; /* planning sets "found" in each function that the binary has */
-	bool avoid_return_probes; /* probe return instructions instead, in every function */
+	enum return_hazard hazard;
 	bool hold_at_exit; /* probe _exit too */
 };
 

@@ -156,6 +156,15 @@ static const char *dynamic_symbol_name(const struct elf_file *file, int index)
 	return elf_strptr(file->elf, table.strings, entry.st_name);
 }
 
+/* Of the IFUNC's names, a public one; or NULL. */
+static const char *resolved_name(const struct binary *binary, u64 resolver)
+{
+	vec_for_each(symbol, &binary->resolvers)
+		if (symbol->address == resolver && *symbol->name != '_')
+			return symbol->name;
+	return NULL;
+}
+
 static const char *import_at(const void *context, u64 slot)
 {
 	const struct binary *binary = context;
@@ -167,8 +176,11 @@ static const char *import_at(const void *context, u64 slot)
 		for (i = 0; gelf_getrela(table.data, i, &relocation); i++) {
 			int symbol = (int)GELF_R_SYM(relocation.r_info);
 
-			if (relocation.r_offset == slot && symbol != STN_UNDEF)
+			if (relocation.r_offset != slot)
+				continue;
+			if (symbol != STN_UNDEF)
 				return dynamic_symbol_name(&binary->file, symbol);
+			return resolved_name(binary, relocation.r_addend);
 		}
 	}
 	return NULL;

@@ -172,3 +172,21 @@ bool elf_file_next_table(const struct elf_file *file, u32 type, struct elf_table
 			return true;
 	}
 }
+
+/* A property is its type, its size and its value. */
+bool elf_file_allows_shadow_stack(const struct elf_file *file)
+{
+	Elf_Scn *section = elf_file_section(file, ".note.gnu.property");
+	Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
+	const u32 features[] = { GNU_PROPERTY_X86_FEATURE_1_AND, sizeof(u32) };
+	const u8 *property;
+	u32 bits;
+
+	if (!notes || notes->d_size < sizeof(bits))
+		return false;
+	property = memmem(notes->d_buf, notes->d_size - sizeof(bits), features, sizeof(features));
+	if (!property)
+		return false;
+	memcpy(&bits, property + sizeof(features), sizeof(bits));
+	return bits & GNU_PROPERTY_X86_FEATURE_1_SHSTK;
+}

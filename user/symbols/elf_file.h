@@ -39,5 +39,6 @@ struct elf_table {
 
 /* Move @table to the next section of @type, or to the first if it is zeroed. */
 bool elf_file_next_table(const struct elf_file *file, u32 type, struct elf_table *table);
+bool elf_file_allows_shadow_stack(const struct elf_file *file);
 
 #endif

@@ -65,6 +65,8 @@ static void note_transfer(struct function_summary *summary, const struct code_so
 		transfer.import = got_import(source, decoder);
 	}
 
+	if (decoder->instruction->id == X86_INS_JMP)
+		transfer.jump_at = decoder->instruction->address;
 	if (transfer.import || transfer.address)
 		vec_push(&summary->transfers, transfer);
 	else if (transfer.is_call)

@@ -66,9 +66,9 @@ static bool has_user_shadow_stacks(void)
  * Before 6.11, a return probe changes the stack but not the shadow stack, and the return faults.
  * 6.6.44 and 6.10.3 have that fix too (1713b63a07a2), but nothing tells a process so.
  */
-bool return_probes_may_kill(void)
+enum return_hazard return_probe_hazard(void)
 {
-	bool has_call = !call_fails_with(ENOSYS);
-
-	return has_call ? call_fails_with(FILTERED) : has_user_shadow_stacks();
+	if (call_fails_with(ENOSYS))
+		return has_user_shadow_stacks() ? HAZARD_SHADOW_STACK : HAZARD_NONE;
+	return call_fails_with(FILTERED) ? HAZARD_SECCOMP : HAZARD_NONE;
 }

@@ -3,9 +3,9 @@
 #ifndef ENGINES_MODULE_HARDENING_H
 #define ENGINES_MODULE_HARDENING_H
 
-#include "base/util.h"
+#include "engines/allocators.h"
 
 /* On this machine. A probe is for all processes that map its file, so no one process is asked. */
-bool return_probes_may_kill(void);
+enum return_hazard return_probe_hazard(void);
 
 #endif

@@ -71,7 +71,7 @@ static int module_open(struct engine *engine)
 
 	module->probes = (struct probe_settings){
 		.pools = (struct pools *)&settings->pools,
-		.avoid_return_probes = settings->heap && return_probes_may_kill(),
+		.hazard = settings->heap ? return_probe_hazard() : HAZARD_NONE,
 		.hold_at_exit = !traces_machine(settings),
 	};
 	engine->records_heap = settings->heap;
