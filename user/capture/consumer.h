@@ -15,7 +15,7 @@ struct consumer {
 	void (*take)(struct consumer *consumer, struct mt_event *event);
 	/* A hint that these events are about to come. */
 	void (*expect)(struct consumer *consumer, const struct mt_event *events, size_t count);
-	/* @pid is about to exit, and waits with its memory in place until this returns, or @held_until. */
+	/* @pid is about to exit, and waits with its memory in place until it is resumed, or @held_until. */
 	void (*exiting)(struct consumer *consumer, u32 pid, u64 held_until);
 };
 

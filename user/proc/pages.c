@@ -197,6 +197,8 @@ static struct chunk *read_chunk(struct page_scan *scan, u64 index)
 	struct chunk *chunk;
 	size_t page;
 
+	if (scan->is_closed)
+		return &empty_chunk;
 	if (pread(scan->pagemap, entries, sizeof(entries), (off_t)(index * sizeof(entries))) <= 0)
 		scan->failed = true;
 	if (!has_pages(entries))

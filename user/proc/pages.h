@@ -39,6 +39,7 @@ struct page_scan {
 	u32 tid;
 	int pagemap;
 	u64 now;
+	bool is_closed; /* the caller sets it once all pages are read; other chunks then have none */
 	bool failed; /* the address space has gone */
 };
 

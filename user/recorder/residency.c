@@ -183,9 +183,13 @@ void put_residency(const struct stream *stream, struct residency *residency,
 	struct scan scan = { .stream = stream,
 			     .residency = residency,
 			     .process = request->process };
+	struct engine *engine = stream->objects->engine;
 
 	if (!scan_begin(&scan, request->tid, &request->history->pages))
 		return;
+	/* Going through the blocks takes far longer than reading their pages. */
+	if (request->held_until && scan_read_ahead(&scan))
+		engine->ops->resume(engine, *stream->now);
 	tell_of_gap(stream, residency);
 	if (residency->knows_blocks)
 		scan_blocks(&scan);

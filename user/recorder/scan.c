@@ -74,6 +74,29 @@ bool scan_begin(struct scan *scan, u32 tid, struct page_history *history)
 	return true;
 }
 
+/* A heap may lie in shared memory. */
+static bool may_have_blocks(const struct scan *scan, const struct area *area)
+{
+	return has_own_pages(area) || (area->line.shared && area->line.writable &&
+				       area_charged(area) && !is_tracers(scan, area));
+}
+
+bool scan_read_ahead(struct scan *scan)
+{
+	vec_for_each(area, &scan->areas.list)
+		if (may_have_blocks(scan, area) && is_sparse(scan, area))
+			return false;
+	vec_for_each(area, &scan->areas.list) {
+		if (!may_have_blocks(scan, area))
+			continue;
+		page_scan_read(&scan->pages, area->line.start, area->line.end);
+		/* This remembers what it has read of a file, which it reaches through the process. */
+		static_bytes(scan, area);
+	}
+	scan->pages.is_closed = true;
+	return true;
+}
+
 void scan_end(struct scan *scan)
 {
 	page_scan_end(&scan->pages);

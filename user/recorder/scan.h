@@ -60,6 +60,8 @@ struct stretch {
 /* scan.c */
 /* Returns false if the process has gone. Otherwise scan_end() and then scan_free() follow. */
 bool scan_begin(struct scan *scan, u32 tid, struct page_history *history);
+/* Read all that the rest of the scan could ask of the process, unless that is too much to read. */
+bool scan_read_ahead(struct scan *scan);
 void scan_blocks(struct scan *scan);
 void scan_end(struct scan *scan);
 void scan_free(struct scan *scan);

@@ -15,7 +15,7 @@
 
 /* The module cannot wake a thread that waits on the channel, so its rings are polled. */
 #define MODULE_POLL_MILLISECONDS 10
-#define RECLAIM_INTERVAL SECOND
+#define RECLAIM_INTERVAL (250 * MILLISECOND)
 
 struct agent {
 	struct engine engine;
