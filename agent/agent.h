@@ -126,7 +126,7 @@ static inline bool join(void)
 	return join_slowly();
 }
 
-/* waits.c */
+/* channel/waits.c */
 extern int (*read_clock)(clockid_t clock, struct timespec *time);
 void waits_start(void);
 
@@ -147,7 +147,7 @@ bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap);
 #define LONG_NAP (SECOND / 50)
 void hold(enum mt_hold_reason reason);
 
-/* segments.c */
+/* channel/segments.c */
 void segments_start(void);
 /* For each system call that the program makes through syscall() or prctl(). */
 void note_seccomp(long number, long a, long b, long c);
@@ -156,7 +156,7 @@ bool may_attach(void);
 void *attach_segment(int id, int flags);
 const struct mt_row *rows_of(const struct mt_channel_object *object);
 
-/* rings.c */
+/* channel/rings.c */
 void rings_start(void);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);

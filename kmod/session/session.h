@@ -8,7 +8,7 @@
 
 #include <linux/mutex.h>
 
-#include "hooks/hooks.h"
+#include "uprobes/uprobes.h"
 
 struct mt_session {
 	struct mt_tracer *tracer;

@@ -72,17 +72,20 @@ def halted_processes_hold_up_nobody(run):
 BLOCKED_READER = """
     mkfifo pipe
     {{ await test -e "done"; cat; }} <pipe >trace.fxt &
-    record_to - {options} -- sh -c '{work} >expected; touch done' >pipe
+    record_to - -- sh -c '{work} >expected; touch done' >pipe
     wait $!
 """
 
 
-@engines(BLOCKED_READER.format(options="", work="{ churn 1 5000; loads forks 150; known_totals; }"))
+@engines(BLOCKED_READER.format(work="{ churn 1 5000; loads forks 150; known_totals; }"))
 def holds_do_not_wait_for_a_blocked_reader(run):
     check_ledger(run, must_say=["last look"], may_say=["ran on", "or a fork", "were last read"])
 
 
-@host(BLOCKED_READER.format(options="", work="churn 1 4000000") + "fxtread report --json trace.fxt >report; rm trace.fxt")
+@host(BLOCKED_READER.format(work="churn 1 4000000") + """
+    fxtread report --json trace.fxt >report
+    rm trace.fxt
+""")
 def a_full_queue_means_counted_losses(run):
     found = json.loads(run.text("report"))
     assert not found["complete"]
@@ -90,7 +93,7 @@ def a_full_queue_means_counted_losses(run):
     contains(str(found), "heap events were lost")
 
 
-@engines(BLOCKED_READER.format(options="", work="{ churn 1 5000; sleep 1; keeper-jemalloc; }"))
+@engines(BLOCKED_READER.format(work="{ churn 1 5000; sleep 1; keeper-jemalloc; }"))
 def an_allocator_that_ran_on_is_a_loss(run):
     found = profile(run)
     assert not found.is_complete() and found.says("ran on before the reader was ready"), found.comments
@@ -227,7 +230,7 @@ def a_debugger_outlasts_the_recording(run):
 
 
 @guest("""
-    [[ $(printf '%s\\n' 6.11 "$(uname -r)" | sort -V | head -n 1) != 6.11 ]] || skip "its return probes keep shadow stacks"
+    [[ $(uname -r) == 5.* || $(uname -r) == 6.1.* ]] || skip "this kernel's return probes keep shadow stacks"
     record_to plain.fxt -- miscounts interrupted >plain
     sed '/^flags/s/$/ user_shstk/' /proc/cpuinfo >cpuinfo
     mount --bind cpuinfo /proc/cpuinfo

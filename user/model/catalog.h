@@ -7,7 +7,6 @@
 #define MODEL_CATALOG_H
 
 #include "base/event.h"
-#include "base/map.h"
 #include "model/mapping_kind.h"
 
 struct object {
@@ -58,23 +57,11 @@ void catalog_init(struct catalog *catalog);
 void catalog_define(struct catalog *catalog, const struct mt_event *event);
 /* For a stack whose definition names no allocator, the type of its calls stands in. */
 void catalog_note_allocation(struct catalog *catalog, u32 stack, enum mt_type type);
+/* Fills in @event, whose type is set. Returns false if @id is beyond the last of that type. */
+bool catalog_describe(const struct catalog *catalog, size_t id, struct mt_event *event);
 /* Send every definition to @sink. */
 int catalog_write(const struct catalog *catalog, struct sink *sink, u64 time);
 void catalog_free(struct catalog *catalog);
-
-/* Some of a catalog's stacks with what they refer to, and all of its pools, under new ids. */
-struct catalog_excerpt {
-	const struct catalog *whole;
-	struct catalog part;
-	struct map ids[MT_STACK - MT_OBJECT + 1]; /* in @part, by those in @whole, for each type */
-};
-
-void excerpt_begin(struct catalog_excerpt *excerpt, const struct catalog *whole);
-/* These two return the stack's id in the excerpt. A marker has one frame, which is no code's. */
-u32 excerpt_add(struct catalog_excerpt *excerpt, u32 stack);
-u32 excerpt_add_marker(struct catalog_excerpt *excerpt, const char *name);
-/* Ends the excerpt, which takes the place of @catalog. */
-void excerpt_replace(struct catalog_excerpt *excerpt, struct catalog *catalog);
 
 static inline struct mt_text object_build_id(const struct object *object)
 {

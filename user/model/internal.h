@@ -97,7 +97,7 @@ void machine_apply_together(struct model *model, const struct mt_event *event);
 struct saved_totals save_totals(const struct model *model);
 struct saved_site_totals save_site_totals(const struct model *model, const struct site *site);
 
-/* fold.c */
+/* folding/fold.c */
 /* How the sites are to be added together. Either may be NULL, for no change. */
 struct regrouping {
 	const u32 *processes; /* by index: the index of the one that takes it in, or its own */

@@ -58,6 +58,7 @@ bool channel_has_writers(const struct channel *channel);
 /* Unlock the rings of processes that were killed in mid-record, and give back idle ones' memory. */
 void channel_reclaim_rings(struct channel *channel);
 
+/* channel_objects.c */
 static inline bool is_channel_object(u32 object)
 {
 	return object >= MT_CHANNEL_FIRST_OBJECT;

@@ -2,6 +2,7 @@
 /* Making a snapshot smaller, by adding together all but its largest processes and sites. */
 #include "model/checkpoint.h"
 #include "model/fold.h"
+#include "model/folding/excerpt.h"
 #include "model/internal.h"
 #include "model/measures.h"
 

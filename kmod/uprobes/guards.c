@@ -8,7 +8,7 @@
  * breakpoint, and has the kernel remove any that it meets. A guard outlives its
  * recording, and pins the module, until its processes have no debugger.
  */
-#include "hooks/hooks.h"
+#include "uprobes/uprobes.h"
 
 #include <linux/module.h>
 #include <linux/sched/mm.h>

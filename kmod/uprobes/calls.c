@@ -7,7 +7,7 @@
  * address. Calls need not return in order, or at all: there are tail calls,
  * exceptions, longjmp, signal stacks and coroutines. All of this may sleep.
  */
-#include "hooks/hooks.h"
+#include "uprobes/uprobes.h"
 
 #include <linux/sizes.h>
 #include <linux/timekeeping.h>

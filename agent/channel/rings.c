@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Getting an event into a ring, or else into the count of losses. */
-#include "agent.h"
+#include "../agent.h"
 
 #define PREFETCH_WORDS 128
 /* For a ring that another writer has. */

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Waiting for the reader, which is never for long. */
-#include "agent.h"
+#include "../agent.h"
 
 #include <linux/futex.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* One uprobe: its handlers, and which processes get its breakpoint. */
-#include "hooks/hooks.h"
+#include "uprobes/uprobes.h"
 
 static struct mt_uprobe *probe_of(struct uprobe_consumer *consumer)
 {

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What a program says through memtrace/annotate.h. */
-#include "hooks/hooks.h"
+#include "uprobes/uprobes.h"
 
 /* The hook's arguments. */
 enum { ARG_NAME = 1, ARG_ADDRESS, ARG_COUNT, ARG_SIZE };

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Attaching the channel's later segments. */
-#include "agent.h"
+#include "../agent.h"
 
 #include <errno.h>
 #include <linux/prctl.h>

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Adding and removing the uprobes that the reader asks for, a batch for each file. */
-#include "hooks/hooks.h"
+#include "uprobes/uprobes.h"
 
 #include <linux/file.h>
 

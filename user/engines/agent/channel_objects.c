@@ -1,0 +1,95 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The channel's files of code: opening them, and giving their patches and rows. */
+#include "engines/agent/channel.h"
+#include "engines/agent/code_files.h"
+
+/* Small objects share a segment of rows, since a machine has only a few thousand segments. */
+#define SHARED_ROWS ((512 << 10) / sizeof(struct mt_row))
+
+static struct mt_channel_object *object_of(const struct channel *channel, u32 object)
+{
+	return &channel->shared->objects[object - MT_CHANNEL_FIRST_OBJECT];
+}
+
+bool channel_is_vdso(const struct channel *channel, u32 object)
+{
+	return object_of(channel, object)->key == MT_CHANNEL_VDSO_KEY;
+}
+
+int channel_open_object(const struct channel *channel, u32 object, u32 pid)
+{
+	const struct mt_channel_object *entry = object_of(channel, object);
+	size_t offset = entry->path % MT_CHANNEL_ALL_PATHS_BYTES;
+	size_t longest = min(MT_CHANNEL_PATH_BYTES, MT_CHANNEL_ALL_PATHS_BYTES - offset);
+	autofree char *path = must(strndup(&channel->shared->paths[offset], longest));
+
+	return open_code_file(pid, path, entry->key);
+}
+
+void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan)
+{
+	struct mt_channel_object *entry = object_of(channel, object);
+	size_t count = plan->patches.count;
+	bool has_room = count <= MT_CHANNEL_PATCHES - channel->nr_patches;
+
+	entry->lacks_patches = plan->lacks_patches || !has_room;
+	if (!count || !has_room)
+		return;
+	memcpy(&channel->shared->patches[channel->nr_patches], plan->patches.at,
+	       count * sizeof(*plan->patches.at));
+	entry->first_patch = channel->nr_patches;
+	entry->nr_patches = count;
+	channel->nr_patches += count;
+}
+
+/* Its rows are NULL if there is no room for it. */
+static struct row_segment add_row_segment(struct channel *channel, size_t capacity)
+{
+	struct row_segment segment = { .number = channel->nr_row_segments };
+	size_t size = capacity * sizeof(*segment.rows);
+	int id;
+
+	if (segment.number == MT_CHANNEL_ROW_SEGMENTS ||
+	    size > MT_MAX_ROWS_BYTES - channel->rows_bytes)
+		return segment;
+	segment.rows = segment_create(&channel->segments, size, &id);
+	if (!segment.rows)
+		return segment;
+	segment.capacity = capacity;
+	channel->shared->row_segments[segment.number] = id;
+	channel->nr_row_segments++;
+	channel->rows_bytes += size;
+	return segment;
+}
+
+/* With no room for its rows, an object's frames are walked by their frame pointers. */
+bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows, size_t count)
+{
+	struct mt_channel_object *entry = object_of(channel, object);
+	struct row_segment own, *segment = &channel->open_rows;
+
+	if (!count)
+		return true;
+	if (count > SHARED_ROWS) {
+		own = add_row_segment(channel, count);
+		segment = &own;
+	} else if (count > segment->capacity - segment->count) {
+		*segment = add_row_segment(channel, SHARED_ROWS);
+	}
+	if (!segment->rows)
+		return false;
+	memcpy(&segment->rows[segment->count], rows, count * sizeof(*rows));
+	entry->row_segment = segment->number;
+	entry->first_row = segment->count;
+	entry->nr_rows = count;
+	segment->count += count;
+	return true;
+}
+
+bool channel_publish_object(struct channel *channel, u32 object)
+{
+	struct mt_channel_object *entry = object_of(channel, object);
+
+	__atomic_store_n(&entry->ready, true, __ATOMIC_SEQ_CST);
+	return __atomic_load_n(&entry->was_missed, __ATOMIC_SEQ_CST);
+}
