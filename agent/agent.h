@@ -152,12 +152,15 @@ void segments_start(void);
 /* For each system call that the program makes through syscall() or prctl(). */
 void note_seccomp(long number, long a, long b, long c);
 bool may_attach(void);
+/* Whether the first segment, or one of rows, begins there. */
+bool is_segment(const void *address);
 /* These two return NULL if the process cannot have it. */
 void *attach_segment(int id, int flags);
 const struct mt_row *rows_of(const struct mt_channel_object *object);
 
 /* channel/rings.c */
 void rings_start(void);
+bool is_ring_area(const void *address);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 void count_loss(enum mt_loss loss);
@@ -175,6 +178,8 @@ typedef void (*code_visitor)(const struct mt_channel_object *object, struct span
 /* Visit all the code that is mapped from files. Returns false if some may be missed. */
 bool each_code(code_visitor visit);
 void forget_code(void);
+/* each_mapping(), for a caller that does not have the lock. */
+bool visit_mappings(bool (*visit)(const struct mt_maps_line *line, void *context), void *context);
 
 /* maps.c */
 /* Stops when @visit returns true. Returns false if /proc cannot be read. Needs code_lock. */
@@ -286,6 +291,9 @@ static inline void note_calloc(__u64 item_size, const struct frame *caller)
 void mappings_start(void);
 /* The agent's own memory, which is not recorded. Returns a negative errno. */
 long map_privately(__u64 hint, size_t size);
+
+/* locking.c. As the system call, but it sets errno. */
+int lock_all(int flags);
 
 /* execs.c */
 void execs_start(void);

@@ -265,6 +265,17 @@ static void unlock(void)
 	store(process->code_lock, 0);
 }
 
+bool visit_mappings(bool (*visit)(const struct mt_maps_line *line, void *context), void *context)
+{
+	bool has_read;
+
+	if (!lock())
+		return false;
+	has_read = each_mapping(visit, context);
+	unlock();
+	return has_read;
+}
+
 static bool is_ready(const struct range *range)
 {
 	return !range->object || load(range->object->ready);

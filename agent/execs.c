@@ -201,21 +201,25 @@ EXPORT void quick_exit(int status)
 }
 
 /* The module sees every exec itself. A debugger also waits for threads. */
-static void report_reaped(pid_t child, int options)
+static void report_reaped(pid_t child, int status, int options)
 {
-	if (channel && !channel->has_module && !(options & (__WALL | __WCLONE)))
+	if (!channel || channel->has_module || options & (__WALL | __WCLONE))
+		return;
+	if (WIFEXITED(status))
 		report_exec(MT_HOLD_REAPED, child, NULL);
+	else if (WIFSIGNALED(status) && mt_cancels(WTERMSIG(status)))
+		report_exec(MT_HOLD_CANCELLED, child, NULL);
 }
 
-#define DEFINE_WAIT(name, parameters, options, ...)    \
-	EXPORT pid_t name parameters                   \
-	{                                              \
-		int own, *place = status ?: &own;      \
-		pid_t child = NEXT(name)(__VA_ARGS__); \
-                                                       \
-		if (child > 0 && WIFEXITED(*place))    \
-			report_reaped(child, options); \
-		return child;                          \
+#define DEFINE_WAIT(name, parameters, options, ...)            \
+	EXPORT pid_t name parameters                           \
+	{                                                      \
+		int own, *place = status ?: &own;              \
+		pid_t child = NEXT(name)(__VA_ARGS__);         \
+                                                               \
+		if (child > 0)                                 \
+			report_reaped(child, *place, options); \
+		return child;                                  \
 	}
 
 DEFINE_WAIT(wait, (int *status), 0, place)
@@ -228,7 +232,11 @@ EXPORT int waitid(idtype_t type, id_t id, siginfo_t *info, int options)
 {
 	int result = NEXT(waitid)(type, id, info, options);
 
-	if (!result && info && info->si_pid && info->si_code == CLD_EXITED && !(options & WNOWAIT))
-		report_reaped(info->si_pid, options);
+	if (result || !info || !info->si_pid || options & WNOWAIT)
+		return result;
+	if (info->si_code == CLD_EXITED)
+		report_reaped(info->si_pid, W_EXITCODE(info->si_status, 0), options);
+	else if (info->si_code == CLD_KILLED)
+		report_reaped(info->si_pid, W_EXITCODE(0, info->si_status), options);
 	return result;
 }

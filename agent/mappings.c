@@ -238,6 +238,8 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 		return call_directly(number, a, b, c, d, e, f);
 	(void)NEXT(syscall);
 	note_seccomp(number, a, b, c);
+	if (number == SYS_mlockall)
+		return lock_all((int)a);
 	if (number == SYS_exit_group)
 		announce_unseen_exit();
 	if (number == SYS_execve || number == SYS_execveat) {

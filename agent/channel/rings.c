@@ -43,6 +43,16 @@ void rings_start(void)
 		areas[i] = mt_channel_area(channel, channel->ring_bytes, i);
 }
 
+bool is_ring_area(const void *address)
+{
+	unsigned int i, count = nr_rings();
+
+	for (i = 0; i < count; i++)
+		if (address == load(areas[i]))
+			return true;
+	return false;
+}
+
 void count_loss(enum mt_loss loss)
 {
 	__atomic_fetch_add(&channel->lost[loss], 1, __ATOMIC_RELAXED);

@@ -68,10 +68,18 @@ static long attach_as_new_user(int id, int flags)
 	return address;
 }
 
+/* Returns 0 unless it is one of the reader's. */
+static long size_of_segment(int id)
+{
+	struct shmid_ds segment = {};
+
+	system_call(SYS_shmctl, id, IPC_STAT, (long)&segment, 0);
+	return segment.shm_cpid == (pid_t)channel->reader_pid ? (long)segment.shm_segsz : 0;
+}
+
 void *attach_segment(int id, int flags)
 {
-	struct shmid_ds segment;
-	long address;
+	long address, size;
 
 	if (!may_attach())
 		return NULL;
@@ -81,12 +89,14 @@ void *attach_segment(int id, int flags)
 	if (address < 0)
 		return NULL;
 	/* In another IPC namespace, the id may be that of anything. */
-	if (system_call(SYS_shmctl, id, IPC_STAT, (long)&segment, 0) ||
-	    segment.shm_cpid != (pid_t)channel->reader_pid) {
+	size = size_of_segment(id);
+	if (!size) {
 		system_call(SYS_shmdt, address, 0, 0, 0);
 		return NULL;
 	}
-	system_call(SYS_madvise, address, (long)segment.shm_segsz, MADV_DONTDUMP, 0);
+	system_call(SYS_madvise, address, size, MADV_DONTDUMP, 0);
+	/* After mlockall(), it would count against the program's limit. */
+	system_call(SYS_munlock, address, size, 0, 0);
 	return (void *)address;
 }
 
@@ -102,4 +112,14 @@ const struct mt_row *rows_of(const struct mt_channel_object *object)
 		store(row_segments[number], rows);
 	}
 	return rows + object->first_row;
+}
+
+bool is_segment(const void *address)
+{
+	unsigned int i;
+
+	for (i = 0; i < MT_CHANNEL_ROW_SEGMENTS; i++)
+		if (address == load(row_segments[i]))
+			return true;
+	return address == channel;
 }

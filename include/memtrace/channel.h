@@ -18,6 +18,7 @@
 #include <memtrace/device.h>
 #include <memtrace/memo.h>
 #include <memtrace/patch.h>
+#include <signal.h>
 #include <sys/stat.h>
 
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
@@ -120,6 +121,12 @@ static inline size_t mt_channel_bytes(__u32 ring_bytes)
 	return sizeof(struct mt_channel) +
 	       MT_CHANNEL_FIRST_RINGS * mt_channel_area_bytes(ring_bytes) -
 	       sizeof(struct mt_channel_stacks);
+}
+
+/* Whether a process that dies of this signal was ended by another. */
+static inline bool mt_cancels(int signal)
+{
+	return signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP;
 }
 
 /* Of one version of a file. */

@@ -104,6 +104,7 @@ enum mt_hold_reason {
 	MT_HOLD_ARRIVED, /* the new program has an agent, or there was no exec after all */
 	MT_HOLD_SPAWNED, /* as EXPECTED, but from the parent, and so perhaps after ARRIVED */
 	MT_HOLD_REAPED, /* from the parent: it has exited, and was not killed */
+	MT_HOLD_CANCELLED, /* from the parent: another process has ended it */
 };
 
 /* A code.image from a source that cannot count execs. */

@@ -30,7 +30,7 @@ def ended_threads_are_folded(run):
 
 @host("record_to snapshots --every 600 -- loads forks 3500 >expected; keep_newest snapshots trace.fxt")
 def ended_processes_are_folded(run):
-    check_ledger(run, must_say=["processes were folded"])
+    check_ledger(run, must_say=["processes were folded", "3500 frees were of blocks from before"])
     between(len(report(run)["processes"]), 1000, 3000, "processes")
 
 
@@ -150,6 +150,22 @@ def ended_processes_leave_the_sampled_set(run):
 def a_small_agent(run):
     check_ledger(run)
     between(fact(run, "peak_kib") - fact(run, "peak_kib", "untraced"), 1, 16 * KIB, "KiB that the agent maps")
+
+
+@host("""
+    (($(ulimit -Hl | sed 's/unlimited/8192/') >= 6144)) || skip "ulimit -l is too low even untraced"
+    miscounts locked >untraced
+    record -- miscounts locked >expected
+""")
+def mlockall_works_as_untraced(run):
+    check_ledger(run)
+    near(fact(run, "locked_kib"), fact(run, "locked_kib", "untraced"), 0.1, "locked KiB")
+
+
+@host("record -- miscounts cancelled")
+def a_child_that_is_killed_as_it_starts(run):
+    found = profile(run)
+    assert found.is_complete(), found.comments
 
 
 @host("record -- miscounts sandboxed >expected")
@@ -305,14 +321,15 @@ OUTPUT_OPTIONS = """
 @host(OUTPUT_OPTIONS + """
     ln -s out link
     expect_status 1 record_to link/first "${options[@]}" -- touch ran 2>refusal
-    record_to out/second "${options[@]}" -- true
+    record_to out/second -- true
+    expect_status 2 fxtread convert out/second --to folded -o out/first 2>>refusal
     touch go
     wait $!
     test ! -e ran
     keep_newest out/first first
 """, each=["trace", "snapshots", "rolling", "pprof"])
 def one_output_has_one_recording(run):
-    contains(run.text("refusal"), "another fxtread is recording to link/first")
+    contains(run.text("refusal"), "another fxtread is recording to link/first", "is recording to out/first")
     found = Profile(run, "first") if run.each == "pprof" else profile(run, "first")
     check_ledger(run, found, "late", may_say=["or a fork"])
 

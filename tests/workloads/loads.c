@@ -89,10 +89,14 @@ static SITE void site_child(void)
 
 static void run_child(long number __attribute__((unused)))
 {
-	pid_t child = fork();
+	static void *inherited;
+	pid_t child;
 
+	inherited = inherited ?: use(malloc(BLOCK_BYTES));
+	child = fork();
 	if (!child) {
 		site_child();
+		free(inherited);
 		_exit(0);
 	}
 	CHECK(waitpid(child, NULL, 0) == child);

@@ -7,8 +7,10 @@
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <signal.h>
+#include <spawn.h>
 #include <stddef.h>
 #include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
 
@@ -20,6 +22,8 @@
 #define BUSY_THREADS 8
 #define BUSY_PAIRS 100000
 #define NOBODY 65534
+#define LOCK_LIMIT (6 * MIB)
+#define CANCELLED_CHILDREN 10
 /* More than posix_memalign() has on the stack, and than lie before the call of it. */
 #define FRAME_WORDS 8
 #define FUNCTION_BYTES 64
@@ -205,6 +209,31 @@ static void interrupted(void)
 	site_interrupted();
 }
 
+/* The limit has room for the program, but not for the agent too. */
+static SITE void site_locked(void)
+{
+	char status[4096] = "";
+
+	CHECK(setrlimit(RLIMIT_MEMLOCK, &(struct rlimit){ LOCK_LIMIT, LOCK_LIMIT }) == 0);
+	CHECK(getuid() || setuid(NOBODY) == 0);
+	CHECK(mlockall(MCL_CURRENT | MCL_FUTURE) == 0);
+	ALLOCATED(malloc(MIB), MIB);
+	CHECK(read(open("/proc/self/status", O_RDONLY), status, sizeof(status) - 1) > 0);
+	print_fact("locked_kib", parse_number(strstr(status, "VmLck:") + strlen("VmLck:")));
+}
+
+/* Most are killed between their exec and the start of any library. */
+static void cancelled(void)
+{
+	char *words[] = { "sleep", "100", NULL };
+	pid_t child;
+
+	for (int i = 0; i < CANCELLED_CHILDREN; i++) {
+		CHECK(posix_spawnp(&child, "sleep", NULL, NULL, words, environ) == 0);
+		CHECK(kill(child, SIGTERM) == 0 && waitpid(child, NULL, 0) == child);
+	}
+}
+
 static void footprint(void)
 {
 	char status[4096] = "";
@@ -224,6 +253,8 @@ int main(int argc, char **argv)
 		{ "sandboxed", sandboxed },
 		{ "demoted", site_demoted },
 		{ "footprint", footprint },
+		{ "locked", site_locked },
+		{ "cancelled", cancelled },
 		{ "interrupted", interrupted },
 		{},
 	};

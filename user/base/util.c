@@ -12,7 +12,8 @@
 
 void out_of_memory(void)
 {
-	fputs("fxtread: out of memory\n", stderr);
+	fputs("fxtread: out of memory; if ulimit -v is set, raise it, or set it within the command\n",
+	      stderr);
 	exit(EXIT_FAILURE);
 }
 

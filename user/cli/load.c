@@ -291,6 +291,8 @@ int check_not_input(const struct options *options, const char *output)
 {
 	if (!output)
 		return 0;
+	if (output_is_claimed(output))
+		return fail("fxtread is recording to %s; give the output another name", output);
 	vec_for_each(input, &options->operands)
 		if (is_same_regular_file(*input, output))
 			return fail("%s is the trace itself; give the output another name", output);

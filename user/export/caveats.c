@@ -107,9 +107,10 @@ static void add_folded(caveat_list *caveats, const struct model *model)
 			caveats,
 			"threads that had ended were folded together by name; no total is changed");
 	if (folded)
-		add_caveat(caveats,
-			   "%s processes were folded together by name; no total is changed",
-			   count_text(folded).text);
+		add_caveat(
+			caveats,
+			"%s processes were folded together by name, counting each exec as one; no total is changed",
+			count_text(folded).text);
 }
 
 static void add_recording_limits(caveat_list *caveats, const struct model *model)

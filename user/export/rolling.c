@@ -187,10 +187,9 @@ static int write_totals(struct rolling *rolling, bool is_final)
 	struct model *copy;
 	int error;
 
-	if (!rolling->told_of_totals) {
-		put_notice(&model->sink, now, false, ONLY_TOTALS);
+	put_notice(&model->sink, now, false, ONLY_TOTALS);
+	if (!rolling->told_of_totals && !is_final)
 		say("note: " ONLY_TOTALS);
-	}
 	rolling->told_of_totals = true;
 	copy = model_copy_totals(model);
 	error = begin_with_totals(rolling, copy);

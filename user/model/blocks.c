@@ -52,12 +52,18 @@ static bool resize(struct blocks *blocks, size_t capacity)
 	return true;
 }
 
+size_t blocks_next_growth(const struct blocks *blocks)
+{
+	size_t capacity = blocks->capacity;
+
+	return capacity < LARGE_CAPACITY ? max(capacity, FIRST_CAPACITY) : capacity / 2;
+}
+
 void blocks_grow(struct blocks *blocks)
 {
 	size_t capacity = blocks->capacity;
-	size_t more = capacity < LARGE_CAPACITY ? max(capacity, FIRST_CAPACITY) : capacity / 2;
 
-	if (resize(blocks, capacity + more))
+	if (resize(blocks, capacity + blocks_next_growth(blocks)))
 		return;
 	if (blocks->limit >= capacity - capacity / FULLEST_DIVISOR)
 		out_of_memory();

@@ -83,6 +83,8 @@ static inline struct block *blocks_find(const struct blocks *blocks, u64 address
 	return slot->address ? slot : NULL;
 }
 
+/* In slots. */
+size_t blocks_next_growth(const struct blocks *blocks);
 /* Without the memory for that, the table fills further and memory_ran_out() says so. */
 void blocks_grow(struct blocks *blocks);
 /*

@@ -12,8 +12,6 @@
 /* With MT_TRACE_COARSE, lifetimes shorter than this many nanoseconds cannot be told apart. */
 #define SHORTEST_COARSE_LIFE 32768
 
-/* Keeps the bits of an address apart from those of a process's index, with which it is hashed. */
-#define FREE_KEY_ADDRESS_SHIFT 16
 /* Set in every key, so that none matches an unused entry of model.recent_frees. */
 #define FREE_KEY_USED (1ULL << 63)
 
@@ -127,7 +125,7 @@ mt_inline struct amount subtract_from_totals(struct model *model, struct process
 
 static u64 free_key(const struct process *space, u64 address)
 {
-	return mt_hash(space->index, address << FREE_KEY_ADDRESS_SHIFT) | FREE_KEY_USED;
+	return mt_hash(space->serial * MT_GOLDEN_RATIO, address) | FREE_KEY_USED;
 }
 
 static void remember_free(struct model *model, const struct process *space, u64 address)

@@ -37,6 +37,7 @@ struct thread {
 /* One program in one process: an exec ends it and begins another. */
 struct process {
 	u32 index; /* in model.processes */
+	u64 serial; /* unlike the index, no other process ever has it */
 	u32 pid, parent;
 	char *name, *path;
 	struct map threads; /* struct thread * by tid */

@@ -58,6 +58,7 @@ struct process *process_begin(struct model *model, const struct mt_event *event)
 	struct process *previous = model_process(model, event->pid);
 
 	process->index = model->processes.count;
+	process->serial = model->nr_entries_made;
 	process->pid = event->pid;
 	process->name = must(strdup(""));
 	process->user = "";

@@ -19,9 +19,8 @@
 #define LOOK_INTERVAL SECOND
 #define NOTABLE_GROWTH (1 << 20)
 /* For what may come before the next look, and for writing the end. */
-#define RESERVE_BYTES (8 << 20)
-/* A table of blocks doubles up to this, and grows by half from then on. */
-#define LARGEST_DOUBLING (24 << 20)
+#define RESERVE_BYTES (6 << 20)
+#define RESERVE_SHARE 4
 /* With less than one part in this of a shared limit, the reader stays to see who took the rest. */
 #define CULPRIT_SHARE 4
 #define MOST_QUEUED_BYTES (256 << 20)
@@ -119,28 +118,43 @@ void bounds_fold_all(struct bounds *bounds, struct poller *poller)
 	fold(bounds, poller, 0, (struct kept_processes){});
 }
 
-static char *shortage_text(u64 own, const struct headroom *room)
+static char *shortage_text(u64 own, u64 wanted, const struct headroom *room)
 {
-	return format("fxtread itself ran short of memory: it held %s, and %s had %s left of %s",
-		      size_text(own).text, room->name, size_text(room->left).text,
-		      size_text(room->limit).text);
+	return format(
+		"fxtread itself ran short of memory: it held %s and might need %s more, and %s had %s left of %s",
+		size_text(own).text, size_text(wanted).text, room->name, size_text(room->left).text,
+		size_text(room->limit).text);
 }
 
-static char *look_at_limits(u64 own, struct drain *drain)
+/* The most that any table of blocks adds when it next grows. */
+static u64 next_growth(const struct model *model)
+{
+	u64 most = 0;
+
+	map_for_each(entry, &model->running) {
+		const struct process *process = entry->pointer;
+
+		most = max(most, blocks_next_growth(&process->blocks) * sizeof(struct block));
+	}
+	return most;
+}
+
+static char *look_at_limits(u64 own, const struct model *model, struct drain *drain)
 {
 	struct headroom mine = own_headroom(), shared = shared_headroom();
 	u64 queued = drain_queued_bytes(drain);
 	u64 tables = own - min(own, queued);
-	u64 next_growth = tables / 2 + min(tables / 2, LARGEST_DOUBLING);
+	u64 wanted = RESERVE_BYTES + tables / RESERVE_SHARE;
 	u64 left = min(mine.left, shared.left);
 
 	/* Work that goes through the tables takes longer as they grow, and the queue must last. */
 	drain_set_limit(drain, min(MOST_QUEUED_BYTES + tables, (left + queued) / QUEUE_SHARE));
-	if (mine.name && mine.left + queued < RESERVE_BYTES + tables / 4)
-		return shortage_text(own, &mine);
-	if (tables > shared.limit / CULPRIT_SHARE && shared.name &&
-	    shared.left + queued < RESERVE_BYTES + next_growth)
-		return shortage_text(own, &shared);
+	if (mine.name && mine.left + queued < wanted)
+		return shortage_text(own, wanted, &mine);
+	/* Here a table that grows too far is not refused: something is killed. */
+	wanted += next_growth(model);
+	if (shared.name && tables > shared.limit / CULPRIT_SHARE && shared.left + queued < wanted)
+		return shortage_text(own, wanted, &shared);
 	return NULL;
 }
 
@@ -171,5 +185,5 @@ char *bounds_check(struct bounds *bounds, const struct model *model, struct drai
 		return NULL;
 	bounds->look_due = now + LOOK_INTERVAL;
 	bounds->own_at_look = own;
-	return look_at_limits(own, drain);
+	return look_at_limits(own, model, drain);
 }

@@ -262,8 +262,9 @@ static void check_bounds(struct recorder *recorder)
 
 	if (!cause)
 		return;
-	text = format("the recording was ended early, because %s; --sample-bytes needs less",
-		      cause);
+	text = format(
+		"the recording was ended early, because %s; give it more, or for a large heap add --sample-bytes",
+		cause);
 	give_notice(recorder, true, text);
 	recorder->is_cut_short = true;
 }

@@ -3,8 +3,10 @@
 #include "proc/procfs.h"
 
 #include <limits.h>
+#include <memtrace/channel.h>
 
 #define LONGEST_EXEC SECOND
+#define LONGEST_LOADING (100 * MILLISECOND)
 #define LONGEST_SPAWN (10 * SECOND)
 /* The kernel's. */
 #define PID_LIMIT (1U << 22)
@@ -79,13 +81,28 @@ static void follow_report(struct execs *execs, const struct mt_event *report)
 	}
 }
 
+/* A program that is ended so soon may not have got as far as the agent, and has done nothing. */
+static void follow_cancellation(struct execs *execs, u32 pid, u64 time)
+{
+	struct exec *exec = map_get_pointer(&execs->by_pid, pid);
+
+	if (!exec || !exec->pending || time > exec->time + LONGEST_LOADING)
+		return;
+	engine_notice(execs->engine, false,
+		      "%s was killed as it started, before the preload library could report",
+		      exec->pending);
+	set_pending(exec, NULL);
+}
+
 void execs_follow(struct execs *execs, const struct mt_event *event)
 {
 	if (event->type == MT_EXIT)
 		set_known(execs, event->pid, true);
 	if (!is_exec_report(event))
 		return;
-	if (event->arg.hold.reason != MT_HOLD_REAPED) {
+	if (event->arg.hold.reason == MT_HOLD_CANCELLED) {
+		follow_cancellation(execs, event->arg.hold.pid, event->time);
+	} else if (event->arg.hold.reason != MT_HOLD_REAPED) {
 		set_known(execs, event->arg.hold.pid, true);
 		follow_report(execs, event);
 	} else if (!set_known(execs, event->arg.hold.pid, false)) {
@@ -101,6 +118,9 @@ void execs_follow_module(struct execs *execs, const struct mt_event *event)
 
 	if (is_exec_report(event) && event->arg.hold.reason == MT_HOLD_ARRIVED)
 		follow_report(execs, event);
+	if (event->type == MT_EXIT && mt_cancels((int)event->arg.exit.status) &&
+	    !event->arg.exit.oom_killed)
+		follow_cancellation(execs, event->pid, event->time);
 	if (event->type != MT_EXEC)
 		return;
 	exec = update_exec(execs, event->pid, event->time);

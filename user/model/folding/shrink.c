@@ -159,6 +159,7 @@ void model_shrink(struct model *copy, size_t nr_sites)
 	if (copy->sites.count > nr_sites)
 		put_notice(
 			&copy->sink, now, false,
-			"to fit --max-size, the smaller sites were folded together as " FOLDED_STACKS_NAME);
+			"to fit --max-size, the smaller sites were folded together as " FOLDED_STACKS_NAME
+			", which no suppression matches");
 	shrink_sites(copy, nr_sites);
 }
