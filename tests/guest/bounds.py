@@ -226,7 +226,6 @@ def kernel_memory_follows_the_online_cpus(run):
 
 
 @guest("""
-    not_on_debug
     churn 1 0 >expected &
     target=$!
     start_reader trace -p $target --sample-bytes 512K
