@@ -29,3 +29,5 @@ build/bench/floor.ko: $(wildcard tools/bench/floor/*) Kbuild kmod/compat.h
 	@cp Kbuild $(@D)/floor/Kbuild.memtrace
 	$(call quiet,KBUILD) MAKEFLAGS= make -s -C "$$(tools/kernel headers 6.1)" M=$(CURDIR)/$(@D)/floor
 	@cp $(@D)/floor/floor.ko $@
+
+-include build/release/tools/bench/synthetic.d
