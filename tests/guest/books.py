@@ -3,7 +3,7 @@
 
 import re
 
-from harness.cases import KIB, MIB, between, contains, engines, equal, guest, near
+from harness.cases import KIB, MIB, between, contains, engines, equal, guest, host, near
 from harness.readers import check_ledger, expectations, fact, kernel_figures, profile, report, top_function
 
 
@@ -105,6 +105,12 @@ def shared_pages_count_once(run):
     near(together["charged"]["resident"], kernel["Pss"], 0.02)
     near(together["resident"]["shared"], 32 * MIB, 0.01)
     contains(run.fxtread("report", "trace.fxt").stdout, "5 processes, with shared pages counted once")
+
+
+@host("record -- charges merged_arena >expected")
+def an_empty_arena_is_known_among_its_neighbours(run):
+    [process] = report(run)["processes"]
+    near(process["resident"]["retained"], fact(run, "retained"), 0.05, "retained")
 
 
 @engines("record -- charges own_allocator")

@@ -3,6 +3,8 @@
 #include "ledger.h"
 
 #include <fcntl.h>
+#include <malloc.h>
+#include <stdint.h>
 #include <sys/shm.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -204,6 +206,41 @@ static void churn_beside_peak(void)
 	free(touch(use(malloc(20 * MIB)), 20 * MIB));
 }
 
+#define ARENA_BYTES (64 * MIB)
+#define NR_ARENA_PIECES 128
+
+static void *use_arena(void *arena)
+{
+	void *pieces[NR_ARENA_PIECES];
+
+	for (int i = 0; i < NR_ARENA_PIECES; i++)
+		pieces[i] = touch(malloc(PIECE), PIECE);
+	*(uintptr_t *)arena = (uintptr_t)pieces[0] & -ARENA_BYTES;
+	for (int i = 0; i < NR_ARENA_PIECES; i++)
+		free(pieces[i]);
+	return NULL;
+}
+
+/* It fails only if the address is taken, by chance. */
+static void map_like_arena(uintptr_t address, int protection)
+{
+	int flags = MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE | MAP_FIXED_NOREPLACE;
+
+	use(mmap((void *)address, PAGE, protection, flags, -1, 0));
+}
+
+/* As with V8's heap, the kernel merges its neighbours with an arena that has no live block. */
+static void merged_arena(void)
+{
+	uintptr_t arena;
+
+	mallopt(M_TRIM_THRESHOLD, ARENA_BYTES);
+	run_threads(1, use_arena, &arena);
+	map_like_arena(arena + ARENA_BYTES, PROT_NONE);
+	map_like_arena(arena - PAGE, READ_WRITE);
+	print_fact("retained", NR_ARENA_PIECES * PIECE);
+}
+
 /* As Go does. */
 static void leaves_unseen(void)
 {
@@ -245,6 +282,7 @@ int main(int argc, char **argv)
 		{ "own_allocator", own_allocator },
 		{ "brief_peak", brief_peak },
 		{ "churn_beside_peak", churn_beside_peak },
+		{ "merged_arena", merged_arena },
 		{ "leaves_unseen", leaves_unseen },
 		{ "buffer", site_buffer },
 		{ "exhausts", site_exhausts },

@@ -109,16 +109,21 @@ bool is_arena(const struct area *area)
 	       (!area_has_file(area) && area->line.start % ARENA_BYTES == 0);
 }
 
-/* glibc's own mapping calls are not recorded without the module, so these go by their shapes. */
+/*
+ * glibc's own mapping calls are not recorded without the module, so these go by their shapes.
+ * The kernel may have merged either end of an arena with a neighbour.
+ */
 static bool is_allocators_area(const struct scan *scan, const struct stretch *stretch)
 {
 	const struct area *above = area_above(scan, stretch->area);
 
-	if (!is_arena(stretch->area))
-		return false;
-	if (starts_with(stretch->area->line.path, "[heap]") || stretch->tally.live.resident)
+	if (starts_with(stretch->area->line.path, "[heap]"))
 		return true;
-	return is_reserved(above) && above->line.end - stretch->area->line.start == ARENA_BYTES;
+	if (stretch->start % ARENA_BYTES)
+		return false;
+	if (stretch->tally.live.resident)
+		return true;
+	return is_reserved(above) && above->line.end - stretch->start >= ARENA_BYTES;
 }
 
 static bool is_above_guard(const struct scan *scan, const struct stretch *stretch)
