@@ -150,6 +150,22 @@ def whole_machine_heap(run):
 
 
 @guest("""
+    start_reader trace --heap
+    kill -STOP "$reader"
+    LD_PRELOAD=libjemalloc.so.2 waiting >expected &
+    await test -e ready -a -e child-ready
+    kill -CONT "$reader"
+    kill -USR1 "$reader"
+    await grep -q 'totals so far' trace.err
+    touch go
+    wait $!
+    stop_reader
+""")
+def whole_machine_with_a_program_ahead_of_its_probes(run):
+    check_ledger(run, may_say=["before the recording", "busybox is static"])
+
+
+@guest("""
     waiting >expected &
     await test -e ready -a -e child-ready
     start_reader trace -p $!

@@ -14,6 +14,7 @@ struct code_object {
 	struct unwind_table table;
 	bool has_table;
 	bool has_malloc; /* and it is probed */
+	u64 probed_at; /* when malloc's probes were all in, or 0 */
 	struct map locations; /* location ids by address */
 };
 

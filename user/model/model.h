@@ -46,7 +46,7 @@ struct process {
 	u64 started, ended;
 	u32 status; /* as from wait(), or MT_STATUS_UNKNOWN */
 	bool oom_killed;
-	bool has_older_blocks; /* it was forked, or was running before the recording */
+	bool has_older_blocks; /* it was forked, or was running before its probes */
 	struct rss rss;
 	u64 peak_rss;
 	u64 earlier_peak_rss; /* of the programs that it ran before this one */

@@ -160,6 +160,7 @@ static void apply_attach(struct model *model, const struct mt_event *event)
 	struct process *process = process_of(model, event);
 
 	process->parent = event->arg.fork.parent;
+	process->has_older_blocks = true;
 	process->earlier_peak_rss = UNKNOWN_PEAK_RSS;
 	name_thread(model, process, event);
 }

@@ -65,6 +65,29 @@ static bool resolve_free(struct dispatcher *dispatcher, struct mt_event *event)
 	return judge_unknown_free(dispatcher, event, caller);
 }
 
+/* In a whole-machine recording no process waits for its probes. */
+static bool is_ahead_of_probes(const struct dispatcher *dispatcher, const struct mt_event *code)
+{
+	const struct code_objects *objects = &dispatcher->capture->stacks.maps.objects;
+	u32 id = code->arg.code.object;
+
+	return traces_machine(objects->engine->settings) && id &&
+	       code->time < objects->by_identity.at[id]->probed_at;
+}
+
+/* Like a process that was there before the recording, it may have blocks that were not seen. */
+static void attach_late(struct dispatcher *dispatcher, const struct process *process, u64 time)
+{
+	struct mt_event event = { MT_ATTACH, process->pid, process->pid, time };
+	autofree char *name = must(strdup(process->name));
+
+	if (process->has_older_blocks)
+		return;
+	event.arg.fork.parent = process->parent;
+	event.text[MT_TEXT_NAME] = clipped(name);
+	deliver(dispatcher, &event);
+}
+
 /* The poller's last readings must come before an event that ends what they are about. */
 mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_event *event)
 {
@@ -83,6 +106,8 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 		poller_check_exit(&dispatcher->poller, process, event);
 	if (process && (event->type == MT_EXIT || event->type == MT_EXEC))
 		poller_forget(&dispatcher->poller, process);
+	if (process && event->type == MT_CODE && is_ahead_of_probes(dispatcher, event))
+		attach_late(dispatcher, process, event->time);
 	deliver(dispatcher, event);
 }
 
