@@ -239,7 +239,7 @@ bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc)
 	if (!range)
 		return false;
 	object = code_object_get(&maps->objects, range->owner, pid);
-	if (!object->has_malloc)
+	if (!object->probed_at)
 		return false;
 	if (!object->binary->is_program)
 		return true;

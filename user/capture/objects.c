@@ -102,10 +102,8 @@ const struct unwind_table *code_object_table(struct code_objects *objects, u32 s
 		unwind_table_compile(&object->table, object->binary);
 	object->has_table = true;
 	read_lines_early(objects, object->binary);
-	if (engine->ops->load_object(engine, slot, object->binary, &object->table)) {
-		object->has_malloc = true;
+	if (engine->ops->load_object(engine, slot, object->binary, &object->table))
 		object->probed_at = engine_time(engine);
-	}
 	return &object->table;
 }
 

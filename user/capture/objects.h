@@ -13,8 +13,7 @@ struct code_object {
 	struct binary *binary;
 	struct unwind_table table;
 	bool has_table;
-	bool has_malloc; /* and it is probed */
-	u64 probed_at; /* when malloc's probes were all in, or 0 */
+	u64 probed_at; /* when the probes on its malloc were all in, or 0 if it has none */
 	struct map locations; /* location ids by address */
 };
 

@@ -324,7 +324,7 @@ void break_down(struct scan *scan)
 	vec_for_each(area, &scan->areas.list) {
 		scan->books.charged += area_charged(area);
 		book_area(scan, area);
-		if (area->is_soft_dirty && is_arena(area))
+		if (area->is_soft_dirty && begins_arena(area, area->line.start))
 			scan->heap_grew = true;
 	}
 	if (is_sampled)

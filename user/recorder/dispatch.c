@@ -79,10 +79,12 @@ static bool is_ahead_of_probes(const struct dispatcher *dispatcher, const struct
 static void attach_late(struct dispatcher *dispatcher, const struct process *process, u64 time)
 {
 	struct mt_event event = { MT_ATTACH, process->pid, process->pid, time };
-	autofree char *name = must(strdup(process->name));
+	autofree char *name = NULL;
 
 	if (process->has_older_blocks)
 		return;
+	/* The model frees the process's name as it takes the event. */
+	name = must(strdup(process->name));
 	event.arg.fork.parent = process->parent;
 	event.text[MT_TEXT_NAME] = clipped(name);
 	deliver(dispatcher, &event);

@@ -103,10 +103,10 @@ bool is_tracers(const struct scan *scan, const struct area *area)
 	return engine->ops->owns_mapping(engine, &area->line);
 }
 
-bool is_arena(const struct area *area)
+bool begins_arena(const struct area *area, u64 address)
 {
 	return starts_with(area->line.path, "[heap]") ||
-	       (!area_has_file(area) && area->line.start % ARENA_BYTES == 0);
+	       (!area_has_file(area) && address % ARENA_BYTES == 0);
 }
 
 /*
@@ -117,11 +117,9 @@ static bool is_allocators_area(const struct scan *scan, const struct stretch *st
 {
 	const struct area *above = area_above(scan, stretch->area);
 
-	if (starts_with(stretch->area->line.path, "[heap]"))
-		return true;
-	if (stretch->start % ARENA_BYTES)
+	if (!begins_arena(stretch->area, stretch->start))
 		return false;
-	if (stretch->tally.live.resident)
+	if (starts_with(stretch->area->line.path, "[heap]") || stretch->tally.live.resident)
 		return true;
 	return is_reserved(above) && above->line.end - stretch->start >= ARENA_BYTES;
 }

@@ -77,7 +77,7 @@ void break_down(struct scan *scan);
 /* How much of @area, from its start, is a program's or a library's variables. */
 u64 static_bytes(const struct scan *scan, const struct area *area);
 bool is_tracers(const struct scan *scan, const struct area *area);
-bool is_arena(const struct area *area);
+bool begins_arena(const struct area *area, u64 address);
 enum mt_part part_of_stretch(const struct scan *scan, const struct stretch *stretch);
 
 /* untraced.c */

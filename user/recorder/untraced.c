@@ -74,7 +74,7 @@ bool has_traced_allocator(const struct scan *scan, u32 object)
 	const struct code_object *code = code_object_of(scan, object);
 	const char *name = base_name(path_of(scan, object));
 
-	return (code && code->has_malloc) || starts_with(name, "libc.so") ||
+	return (code && code->probed_at) || starts_with(name, "libc.so") ||
 	       starts_with(name, "libc-2.");
 }
 
