@@ -23,7 +23,7 @@ all: reader module
 reader: build/fxtread
 
 # It has flags of its own: it must load under any C library, and so needs none of glibc's extras.
-build/libmemtrace.so: $(wildcard agent/*.[ch] agent/*/*.c include/memtrace/*)
+build/libmemtrace.so: $(wildcard agent/*.[ch] agent/*/*.c include/memtrace/*.h include/memtrace/*/*.h)
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
 		-flto -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \

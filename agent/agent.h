@@ -8,8 +8,8 @@
 #define AGENT_AGENT_H
 
 #include <link.h>
+#include <memtrace/agent/channel.h>
 #include <memtrace/calls.h>
-#include <memtrace/channel.h>
 #include <memtrace/maps.h>
 #include <sys/syscall.h>
 #include <time.h>

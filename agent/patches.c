@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /*
  * Allocators that symbols do not lead to: one that is linked in, or opened later, or a second
- * C library. Their entries get the jumps of memtrace/patch.h, before any of their code has run.
+ * C library. Their entries get the jumps of memtrace/agent/patch.h, before any of their code has run.
  */
 #include "agent.h"
 

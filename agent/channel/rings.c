@@ -2,6 +2,8 @@
 /* Getting an event into a ring, or else into the count of losses. */
 #include "../agent.h"
 
+#include <memtrace/encode.h>
+
 #define PREFETCH_WORDS 128
 /* For a ring that another writer has. */
 #define SHORT_NAP (SECOND / 20000)

@@ -4,6 +4,7 @@
 
 #include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
+#include <memtrace/encode.h>
 
 size_t mt_ring_area(u32 size)
 {

@@ -18,7 +18,7 @@ def include(header):
 SOUND_TREE = {
     "user/base/util.c": include("base/util.h"),
     "user/engines/module/device.c": include("engines/module/device.h") + "ioctl(fd, MT_IOC_START);\n",
-    "user/engines/agent/channel.c": "#include <memtrace/channel.h>\n",
+    "user/engines/agent/channel.c": "#include <memtrace/agent/channel.h>\n",
     "user/capture/capture.c": include("engines/engine.h") + "/* The engine calls ioctl(MT_IOC_START). */\n",
     "user/model/model.c": include("base/util.h") + "/* It never calls printf. */\nint failures;\n",
     "user/report/report.c": include("analysis/summary.h") + 'fprintf(out, "text");\n',
@@ -41,7 +41,8 @@ BREACHES = {
     "ioctl": ({"user/cli/a.c": "ioctl(fd, request);\n"}, "user/cli/a.c: has 'ioctl('"),
     "ioctl_name": ({"user/capture/a.c": "call(MT_IOC_STOP);\n"}, "a.c: has 'MT_IOC_STOP'"),
     "engine_header": ({"user/recorder/a.c": include("engines/module/device.h")}, "engines/module/"),
-    "channel_header": ({"user/capture/a.c": "#include <memtrace/channel.h>\n"}, "has '<memtrace/channel.h>'"),
+    "channel_header": ({"user/capture/a.c": "#include <memtrace/agent/channel.h>\n"},
+                       "has '<memtrace/agent/channel.h>'"),
     "model_prints": ({"user/model/a.c": 'say("text");\n'}, "user/model prints nothing"),
     "analysis_prints": ({"user/analysis/a.h": "void show(FILE *out);\n"}, "user/analysis prints nothing"),
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "fixtures.h"
 
+#include <memtrace/encode.h>
 #include <sys/mman.h>
 #include <unistd.h>
 

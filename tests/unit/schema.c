@@ -3,6 +3,8 @@
 #include "fixtures.h"
 #include "unit.h"
 
+#include <memtrace/encode.h>
+
 #define THREAD_REF 7
 
 static struct mt_event random_event(enum mt_type type)

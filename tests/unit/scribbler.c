@@ -2,7 +2,7 @@
 #include "scribbler.h"
 #include "recorder/dispatch.h"
 
-#include <memtrace/channel.h>
+#include <memtrace/agent/channel.h>
 #include <sys/shm.h>
 
 #define RING_BYTES MT_MIN_RING_BYTES

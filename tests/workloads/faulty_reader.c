@@ -8,6 +8,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <memtrace/device.h>
+#include <memtrace/encode.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/ioctl.h>

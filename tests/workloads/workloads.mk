@@ -4,7 +4,7 @@
 from := tests/workloads
 to := build/workloads
 comma := ,
-workload_headers := $(wildcard $(from)/*.h include/memtrace/*.h)
+workload_headers := $(wildcard $(from)/*.h include/memtrace/*.h include/memtrace/*/*.h)
 workloads := $(addprefix $(to)/,$(basename $(notdir $(wildcard $(from)/*.c $(from)/*.cc))))
 
 # As distributions build: optimized, and without frame pointers.

@@ -4,7 +4,7 @@
 PREFIX ?= /usr/local
 version := $(shell sed -n 's/^\#define MT_RELEASE "\(.*\)"/\1/p' include/memtrace/device.h)
 root = $(DESTDIR)$(PREFIX)
-module_sources := Kbuild $(wildcard kmod/*.h kmod/*/*.[ch] include/memtrace/*)
+module_sources := Kbuild $(wildcard kmod/*.h kmod/*/*.[ch] include/memtrace/*.h)
 
 .PHONY: install install-reader install-module-source uninstall deb static
 

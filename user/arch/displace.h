@@ -5,7 +5,7 @@
 
 #include "arch/machine.h"
 
-#include <memtrace/patch.h>
+#include <memtrace/agent/patch.h>
 
 /* Returns false if the instructions cannot move, or if @code ends before there is room. */
 bool displace_entry(struct machine_code code, struct mt_displaced *displaced);

@@ -2,6 +2,8 @@
 #include "formats/framing.h"
 #include "formats/trace.h"
 
+#include <memtrace/encode.h>
+
 #define PROVIDER_ID 1
 /* The place in the string table of "process", the argument that gives a thread's pid. */
 #define PROCESS_ARG_REF 2

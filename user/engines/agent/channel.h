@@ -1,5 +1,5 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* The reader's side of memtrace/channel.h. It trusts nothing that it reads there. */
+/* The reader's side of memtrace/agent/channel.h. It trusts nothing that it reads there. */
 #ifndef ENGINES_AGENT_CHANNEL_H
 #define ENGINES_AGENT_CHANNEL_H
 
@@ -7,7 +7,7 @@
 #include "engines/agent/segments.h"
 #include "engines/engine.h"
 
-#include <memtrace/channel.h>
+#include <memtrace/agent/channel.h>
 
 /* The command's limit on address space, and whether it could be raised for the channel. */
 enum address_limit { LIMIT_NONE, LIMIT_RAISED, LIMIT_FIXED };

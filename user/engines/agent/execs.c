@@ -3,7 +3,7 @@
 #include "proc/procfs.h"
 
 #include <limits.h>
-#include <memtrace/channel.h>
+#include <memtrace/agent/channel.h>
 
 #define LONGEST_EXEC SECOND
 #define LONGEST_LOADING (100 * MILLISECOND)

@@ -1,11 +1,11 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* Preparing the jumps of memtrace/patch.h for one binary. */
+/* Preparing the jumps of memtrace/agent/patch.h for one binary. */
 #ifndef ENGINES_AGENT_PATCHES_H
 #define ENGINES_AGENT_PATCHES_H
 
 #include "symbols/cfi.h"
 
-#include <memtrace/patch.h>
+#include <memtrace/agent/patch.h>
 
 struct patch_plan {
 	VEC(struct mt_patch) patches; /* the caller frees them */

@@ -8,7 +8,7 @@
 
 #include "base/event.h"
 
-#include <memtrace/channel.h>
+#include <memtrace/agent/channel.h>
 
 mt_out_of_line bool rare_record_is_valid(const struct mt_event *event, size_t nr_rings)
 {

@@ -15,9 +15,9 @@
 #ifndef MEMTRACE_CHANNEL_H
 #define MEMTRACE_CHANNEL_H
 
+#include <memtrace/agent/patch.h>
 #include <memtrace/device.h>
 #include <memtrace/memo.h>
-#include <memtrace/patch.h>
 #include <signal.h>
 #include <sys/stat.h>
 
