@@ -83,6 +83,7 @@ enum mt_type {
 	MT_HEAP_DEFAULT, /* it takes the thread's calls that name no heap */
 	/* Only in files. */
 	MT_FOLD,
+	MT_ORIGIN,
 	MT_NR_TYPES,
 };
 
@@ -244,11 +245,14 @@ union mt_args {
 	struct {
 		__u64 uid;
 	} identity;
+	struct {
+		__u64 has_rank, rank, pid;
+	} origin;
 	struct mt_group {
 		__u64 used, limit, anonymous, file, shared, slab, swap;
 	} group;
 	struct {
-		__u64 peak_heap, peak_time, unknown_frees, missed_frees, has_blocks;
+		__u64 peak_heap, peak_time, unknown_frees, missed_frees, has_blocks, adds;
 	} saved_totals;
 	struct {
 		__u64 id, item_size, counter, is_counter;
@@ -295,6 +299,7 @@ enum mt_text_position {
 	MT_TEXT_SITES = 0, /* of resident, paged and saved_sites */
 	MT_TEXT_IDENTITY_USER = 0,
 	MT_TEXT_IDENTITY_CGROUP = 1,
+	MT_TEXT_ORIGIN_HOST = 0,
 	MT_TEXT_GROUP_CGROUP = 0,
 	MT_TEXT_SAVED_HISTOGRAMS = 0,
 	MT_TEXT_SAVED_PATH = 0,
@@ -441,7 +446,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_TEXTS("cgroup") },
 	[MT_SAVED_TOTALS] = { .name = "saved_totals", .form = MT_BLOB,
 			    MT_ARGS("peak_heap", "peak_time", "unknown_frees", "missed_frees",
-				    "has_blocks"), MT_TEXTS("histograms") },
+				    "has_blocks", "adds"), MT_TEXTS("histograms") },
 	[MT_SAVED_POOL]	= { .name = "saved_pool", .form = MT_BLOB,
 			    MT_ARGS("id", "item_size", "counter", "is_counter") },
 	[MT_SAVED_SITES] = { .name = "saved_sites", .form = MT_BLOB, MT_ARGS("words_each"),
@@ -463,6 +468,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_HEAP_DELETE] = { .name = "heap_delete", MT_HEAP_CALL },
 	[MT_HEAP_DEFAULT] = { .name = "heap_default", MT_HEAP_CALL },
 	[MT_FOLD]	= { .name = "fold", .form = MT_BLOB, MT_TEXTS("threads") },
+	[MT_ORIGIN]	= { .name = "origin", .form = MT_BLOB, MT_ARGS("has_rank", "rank", "pid"),
+			    MT_TEXTS("host") },
 };
 /* clang-format on */
 

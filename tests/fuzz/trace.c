@@ -38,9 +38,12 @@ static void show(const struct model *model)
 	perfetto_finish(perfetto_create(model, discard, NULL));
 	folded_write(model, ALLOC_SPACE, output_stream(&output));
 	history_add(&history, model);
-	report_init(&report, &history, &(struct suppressions){});
+	report_init(&report, &history, &(struct suppressions){}, 0);
 	report.out = output_stream(&output);
 	report_text(&report);
+	report.shows_all = true;
+	report_text(&report);
+	report_by_function(&report);
 	report_by_type(&report);
 	report_print_json(&report);
 	report_page(&report);

@@ -1,10 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""report, the page, top, diff, check and doctor."""
+"""report, top, diff, check and doctor."""
 
 import json
 import re
 
-from harness.browser import Page
 from harness.cases import KIB, ROOT, contains, engines, equal, guest, near
 from harness.readers import (check_ledger, expectations, expected_total, fact, line_of, profile, report, top_function,
                              valgrind_unfreed_bytes)
@@ -51,54 +50,6 @@ def what_counts_as_a_leak(run):
     for encoding in "utf-8", "utf-8-sig", "utf-16":
         (run / "known.supp").write_text("# Ours\r\n\r\n  leak:site_d*p \r\nleak: ^shop::*fill", encoding=encoding)
         equal(report(run, "runtime.fxt", "--suppressions", "known.supp")["totals"]["leaked_space"], own - 3040)
-
-
-def frame_box(name):
-    return f"[...document.querySelectorAll('#flame div')].find(box => box.textContent === {json.dumps(name)})"
-
-
-@guest("""
-    not_on_debug
-    objcopy -g --redefine-sym 'site_cache=</script><img src=x onerror=alert(1)>' "$(command -v server)" server
-    record -- ./server leak 3 >expected
-""")
-def the_page(run):
-    name, found = "</script><img src=x onerror=alert(1)>", profile(run)
-    status = "document.getElementById('status').textContent"
-    run.fxtread("report", "trace.fxt", "--html", "page.html")
-    with Page(run / "page.html") as page:
-        for kind in found.types:
-            equal(page.value(f"buildTree('{kind}').value"), found.total(kind), kind)
-        for kind in "alloc_objects", "alloc_space", "inuse_objects", "inuse_space":
-            equal(page.value(f"buildTree('{kind}').value"), expected_total(run, kind), kind)
-        equal(page.value("buildTree('peak_space').value"), fact(run, "peak_space"))
-        width = f"{frame_box(name)}.style.width"
-        assert page.value(width) != "100%"
-        page.click(frame_box(name))
-        equal(page.value(width), "100%")
-        page.click("document.getElementById('unzoom')")
-        assert page.value(width) != "100%"
-
-        page.click("document.getElementById('search')")
-        page.call("Input.insertText", text="</SCRIPT")
-        equal(page.value("[...document.querySelectorAll('.match')].map(box => box.textContent)"), [name])
-        contains(page.value(status), "977 KiB match")
-        page.value("document.getElementById('search').select()")
-        page.call("Input.insertText", text="site_")
-
-        leak = "rows.find(row => titleOf(row).startsWith('site_slow_leak')).values.then_space"
-        page.click("document.getElementById('timeline')", 0.6)
-        contains(page.value(status), "live at")
-        earlier = page.value(leak)
-        page.click("document.getElementById('timeline')", 0.8)
-        assert 0 < earlier < page.value(leak) <= expectations(run)["site_slow_leak", "inuse_space"]
-
-        page.click("[...document.querySelectorAll('#sites th')].find(cell => cell.textContent === 'Growth an hour')")
-        contains(page.value("document.querySelector('#sites summary').textContent"), "site_slow_leak")
-        page.screenshot(run / "page.png")
-        equal(page.happened("Runtime.exceptionThrown"), [])
-        equal(page.value("document.images.length"), 0)
-        equal(len(page.happened("Network.requestWillBeSent")), 1, "requests")
 
 
 @engines("""

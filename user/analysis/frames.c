@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/frames.h"
 
+#define NEAR_FRAMES 3
+
 bool is_runtime_object(const struct object *object)
 {
 	static const char *const prefixes[] = { "libc.so",  "libc-2.",	  "ld-linux",
@@ -15,57 +17,114 @@ bool is_runtime_object(const struct object *object)
 	return false;
 }
 
-/* The standard libraries of C++ and Rust are largely compiled into the program. */
-static bool is_standard_function(const struct function *function)
-{
-	return strstr(function->file, "/include/c++/") || starts_with(function->file, "/rustc/") ||
-	       starts_with(function->name, "std::") || starts_with(function->name, "__gnu_cxx::") ||
-	       starts_with(function->name, "alloc::");
-}
-
-static bool is_library_frame(const struct frame *frame)
-{
-	return is_runtime_object(frame->object) || is_standard_function(frame->function);
-}
-
-/* The index of the innermost frame that is not a library's, or 0 if they all are. */
-static size_t first_own_frame(const frame_list *frames)
-{
-	size_t i;
-
-	for (i = 0; i < frames->count; i++) {
-		const struct frame *frame = &frames->at[i];
-
-		if (!is_library_frame(frame))
-			return strcmp(frame->function->name, CUT_STACK_NAME) == 0 ? 0 : i;
-	}
-	return 0;
-}
-
 /* Code without a symbol is called OBJECT+0xOFFSET, and a marker's name is in brackets. */
 bool is_real_name(const char *name)
 {
 	return *name != '[' && !strstr(name, "+0x");
 }
 
-static bool is_allocator_wrapper(const char *name)
+enum role frame_role(const struct frame *frame)
 {
-	return strcasestr(name, "malloc") || strcasestr(name, "calloc") ||
-	       strcasestr(name, "realloc");
+	return max(frame->function->role, frame->object->role);
 }
 
-size_t naming_frame(const frame_list *frames)
+static bool is_own_line(const struct frame *frame)
 {
-	size_t first = first_own_frame(frames);
-	size_t i;
+	return frame_role(frame) == ROLE_OWN && frame->line;
+}
 
-	for (i = first; i < frames->count && !is_library_frame(&frames->at[i]); i++) {
+static bool is_own_function(const struct frame *frame)
+{
+	return frame_role(frame) == ROLE_OWN && is_real_name(frame->function->name);
+}
+
+static bool is_installed_line(const struct frame *frame)
+{
+	return frame_role(frame) == ROLE_INSTALLED && frame->line;
+}
+
+static bool does_more_than_allocate(const struct frame *frame)
+{
+	return frame_role(frame) < ROLE_WRAPPER;
+}
+
+/* The index of the innermost frame that passes @test, or else the count of frames. */
+static size_t find_frame(const frame_list *frames, bool (*test)(const struct frame *))
+{
+	size_t i = 0;
+
+	while (i < frames->count && !test(&frames->at[i]))
+		i++;
+	return i;
+}
+
+static bool is_library(const struct object *object)
+{
+	return strstr(base_name(object->path), ".so") != NULL;
+}
+
+/* A thread or a program begins in these, whatever it goes on to do. */
+static bool is_start_up(const char *name)
+{
+	return starts_with(name, "start_thread") || starts_with(name, "__libc_start") ||
+	       starts_with(name, "_start");
+}
+
+/* The outermost function with a name, of those from @first on that lie in its library. */
+static size_t entry_point(const frame_list *frames, size_t first)
+{
+	size_t i, entry = first;
+
+	for (i = first; i < frames->count && frames->at[i].object == frames->at[first].object;
+	     i++) {
 		const char *name = frames->at[i].function->name;
 
-		if (is_real_name(name) && !is_allocator_wrapper(name))
-			return i;
+		if (is_start_up(name))
+			break;
+		if (is_real_name(name))
+			entry = i;
 	}
+	return entry;
+}
+
+/* A stripped program has names for the functions that it exports, and a near one beats an offset. */
+static size_t nearest_name(const frame_list *frames, size_t first)
+{
+	size_t i;
+
+	for (i = first; i < min(first + NEAR_FRAMES, frames->count); i++)
+		if (does_more_than_allocate(&frames->at[i]) &&
+		    is_real_name(frames->at[i].function->name))
+			return i;
 	return first;
+}
+
+struct naming name_site(const frame_list *frames)
+{
+	static bool (*const tests[])(const struct frame *) = { is_own_line, is_own_function,
+							       is_installed_line };
+	size_t i, index;
+
+	for (i = 0; i < ARRAY_SIZE(tests); i++) {
+		index = find_frame(frames, tests[i]);
+		if (index < frames->count)
+			return (struct naming){ index };
+	}
+	index = find_frame(frames, does_more_than_allocate);
+	if (index == frames->count)
+		index = 0;
+	if (frames->count && is_library(frames->at[index].object))
+		return (struct naming){ entry_point(frames, index), .is_entry_point = true };
+	return (struct naming){ nearest_name(frames, index) };
+}
+
+static bool is_scaffolding(const struct frame *frame)
+{
+	const char *name = frame->function->name;
+
+	if (!strcmp(name, CUT_STACK_NAME))
+		return false;
+	return frame_role(frame) == ROLE_RUNTIME;
 }
 
 /* The index after main(), or after a thread's first function, or else after the last frame. */
@@ -77,19 +136,23 @@ static size_t end_of_own_frames(const frame_list *frames, size_t first)
 		const char *callee = frames->at[end - 1].function->name;
 		const char *caller = frames->at[end].function->name;
 
-		if (!strcmp(callee, "main") || starts_with(caller, "start_thread"))
+		if (!strcmp(callee, "main") || starts_with(caller, "start_thread") ||
+		    strstr(caller, "__rust_begin_short_backtrace"))
 			break;
 	}
+	/* OpenMP and std::thread have frames of their own before the program's first. */
+	while (end > first + 1 && is_scaffolding(&frames->at[end - 1]))
+		end--;
 	return end;
 }
 
 void shorten_frames(frame_list *frames)
 {
-	size_t first = first_own_frame(frames);
+	size_t first = naming_frame(frames);
 	size_t end = end_of_own_frames(frames, first);
 
-	/* The library function that the program called stays, as it says what the memory is. */
-	if (first > 0)
+	/* A library's function or a wrapper that the program called stays: it says what the memory is. */
+	if (first > 0 && frame_role(&frames->at[first - 1]) != ROLE_RUNTIME)
 		first--;
 	frames->count = end - first;
 	memmove(frames->at, frames->at + first, frames->count * sizeof(*frames->at));

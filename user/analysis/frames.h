@@ -5,12 +5,25 @@
 
 #include "model/catalog.h"
 
+/* The frame to name a site by. */
+struct naming {
+	size_t index;
+	bool is_entry_point; /* of a library, since no frame is the program's own */
+};
+
 /* The C or C++ library, or the loader. */
 bool is_runtime_object(const struct object *object);
 /* Whether a function's name is one that a symbol gave. */
 bool is_real_name(const char *name);
-/* The index of the frame to name a site by: the program's own, and no allocator's wrapper. */
-size_t naming_frame(const frame_list *frames);
+enum role frame_role(const struct frame *frame);
+
+struct naming name_site(const frame_list *frames);
+
+static inline size_t naming_frame(const frame_list *frames)
+{
+	return name_site(frames).index;
+}
+
 /* Drop the libraries' inner workings from the top, and what lies below main(). */
 void shorten_frames(frame_list *frames);
 

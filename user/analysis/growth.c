@@ -14,8 +14,11 @@
 /* A level that changed only once has not kept growing. */
 #define MIN_STEPS 2
 #define SECONDS_PER_HOUR 3600
+/* A level rose from nothing if its rate over the whole life would explain this much of it. */
+#define STEADY_SHARE 0.75
 
 struct windows {
+	u64 life;
 	size_t count;
 	size_t starts[MAX_WINDOWS + 1]; /* moments; the last is the end of the last window */
 	s64 floors[MAX_WINDOWS];
@@ -26,6 +29,7 @@ struct growth growth_of_site(const struct model *model, u32 index)
 	const struct site *site = &model->sites.at[index];
 
 	return (struct growth){ .process = site_process(model, site),
+				.site = index,
 				.stack = site->key.stack,
 				.pool = site->key.pool };
 }
@@ -42,12 +46,30 @@ static bool place_windows(struct windows *windows, const struct history *history
 	size_t nr_moments = moments_until(history, last_seen - clean_up) - first;
 	size_t i;
 
+	windows->life = life;
 	windows->count = min(nr_moments, MAX_WINDOWS);
 	if (life < SHORTEST_LIFE || windows->count < MIN_WINDOWS)
 		return false;
 	for (i = 0; i <= windows->count; i++)
 		windows->starts[i] = first + nr_moments * i / windows->count;
 	return true;
+}
+
+bool can_judge_growth(const struct history *history, const struct process *process)
+{
+	struct windows windows;
+
+	return place_windows(&windows, history, process);
+}
+
+static u64 highest_level(const s64 *levels)
+{
+	u64 highest = 0;
+	size_t i;
+
+	for (i = 0; i < MAX_MOMENTS; i++)
+		highest = max(highest, levels[i]);
+	return highest;
 }
 
 static s64 lowest_level(const s64 *levels, size_t first, size_t end)
@@ -90,7 +112,7 @@ static bool floors_keep_rising(const struct windows *windows)
 }
 
 static void measure_growth(struct growth *growth, const struct history *history,
-			   const struct windows *windows)
+			   const struct windows *windows, u64 highest)
 {
 	const struct history_moment *moments = history->moments.at;
 	size_t last = windows->count - 1;
@@ -99,6 +121,10 @@ static void measure_growth(struct growth *growth, const struct history *history,
 	growth->bytes = windows->floors[last] - windows->floors[0];
 	growth->per_hour = (double)growth->bytes * SECONDS_PER_HOUR * SECOND /
 			   (double)max(elapsed, MILLISECOND);
+	growth->life = windows->life;
+	if ((double)growth->bytes * (double)windows->life >=
+	    STEADY_SHARE * (double)highest * (double)elapsed)
+		growth->reached = highest;
 }
 
 /* If so, this fills in the bytes and the rate of @growth. */
@@ -118,7 +144,7 @@ static bool keeps_growing(const struct history *history, const s64 *levels, stru
 	first_mean = mean_level(levels, windows.starts[0], windows.starts[1]);
 	if ((double)windows.floors[windows.count - 1] <= first_mean)
 		return false;
-	measure_growth(growth, history, &windows);
+	measure_growth(growth, history, &windows, highest_level(levels));
 	return true;
 }
 
@@ -129,9 +155,10 @@ static bool is_shown_by_heap(const struct model *model, const struct growth *gro
 	       model->catalog.stacks.at[growth->stack].mapping_kind == MAPPED_BY_ALLOCATOR;
 }
 
-static void add_growing(growth_list *found, const struct history *history, enum series series)
+static void add_growing(growth_list *found, const struct history *history, enum series series,
+			const u32 *stand_ins)
 {
-	track_list tracks = history_tracks(history, series, NULL);
+	track_list tracks = history_tracks(history, series, stand_ins);
 	size_t i;
 
 	for (i = 0; i < tracks.count; i++) {
@@ -157,12 +184,33 @@ static int compare_rates(const void *left, const void *right)
 	return a->per_hour > b->per_hour ? -1 : 1;
 }
 
-growth_list find_growing_sites(const struct history *history)
+growth_list find_growing_sites(const struct history *history, const u32 *stand_ins)
 {
 	growth_list found = {};
 
-	add_growing(&found, history, SERIES_LIVE);
-	add_growing(&found, history, SERIES_MAPPED);
+	add_growing(&found, history, SERIES_LIVE, stand_ins);
+	add_growing(&found, history, SERIES_MAPPED, stand_ins);
 	vec_sort(&found, compare_rates);
+	return found;
+}
+
+growth_list find_growing_processes(const struct history *history)
+{
+	track_list tracks = history_tracks(history, SERIES_RSS, NULL);
+	growth_list found = {};
+	size_t i;
+
+	for (i = 0; i < tracks.count; i++) {
+		struct growth growth = { .process = history->model->processes.at[i],
+					 .series = SERIES_RSS };
+		s64 levels[MAX_MOMENTS];
+
+		if (tracks.at[i].count < MIN_STEPS)
+			continue;
+		track_levels(&tracks, i, levels);
+		if (keeps_growing(history, levels, &growth))
+			vec_push(&found, growth);
+	}
+	tracks_free(&tracks);
 	return found;
 }

@@ -8,16 +8,35 @@
 /* Of one stack and pool in one process, over all its threads. */
 struct growth {
 	const struct process *process;
+	u32 site; /* its index */
 	u32 stack, pool;
 	enum series series;
 	s64 bytes; /* gained over the period that was looked at */
 	double per_hour;
+	/* The most that it held, if it rose at about this rate from nothing. Otherwise 0. */
+	u64 reached;
+	u64 life; /* of the process, within the recording */
 };
 
 typedef VEC(struct growth) growth_list;
 
-/* Fastest first. */
-growth_list find_growing_sites(const struct history *history);
+/* Fastest first. With @stand_ins, each site counts as the one whose index it has there. */
+growth_list find_growing_sites(const struct history *history, const u32 *stand_ins);
+/* The processes whose RSS keeps growing. */
+growth_list find_growing_processes(const struct history *history);
+/* Whether the history has enough of its life for the two above to find anything. */
+bool can_judge_growth(const struct history *history, const struct process *process);
+
+/* Over less time, a rate for an hour would say more than is known. */
+static inline bool growth_has_rate(const struct growth *growth)
+{
+	return growth->life >= 60 * SECOND;
+}
+
+static inline u64 growth_over_run(const struct growth *growth)
+{
+	return growth->reached ?: (u64)growth->bytes;
+}
 
 /* With no growth filled in. */
 struct growth growth_of_site(const struct model *model, u32 index);

@@ -4,6 +4,8 @@
 /* Only the moments of the last kills are spared, or a storm of kills would leave none to thin out. */
 #define SPARED_OOM_KILLS 16
 #define FIRST_INTERVAL MILLISECOND
+/* Each moment costs a pass over the sites, which a recording has less time for. */
+#define FIRST_LIVE_INTERVAL (16 * MILLISECOND)
 
 /* A damaged trace can have any amounts, and signed overflow is undefined. */
 static s64 wrapping_add(s64 a, s64 b)
@@ -230,6 +232,45 @@ static int put(struct sink *sink, const struct mt_event *event)
 void history_init(struct history *history, const struct model *model)
 {
 	*history = (struct history){ .sink.put = put, .model = model, .interval = FIRST_INTERVAL };
+}
+
+static void renumber_levels(struct history *history, enum series series, const u32 *indexes)
+{
+	__typeof__(history->levels[0]) levels = {};
+	size_t i;
+
+	for (i = 0; i < history->levels[series].count; i++)
+		*vec_reach(&levels, indexes[i]) += history->levels[series].at[i];
+	vec_free(&history->levels[series]);
+	history->levels[series] = levels;
+}
+
+static void renumber(struct renumbering *renumbering, const u32 *processes, const u32 *sites)
+{
+	struct history *history = container_of(renumbering, struct history, renumbering);
+	const u32 *indexes[NR_SERIES] = {
+		[SERIES_LIVE] = sites,
+		[SERIES_MAPPED] = sites,
+		[SERIES_FAULTED] = sites,
+		[SERIES_RSS] = processes,
+	};
+	enum series series;
+
+	vec_for_each(moment, &history->moments)
+		vec_for_each(change, &moment->changes)
+			if (indexes[change->series])
+				change->index = indexes[change->series][change->index];
+	for (series = 0; series < NR_SERIES; series++)
+		if (indexes[series])
+			renumber_levels(history, series, indexes[series]);
+}
+
+void history_init_live(struct history *history, struct model *model)
+{
+	history_init(history, model);
+	history->interval = FIRST_LIVE_INTERVAL;
+	history->renumbering.apply = renumber;
+	model->renumbering = &history->renumbering;
 }
 
 void history_free(struct history *history)

@@ -37,6 +37,7 @@ struct history_moment {
 
 struct history {
 	struct sink sink; /* to be fed after the model */
+	struct renumbering renumbering;
 	const struct model *model;
 	VEC(struct history_moment) moments;
 	VEC(u64) levels[NR_SERIES]; /* at the last moment */
@@ -46,6 +47,8 @@ struct history {
 
 /* @model, and any snapshot of it, must ignore threads. */
 void history_init(struct history *history, const struct model *model);
+/* For a model that is being recorded, and so may fold its threads and processes. */
+void history_init_live(struct history *history, struct model *model);
 /* Add a moment from an earlier @snapshot of the same recording, or from the model itself. */
 void history_add(struct history *history, const struct model *snapshot);
 void history_free(struct history *history);

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/oom.h"
 
+#include <signal.h>
+#include <sys/wait.h>
+
 #define LOOK_BACK (600 * SECOND)
 #define MAX_PROCESSES 3
 #define MAX_STACKS 2
@@ -9,8 +12,9 @@
 #define LARGE_SHARE_DIVISOR 4
 #define NOTABLE_SHARE_DIVISOR 20
 
-/* The two moments that are compared. */
+/* The two moments that are compared, and how sites are added up for it. */
 struct period {
+	const u32 *stand_ins;
 	size_t before, after;
 	bool from_start; /* it begins before the first moment, and so @before is 0 */
 };
@@ -51,7 +55,7 @@ static s64 gain_since_first_reading(const track_list *tracks, size_t index,
 static s64 list_stacks(struct grown_process *grown, const struct history *history,
 		       enum series series, const struct period *period)
 {
-	track_list tracks = history_tracks(history, series, NULL);
+	track_list tracks = history_tracks(history, series, period->stand_ins);
 	s64 total = 0;
 	size_t i;
 
@@ -132,11 +136,14 @@ static int compare_processes(const void *left, const void *right)
 static void find_processes(struct oom_cause *cause, const struct history *history,
 			   const struct oom_kill *kill, const struct period *period)
 {
+	const struct process *victim = process_at(history->model, kill->pid, kill->time);
 	track_list tracks = history_tracks(history, SERIES_RSS, NULL);
 
 	vec_for_each(process, &history->model->processes) {
 		struct grown_process grown;
 
+		if (victim && strcmp(victim->origin.host, (*process)->origin.host) != 0)
+			continue;
 		/* The victim was there, even if it moved in after its cgroup was last read. */
 		if ((*process)->pid != kill->pid &&
 		    !may_be_within((*process)->cgroup, kill->cgroup))
@@ -191,22 +198,14 @@ static void find_growth_outside_processes(struct oom_cause *cause, const struct 
 	}
 }
 
-static u64 victim_swap(const struct model *model, const struct oom_kill *kill)
+struct oom_cause find_oom_cause(const struct history *history, const struct oom_kill *kill,
+				const u32 *stand_ins)
 {
-	u64 swap = 0;
-
-	vec_for_each(process, &model->processes)
-		if ((*process)->pid == kill->pid && (*process)->started <= kill->time)
-			swap = (*process)->rss.swap;
-	return swap;
-}
-
-struct oom_cause find_oom_cause(const struct history *history, const struct oom_kill *kill)
-{
+	const struct process *victim = process_at(history->model, kill->pid, kill->time);
 	size_t until_kill = moments_until(history, kill->time);
 	size_t until_period = moments_until(history, kill->time - min(kill->time, LOOK_BACK));
-	struct oom_cause cause = { .victim_swap = victim_swap(history->model, kill) };
-	struct period period = {};
+	struct oom_cause cause = { .victim_swap = victim ? victim->rss.swap : 0 };
+	struct period period = { .stand_ins = stand_ins };
 
 	if (!until_kill)
 		return cause;
@@ -229,4 +228,24 @@ void oom_cause_free(struct oom_cause *cause)
 	vec_for_each(grown, &cause->processes)
 		vec_free(&grown->stacks);
 	vec_free(&cause->processes);
+}
+
+static bool has_oom_kill(const struct model *model, const struct process *process)
+{
+	vec_for_each(kill, &model->oom_kills)
+		if (kill->pid == process->pid && kill->time >= process->started)
+			return true;
+	return false;
+}
+
+bool died_of_signal(const struct model *model, const struct process *process)
+{
+	int signal = WTERMSIG(process->status);
+
+	if (process->state != PROCESS_EXITED || process->status == MT_STATUS_UNKNOWN)
+		return false;
+	if (WIFEXITED(process->status) || has_oom_kill(model, process))
+		return false;
+	/* These are how programs are ordinarily stopped. */
+	return signal != SIGTERM && signal != SIGINT && signal != SIGPIPE;
 }

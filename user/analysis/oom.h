@@ -18,7 +18,12 @@ struct oom_cause {
 	s64 shared_grew, slab_grew; /* outside processes; 0 unless it is a large share */
 };
 
-struct oom_cause find_oom_cause(const struct history *history, const struct oom_kill *kill);
+/* @stand_ins is as for find_growing_sites(). */
+struct oom_cause find_oom_cause(const struct history *history, const struct oom_kill *kill,
+				const u32 *stand_ins);
 void oom_cause_free(struct oom_cause *cause);
+
+/* Whether a signal killed it, other than the OOM killer's and those that ask a program to stop. */
+bool died_of_signal(const struct model *model, const struct process *process);
 
 #endif

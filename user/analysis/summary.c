@@ -17,6 +17,7 @@ const char *column_name(unsigned int column)
 		[DISCARDED_SPACE] = "discarded_space",
 		[TEMPORARY_OBJECTS] = "temporary_objects",
 		[PINNED_SPACE] = "pinned_space",
+		[OWN_PEAK_SPACE] = "own_peak_space",
 		[MISUSES + DOUBLE_FREE] = "double_frees",
 		[MISUSES + INVALID_FREE] = "invalid_frees",
 		[MISUSES + UNKNOWN_NAME] = "unknown_name_releases",
@@ -105,6 +106,7 @@ static void add_site(struct summary *summary, struct rounding *rounding, struct 
 	values[TEMPORARY_OBJECTS] = llround(site->temporaries);
 	/* The blocks may have been freed since the last scan. */
 	values[PINNED_SPACE] = site->live ? site->pinned : 0;
+	values[OWN_PEAK_SPACE] = site_own_peak(summary->model, site);
 	memcpy(&values[MISUSES], site->misuses, sizeof(site->misuses));
 	for (column = 0; column < NR_COLUMNS; column++) {
 		row->values[column] += values[column];

@@ -19,6 +19,7 @@ enum column {
 	DISCARDED_SPACE,
 	TEMPORARY_OBJECTS,
 	PINNED_SPACE,
+	OWN_PEAK_SPACE, /* when each process's own heap was highest */
 	MISUSES, /* plus an enum misuse */
 	NR_COLUMNS = MISUSES + NR_MISUSES,
 };

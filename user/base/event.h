@@ -109,7 +109,7 @@ static inline bool is_within_memory(const struct mt_event *event)
 static inline bool describes_process(enum mt_type type)
 {
 	return names_thread(type) || type == MT_EXIT || type == MT_RSS || type == MT_IDENTITY ||
-	       type == MT_SAVED_PROCESS;
+	       type == MT_ORIGIN || type == MT_SAVED_PROCESS;
 }
 
 static inline bool is_definition(enum mt_type type)

@@ -137,6 +137,13 @@ struct mt_text text_cut(struct mt_text text, size_t limit)
 	return text;
 }
 
+char *shell_word(const char *text, const char *stand_in)
+{
+	if (!text || strchr(text, '\''))
+		return format("%s", stand_in);
+	return format(strpbrk(text, " \t\"\\$&;|<>()*?[#`!") ? "'%s'" : "%s", text);
+}
+
 char *hex_string(struct mt_text bytes)
 {
 	char *result = zalloc(2 * bytes.size + 1);

@@ -35,6 +35,8 @@ char *text_dup(struct mt_text text);
 char *printable(struct mt_text text);
 /* The same, but control characters stay. A zero byte ends the string. */
 char *valid_utf8(struct mt_text text);
+/* Quoted if a shell would need that. @stand_in replaces NULL, and a text with a quote in it. */
+char *shell_word(const char *text, const char *stand_in);
 char *hex_string(struct mt_text bytes);
 
 /*

@@ -11,6 +11,7 @@ const struct command commands[NR_COMMANDS] = {
 			    "  sudo fxtread record -o out.fxt.zst -p 1234 -d 60 --sample-bytes 512K\n"
 			    "  sudo fxtread record -o out.fxt.zst --unit nginx --max-size 200M\n"
 			    "  fxtread record -o out.fxt.zst --engine preload -- make\n"
+			    "  mpirun -n 4 fxtread record -o rank-%r.fxt -- ./solver\n"
 			    "  sudo fxtread /dev/memtrace > machine.fxt\n"
 			    "  sudo pkill -USR1 -x fxtread    # write the totals so far, and go on\n",
 		.takes_command = true,
@@ -18,13 +19,15 @@ const struct command commands[NR_COMMANDS] = {
 	},
 	[REPORT] = {
 		.name = "report",
-		.operands = "TRACE",
+		.operands = "TRACE...",
 		.summary = "Say what grew, leaked or was killed, and at which lines",
 		.examples = "  fxtread report out.fxt\n"
 			    "  fxtread report out.fxt --html out.html\n"
-			    "  fxtread report snapshots/ --json | jq .growing[0]\n"
+			    "  fxtread report snapshots/ --json | jq .findings[0]\n"
+			    "  fxtread report rank-*.fxt --by function\n"
 			    "  fxtread report out.fxt --from 02:50 --until 03:00\n",
 		.nr_operands = 1,
+		.takes_job = true,
 		.run = run_report,
 	},
 	[TOP] = {
@@ -47,22 +50,24 @@ const struct command commands[NR_COMMANDS] = {
 	},
 	[CHECK] = {
 		.name = "check",
-		.operands = "TRACE",
+		.operands = "TRACE...",
 		.summary = "Hold a trace to budgets, and exit 3 if it is over one",
 		.examples = "  fxtread check out.fxt --max-peak 1.5GiB --max-leaked 0\n"
 			    "  fxtread check out.fxt --baseline main.json --max-growth 5%\n",
 		.nr_operands = 1,
+		.takes_job = true,
 		.run = run_check,
 	},
 	[CONVERT] = {
 		.name = "convert",
-		.operands = "TRACE --to FORMAT",
+		.operands = "TRACE... --to FORMAT",
 		.summary = "Write a trace in another tool's format",
 		.examples = "  fxtread convert out.fxt --to pprof -o out.pb.gz\n"
 			    "  go tool pprof -top -sample_index=peak_space out.pb.gz\n"
 			    "  fxtread convert out.fxt --to folded --sample-type alloc_space\n"
 			    "  fxtread convert out.fxt --to fxt --pid 1234 --from -10m -o part.fxt\n",
 		.nr_operands = 1,
+		.takes_job = true,
 		.run = run_convert,
 	},
 	[DUMP] = {

@@ -77,8 +77,12 @@ static const struct option_spec specs[] = {
 	{ "max-growth", 0, PERCENT, AT(max_growth), IN(CHECK), "PERCENT",
 	  "how far each of those four may be over the baseline's" },
 	{ "html", 0, TEXT, AT(html), IN(REPORT), "FILE", "write a page that works offline" },
-	{ "by", 0, TEXT, AT(by), IN(REPORT), "VIEW", "site, or type: live items of each name and size" },
-	{ "top", 'n', COUNT, AT(top), JUDGING | IN(TOP), "N", "sites in each list (0 for all)" },
+	{ "by", 0, TEXT, AT(by), IN(REPORT), "VIEW",
+	  "site; function; or type: live items of each name and size" },
+	{ "all", 0, FLAG, AT(all), IN(REPORT), NULL, "print every table, not only the findings" },
+	{ "depth", 0, COUNT, AT(depth), IN(REPORT), "N",
+	  "frames of each stack (4; 0 for all, with the libraries')" },
+	{ "top", 'n', COUNT, AT(top), JUDGING | IN(TOP), "N", "findings, and sites in each list (0 for all)" },
 	{ "suppressions", 0, LIST, AT(suppressions), JUDGING, "FILE",
 	  "do not count as leaks the stacks that match leak:PATTERN" },
 	{ "no-default-suppressions", 0, FLAG, AT(no_default_suppressions), JUDGING, NULL,
@@ -379,7 +383,7 @@ static int check_operands(const struct options *options, const struct command *c
 	if (options->operands.count < command->nr_operands)
 		return fail("%s needs %s: fxtread %s %s", command->name, needed, command->name,
 			    command->operands);
-	if (options->operands.count > command->nr_operands)
+	if (options->operands.count > command->nr_operands && !command->takes_job)
 		return fail("%s does not expect '%s'; %s", command->name,
 			    options->operands.at[command->nr_operands], cure);
 	return 0;

@@ -32,9 +32,9 @@ struct options {
 	pid_list pids;
 	word_list allocators, symbols, suppressions;
 	struct moment from, until;
-	bool heap, no_heap, debuginfod, json, follow, no_default_suppressions, help;
+	bool heap, no_heap, debuginfod, json, follow, no_default_suppressions, all, help;
 	u64 duration, ring_size, frequency, fault_period, sample_bytes, idle;
-	u64 max_size, every, keep, interval, top;
+	u64 max_size, every, keep, interval, top, depth;
 	u64 max_peak, max_leaked, max_allocations, max_rss;
 	u64 max_growth, max_overhead; /* in parts of WHOLE */
 };
@@ -42,6 +42,7 @@ struct options {
 struct command {
 	const char *name, *operands, *summary, *examples;
 	unsigned int nr_operands;
+	bool takes_job; /* any number of traces, for its one operand */
 	bool takes_command; /* to run, after "--" */
 	int (*run)(struct options *options);
 };

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #define FLUSH_INTERVAL (900 * MILLISECOND)
-#define SHELL_SPECIALS " \t\"\\$&;|<>()*?[#`!"
 
 static u64 lost_events(const struct model *model)
 {
@@ -45,18 +44,10 @@ static void show_status(const struct recorder *recorder, const struct export *ex
 	fputc('\r', stderr);
 }
 
-/* As a shell would need it. */
-static char *quoted(const char *path)
-{
-	if (!path || strchr(path, '\''))
-		return format("TRACE");
-	return format(strpbrk(path, SHELL_SPECIALS) ? "'%s'" : "%s", path);
-}
-
 static void say_summary(const struct recorder *recorder, const struct export *export,
 			const char *path)
 {
-	autofree char *text = progress(recorder, export), *name = quoted(path);
+	autofree char *text = progress(recorder, export), *name = shell_word(path, "TRACE");
 
 	say("%s", text);
 	say_caveats(recorder->model);

@@ -22,8 +22,9 @@ static const char *output_path(const struct options *options)
 
 static int check_usage(const struct options *options)
 {
-	if (options->by && !is_by(options, "type") && !is_by(options, "site"))
-		return fail("--by takes site or type, not '%s'", options->by);
+	if (options->by && !is_by(options, "type") && !is_by(options, "site") &&
+	    !is_by(options, "function"))
+		return fail("--by takes site, function or type, not '%s'", options->by);
 	if (options->html && (options->json || options->output || options->by))
 		return fail(
 			"--html names its own file and holds every view; give no --json, -o or --by with it");
@@ -36,6 +37,8 @@ static void print_report(const struct options *options, const struct report *rep
 		report_page(report);
 	else if (options->json)
 		report_print_json(report);
+	else if (is_by(options, "function"))
+		report_by_function(report);
 	else if (is_by(options, "type"))
 		report_by_type(report);
 	else
@@ -51,8 +54,12 @@ static int write_report(const struct options *options, const struct history *his
 
 	if (output_open(&output, path, 0))
 		return -1;
-	report_init(&report, history, suppressions);
+	report_init(&report, history, suppressions,
+		    given_or(options->top, options->json ? JSON_TOP : LEADING_FINDINGS));
 	report.top = given_or(options->top, options->json ? JSON_TOP : TEXT_TOP);
+	report.depth = given_or(options->depth, report.depth);
+	report.shows_all = options->all || is_by(options, "site");
+	report.is_length_chosen = options->top != UNSET || options->depth != UNSET;
 	report.out = output_stream(&output);
 	report.colour = !path && wants_colour(STDOUT_FILENO);
 	print_report(options, &report);

@@ -40,6 +40,7 @@ void saved_totals_decode(const struct mt_event *event, struct saved_totals *tota
 	totals->unknown_frees = event->arg.saved_totals.unknown_frees;
 	totals->missed_frees = event->arg.saved_totals.missed_frees;
 	totals->has_blocks = event->arg.saved_totals.has_blocks;
+	totals->adds = event->arg.saved_totals.adds;
 	if (histograms.size >= sizeof(totals->histograms))
 		memcpy(&totals->histograms, histograms.data, sizeof(totals->histograms));
 	for (i = 0; i < NR_SAVED_BUCKETS; i++) {
@@ -89,6 +90,10 @@ void saved_site_decode_totals(const struct mt_event *event, size_t index,
 	size_t size = min(stored_site_size(event) - offset, sizeof(*totals));
 
 	memcpy(totals, stored_site(event, index) + offset, size);
+	if (size < sizeof(*totals)) {
+		totals->at_own_peak = totals->at_peak;
+		totals->touched_at_peak = totals->touched + totals->touched_mapped;
+	}
 	sanitize_count(&totals->allocations);
 	sanitize_count(&totals->live_objects);
 	sanitize_count(&totals->objects_at_peak);

@@ -23,6 +23,7 @@ struct saved_totals {
 	u64 peak_heap, peak_time;
 	u64 unknown_frees, missed_frees;
 	bool has_blocks;
+	bool adds; /* to the totals of other traces, in place of overruling */
 	struct saved_histograms histograms;
 };
 
@@ -40,6 +41,7 @@ struct saved_site_totals {
 	u64 double_frees, invalid_frees;
 	u64 unknown_name_releases, wrong_size_releases, missing_item_releases;
 	u64 swapped, touched_mapped;
+	u64 at_own_peak, touched_at_peak;
 };
 
 /* Stored as it lies. */
@@ -53,7 +55,7 @@ struct saved_site {
 void saved_sites_encode(struct mt_event *event, const struct saved_site *sites, size_t count);
 size_t saved_sites_count(const struct mt_event *event);
 struct saved_site_key saved_site_decode_key(const struct mt_event *event, size_t index);
-/* A record from an older writer may have fewer totals. The others stay as they are in @totals. */
+/* A record from an older writer may have fewer totals. Those of a peak then get stand-ins. */
 void saved_site_decode_totals(const struct mt_event *event, size_t index,
 			      struct saved_site_totals *totals);
 

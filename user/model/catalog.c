@@ -24,6 +24,7 @@ static void define_object(struct catalog *catalog, const struct mt_event *event)
 	object->start = event->arg.object.start;
 	object->size = event->arg.object.size;
 	object->offset = event->arg.object.offset;
+	object->role = role_of_object(object->path);
 }
 
 static void define_function(struct catalog *catalog, const struct mt_event *event)
@@ -35,6 +36,7 @@ static void define_function(struct catalog *catalog, const struct mt_event *even
 	function->file = printable(event->text[MT_TEXT_FUNCTION_FILE]);
 	function->line = event->arg.function.line;
 	function->is_bare = event->arg.function.is_bare;
+	function->role = role_of_function(function->name, function->symbol, function->file);
 }
 
 static void define_location(struct catalog *catalog, const struct mt_event *event)
@@ -234,10 +236,12 @@ static void add_location_frames(const struct catalog *catalog, u32 id, frame_lis
 
 void list_frames(const struct catalog *catalog, u32 id, frame_list *frames)
 {
-	static const struct function no_stack = { .name = NO_STACK_NAME, .symbol = "", .file = "" };
-	static const struct function cut_stack = { .name = CUT_STACK_NAME,
-						   .symbol = "",
-						   .file = "" };
+	static const struct function no_stack = {
+		.name = NO_STACK_NAME, .symbol = "", .file = "", .role = ROLE_RUNTIME
+	};
+	static const struct function cut_stack = {
+		.name = CUT_STACK_NAME, .symbol = "", .file = "", .role = ROLE_RUNTIME
+	};
 	const struct object *no_object = &catalog->objects.at[0];
 	const struct stack *stack = &catalog->stacks.at[id];
 	u32 i;

@@ -8,6 +8,7 @@
 
 #include "base/event.h"
 #include "model/mapping_kind.h"
+#include "model/roles.h"
 
 struct object {
 	char *path;
@@ -15,12 +16,14 @@ struct object {
 	u8 *build_id;
 	size_t build_id_size;
 	u64 start, size, offset; /* of its code, in its own addresses and in its file */
+	enum role role;
 };
 
 struct function {
 	char *name, *symbol, *file;
 	u32 line;
 	bool is_bare; /* in its debug information, it has no scope or parameters */
+	enum role role;
 };
 
 struct location {

@@ -240,6 +240,19 @@ static void put_process_identity(struct writer *writer, const struct process *pr
 	put(writer, &event);
 }
 
+static void put_origin(struct writer *writer, const struct origin *origin)
+{
+	struct mt_event event = { .type = MT_ORIGIN };
+
+	if (!origin->has_rank && !origin->pid && !*origin->host)
+		return;
+	event.arg.origin.has_rank = origin->has_rank;
+	event.arg.origin.rank = origin->rank;
+	event.arg.origin.pid = origin->pid;
+	event.text[MT_TEXT_ORIGIN_HOST] = clipped(origin->host);
+	put(writer, &event);
+}
+
 static void put_rss(struct writer *writer, const struct rss *rss)
 {
 	struct mt_event event = { .type = MT_RSS };
@@ -258,6 +271,7 @@ static void put_introduction(struct writer *writer, const struct process *proces
 	put_process_start(writer, process);
 	put_thread_names(writer, process);
 	put_process_identity(writer, process);
+	put_origin(writer, &process->origin);
 	put_rss(writer, &process->rss);
 }
 
@@ -348,6 +362,8 @@ struct saved_site_totals save_site_totals(const struct model *model, const struc
 		.pinned = site->pinned,
 		.swapped = site->swapped,
 		.touched_mapped = site->touched_mapped,
+		.at_own_peak = site_own_peak(model, site),
+		.touched_at_peak = site->touched_at_peak,
 		.double_frees = site->misuses[DOUBLE_FREE],
 		.invalid_frees = site->misuses[INVALID_FREE],
 		.unknown_name_releases = site->misuses[UNKNOWN_NAME],
@@ -409,6 +425,8 @@ static void put_process(struct writer *writer, const struct process *process)
 	put_introduction(writer, process);
 	if (writer->kind == WITH_BLOCKS && process->state == PROCESS_RUNNING)
 		put_live_memory(writer, process);
+	if (memcmp(&process->peak_books, &process->books, sizeof(process->books)) != 0)
+		put_books(writer, &process->peak_books);
 	put_books(writer, &process->books);
 	put_sites(writer, process);
 	put_saved_process(writer, process);
@@ -435,8 +453,8 @@ int checkpoint_write(const struct model *model, struct sink *sink, enum checkpoi
 	vec_for_each(failure, &model->failures)
 		put_failure(&writer, failure);
 	/*
-	 * The totals come before the replayed blocks, so that those set no new peak, and again
-	 * after them, because the replay adds to the histograms.
+	 * The totals come before the replayed blocks, so that those set no new peak. They come
+	 * again after them for a released reader, whose histograms the replay adds to.
 	 */
 	put_totals(&writer);
 	put_processes(&writer);

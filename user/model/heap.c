@@ -4,6 +4,7 @@
  *
  * A new peak must not cost a pass over the sites. It only begins a new epoch,
  * and a site notes what it held the first time that it changes in an epoch.
+ * The model has epochs for the peak of all processes together, and each process for its own.
  */
 #include "model/internal.h"
 
@@ -21,8 +22,12 @@ static bool is_unchanged_since_peak(const struct model *model, const struct site
 }
 
 /* To be called before the site's live blocks change. */
-static void note_peak(const struct model *model, struct site *site)
+static void note_peak(const struct model *model, const struct process *space, struct site *site)
 {
+	if (site->own_peak_epoch != space->peak_epoch) {
+		site->own_peak_epoch = space->peak_epoch;
+		site->at_own_peak = site->live;
+	}
 	if (!is_unchanged_since_peak(model, site))
 		return;
 	site->peak_epoch = model->peak_epoch;
@@ -43,6 +48,15 @@ double site_peak_objects(const struct model *model, const struct site *site)
 	if (!is_unchanged_since_peak(model, site))
 		return site->objects_at_peak;
 	return has_live_space(site_process(model, site)) ? site->live_objects : 0;
+}
+
+u64 site_own_peak(const struct model *model, const struct site *site)
+{
+	if (site->key.pool)
+		return 0;
+	if (site->own_peak_epoch == site_process(model, site)->peak_epoch)
+		return site->at_own_peak;
+	return site->live;
 }
 
 /* What one recorded block stands for. */
@@ -79,7 +93,12 @@ static unsigned int bucket_of(u64 value)
 static void grow_heap(struct model *model, struct process *space, u64 bytes, u64 time)
 {
 	space->heap += bytes;
-	space->peak_heap = max(space->peak_heap, space->heap);
+	space->calls++;
+	if (space->heap > space->peak_heap) {
+		space->peak_heap = space->heap;
+		space->peak_epoch++;
+		space->calls_at_peak = space->calls;
+	}
 	model->heap += bytes;
 	if (model->heap > model->peak_heap) {
 		model->peak_heap = model->heap;
@@ -89,12 +108,12 @@ static void grow_heap(struct model *model, struct process *space, u64 bytes, u64
 }
 
 static void add_to_totals(struct model *model, struct process *space, const struct block *block,
-			  u64 time)
+			  const struct mt_event *event)
 {
 	struct site *site = &model->sites.at[block->site];
 	struct amount amount = amount_of(model, block->size);
 
-	note_peak(model, site);
+	note_peak(model, space, site);
 	site->allocated += amount.bytes;
 	site->allocations += amount.objects;
 	site->live += amount.bytes;
@@ -103,8 +122,10 @@ static void add_to_totals(struct model *model, struct process *space, const stru
 		pool_note_size(&model->pools.at[site->key.pool], block->size);
 		return;
 	}
-	model->histograms.sizes[bucket_of(block->size)] += amount.objects;
-	grow_heap(model, space, amount.bytes, time);
+	/* The histograms of a checkpoint have the blocks that it replays. */
+	if (likely(!event->arg.heap.age))
+		model->histograms.sizes[bucket_of(block->size)] += amount.objects;
+	grow_heap(model, space, amount.bytes, event->time);
 }
 
 mt_inline struct amount subtract_from_totals(struct model *model, struct process *space,
@@ -113,7 +134,7 @@ mt_inline struct amount subtract_from_totals(struct model *model, struct process
 	struct site *site = &model->sites.at[block->site];
 	struct amount amount = amount_of(model, block->size);
 
-	note_peak(model, site);
+	note_peak(model, space, site);
 	site->live -= amount.bytes;
 	site->live_objects -= amount.objects;
 	if (likely(!site->key.pool)) {
@@ -214,7 +235,7 @@ static void acquire(struct model *model, struct process *space, const struct mt_
 	block->site = site_index(model, key);
 	if (event->type != MT_MALLOC)
 		catalog_note_allocation(&model->catalog, key.stack, event->type);
-	add_to_totals(model, space, block, event->time);
+	add_to_totals(model, space, block, event);
 }
 
 void heap_apply(struct model *model, const struct mt_event *event)
@@ -247,7 +268,7 @@ bool model_recently_freed(struct model *model, const struct mt_event *free_event
 void heap_end(struct model *model, struct process *space)
 {
 	vec_for_each(index, &space->sites)
-		note_peak(model, &model->sites.at[*index]);
+		note_peak(model, space, &model->sites.at[*index]);
 	model->heap -= space->heap;
 	blocks_count_sizes(&space->blocks, &model->ended_sizes);
 }

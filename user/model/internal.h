@@ -36,12 +36,15 @@ static inline struct thread *thread_of(struct model *model, struct process *proc
 }
 
 /* sites.c */
+struct site empty_site(const struct model *model, struct site_key key);
 u32 site_lookup(struct model *model, struct site_key key);
 /* What @site holds at the peak must be up to date. */
 void site_add_totals(struct model *model, struct site *site, const struct saved_site_totals *more);
 void sites_apply_sample(struct model *model, const struct mt_event *event);
 void sites_apply_resident(struct model *model, const struct mt_event *event);
 void sites_apply_paged(struct model *model, const struct mt_event *event);
+/* The last scan of @space is that of its peak. */
+void sites_note_peak_scan(struct model *model, const struct process *space);
 
 /* The key of the site in @process at which an event with a stack happened. */
 static inline struct site_key site_key_of(const struct process *process,

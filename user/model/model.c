@@ -35,6 +35,7 @@ void model_collect_strings(struct model *model)
 	vec_for_each(process, &model->processes) {
 		keep_string(model, &(*process)->user);
 		keep_string(model, &(*process)->cgroup);
+		keep_string(model, &(*process)->origin.host);
 	}
 	vec_for_each(kill, &model->oom_kills) {
 		keep_string(model, &kill->name);

@@ -34,6 +34,15 @@ struct thread {
 	u64 serial; /* higher for one that came later */
 };
 
+/* Where a process stands in a job. */
+struct origin {
+	bool has_rank;
+	u32 rank;
+	/* These two are for a process from one of several traces. */
+	u32 pid; /* on its host, if another process of the job has that one too; otherwise 0 */
+	const char *host; /* from model_string(); empty if it is the recording's */
+};
+
 /* One program in one process: an exec ends it and begins another. */
 struct process {
 	u32 index; /* in model.processes */
@@ -51,6 +60,8 @@ struct process {
 	u64 peak_rss;
 	u64 earlier_peak_rss; /* of the programs that it ran before this one */
 	struct books books; /* from the last scan */
+	struct books peak_books; /* from the scan at its worst moment */
+	struct origin origin;
 	u32 uid;
 	const char *user, *cgroup; /* from model_string(); empty if not known */
 	u64 count; /* 1, or how many processes have been folded into this one */
@@ -70,7 +81,8 @@ struct process {
 	/* Anonymous bytes by the location of the call that mapped them. A checkpoint has neither. */
 	struct map mapped_by, most_mapped_by;
 	VEC(u32) sites; /* indexes in model.sites */
-	u64 heap, peak_heap, mapped;
+	u64 heap, peak_heap, peak_epoch, mapped;
+	u64 calls, calls_at_peak; /* that allocated; a checkpoint has neither */
 	u64 older_frees; /* of blocks from before the recording or the fork */
 	bool was_scanned; /* for resident pages */
 };
@@ -95,12 +107,14 @@ struct site {
 	double allocations, live_objects;
 	u64 allocated, live;
 	u64 at_peak, peak_epoch; /* see heap.c, and read them through site_peak() */
+	u64 at_own_peak, own_peak_epoch; /* likewise, through site_own_peak() */
 	double objects_at_peak;
 	u64 ever_mapped, mapped;
 	u64 largest_anonymous; /* of its direct, private mappings; if not 0, it is in mapped_by */
 	u64 faults, samples;
 	u64 touched, idle, pinned, swapped; /* of its live blocks, at the last scan */
 	u64 touched_mapped; /* of its direct mappings, likewise */
+	u64 touched_at_peak; /* the sum of the two, at the scan of its process's peak_books */
 	double temporaries; /* freed before their thread allocated again */
 	u64 misuses[NR_MISUSES];
 	bool is_restored; /* from a checkpoint */
@@ -151,6 +165,12 @@ struct histograms {
 
 typedef VEC(char *) string_list;
 
+/* For one who keeps indexes of processes and sites, which folding changes. */
+struct renumbering {
+	/* The arrays give the new index for each old one. */
+	void (*apply)(struct renumbering *renumbering, const u32 *processes, const u32 *sites);
+};
+
 struct model {
 	struct sink sink;
 	struct recording recording;
@@ -188,6 +208,7 @@ struct model {
 	u64 restored_at; /* the time of the checkpoint that the trace begins with, or 0 */
 	u64 nr_entries_made; /* processes, threads and sites, ever */
 	size_t nr_renumbered; /* slots for blocks, and ranges, that the last fold went through */
+	struct renumbering *renumbering; /* or NULL */
 	u32 folded_stack; /* the one that model_shrink() has made, or 0 */
 	/* Set before the first event. All sites are the main threads', and keep their indexes. */
 	bool ignores_threads;
@@ -232,6 +253,17 @@ static inline struct process *site_process(const struct model *model, const stru
 /* What the site held when the heap was at its highest. */
 u64 site_peak(const struct model *model, const struct site *site);
 double site_peak_objects(const struct model *model, const struct site *site);
+/* What it held when its own process's heap was at its highest. */
+u64 site_own_peak(const struct model *model, const struct site *site);
+
+/* The pid that its own machine knows it by. */
+static inline u32 shown_pid(const struct process *process)
+{
+	return process->origin.pid ?: process->pid;
+}
+
+/* The process that had @pid at @time, or NULL. */
+const struct process *process_at(const struct model *model, u32 pid, u64 time);
 
 /* NULL if it has had no reading. */
 const struct cgroup_memory *model_cgroup(const struct model *model, const char *path);
@@ -241,6 +273,12 @@ const char *thread_name(const struct process *process, u32 tid);
 static inline bool has_live_space(const struct process *process)
 {
 	return process->users > 0;
+}
+
+/* Whether what it has freed since its peak is more than its final clean-up. */
+static inline bool went_on_after_peak(const struct process *process)
+{
+	return process->state == PROCESS_RUNNING || process->calls / 2 > process->calls_at_peak;
 }
 
 static inline u64 rss_total(const struct rss *rss)

@@ -38,6 +38,7 @@ static void inherit_identity(struct process *process, const struct process *from
 	process->uid = from->uid;
 	process->user = from->user;
 	process->cgroup = from->cgroup;
+	process->origin = from->origin;
 }
 
 /* @previous has the pid of the new @process. Unless this is an exec, its exit was lost. */
@@ -63,6 +64,7 @@ struct process *process_begin(struct model *model, const struct mt_event *event)
 	process->name = must(strdup(""));
 	process->user = "";
 	process->cgroup = "";
+	process->origin.host = "";
 	process->started = event->time;
 	process->has_older_blocks = event->type != MT_EXEC ||
 				    model->recording.flags & MT_TRACE_ARTIFACT;
@@ -151,6 +153,7 @@ static void apply_fork(struct model *model, const struct mt_event *event)
 	if (!parent || parent == child)
 		return;
 	inherit_identity(child, parent);
+	child->origin.pid = 0;
 	if (event->arg.fork.shares_memory)
 		share_space(child, parent);
 }
@@ -204,10 +207,41 @@ static void apply_rss(struct process *process, const struct mt_event *event)
 	process->peak_rss = max(process->peak_rss, rss_total(rss));
 }
 
-static void apply_books(struct process *process, const struct mt_event *event)
+/*
+ * RSS may stay as high once a program has freed its heap, but the scan before that says more. So
+ * the retained bytes that were live at the heap's peak count half.
+ */
+static u64 badness(const struct process *process, const struct books *books)
+{
+	u64 freed = process->peak_heap - min(process->peak_heap, books->parts[MT_PART_HEAP]);
+
+	return books_in_use(books) - min(freed, books->parts[MT_PART_RETAINED]) / 2;
+}
+
+static void apply_books(struct model *model, struct process *process, const struct mt_event *event)
 {
 	books_apply(&process->books, event);
 	process->peak_rss = max(process->peak_rss, books_resident(&process->books));
+	/* A checkpoint has the books of the peak first, and then any later ones. */
+	if (event->time == model->restored_at && process->peak_books.processes)
+		return;
+	if (badness(process, &process->books) < badness(process, &process->peak_books))
+		return;
+	process->peak_books = process->books;
+	sites_note_peak_scan(model, process);
+}
+
+/* What the record does not give stays as it was. */
+static void apply_origin(struct model *model, struct origin *origin, const struct mt_event *event)
+{
+	if (event->arg.origin.has_rank) {
+		origin->has_rank = true;
+		origin->rank = event->arg.origin.rank;
+	}
+	if (event->arg.origin.pid)
+		origin->pid = event->arg.origin.pid;
+	if (event->text[MT_TEXT_ORIGIN_HOST].size)
+		origin->host = model_string(model, event->text[MT_TEXT_ORIGIN_HOST]);
 }
 
 static void apply_identity(struct model *model, struct process *process,
@@ -230,9 +264,11 @@ static void apply_to_running(struct model *model, const struct mt_event *event)
 	else if (event->type == MT_RSS)
 		apply_rss(process, event);
 	else if (is_books_record(event->type))
-		apply_books(process, event);
+		apply_books(model, process, event);
 	else if (event->type == MT_IDENTITY)
 		apply_identity(model, process, event);
+	else if (event->type == MT_ORIGIN)
+		apply_origin(model, &process->origin, event);
 }
 
 void processes_apply(struct model *model, const struct mt_event *event)
@@ -247,6 +283,16 @@ void processes_apply(struct model *model, const struct mt_event *event)
 		name_thread(model, process_of(model, event), event);
 	else
 		apply_to_running(model, event);
+}
+
+const struct process *process_at(const struct model *model, u32 pid, u64 time)
+{
+	const struct process *found = NULL;
+
+	vec_for_each(process, &model->processes)
+		if ((*process)->pid == pid && (*process)->started <= time)
+			found = *process;
+	return found;
 }
 
 void process_free(struct process *process)

@@ -2,12 +2,28 @@
 /* The records of a checkpoint, which overrule what the events before them added up to. */
 #include "model/internal.h"
 
+static void add_totals(struct saved_totals *sum, const struct saved_totals *more)
+{
+	unsigned int i;
+
+	sum->peak_heap += more->peak_heap;
+	sum->peak_time = max(sum->peak_time, more->peak_time);
+	sum->unknown_frees += more->unknown_frees;
+	sum->missed_frees += more->missed_frees;
+	for (i = 0; i < NR_SAVED_BUCKETS; i++) {
+		sum->histograms.sizes[i] += more->histograms.sizes[i];
+		sum->histograms.lifetimes[i] += more->histograms.lifetimes[i];
+	}
+}
+
 static void restore_totals(struct model *model, const struct mt_event *event)
 {
 	struct histograms *histograms = &model->histograms;
-	struct saved_totals saved = save_totals(model);
+	struct saved_totals present = save_totals(model), saved = present;
 
 	saved_totals_decode(event, &saved);
+	if (saved.adds)
+		add_totals(&saved, &present);
 	model->restored_at = event->time;
 	model->peak_heap = saved.peak_heap;
 	model->peak_time = saved.peak_time;
@@ -36,9 +52,8 @@ static void forget_replay(struct model *model, struct process *space, struct sit
 	model->mapped -= site->mapped;
 	space->heap -= heap;
 	model->heap -= heap;
-	*site = (struct site){ .key = site->key,
-			       .peak_epoch = model->peak_epoch,
-			       .is_restored = true };
+	*site = empty_site(model, site->key);
+	site->is_restored = true;
 }
 
 /* The totals of the address space and of the model change by as much as the site's. */
@@ -88,6 +103,7 @@ static void restore_end(struct model *model, struct process *process,
 
 	process_end(model, process, state, ended);
 	process->books.time = min(process->books.time, ended);
+	process->peak_books.time = min(process->peak_books.time, ended);
 }
 
 static void restore_process(struct model *model, const struct mt_event *event)

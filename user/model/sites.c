@@ -2,6 +2,13 @@
 /* The table of sites, and the totals of a site that come from samples and from scans of pages. */
 #include "model/internal.h"
 
+struct site empty_site(const struct model *model, struct site_key key)
+{
+	return (struct site){ .key = key,
+			      .peak_epoch = model->peak_epoch,
+			      .own_peak_epoch = model->processes.at[key.process]->peak_epoch };
+}
+
 u32 site_lookup(struct model *model, struct site_key key)
 {
 	struct process *process = model->processes.at[key.process];
@@ -10,8 +17,7 @@ u32 site_lookup(struct model *model, struct site_key key)
 	u32 index = id - 1;
 
 	if (added) {
-		vec_push(&model->sites,
-			 (struct site){ .key = key, .peak_epoch = model->peak_epoch });
+		vec_push(&model->sites, empty_site(model, key));
 		vec_push(&process->sites, index);
 		thread_of(model, process, key.tid);
 		model->nr_entries_made++;
@@ -39,6 +45,8 @@ void site_add_totals(struct model *model, struct site *site, const struct saved_
 	site->allocated += more->allocated;
 	site->live += more->live;
 	site->at_peak += more->at_peak;
+	site->at_own_peak += more->at_own_peak;
+	site->touched_at_peak += more->touched_at_peak;
 	site->ever_mapped += more->ever_mapped;
 	site->mapped += more->mapped;
 	site->faults += more->faults;
@@ -96,6 +104,15 @@ void sites_apply_resident(struct model *model, const struct mt_event *event)
 		site->touched += entry->touched;
 		site->idle += entry->idle;
 		site->pinned += entry->pinned;
+	}
+}
+
+void sites_note_peak_scan(struct model *model, const struct process *space)
+{
+	vec_for_each(index, &space->sites) {
+		struct site *site = &model->sites.at[*index];
+
+		site->touched_at_peak = site->touched + site->touched_mapped;
 	}
 }
 

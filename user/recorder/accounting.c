@@ -2,6 +2,7 @@
 #include "recorder/accounting.h"
 #include "proc/cgroups.h"
 #include "proc/procfs.h"
+#include "proc/ranks.h"
 #include "proc/users.h"
 
 /* In a group record, in place of a cgroup's path. */
@@ -27,6 +28,18 @@ void put_identity(const struct stream *stream, const struct process *process, co
 	event.arg.identity.uid = uid;
 	event.text[MT_TEXT_IDENTITY_USER] = clipped(user_name(user_names, uid));
 	event.text[MT_TEXT_IDENTITY_CGROUP] = clipped(cgroup);
+	sink_put(stream->sink, &event);
+}
+
+void put_rank(const struct stream *stream, const struct process *process)
+{
+	struct mt_event event = event_about(stream, process, MT_ORIGIN);
+	u64 rank;
+
+	if (!rank_of_process(process->pid, &rank))
+		return;
+	event.arg.origin.has_rank = true;
+	event.arg.origin.rank = rank;
 	sink_put(stream->sink, &event);
 }
 

@@ -10,6 +10,7 @@ bool identity_is_unsettled(const struct stream *stream, const struct process *pr
 /* @status is the text of /proc/PID/status. @user_names is a cache for user_name(). */
 void put_identity(const struct stream *stream, const struct process *process, const char *status,
 		  struct map *user_names);
+void put_rank(const struct stream *stream, const struct process *process);
 void put_rss(const struct stream *stream, const struct process *process, const char *status);
 /* Of the machine, and of every cgroup whose limit a running process may meet. */
 void put_cgroup_usage(const struct stream *stream);

@@ -8,9 +8,9 @@
 #define SCANS_PER_IDLE_TIME 4
 /* Readings are spaced so that they take at most one part in this of the time. */
 #define DUTY 20
-/* A process that has grown by both this much and a quarter is scanned early, in case it is killed. */
-#define OUTGROWN_BYTES (4 << 20)
-#define OUTGROWN_DIVISOR 4
+/* A process that has grown by both this much and a sixteenth is scanned early: it may be at its peak. */
+#define OUTGROWN_BYTES (2 << 20)
+#define OUTGROWN_DIVISOR 16
 /* Of mappings that a process may have used since its last scan. */
 #define UNREAD_BYTES (8 << 20)
 
@@ -79,6 +79,7 @@ static void look_at(struct poller *poller, const struct process *process, enum l
 {
 	bool closely = look == LOOK_CLOSELY;
 	bool owns_memory = process->space == process;
+	struct polled_process *polled = vec_reach(&poller->processes, process->index);
 	u32 tid;
 	autofree char *status = live_status(process->pid, &tid);
 
@@ -90,6 +91,9 @@ static void look_at(struct poller *poller, const struct process *process, enum l
 	if (!status)
 		return;
 	poller->saw_none_alive = false;
+	if (poller->scans_pages && !polled->was_asked_for_rank)
+		put_rank(&poller->stream, process);
+	polled->was_asked_for_rank = true;
 	if (!owns_memory || !poller->scans_pages)
 		return;
 	if (closely)
@@ -98,7 +102,7 @@ static void look_at(struct poller *poller, const struct process *process, enum l
 				      .process = process,
 				      .tid = tid,
 				      .status = status,
-				      .history = &poller->processes.at[process->index].history,
+				      .history = &polled->history,
 				      .held_until = held_until,
 			      });
 	else if (has_outgrown_books(process))

@@ -9,6 +9,7 @@
 struct polled_process {
 	u64 heap, mapped; /* in its last totals record */
 	u64 totals_due;
+	bool was_asked_for_rank;
 	struct scan_history history;
 };
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What the forms of the report share. */
 #include "report/report.h"
+#include "report/stack_text.h"
 
 #include <math.h>
 #include <sys/wait.h>
@@ -8,22 +9,26 @@
 #define HIGHEST_SIGNED_POWER 62
 
 void report_init(struct report *report, const struct history *history,
-		 const struct suppressions *suppressions)
+		 const struct suppressions *suppressions, size_t nr_findings)
 {
-	growth_list growing = find_growing_sites(history);
+	growth_list growing = find_growing_sites(history, NULL);
 
-	*report = (struct report){ .model = history->model, .history = history };
+	*report = (struct report){ .model = history->model,
+				   .history = history,
+				   .depth = USUAL_DEPTH };
 	summary_init(&report->summary, report->model, suppressions);
 	vec_for_each(growth, &growing)
 		if (!summary_row(&report->summary, growth->stack, growth->pool)->suppressed)
 			vec_push(&report->growing, *growth);
 	vec_free(&growing);
+	report->findings = find_findings(history, &report->summary, nr_findings);
 }
 
 void report_free(struct report *report)
 {
 	summary_free(&report->summary);
 	vec_free(&report->growing);
+	vec_free(&report->findings);
 }
 
 static char *killed_by(int signal)

@@ -3,28 +3,33 @@
 #ifndef REPORT_REPORT_H
 #define REPORT_REPORT_H
 
-#include "analysis/growth.h"
-#include "analysis/summary.h"
+#include "analysis/findings/findings.h"
 
 struct report {
 	const struct model *model;
 	const struct history *history;
 	struct summary summary;
 	growth_list growing; /* none of them suppressed */
+	finding_list findings;
 
 	/* The caller sets these after report_init(). */
 	size_t top; /* how many of each list; 0 for all */
+	size_t depth; /* how many frames of each stack; 0 for all */
+	bool shows_all; /* every table */
+	bool is_length_chosen; /* by the user, through those */
 	FILE *out;
 	bool colour;
 };
 
+/* @nr_findings is 0 for all. */
 void report_init(struct report *report, const struct history *history,
-		 const struct suppressions *suppressions);
+		 const struct suppressions *suppressions, size_t nr_findings);
 void report_free(struct report *report);
 
 void report_text(const struct report *report);
-/* The first screen of report_text(). */
+/* What the page shows as text, below the findings. */
 void report_opening(const struct report *report);
+void report_by_function(const struct report *report);
 void report_by_type(const struct report *report);
 void report_print_json(const struct report *report);
 void report_page(const struct report *report);

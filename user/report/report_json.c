@@ -1,7 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* docs/report-json.md has the keys. Programs depend on them: add, and never rename. */
+#include "analysis/frames.h"
+#include "analysis/functions.h"
 #include "analysis/oom.h"
 #include "analysis/types.h"
+#include "report/finding_text.h"
 #include "report/naming.h"
 #include "report/report.h"
 
@@ -68,20 +71,43 @@ static void add_time(const struct report *report, json_object *parent, const cha
 	add_number(parent, key, time_since_start(&report->model->recording, time));
 }
 
+static void fill_frame(json_object *object, const struct frame *frame)
+{
+	add_text(object, "function", frame->function->name);
+	add_text(object, "file", frame->function->file);
+	add_number(object, "line", frame->line);
+	add_text(object, "object", frame->object->path);
+}
+
+/* Its pid, and what tells it from others that have the same one. */
+static void add_identity(const struct report *report, json_object *parent,
+			 const struct process *process)
+{
+	const struct origin *origin = &process->origin;
+
+	add_number(parent, "pid", shown_pid(process));
+	add_text(parent, "host", *origin->host ? origin->host : report->model->recording.host);
+	add_number_if(origin->has_rank, parent, "rank", origin->rank);
+}
+
+static void add_identity_at(const struct report *report, json_object *parent, u32 pid, u64 time)
+{
+	const struct process *process = process_at(report->model, pid, time);
+
+	if (process)
+		add_identity(report, parent, process);
+	else
+		add_number(parent, "pid", pid);
+}
+
 static void add_stack(const struct report *report, json_object *parent, u32 stack, u32 pool)
 {
 	json_object *list = add_list(parent, "stack");
 	frame_list frames = {};
 
 	list_frames(&report->model->catalog, stack, &frames);
-	vec_for_each(frame, &frames) {
-		json_object *entry = add_object(list, NULL);
-
-		add_text(entry, "function", frame->function->name);
-		add_text(entry, "file", frame->function->file);
-		add_number(entry, "line", frame->line);
-		add_text(entry, "object", frame->object->path);
-	}
+	vec_for_each(frame, &frames)
+		fill_frame(add_object(list, NULL), frame);
 	add_text(parent, "type", report->model->catalog.pools.at[pool]);
 	vec_free(&frames);
 }
@@ -103,6 +129,64 @@ static void fill_caveats(const struct report *report, json_object *list)
 	vec_for_each(caveat, &caveats)
 		add_text(list, NULL, *caveat);
 	free_caveats(&caveats);
+}
+
+static void add_naming_frame(const struct report *report, json_object *parent, u32 stack)
+{
+	frame_list frames = {};
+
+	list_frames(&report->model->catalog, stack, &frames);
+	if (stack)
+		fill_frame(add_object(parent, "frame"), &frames.at[naming_frame(&frames)]);
+	else
+		add_null(parent, "frame");
+	vec_free(&frames);
+}
+
+static void fill_finding(const struct report *report, json_object *object,
+			 const struct finding *finding)
+{
+	autofree char *text = finding_text(report->model, finding);
+	autofree char *advice = finding_advice(report->model, finding);
+	const struct growth *growth = &finding->growth;
+	bool is_growth = finding->kind == FOUND_GROWTH || finding->obstacle == RSS_GREW;
+
+	add_text(object, "kind", finding_kind_name(finding->kind));
+	add_text(object, "text", text);
+	add(object, "bytes", json_object_new_uint64(finding->bytes));
+	if (finding->process)
+		add_identity(report, object, finding->process);
+	else
+		add_null(object, "pid");
+	add_text(object, "name", finding->process ? finding->process->name : NULL);
+	add_naming_frame(report, object, finding->stack);
+	add_text(object, "next", advice);
+	add_number_if(is_growth && growth_has_rate(growth), object, "bytes_per_hour",
+		      growth_rate(growth));
+	add_number(object, "processes", (s64)max(finding->peers.alike, 1));
+	add_stack(report, object, finding->stack, finding->pool);
+}
+
+static void fill_findings(const struct report *report, json_object *list)
+{
+	vec_for_each(finding, &report->findings)
+		fill_finding(report, add_object(list, NULL), finding);
+}
+
+static void fill_functions(const struct report *report, json_object *list)
+{
+	function_list totals = total_by_function(&report->summary);
+
+	totals.count = limited(totals.count, report->top);
+	vec_for_each(total, &totals) {
+		json_object *object = add_object(list, NULL);
+
+		add_text(object, "function", total->frame.function->name);
+		add_text(object, "file", total->frame.function->file);
+		add_text(object, "object", total->frame.object->path);
+		add_values(report, object, total->values);
+	}
+	vec_free(&totals);
 }
 
 static void fill_recording(const struct report *report, json_object *object)
@@ -169,7 +253,7 @@ static void fill_growths(const struct report *report, json_object *list, const g
 	vec_for_each(growth, growths) {
 		json_object *object = add_object(list, NULL);
 
-		add_number(object, "pid", growth->process->pid);
+		add_identity(report, object, growth->process);
 		add_text(object, "kind", kinds[growth->series]);
 		add_number(object, "bytes", growth->bytes);
 		if (growth->per_hour > 0)
@@ -184,7 +268,7 @@ static void fill_grown_processes(const struct report *report, json_object *list,
 	vec_for_each(grown, &cause->processes) {
 		json_object *object = add_object(list, NULL);
 
-		add_number(object, "pid", grown->process->pid);
+		add_identity(report, object, grown->process);
 		add_text(object, "name", grown->process->name);
 		add_number(object, "bytes", grown->grew);
 		fill_growths(report, add_list(object, "sites"), &grown->stacks);
@@ -194,11 +278,11 @@ static void fill_grown_processes(const struct report *report, json_object *list,
 static void fill_oom_kills(const struct report *report, json_object *list)
 {
 	vec_for_each(kill, &report->model->oom_kills) {
-		struct oom_cause cause = find_oom_cause(report->history, kill);
+		struct oom_cause cause = find_oom_cause(report->history, kill, NULL);
 		json_object *object = add_object(list, NULL);
 
 		add_time(report, object, "time_ns", kill->time);
-		add_number(object, "pid", kill->pid);
+		add_identity_at(report, object, kill->pid, kill->time);
 		add_text(object, "name", kill->name);
 		add_number(object, "rss", kill->rss);
 		add_number(object, "swap", cause.victim_swap);
@@ -217,7 +301,7 @@ static void fill_failures(const struct report *report, json_object *list)
 		json_object *object = add_object(list, NULL);
 
 		add_time(report, object, "time_ns", failure->time);
-		add_number(object, "pid", failure->pid);
+		add_identity_at(report, object, failure->pid, failure->time);
 		add_text(object, "name", failure->name);
 		add_text(object, "kind", failure->is_mapping ? "mapping" : "heap");
 		add(object, "size", json_object_new_uint64(failure->size));
@@ -291,7 +375,7 @@ static void add_together(const struct report *report, json_object *root)
 static void fill_process(const struct report *report, json_object *object,
 			 const struct process *process)
 {
-	add_number(object, "pid", process->pid);
+	add_identity(report, object, process);
 	add_number(object, "parent", process->parent);
 	add_text(object, "name", process->name);
 	add_text(object, "user", process->user);
@@ -306,6 +390,7 @@ static void fill_process(const struct report *report, json_object *object,
 	add_number(object, "swap", process->rss.swap);
 	add_number(object, "older_frees", process->older_frees);
 	add_books(report, object, &process->books);
+	add_books(report, add_object(object, "at_peak"), &process->peak_books);
 }
 
 static void fill_processes(const struct report *report, json_object *list)
@@ -382,6 +467,7 @@ static void fill_report(const struct report *report, json_object *root)
 	const struct model *model = report->model;
 
 	add_number(root, "version", FORMAT_VERSION);
+	fill_findings(report, add_list(root, "findings"));
 	add_flag(root, "complete", is_complete(model));
 	fill_caveats(report, add_list(root, "caveats"));
 	fill_recording(report, add_object(root, "recording"));
@@ -391,6 +477,7 @@ static void fill_report(const struct report *report, json_object *root)
 	fill_failures(report, add_list(root, "failed_allocations"));
 	fill_growths(report, add_list(root, "growing"), &report->growing);
 	fill_sites(report, add_list(root, "sites"));
+	fill_functions(report, add_list(root, "functions"));
 	fill_processes(report, add_list(root, "processes"));
 	add_together(report, root);
 	fill_cgroups(report, add_list(root, "groups"));

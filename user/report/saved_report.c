@@ -50,6 +50,9 @@ static struct frame read_frame(json_object *frame, struct frame_storage *storage
 	storage->function.name = text_member(frame, "function");
 	storage->function.file = text_member(frame, "file");
 	storage->object.path = text_member(frame, "object");
+	storage->function.role =
+		role_of_function(storage->function.name, "", storage->function.file);
+	storage->object.role = role_of_object(storage->object.path);
 	return (struct frame){
 		.function = &storage->function,
 		.object = &storage->object,

@@ -2,7 +2,7 @@
 #include "report/stack_text.h"
 #include "analysis/frames.h"
 
-#define SHOWN_FRAMES 4
+#define FORTRAN_MARK "_MOD_"
 
 static bool ends_with_operator(const char *name, size_t length)
 {
@@ -57,7 +57,7 @@ static size_t kept_length(const char *name, size_t length, const char *rest, boo
 	return *rest == '<' || *rest == '(' ? 0 : 1;
 }
 
-char *short_name(const char *function)
+static char *without_brackets(const char *function)
 {
 	char *name = zalloc(strlen(function) + 1);
 	const char *rest = function;
@@ -74,6 +74,18 @@ char *short_name(const char *function)
 			return strcpy(name, function);
 	}
 	return name;
+}
+
+/* gfortran calls the procedure step of the module grid __grid_MOD_step. */
+char *short_name(const char *function)
+{
+	const char *module = function + strspn(function, "_");
+	const char *mark = starts_with(function, "__") ? strstr(module, FORTRAN_MARK) : NULL;
+
+	if (mark)
+		return format("%.*s::%s", (int)(mark - module), module,
+			      mark + strlen(FORTRAN_MARK));
+	return without_brackets(function);
 }
 
 char *frame_place(const struct frame *frame)
@@ -94,12 +106,13 @@ char *frame_text(const struct frame *frame)
 	return format("%s%s%s", name, *place ? "  " : "", place);
 }
 
-void print_short_stack(FILE *out, frame_list *frames, const char *lead)
+void print_short_stack(FILE *out, frame_list *frames, const char *lead, size_t depth)
 {
 	size_t i;
 
-	shorten_frames(frames);
-	for (i = 0; i < min(frames->count, SHOWN_FRAMES); i++) {
+	if (depth)
+		shorten_frames(frames);
+	for (i = 0; i < min(frames->count, depth ?: SIZE_MAX); i++) {
 		autofree char *text = frame_text(&frames->at[i]);
 
 		if (i == 0)
@@ -115,7 +128,7 @@ char *short_stack_text(frame_list *frames)
 	size_t size;
 	FILE *out = must(open_memstream(&text, &size));
 
-	print_short_stack(out, frames, "");
+	print_short_stack(out, frames, "", USUAL_DEPTH);
 	fclose(out);
 	return text;
 }

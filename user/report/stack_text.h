@@ -10,8 +10,13 @@ char *short_name(const char *function); /* without template arguments and parame
 char *frame_place(const struct frame *frame); /* file.c:12, or else the object's name */
 char *frame_text(const struct frame *frame); /* both */
 
-/* The few frames that matter, a line each, with @lead before the first. This shortens @frames. */
-void print_short_stack(FILE *out, frame_list *frames, const char *lead);
+#define USUAL_DEPTH 4
+
+/*
+ * The @depth frames that matter, a line each, with @lead before the first. This shortens @frames,
+ * unless @depth is 0, which is for all.
+ */
+void print_short_stack(FILE *out, frame_list *frames, const char *lead, size_t depth);
 /* The same with no lead, as a string to free. */
 char *short_stack_text(frame_list *frames);
 

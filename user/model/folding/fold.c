@@ -126,6 +126,8 @@ static void add_process(struct model *model, struct process *sum, const struct p
 	sum->ended = max(sum->ended, process->ended);
 	sum->peak_rss = max(sum->peak_rss, process->peak_rss);
 	sum->peak_heap = max(sum->peak_heap, process->peak_heap);
+	if (sum->origin.rank != process->origin.rank)
+		sum->origin.has_rank = false;
 	sum->older_frees += process->older_frees;
 	sum->heap += process->heap;
 	sum->mapped += process->mapped;
@@ -167,12 +169,32 @@ static u32 regrouped_tid(const struct process *process, u32 tid)
 	return thread && thread->folded_tid ? thread->folded_tid : tid;
 }
 
+/* A taker gets the highest of its processes' own peaks. Returns whose, by the old indexes. */
+static u32 *keep_highest_peaks(const struct model *old, struct regrouping how)
+{
+	u32 *highest = zalloc(old->processes.count * sizeof(*highest));
+	size_t i;
+
+	for (i = 0; i < old->processes.count; i++)
+		highest[i] = i;
+	for (i = 0; how.processes && i < old->processes.count; i++) {
+		u32 *best = &highest[how.processes[i]];
+
+		if (old->processes.at[i]->peak_heap > old->processes.at[*best]->peak_heap)
+			*best = i;
+	}
+	for (i = 0; i < old->processes.count; i++)
+		old->processes.at[i]->peak_books = old->processes.at[highest[i]]->peak_books;
+	return highest;
+}
+
 /* Returns its new index. */
 static u32 regroup_site(struct model *model, const struct model *old, struct regrouping how,
-			u32 index)
+			const u32 *highest, u32 index)
 {
 	const struct site *site = &old->sites.at[index];
-	const struct process *process = taker_of(old, how, site->key.process);
+	u32 owner = site->key.process;
+	const struct process *process = taker_of(old, how, owner);
 	struct saved_site_totals totals = save_site_totals(old, site);
 	struct site_key key = {
 		.process = process->index,
@@ -182,6 +204,10 @@ static u32 regroup_site(struct model *model, const struct model *old, struct reg
 	};
 	struct site *sum = site_for(model, key);
 
+	if (how.processes && highest[how.processes[owner]] != owner) {
+		totals.at_own_peak = 0;
+		totals.touched_at_peak = 0;
+	}
 	site_add_totals(model, sum, &totals);
 	sum->largest_anonymous = max(sum->largest_anonymous, site->largest_anonymous);
 	return sum - model->sites.at;
@@ -197,9 +223,21 @@ static void empty_tables(struct model *model)
 		*recent = 0;
 }
 
+static void tell_of_renumbering(struct model *model, const struct model *old, struct regrouping how,
+				const u32 *sites)
+{
+	autofree u32 *processes = zalloc(old->processes.count * sizeof(*processes));
+	size_t i;
+
+	for (i = 0; i < old->processes.count; i++)
+		processes[i] = taker_of(old, how, i)->index;
+	model->renumbering->apply(model->renumbering, processes, sites);
+}
+
 void regroup(struct model *model, struct regrouping how)
 {
 	autofree struct model *old = zalloc(sizeof(*old));
+	autofree u32 *highest = keep_highest_peaks(model, how);
 	autofree u32 *indexes = zalloc(model->sites.count * sizeof(*indexes));
 	size_t i;
 
@@ -207,7 +245,9 @@ void regroup(struct model *model, struct regrouping how)
 	empty_tables(model);
 	regroup_processes(model, old, how);
 	for (i = 0; i < old->sites.count; i++)
-		indexes[i] = regroup_site(model, old, how, i);
+		indexes[i] = regroup_site(model, old, how, highest, i);
+	if (model->renumbering)
+		tell_of_renumbering(model, old, how, indexes);
 	model->nr_renumbered = 0;
 	for (i = 0; i < old->processes.count; i++) {
 		struct process *process = old->processes.at[i];

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The parts of what the kernel charges to the largest process, and to all of them together. */
+/* The parts of what the kernel charged to the largest process at its peak, and to all together. */
+#include "report/finding_text.h"
 #include "report/text/sections.h"
 
 /* Direct mappings get their sites here if they hold both this much and a quarter of what is used. */
@@ -29,9 +30,18 @@ static const struct {
 	{ MT_PART_OTHER, "unexplained" },
 };
 
-static void print_part(const struct report *report, const struct books *books, enum mt_part part,
-		       const char *title)
+/* One reading, and whose it is. */
+struct reading {
+	const struct books *books;
+	const char *whose;
+	const char *occasion; /* or empty */
+	bool follows_clean_up;
+};
+
+static void print_part(const struct report *report, const struct reading *reading,
+		       enum mt_part part, const char *title)
 {
+	const struct books *books = reading->books;
 	u64 bytes = books->parts[part], trimmable = books->parts[MT_PART_TRIMMABLE];
 	double percent = 100 * (double)bytes / (double)books_resident(books);
 
@@ -39,8 +49,11 @@ static void print_part(const struct report *report, const struct books *books, e
 		title = "the heap, live or free";
 	else if (part == MT_PART_RETAINED && !is_complete(report->model))
 		title = "retained by the allocator: free, or in blocks that the trace lacks";
+	else if (part == MT_PART_RETAINED && reading->follows_clean_up)
+		title = "freed as it ended";
 	fprintf(report->out, "  %10s %3.0f%%  %s", size_text(bytes).text, percent, title);
-	if (part == MT_PART_RETAINED && trimmable && is_complete(report->model))
+	if (part == MT_PART_RETAINED && trimmable && is_complete(report->model) &&
+	    !reading->follows_clean_up)
 		fprintf(report->out, "; trimming could return about %s", size_text(trimmable).text);
 	fputc('\n', report->out);
 }
@@ -71,32 +84,36 @@ static void print_imbalance(FILE *out, const struct books *books)
 			size_text(books->charged).text);
 }
 
-static void print_parts(const struct report *report, const char *whose, const struct books *books)
+static void print_parts(const struct report *report, const struct reading *reading)
 {
+	const struct books *books = reading->books;
+	/* A checkpoint does not have the time of a peak's reading. */
+	bool has_time = !*reading->occasion || books->time > report->model->restored_at;
+	autofree char *time = format(" at %s", moment_text(report->model, books->time).text);
 	u64 swap = books->parts[MT_PART_SWAP];
 	autofree char *in_swap = format(", and %s in swap", size_text(swap).text);
 	size_t i;
 
-	print_heading(report, "Resident in %s at %s: %s%s", whose,
-		      moment_text(report->model, books->time).text,
-		      size_text(books_resident(books)).text, swap ? in_swap : "");
+	print_heading(report, "Resident in %s%s%s: %s%s", reading->whose, has_time ? time : "",
+		      reading->occasion, size_text(books_resident(books)).text,
+		      swap ? in_swap : "");
 	for (i = 0; i < ARRAY_SIZE(rows); i++)
 		if (books->parts[rows[i].part])
-			print_part(report, books, rows[i].part, rows[i].title);
+			print_part(report, reading, rows[i].part, rows[i].title);
 	print_beside_rss(report->out, books);
 	print_imbalance(report->out, books);
 }
 
-/* The one whose last scan found the most, or NULL. */
+/* The one whose scans found the most, or NULL. */
 static const struct process *largest_scanned_process(const struct model *model)
 {
 	const struct process *largest = NULL;
 	u64 most = 0;
 
 	vec_for_each(process, &model->processes) {
-		if (books_in_use(&(*process)->books) > most) {
+		if (books_in_use(&(*process)->peak_books) > most) {
 			largest = *process;
-			most = books_in_use(&largest->books);
+			most = books_in_use(&largest->peak_books);
 		}
 	}
 	return largest;
@@ -109,7 +126,7 @@ static void print_together(const struct report *report, const struct books *larg
 		format("%llu processes, with shared pages counted once,", together->processes);
 
 	if (together->charged > largest->proportional + largest->proportional / OTHERS_DIVISOR)
-		print_parts(report, whose, together);
+		print_parts(report, &(struct reading){ together, whose, "" });
 }
 
 static bool heap_is_not_the_story(const struct report *report, const struct books *largest)
@@ -120,16 +137,45 @@ static bool heap_is_not_the_story(const struct report *report, const struct book
 	return mapped >= max(NOTABLE_MAPPED_BYTES, used / LARGE_SHARE_DIVISOR);
 }
 
+/* A short program may be read only as it exits. */
+static bool follows_clean_up(const struct process *process, const struct books *books)
+{
+	return process->state != PROCESS_RUNNING && books->time == process->books.time &&
+	       books->parts[MT_PART_HEAP] < process->peak_heap / 2 &&
+	       books->parts[MT_PART_RETAINED] > books->parts[MT_PART_HEAP] &&
+	       !went_on_after_peak(process);
+}
+
+static char *peak_occasion(const struct process *process)
+{
+	u64 missed = process->peak_rss -
+		     min(process->peak_rss, books_resident(&process->peak_books));
+
+	if (missed <= process->peak_rss / BALANCE_DIVISOR)
+		return format(", its peak");
+	return format(", the reading nearest its peak of %s",
+		      size_text((s64)process->peak_rss).text);
+}
+
 void print_books(const struct report *report)
 {
 	const struct process *process = largest_scanned_process(report->model);
-	autofree char *whose = NULL;
+	autofree char *whose = process ? process_text(report->model, process) : NULL;
+	autofree char *occasion = process ? peak_occasion(process) : NULL;
+	const struct books *peak, *last;
+	bool differ;
 
 	if (!process)
 		return;
-	whose = format("%s (pid %u)", process->name, process->pid);
-	print_parts(report, whose, &process->books);
-	print_together(report, &process->books);
-	if (heap_is_not_the_story(report, &process->books))
+	peak = &process->peak_books;
+	last = &process->books;
+	print_parts(report,
+		    &(struct reading){ peak, whose, occasion, follows_clean_up(process, peak) });
+	differ = memcmp(peak->parts, last->parts, sizeof(peak->parts)) != 0;
+	if (report->shows_all && differ)
+		print_parts(report,
+			    &(struct reading){ last, whose, "", follows_clean_up(process, last) });
+	print_together(report, peak);
+	if (report->shows_all && heap_is_not_the_story(report, peak))
 		print_direct_mappings(report, SHOWN_MAPPING_SITES);
 }

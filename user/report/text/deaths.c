@@ -1,11 +1,23 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* OOM kills with what grew before them, failed allocations, and processes that other signals killed. */
 #include "analysis/oom.h"
+#include "report/finding_text.h"
 #include "report/text/sections.h"
 
-#include <sys/wait.h>
-
 #define SHOWN_DEATHS 3
+
+static size_t shown_deaths(const struct report *report)
+{
+	return report->shows_all ? SHOWN_DEATHS : 1;
+}
+
+/* The pid that a process of a job has on its own host. */
+static u32 pid_on_host(const struct model *model, u32 pid, u64 time)
+{
+	const struct process *process = process_at(model, pid, time);
+
+	return process ? shown_pid(process) : pid;
+}
 
 static void print_grown_process(const struct report *report, const struct grown_process *grown,
 				const struct oom_kill *kill)
@@ -18,7 +30,7 @@ static void print_grown_process(const struct report *report, const struct grown_
 	const struct process *process = grown->process;
 	FILE *out = report->out;
 
-	fprintf(out, "  %s (pid %u", process->name, process->pid);
+	fprintf(out, "  %s (pid %u", process->name, shown_pid(process));
 	if (*process->user)
 		fprintf(out, ", user %s", process->user);
 	fprintf(out, ") grew by %s, to %s", size_text(grown->grew).text,
@@ -61,12 +73,13 @@ static void print_cause(const struct report *report, const struct oom_kill *kill
 
 static void print_oom_kill(const struct report *report, const struct oom_kill *kill)
 {
-	struct oom_cause cause = find_oom_cause(report->history, kill);
+	struct oom_cause cause = find_oom_cause(report->history, kill, NULL);
 	autofree char *swap = format(" and %s in swap", size_text(cause.victim_swap).text);
 
 	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident%s",
-		      moment_text(report->model, kill->time).text, kill->name, kill->pid,
-		      size_text(kill->rss).text, cause.victim_swap ? swap : "");
+		      moment_text(report->model, kill->time).text, kill->name,
+		      pid_on_host(report->model, kill->pid, kill->time), size_text(kill->rss).text,
+		      cause.victim_swap ? swap : "");
 	if (*kill->cgroup)
 		fprintf(report->out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
 			size_text(kill->limit).text);
@@ -80,12 +93,13 @@ void print_oom_kills(const struct report *report)
 {
 	const struct model *model = report->model;
 	size_t count = model->oom_kills.count;
-	size_t skipped = count - min(count, SHOWN_DEATHS);
+	size_t skipped = count - min(count, shown_deaths(report));
 	size_t i;
 
 	if (skipped)
-		print_heading(report, "%zu OOM kills, the first at %s; the last ones follow", count,
-			      moment_text(model, model->oom_kills.at[0].time).text);
+		print_heading(report, "%zu OOM kills, the first at %s; the last follow%s", count,
+			      moment_text(model, model->oom_kills.at[0].time).text,
+			      report->shows_all ? "" : "s");
 	for (i = skipped; i < count; i++)
 		print_oom_kill(report, &model->oom_kills.at[i]);
 }
@@ -116,7 +130,8 @@ static void print_failure(const struct report *report, const struct failure *fai
 		format(", in the largest of %s tries", count_text(failure->count).text);
 
 	print_heading(report, "Failed allocation at %s: %s (pid %u) could not %s %s%s",
-		      moment_text(report->model, failure->time).text, failure->name, failure->pid,
+		      moment_text(report->model, failure->time).text, failure->name,
+		      pid_on_host(report->model, failure->pid, failure->time),
 		      failure->is_mapping ? "map" : "allocate", size,
 		      failure->count > 1 ? repeats : "");
 	print_stack(report, failure->stack, " ");
@@ -127,7 +142,7 @@ static void print_failure(const struct report *report, const struct failure *fai
 void print_failures(const struct report *report)
 {
 	const struct model *model = report->model;
-	size_t count = model->failures.count, shown = min(count, SHOWN_DEATHS);
+	size_t count = model->failures.count, shown = min(count, shown_deaths(report));
 	size_t i;
 
 	for (i = 1; i <= shown; i++)
@@ -138,31 +153,12 @@ void print_failures(const struct report *report)
 			count - shown);
 }
 
-static bool has_oom_kill(const struct model *model, const struct process *process)
-{
-	vec_for_each(kill, &model->oom_kills)
-		if (kill->pid == process->pid && kill->time >= process->started)
-			return true;
-	return false;
-}
-
-static bool died_of_unusual_signal(const struct process *process)
-{
-	int signal = WTERMSIG(process->status);
-
-	if (process->state != PROCESS_EXITED || process->status == MT_STATUS_UNKNOWN)
-		return false;
-	if (WIFEXITED(process->status))
-		return false;
-	/* These are how programs are ordinarily stopped. */
-	return signal != SIGTERM && signal != SIGINT && signal != SIGPIPE;
-}
-
 static void print_fatal_signal(const struct report *report, const struct process *process)
 {
+	autofree char *name = process_text(report->model, process);
 	autofree char *fate = process_fate(process);
 
-	print_heading(report, "%s (pid %u) was %s at %s", process->name, process->pid, fate,
+	print_heading(report, "%s was %s at %s", name, fate,
 		      moment_text(report->model, process->ended).text);
 }
 
@@ -176,7 +172,7 @@ void print_fatal_signals(const struct report *report)
 	for (i = model->processes.count; i > 0 && shown < SHOWN_DEATHS; i--) {
 		const struct process *process = model->processes.at[i - 1];
 
-		if (died_of_unusual_signal(process) && !has_oom_kill(model, process)) {
+		if (died_of_signal(model, process)) {
 			print_fatal_signal(report, process);
 			shown++;
 		}

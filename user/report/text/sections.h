@@ -17,8 +17,17 @@ void print_stack(const struct report *report, u32 stack, const char *lead);
 /* The time of day if the trace knows it, or else the time since its start. */
 struct short_text moment_text(const struct model *model, u64 time);
 
-/* totals.c */
+/* answer.c */
 void print_header(const struct report *report);
+void print_warnings(const struct report *report);
+void print_notes(const struct report *report);
+void print_finding_list(const struct report *report);
+void print_finding_stacks(const struct report *report);
+
+/* functions.c */
+void print_functions(const struct report *report);
+
+/* totals.c */
 void print_totals(const struct report *report);
 const char *live_title(const struct summary *summary);
 
@@ -31,6 +40,7 @@ void print_fatal_signals(const struct report *report);
 void print_books(const struct report *report);
 
 /* processes.c */
+void print_worker_groups(const struct report *report);
 void print_processes(const struct report *report);
 
 /* cgroups.c */

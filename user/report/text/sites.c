@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The lists of sites. */
 #include "report/column_text.h"
+#include "report/finding_text.h"
 #include "report/text/sections.h"
 
 #define NOTABLE_PINNED_BYTES (1 << 20)
@@ -21,24 +22,27 @@ static void print_site(const struct report *report, const char *lead, u32 stack,
 		       const struct process *process)
 {
 	const struct model *model = report->model;
+	autofree char *whose = process ? process_text(model, process) : NULL;
 	int indent = (int)strlen(lead);
 
 	print_stack(report, stack, lead);
 	if (pool)
 		fprintf(report->out, "%*s    as %s\n", indent, "", model->catalog.pools.at[pool]);
-	if (process && model->processes.count > 1)
-		fprintf(report->out, "%*s    in %s (pid %u)\n", indent, "", process->name,
-			process->pid);
+	if (model->processes.count > 1)
+		fprintf(report->out, "%*s    in %s\n", indent, "",
+			whose ?: "several processes together");
 }
 
 static void print_growth(const struct report *report, const struct growth *growth)
 {
-	const u64 *values = summary_row(&report->summary, growth->stack, growth->pool)->values;
+	const struct site *site = &report->model->sites.at[growth->site];
 	bool is_mapped = growth->series == SERIES_MAPPED;
-	u64 live = values[INUSE_SPACE] + values[POOL_INUSE_SPACE];
-	u64 bytes = is_mapped ? values[MAPPED_SPACE] : live;
-	autofree char *lead = format("  %10s/h %10s %-6s", size_text(growth_rate(growth)).text,
-				     size_text(bytes).text, is_mapped ? "mapped" : "live");
+	autofree char *gain = growth_has_rate(growth) ?
+				      format("%s/h", size_text(growth_rate(growth)).text) :
+				      format("+%s", size_text((s64)growth_over_run(growth)).text);
+	autofree char *lead = format("  %12s %10s %-6s", gain,
+				     size_text((s64)(is_mapped ? site->mapped : site->live)).text,
+				     is_mapped ? "mapped" : "live");
 
 	print_site(report, lead, growth->stack, growth->pool, growth->process);
 }

@@ -43,7 +43,7 @@ void print_stack(const struct report *report, u32 stack, const char *lead)
 	frame_list frames = {};
 
 	list_frames(&report->model->catalog, stack, &frames);
-	print_short_stack(report->out, &frames, lead);
+	print_short_stack(report->out, &frames, lead, report->depth);
 	vec_free(&frames);
 }
 

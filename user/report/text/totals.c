@@ -1,35 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What was recorded, and its totals. */
-#include "report/naming.h"
+/* The totals of all processes. */
 #include "report/text/sections.h"
 
 #include <sys/wait.h>
-
-static void print_caveats(const struct report *report)
-{
-	caveat_list caveats = list_caveats(report->model);
-
-	add_naming_notes(&caveats, &report->summary);
-	vec_for_each(caveat, &caveats)
-		fprintf(report->out, "%s%s\n", is_warning(*caveat) ? "" : "note: ", *caveat);
-	free_caveats(&caveats);
-}
-
-void print_header(const struct report *report)
-{
-	const struct recording *recording = &report->model->recording;
-
-	if (recording->wall_time)
-		fprintf(report->out, "%s\n%s, Linux %s, from %s for ", recording->command,
-			recording->host, recording->kernel,
-			moment_text(report->model, recording->started).text);
-	fprintf(report->out, "%s: ", duration_text(recording->ended - recording->started).text);
-	if (is_complete(report->model))
-		print_status(report, "the trace is complete", false);
-	else
-		print_status(report, "the trace is INCOMPLETE", true);
-	print_caveats(report);
-}
 
 /* A process that still runs, or was killed, has had no chance to free its blocks. */
 static bool all_ran_to_their_end(const struct model *model)

@@ -1,0 +1,84 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* What matters in a trace, in order. docs/findings.md has the rules. */
+#ifndef ANALYSIS_FINDINGS_FINDINGS_H
+#define ANALYSIS_FINDINGS_FINDINGS_H
+
+#include "analysis/growth.h"
+#include "analysis/summary.h"
+
+enum finding_kind {
+	/* These lead, in this order. */
+	FOUND_OOM_KILL,
+	FOUND_FAILURE,
+	FOUND_SIGNAL,
+	/* These follow, by their bytes. */
+	FOUND_PEAK,
+	FOUND_GROWTH,
+	FOUND_LEAK,
+	FOUND_LIVE, /* in a process that had no chance to free it */
+	FOUND_RETAINED,
+	FOUND_NO_SITE,
+	FOUND_BAD_FREE,
+	/* One of these may close the list. */
+	FOUND_UNKNOWN,
+	FOUND_NOTHING,
+	NR_FINDING_KINDS,
+};
+
+/* What the bytes of a FOUND_NO_SITE are, or why a FOUND_UNKNOWN cannot tell. */
+enum obstacle {
+	IN_PART, /* of the books */
+	RSS_GREW,
+	PEAK_UNREAD,
+	IN_TMPFS, /* these two are outside processes, and may be behind an OOM kill too */
+	IN_SLAB,
+	EVENTS_LOST,
+	TRACE_INCOMPLETE,
+	HEAP_UNRECORDED,
+	TOO_SHORT,
+};
+
+/* How the process stands among those of its name. */
+struct peers {
+	u64 count; /* of all, with itself */
+	u64 alike; /* that have at least half as much, with itself */
+	u64 total; /* of those */
+	u64 rest; /* the most that any other has */
+};
+
+struct finding {
+	enum finding_kind kind;
+	u64 bytes; /* the process's own */
+	const struct process *process; /* or NULL */
+	u32 stack, pool; /* of the largest of the sites at its line; @stack is 0 if it has none */
+	enum series series; /* what those sites hold */
+	struct peers peers;
+
+	u64 asked_for; /* if @bytes is only the touched part of that; otherwise 0 */
+	u64 live; /* at the end */
+	u64 count; /* of blocks, calls or kills */
+	u64 whole; /* of which @bytes is a part */
+	u64 at_line; /* if only part of @bytes is due to @stack */
+	struct growth growth;
+	enum obstacle obstacle;
+	enum mt_part part;
+	const struct oom_kill *kill;
+	const struct failure *failure;
+};
+
+typedef VEC(struct finding) finding_list;
+
+/* What fits the first screen. */
+#define LEADING_FINDINGS 8
+
+/*
+ * There is always one. @limit, which is 0 for all, leaves out the smallest of the most numerous
+ * kinds, and does not count a closing one.
+ */
+finding_list find_findings(const struct history *history, const struct summary *summary,
+			   size_t limit);
+
+/* Its name in JSON. */
+const char *finding_kind_name(enum finding_kind kind);
+
+#endif

@@ -1,0 +1,210 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Adding sites up by the line that names them. */
+#include "analysis/findings/internal.h"
+#include "analysis/frames.h"
+
+/* A heap is sparse if its peak is this many times all that the process ever had in memory. */
+#define SPARSE_RATIO 2
+
+struct lines {
+	struct intern keys;
+	u32 *of_stack; /* ids in @keys, or 0 if not yet known */
+	frame_list frames;
+};
+
+struct holding_key {
+	u32 process, line, pool, series;
+};
+
+/* A line that is inlined, or in a template, is in several functions. */
+static char *line_key(const frame_list *frames)
+{
+	struct naming naming = name_site(frames);
+	const struct frame *frame = &frames->at[naming.index];
+
+	if (frame->line && !naming.is_entry_point)
+		return format("%s:%u", frame->function->file, frame->line);
+	return format("%s in %s", frame->function->name, frame->object->path);
+}
+
+static u32 line_of_stack(struct lines *lines, const struct catalog *catalog, u32 stack)
+{
+	autofree char *key = NULL;
+
+	if (!lines->of_stack[stack]) {
+		list_frames(catalog, stack, &lines->frames);
+		key = line_key(&lines->frames);
+		lines->of_stack[stack] = intern(&lines->keys, key, strlen(key), NULL);
+	}
+	return lines->of_stack[stack];
+}
+
+/* A call to an allocator and the mappings that it leads to have different stacks. */
+static enum series series_of_site(const struct site *site)
+{
+	return site->ever_mapped && !site->allocated ? SERIES_MAPPED : SERIES_LIVE;
+}
+
+static void add_blocks(struct holding *holding, const struct model *model, const struct site *site,
+		       bool is_suppressed)
+{
+	holding->amounts[AT_PEAK] += site_own_peak(model, site);
+	if (is_suppressed || holding->process->state == PROCESS_REPLACED)
+		return;
+	holding->amounts[AT_END] += site->live;
+	holding->touched[AT_END] += min(site->touched, site->live);
+	holding->blocks += (u64)(site->live_objects + 0.5);
+	holding->pinned += site->live ? site->pinned : 0;
+}
+
+static void add_site(struct inquiry *inquiry, struct holding *holding, u32 index)
+{
+	const struct site *site = &inquiry->model->sites.at[index];
+	const struct row *row = &inquiry->summary->rows.at[inquiry->summary->row_of[index]];
+	u64 bytes = max(site_own_peak(inquiry->model, site), site->live);
+
+	if (holding->series == SERIES_LIVE) {
+		add_blocks(holding, inquiry->model, site, row->suppressed);
+	} else {
+		/* Addresses cost nothing, so mappings count only as far as they were touched. */
+		holding->amounts[AT_PEAK] += site->touched_at_peak;
+		bytes = site->touched_at_peak ?: site->mapped / PAGE_BYTES;
+	}
+	holding->touched[AT_PEAK] += site->touched_at_peak;
+	if (bytes > holding->stack_bytes) {
+		holding->stack = site->key.stack;
+		holding->stack_bytes = bytes;
+	}
+}
+
+static bool is_sparse(const struct process *process)
+{
+	u64 in_memory = process->peak_rss + process->peak_books.parts[MT_PART_SWAP];
+
+	return process->was_scanned && process->peak_heap > SPARSE_RATIO * in_memory;
+}
+
+u64 holding_bytes(const struct holding *holding, enum amount amount)
+{
+	bool is_heap = holding->series == SERIES_LIVE && !holding->pool;
+
+	if (is_heap ? is_sparse(holding->process) : holding->touched[amount] != 0)
+		return min(holding->touched[amount], holding->amounts[amount]);
+	return holding->amounts[amount];
+}
+
+/* The history has only some moments, so the model may know of a higher level. */
+static void note_growth(struct inquiry *inquiry, const struct growth *growth)
+{
+	struct holding *holding = &inquiry->holdings.at[inquiry->holding_of[growth->site]];
+	u64 highest = max(holding->amounts[AT_PEAK], holding->amounts[AT_END]);
+
+	if (growth->series != holding->series ||
+	    summary_row(inquiry->summary, holding->stack, holding->pool)->suppressed)
+		return;
+	holding->growth = *growth;
+	holding->amounts[GAINED] = growth->reached ? max(growth->reached, highest) :
+						     (u64)growth->bytes;
+	holding->touched[GAINED] = max(holding->touched[AT_PEAK], holding->touched[AT_END]);
+}
+
+static void add_sites(struct inquiry *inquiry, struct lines *lines)
+{
+	const struct model *model = inquiry->model;
+	VEC(u32) first_sites = {};
+	struct intern keys = {};
+	u32 i;
+
+	for (i = 0; i < model->sites.count; i++) {
+		const struct site *site = &model->sites.at[i];
+		struct holding_key key = { site->key.process,
+					   line_of_stack(lines, &model->catalog, site->key.stack),
+					   site->key.pool, series_of_site(site) };
+		bool is_new;
+		u32 index = intern(&keys, &key, sizeof(key), &is_new) - 1;
+
+		if (is_new) {
+			vec_push(&first_sites, i);
+			vec_push(&inquiry->holdings,
+				 (struct holding){ .process = site_process(model, site),
+						   .line = key.line,
+						   .stack = site->key.stack,
+						   .pool = key.pool,
+						   .series = key.series });
+		}
+		inquiry->holding_of[i] = index;
+		inquiry->stand_ins[i] = *vec_reach(&first_sites, index);
+		add_site(inquiry, vec_reach(&inquiry->holdings, index), i);
+	}
+	intern_free(&keys);
+	vec_free(&first_sites);
+}
+
+void gather_holdings(struct inquiry *inquiry)
+{
+	const struct model *model = inquiry->model;
+	struct lines lines = { .of_stack = zalloc(model->catalog.stacks.count * sizeof(u32)) };
+	growth_list growing;
+
+	inquiry->holding_of = zalloc(model->sites.count * sizeof(u32));
+	inquiry->stand_ins = zalloc(model->sites.count * sizeof(u32));
+	inquiry->by_process = zalloc(model->processes.count * sizeof(holding_list));
+	add_sites(inquiry, &lines);
+	intern_free(&lines.keys);
+	free(lines.of_stack);
+	vec_free(&lines.frames);
+
+	vec_for_each(holding, &inquiry->holdings)
+		vec_push(&inquiry->by_process[holding->process->index], holding);
+	growing = find_growing_sites(inquiry->history, inquiry->stand_ins);
+	vec_for_each(growth, &growing)
+		note_growth(inquiry, growth);
+	vec_free(&growing);
+}
+
+void free_holdings(struct inquiry *inquiry)
+{
+	size_t i;
+
+	for (i = 0; i < inquiry->model->processes.count; i++)
+		vec_free(&inquiry->by_process[i]);
+	free(inquiry->by_process);
+	free(inquiry->stand_ins);
+	free(inquiry->holding_of);
+	vec_free(&inquiry->holdings);
+}
+
+const struct holding *largest_holding(const struct inquiry *inquiry, const struct process *process,
+				      enum amount amount)
+{
+	const struct holding *largest = NULL;
+	u64 most = 0;
+
+	vec_for_each(holding, &inquiry->by_process[process->index]) {
+		if (holding_bytes(*holding, amount) > most) {
+			largest = *holding;
+			most = holding_bytes(largest, amount);
+		}
+	}
+	return largest;
+}
+
+void place_finding(struct finding *finding, const struct holding *holding)
+{
+	if (!holding)
+		return;
+	finding->process = holding->process;
+	finding->stack = holding->stack;
+	finding->pool = holding->pool;
+	finding->series = holding->series;
+}
+
+void count_peer(struct peers *peers, u64 bytes, u64 most)
+{
+	if (bytes < most / 2) {
+		peers->rest = max(peers->rest, bytes);
+		return;
+	}
+	peers->alike++;
+	peers->total += bytes;
+}

@@ -1,0 +1,64 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Between the files that make findings. */
+#ifndef ANALYSIS_FINDINGS_INTERNAL_H
+#define ANALYSIS_FINDINGS_INTERNAL_H
+
+#include "analysis/findings/findings.h"
+#include "analysis/workers.h"
+
+#define MIB (1ULL << 20)
+/* A peak, or a part of RSS, that is smaller is nobody's problem. */
+#define NOTABLE_BYTES (4 * MIB)
+
+enum amount { AT_PEAK, AT_END, GAINED, NR_AMOUNTS };
+
+/* What one line of code holds in one process, over all the stacks and threads that reach it. */
+struct holding {
+	const struct process *process;
+	u32 line; /* the same in every process */
+	u32 stack, pool;
+	u64 stack_bytes; /* by which @stack is its largest */
+	enum series series; /* SERIES_LIVE or SERIES_MAPPED */
+	u64 amounts[NR_AMOUNTS]; /* only the peak has what is suppressed */
+	u64 touched[NR_AMOUNTS];
+	u64 blocks, pinned;
+	struct growth growth;
+};
+
+typedef VEC(const struct holding *) holding_list;
+
+struct inquiry {
+	const struct model *model;
+	const struct history *history;
+	const struct summary *summary;
+	workers_list groups;
+
+	VEC(struct holding) holdings;
+	u32 *holding_of; /* by site: an index in @holdings */
+	u32 *stand_ins; /* by site: the first site of its holding */
+	holding_list *by_process; /* by its index */
+
+	finding_list findings;
+};
+
+/* holdings.c */
+void gather_holdings(struct inquiry *inquiry);
+void free_holdings(struct inquiry *inquiry);
+/* The amount, or only its touched part if most of the process's heap is not in memory. */
+u64 holding_bytes(const struct holding *holding, enum amount amount);
+/* NULL if it holds nothing. */
+const struct holding *largest_holding(const struct inquiry *inquiry, const struct process *process,
+				      enum amount amount);
+/* Make @finding name the holding's line, unless @holding is NULL. */
+void place_finding(struct finding *finding, const struct holding *holding);
+/* @most is the finding's own. Every process of the group that has any is to be counted. */
+void count_peer(struct peers *peers, u64 bytes, u64 most);
+
+/* deaths.c */
+void find_deaths(struct inquiry *inquiry);
+/* lines.c */
+void find_lines(struct inquiry *inquiry);
+/* parts.c. It follows find_lines(). */
+void find_parts(struct inquiry *inquiry);
+
+#endif

@@ -1,0 +1,261 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What the kernel charges and no live block or mapping explains. */
+#include "analysis/findings/internal.h"
+
+#define LARGE_SHARE_DIVISOR 4
+/* The kernel can drop pages of files, and every program has some, so they need more. */
+#define NOTABLE_FILE_BYTES (128 * MIB)
+#define NOTABLE_OUTSIDE_BYTES (16 * MIB)
+
+/* Returns a finding with no bytes if the process has nothing to find. */
+typedef struct finding judge(const struct inquiry *inquiry, const struct process *process,
+			     enum mt_part part);
+
+static bool is_large_share(u64 bytes, u64 whole)
+{
+	return bytes >= max(NOTABLE_BYTES, whole / LARGE_SHARE_DIVISOR);
+}
+
+static u64 less(u64 bytes, u64 part)
+{
+	return bytes - min(bytes, part);
+}
+
+static bool knows_free_bytes(const struct model *model)
+{
+	return recording_has_heap(&model->recording) && is_complete(model);
+}
+
+static const struct holding *most_pinning(const struct inquiry *inquiry,
+					  const struct process *process)
+{
+	const struct holding *most = NULL;
+
+	vec_for_each(holding, &inquiry->by_process[process->index])
+		if ((*holding)->pinned > (most ? most->pinned : MIB))
+			most = *holding;
+	return most;
+}
+
+static struct finding judge_retained(const struct inquiry *inquiry, const struct process *process,
+				     enum mt_part part)
+{
+	struct finding finding = { .kind = FOUND_RETAINED, .process = process, .part = part };
+	bool went_on = went_on_after_peak(process);
+	const struct books *books = went_on ? &process->books : &process->peak_books;
+	u64 freed = went_on ? 0 : less(process->peak_heap, books->parts[MT_PART_HEAP]);
+	u64 bytes = less(books->parts[part], freed);
+
+	finding.whole = books_in_use(books);
+	if (!knows_free_bytes(inquiry->model) || !is_large_share(bytes, finding.whole))
+		return finding;
+	finding.bytes = bytes;
+	finding.live = books->parts[MT_PART_HEAP];
+	finding.at_line = min(books->parts[MT_PART_TRIMMABLE], bytes);
+	place_finding(&finding, most_pinning(inquiry, process));
+	return finding;
+}
+
+static u64 touched_in_mappings(const struct inquiry *inquiry, const struct process *process)
+{
+	u64 bytes = 0;
+
+	vec_for_each(holding, &inquiry->by_process[process->index])
+		if ((*holding)->series == SERIES_MAPPED)
+			bytes += (*holding)->amounts[AT_PEAK];
+	return bytes;
+}
+
+static u64 bytes_without_site(const struct inquiry *inquiry, const struct process *process,
+			      enum mt_part part)
+{
+	const u64 *parts = process->peak_books.parts;
+	bool was_attached_to = process->earlier_peak_rss == UNKNOWN_PEAK_RSS;
+
+	switch (part) {
+	case MT_PART_RETAINED:
+		if (knows_free_bytes(inquiry->model))
+			return 0;
+		return less(parts[part], less(process->peak_heap, parts[MT_PART_HEAP]));
+	case MT_PART_OLDER:
+		/* What a child has from its parent has its sites there. */
+		return was_attached_to ? parts[part] : 0;
+	case MT_PART_FILE:
+		return parts[part] >= NOTABLE_FILE_BYTES ? parts[part] : 0;
+	case MT_PART_SHARED:
+	case MT_PART_HUGETLB:
+		if (process->has_older_blocks && !was_attached_to)
+			return 0;
+		return less(parts[part],
+			    less(touched_in_mappings(inquiry, process), parts[MT_PART_MAPPINGS]));
+	default:
+		return parts[part];
+	}
+}
+
+/* Where no block or mapping has a site, the faults that brought the pages in may. */
+static void blame_page_faults(const struct inquiry *inquiry, struct finding *finding)
+{
+	const struct model *model = inquiry->model;
+	struct map faults = {}; /* by the holding's index */
+	u64 most = 0;
+
+	vec_for_each(index, &finding->process->sites) {
+		const struct site *site = &model->sites.at[*index];
+		u64 holding = inquiry->holding_of[*index];
+		u64 sum = map_get(&faults, holding) + site->faults;
+
+		if (!site->faults)
+			continue;
+		map_set(&faults, holding, sum);
+		if (sum > most) {
+			most = sum;
+			finding->stack = site->key.stack;
+		}
+	}
+	map_free(&faults);
+	finding->series = SERIES_FAULTED;
+	if (most * model->recording.fault_period * PAGE_BYTES <
+	    finding->bytes / LARGE_SHARE_DIVISOR)
+		finding->stack = 0;
+}
+
+static struct finding judge_part(const struct inquiry *inquiry, const struct process *process,
+				 enum mt_part part)
+{
+	struct finding finding = { .kind = FOUND_NO_SITE, .process = process, .part = part };
+	u64 bytes = bytes_without_site(inquiry, process, part);
+
+	finding.whole = books_in_use(&process->peak_books);
+	if (part == MT_PART_PAGE_TABLES)
+		finding.whole += bytes;
+	if (!is_large_share(bytes, finding.whole))
+		return finding;
+	finding.bytes = bytes;
+	if (part != MT_PART_OLDER)
+		blame_page_faults(inquiry, &finding);
+	return finding;
+}
+
+static u32 stack_of_largest_mapping(const struct model *model, const struct process *process)
+{
+	const struct site *largest = NULL;
+
+	vec_for_each(index, &process->sites) {
+		const struct site *site = &model->sites.at[*index];
+
+		if (site->largest_anonymous >
+		    (largest ? largest->largest_anonymous : NOTABLE_BYTES))
+			largest = site;
+	}
+	return largest ? largest->key.stack : 0;
+}
+
+/* The kernel keeps the peak of RSS, even if it came and went between two scans. */
+static struct finding judge_unread_peak(const struct inquiry *inquiry,
+					const struct process *process, enum mt_part part)
+{
+	struct finding finding = { .kind = FOUND_NO_SITE, .obstacle = PEAK_UNREAD, .part = part };
+	const struct books *books = &process->peak_books;
+	u64 heap = books->parts[MT_PART_HEAP] + books->parts[MT_PART_RETAINED];
+	u64 known = books_in_use(books) + less(process->peak_heap, heap);
+	u64 bytes = less(process->peak_rss, known);
+
+	if (!books->time || bytes < max(NOTABLE_BYTES, process->peak_rss / 2))
+		return finding;
+	finding.process = process;
+	finding.bytes = bytes;
+	finding.whole = process->peak_rss;
+	blame_page_faults(inquiry, &finding);
+	if (!finding.stack) {
+		finding.stack = stack_of_largest_mapping(inquiry->model, process);
+		finding.series = SERIES_MAPPED;
+	}
+	return finding;
+}
+
+static void judge_group(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
+			enum mt_part part)
+{
+	struct finding largest = {};
+	VEC(u64) sizes = {};
+
+	vec_for_each(process, &workers->members) {
+		struct finding finding = judge_one(inquiry, *process, part);
+
+		vec_push(&sizes, finding.bytes);
+		if (finding.bytes > largest.bytes)
+			largest = finding;
+	}
+	if (largest.bytes) {
+		vec_for_each(bytes, &sizes)
+			count_peer(&largest.peers, *bytes, largest.bytes);
+		/* Those below the threshold count as having none, so no one is called odd for it. */
+		largest.peers.count = largest.peers.alike > 1 ? workers->count : 1;
+		vec_push(&inquiry->findings, largest);
+	}
+	vec_free(&sizes);
+}
+
+static u64 bytes_found_in(const struct inquiry *inquiry, const struct process *process)
+{
+	u64 bytes = 0;
+
+	vec_for_each(finding, &inquiry->findings)
+		if (finding->process && !strcmp(finding->process->name, process->name) &&
+		    finding->kind >= FOUND_PEAK)
+			bytes += finding->bytes;
+	return bytes;
+}
+
+/* Without the heap or the pages, as for a whole machine, this is all that is known. */
+static void add_growing_processes(struct inquiry *inquiry)
+{
+	growth_list growing = find_growing_processes(inquiry->history);
+
+	vec_for_each(growth, &growing) {
+		struct finding finding = { .kind = FOUND_NO_SITE,
+					   .obstacle = RSS_GREW,
+					   .process = growth->process,
+					   .growth = *growth };
+
+		finding.bytes = less(growth->bytes, growth->process->books.parts[MT_PART_TRACER]);
+		if (finding.bytes < NOTABLE_BYTES ||
+		    bytes_found_in(inquiry, growth->process) >= finding.bytes / 2)
+			continue;
+		blame_page_faults(inquiry, &finding);
+		vec_push(&inquiry->findings, finding);
+	}
+	vec_free(&growing);
+}
+
+static void add_outside(struct inquiry *inquiry, enum obstacle obstacle, u64 grew)
+{
+	if (grew >= NOTABLE_OUTSIDE_BYTES)
+		vec_push(&inquiry->findings, (struct finding){ .kind = FOUND_NO_SITE,
+							       .obstacle = obstacle,
+							       .bytes = grew });
+}
+
+void find_parts(struct inquiry *inquiry)
+{
+	static const enum mt_part parts[] = { MT_PART_RETAINED, MT_PART_LAZY_FREE,
+					      MT_PART_HUGETLB,	MT_PART_STACKS,
+					      MT_PART_STATIC,	MT_PART_FILE,
+					      MT_PART_SHARED,	MT_PART_OLDER,
+					      MT_PART_OTHER,	MT_PART_PAGE_TABLES };
+	const struct cgroup_memory *machine = model_cgroup(inquiry->model, "");
+	size_t i;
+
+	vec_for_each(workers, &inquiry->groups) {
+		judge_group(inquiry, workers, judge_retained, MT_PART_RETAINED);
+		judge_group(inquiry, workers, judge_unread_peak, MT_PART_OTHER);
+		for (i = 0; i < ARRAY_SIZE(parts); i++)
+			judge_group(inquiry, workers, judge_part, parts[i]);
+	}
+	add_growing_processes(inquiry);
+	if (!machine || !(inquiry->model->recording.flags & MT_TRACE_MACHINE))
+		return;
+	add_outside(inquiry, IN_TMPFS, less(machine->last.shared, machine->first.shared));
+	add_outside(inquiry, IN_SLAB, less(machine->last.slab, machine->first.slab));
+}

@@ -1,0 +1,142 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "model/roles.h"
+#include "base/text.h"
+
+#include <ctype.h>
+
+/* clang-format off */
+static const char *const runtime_libraries[] = {
+	"libc.so", "libc-2.", "libm.so", "ld-linux", "ld-musl", "ld-2.", "libpthread", "libdl",
+	"libstdc++", "libc++", "libgcc_s", "libstd-", "libmemtrace", "[vdso]",
+	"libgfortran", "libquadmath", "libifcore", "libflang", "libgomp", "libomp", "libiomp",
+	"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
+};
+
+/* A cluster has its own builds of these, with lines, outside /usr. */
+static const char *const cluster_libraries[] = {
+	"libmpi", "libopen-pal", "libopen-rte", "libpmix", "mca_", "libucp", "libucs", "libuct",
+	"libfabric", "libhwloc", "libopenblas", "libblas", "liblapack", "libmkl", "libfftw",
+	"libhdf5", "libnetcdf", NULL,
+};
+
+static const char *const system_folders[] = {
+	"/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/nix/store/", NULL,
+};
+
+static const char *const package_folders[] = { "/site-packages/", "/dist-packages/", NULL };
+
+/* The standard libraries of C++ and Rust are largely compiled into the program. */
+static const char *const runtime_sources[] = {
+	"/include/c++/", "/libstdc++-v3/", "/libgfortran/", "/libgomp/", "/sysdeps/",
+	"/rustc/", "/rust/deps/", "/usr/src/rustc", "/rustlib/src/", "/hashbrown-", NULL,
+};
+
+static const char *const library_sources[] = {
+	"/usr/include/", "/usr/local/include/", "/boost/", "/Eigen/src/", "/absl/",
+	"cargo/registry/", "/.cargo/git/", NULL,
+};
+
+/* A template's name begins with its return type, but its symbol with its namespace. */
+static const char *const runtime_symbols[] = {
+	"_ZSt", "_ZNSt", "_ZNKSt", "_ZZNSt", "_ZNSa", "_ZNSs", "_ZN9__gnu_cxx", NULL,
+};
+
+static const char *const runtime_names[] = {
+	"std::", "__gnu_cxx::", "hashbrown::", "__rust", "__rdl_", "_gfortran", "GOMP_", "gomp_",
+	"__kmp", "__libc_", "_IO_", "_dl_", "__cxa_", "start_thread", "[", NULL,
+};
+
+static const char *const rust_names[] = { "alloc::", "core::", NULL };
+static const char *const rust_traits[] = { " as alloc::", NULL };
+static const char *const library_names[] = { "boost::", "Eigen::", "absl::", NULL };
+
+/* In lower case. A wrapper's name has one of the first, or ends in one of the second. */
+static const char *const wrapper_words[] = {
+	"malloc", "calloc", "realloc", "zalloc", "memalign", "strdup", "strndup", "memdup",
+	"asprintf", "operator new", "alloc_or_", NULL,
+};
+
+static const char *const wrapper_endings[] = { "alloc", "alloc0", "_allocatable", NULL };
+/* clang-format on */
+
+static bool contains(const char *text, const char *part)
+{
+	return strstr(text, part) != NULL;
+}
+
+static bool ends_with(const char *text, const char *ending)
+{
+	size_t length = strlen(text), size = strlen(ending);
+
+	return length >= size && !strcmp(text + length - size, ending);
+}
+
+static bool any_of(bool (*matches)(const char *, const char *), const char *text,
+		   const char *const *patterns)
+{
+	for (; *patterns; patterns++)
+		if (matches(text, *patterns))
+			return true;
+	return false;
+}
+
+enum role role_of_object(const char *path)
+{
+	if (any_of(starts_with, base_name(path), runtime_libraries))
+		return ROLE_RUNTIME;
+	if (any_of(starts_with, base_name(path), cluster_libraries) ||
+	    any_of(starts_with, path, system_folders) || any_of(contains, path, package_folders))
+		return ROLE_INSTALLED;
+	return ROLE_OWN;
+}
+
+/* For code without debug information. C++ programs have namespaces named core, too. */
+static bool is_runtime_name(const char *name, const char *symbol)
+{
+	const char *path = name + strspn(name, "<&");
+	bool has_parameters = strchr(name, '(');
+
+	if (any_of(starts_with, symbol, runtime_symbols) ||
+	    any_of(starts_with, path, runtime_names))
+		return true;
+	if (!has_parameters && any_of(starts_with, path, rust_names))
+		return true;
+	return any_of(contains, name, rust_traits) || !strcmp(name, "_start");
+}
+
+/* In lower case, without scope, template arguments, parameters, or a suffix such as .part.0. */
+static char *bare_name(const char *function)
+{
+	char *name = must(strndup(function, strcspn(function, "<(.")));
+	const char *scope_end = strrchr(name, ':');
+	const char *from = scope_end ? scope_end + 1 : name;
+	char *to = name;
+
+	for (; *from; from++, to++)
+		*to = (char)tolower((u8)*from);
+	*to = '\0';
+	return name;
+}
+
+static bool is_wrapper(const char *function)
+{
+	autofree char *name = bare_name(function);
+
+	if (contains(function, "+0x"))
+		return false;
+	/* As in an allocator class. In Fortran, allocate is a statement and no function. */
+	if (!strcmp(name, "allocate"))
+		return true;
+	return any_of(contains, name, wrapper_words) || any_of(ends_with, name, wrapper_endings);
+}
+
+enum role role_of_function(const char *name, const char *symbol, const char *file)
+{
+	if (*file ? any_of(contains, file, runtime_sources) : is_runtime_name(name, symbol))
+		return ROLE_RUNTIME;
+	if (is_wrapper(name))
+		return ROLE_WRAPPER;
+	if (any_of(contains, file, library_sources) || any_of(starts_with, name, library_names))
+		return ROLE_INSTALLED;
+	return ROLE_OWN;
+}

@@ -1,0 +1,17 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* Whose code a file or a function is, as far as its names tell. */
+#ifndef MODEL_ROLES_H
+#define MODEL_ROLES_H
+
+/* From the likeliest to hold the line that a user can change. */
+enum role {
+	ROLE_OWN,
+	ROLE_INSTALLED, /* someone else's program or library */
+	ROLE_WRAPPER, /* of an allocator, such as xmalloc() */
+	ROLE_RUNTIME, /* a language's standard library, or the loader */
+};
+
+enum role role_of_object(const char *path);
+enum role role_of_function(const char *name, const char *symbol, const char *file);
+
+#endif

@@ -1,0 +1,85 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What to run next, where a finding cannot name a line. */
+#include "report/finding_text.h"
+
+#include <signal.h>
+#include <sys/wait.h>
+
+#define RECORD "sudo fxtread record -o out.fxt"
+
+/* A running process can be attached to. Any other has to be started again. */
+static char *record_again(const struct process *process, const char *duration)
+{
+	if (process && process->state == PROCESS_RUNNING)
+		return format(RECORD " -p %u -d %s", shown_pid(process), duration);
+	return format("fxtread record -o out.fxt -- COMMAND");
+}
+
+static char *advice_for_part(const struct model *model, const struct finding *finding)
+{
+	autofree char *program = shell_word(finding->process->path, "PROGRAM");
+
+	switch (finding->part) {
+	case MT_PART_RETAINED:
+		return NULL; /* the closing finding has it */
+	case MT_PART_STATIC:
+		return format("nm -CS --size-sort %s | tail", program);
+	case MT_PART_OLDER:
+		return format("record it from its start: " RECORD " -- COMMAND, or --unit NAME");
+	case MT_PART_SHARED:
+	case MT_PART_HUGETLB:
+		return format("ipcs -m; ls -l /dev/shm");
+	case MT_PART_STACKS:
+	case MT_PART_OTHER:
+		if (finding->stack || model->sites.count == 0)
+			return NULL;
+		return format("with the module loaded, " RECORD " --fault-period 1 -- COMMAND");
+	default:
+		return NULL;
+	}
+}
+
+static char *advice_for_obstacle(const struct model *model, const struct finding *finding)
+{
+	switch (finding->obstacle) {
+	case IN_PART:
+		return advice_for_part(model, finding);
+	case RSS_GREW:
+	case PEAK_UNREAD:
+		if (finding->stack || !recording_has_heap(&model->recording))
+			return NULL;
+		return format("with the module loaded, " RECORD " --fault-period 1 -- COMMAND");
+	case IN_TMPFS:
+		return format("df -h -t tmpfs; ipcs -m");
+	case IN_SLAB:
+		return format("sudo slabtop -o -s c | head -20");
+	case EVENTS_LOST:
+		return format("record again with --ring-size 64M, or with --sample-bytes 512K");
+	case TRACE_INCOMPLETE:
+		return format("do as its first line of \"incomplete\" says, and record again");
+	case HEAP_UNRECORDED:
+		return record_again(finding->process, "60");
+	case TOO_SHORT:
+		return record_again(finding->process, "10m");
+	}
+	return NULL;
+}
+
+char *finding_advice(const struct model *model, const struct finding *finding)
+{
+	switch (finding->kind) {
+	case FOUND_OOM_KILL:
+		return finding->obstacle == IN_PART ? NULL : advice_for_obstacle(model, finding);
+	case FOUND_SIGNAL:
+		/* Without the module, a kill for memory looks like any other. */
+		if (WTERMSIG(finding->process->status) != SIGKILL)
+			return NULL;
+		return format(
+			"see whether it was for memory: sudo dmesg | grep -i 'killed process'");
+	case FOUND_NO_SITE:
+	case FOUND_UNKNOWN:
+		return advice_for_obstacle(model, finding);
+	default:
+		return NULL;
+	}
+}
