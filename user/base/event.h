@@ -19,6 +19,27 @@ static inline int sink_put(struct sink *sink, const struct mt_event *event)
 	return sink->put(sink, event);
 }
 
+struct tee {
+	struct sink sink;
+	struct sink *first, *second;
+};
+
+static inline int tee_put(struct sink *sink, const struct mt_event *event)
+{
+	struct tee *tee = container_of(sink, struct tee, sink);
+
+	if (sink_put(tee->first, event))
+		return -1;
+	return sink_put(tee->second, event);
+}
+
+/* A sink that feeds both, either of which may be NULL. It may be @tee's. */
+static inline struct sink *join_sinks(struct tee *tee, struct sink *first, struct sink *second)
+{
+	*tee = (struct tee){ .sink.put = tee_put, .first = first, .second = second };
+	return first && second ? &tee->sink : first ?: second;
+}
+
 /* The most objects, functions, locations, stacks or pools that a trace may define. */
 #define MAX_DEFINITIONS (1U << 24)
 /* Longer texts are cut, so that every record fits. */
@@ -27,6 +48,10 @@ static inline int sink_put(struct sink *sink, const struct mt_event *event)
 /* No address, size or time is beyond these, which keeps sums of them from overflowing soon. */
 #define MAX_ADDRESS (1ULL << 57)
 #define MAX_TIME (1ULL << 62)
+
+/* For processes of a job whose pids clash: above all that Linux gives out, and below Perfetto's stand-ins. */
+#define FIRST_SPARE_PID 5000000U
+#define LAST_SPARE_PID 9999999U
 
 /* An item of a location's lines, innermost first. */
 struct source_line {

@@ -4,6 +4,7 @@
 
 #include <stdarg.h>
 #include <stdio.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
@@ -94,4 +95,14 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size)
 {
 	*capacity = count + count / 2 + MIN_SPARE_ITEMS;
 	return must(reallocarray(items, *capacity, item_size));
+}
+
+void raise_file_limit(void)
+{
+	struct rlimit limit;
+
+	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
+		limit.rlim_cur = limit.rlim_max;
+		setrlimit(RLIMIT_NOFILE, &limit);
+	}
 }

@@ -83,6 +83,7 @@ char *format_list(const char *format, va_list args) __attribute__((returns_nonnu
 
 u64 monotonic_time(void);
 bool is_directory(const char *path);
+void raise_file_limit(void);
 
 /* A growing array. Adding to it moves its items. */
 #define VEC(type)                       \

@@ -5,6 +5,7 @@
 #include "formats/output.h"
 #include "report/check.h"
 #include "report/diff.h"
+#include "report/finding_text.h"
 #include "report/saved_report.h"
 #include "report/stack_text.h"
 
@@ -12,6 +13,7 @@
 
 #define DIFF_TOP 10
 #define CHECK_TOP 3
+#define CHECK_FINDINGS 5
 
 #define BYTE_ORDER_MARK "\xef\xbb\xbf"
 #define JSON_FIRST_BYTES "{ \t\r\n"
@@ -31,12 +33,13 @@ static void summarize(struct comparable *comparable, const struct model *model,
 static int load_comparable(const struct options *options, const char *path,
 			   struct comparable *comparable)
 {
+	word_list given = { .at = (char **)&path, .count = 1 };
 	struct model *model = model_create();
 	struct suppressions suppressions;
 	int result = load_suppressions(options, &suppressions);
 
 	if (!result)
-		result = load_trace(options, path, model, NULL);
+		result = load_traces(options, &given, model, NULL);
 	if (!result)
 		summarize(comparable, model, &suppressions);
 	suppressions_free(&suppressions);
@@ -171,8 +174,27 @@ static enum exit_status check_status(const struct comparable *trace,
 	return status;
 }
 
-static enum exit_status judge_trace(const struct options *options, const struct comparable *trace,
-				    const struct budgets *budgets)
+static void lead_with_findings(const struct history *history,
+			       const struct suppressions *suppressions)
+{
+	struct summary summary;
+	finding_list findings;
+
+	summary_init(&summary, history->model, suppressions);
+	findings = find_findings(history, &summary, CHECK_FINDINGS);
+	/* The budgets are the user's own word on what is wrong. */
+	if (findings.at[findings.count - 1].kind == FOUND_NOTHING)
+		findings.count--;
+	print_findings(stdout, history->model, &findings, "");
+	if (findings.count)
+		putchar('\n');
+	vec_free(&findings);
+	summary_free(&summary);
+}
+
+static enum exit_status judge_trace(const struct options *options, const struct history *history,
+				    const struct suppressions *suppressions,
+				    const struct comparable *trace, const struct budgets *budgets)
 {
 	verdict_list verdicts = check_budgets(trace, budgets);
 	enum exit_status status = check_status(trace, budgets->baseline, &verdicts);
@@ -183,6 +205,8 @@ static enum exit_status judge_trace(const struct options *options, const struct 
 		.out = stdout,
 	};
 
+	if (status != EXIT_DONE)
+		lead_with_findings(history, suppressions);
 	print_check(&report, &verdicts);
 	free_verdicts(&verdicts);
 	return status;
@@ -192,16 +216,20 @@ int run_check(struct options *options)
 {
 	static struct comparable trace = { .label = short_stack_text };
 	static struct comparable baseline = { .label = short_stack_text };
+	static struct suppressions suppressions;
+	static struct history history;
 	struct budgets budgets = {};
 
 	if (budgets_from_options(&budgets, options))
 		return EXIT_USAGE;
-	if (load_comparable(options, options->operands.at[0], &trace))
+	if (load_suppressions(options, &suppressions) ||
+	    load_history(options, &options->operands, model_create(), &history))
 		return EXIT_FAILED;
+	summarize(&trace, history.model, &suppressions);
 	if (options->baseline) {
 		if (load_baseline(options, &baseline))
 			return EXIT_FAILED;
 		budgets.baseline = &baseline;
 	}
-	return judge_trace(options, &trace, &budgets);
+	return judge_trace(options, &history, &suppressions, &trace, &budgets);
 }

@@ -20,7 +20,7 @@ int run_convert(struct options *options)
 		return EXIT_USAGE;
 	if (export_open(&export))
 		return EXIT_FAILED;
-	loaded = !load_trace(options, options->operands.at[0], export.model, export.sink);
+	loaded = !load_traces(options, &options->operands, export.model, export.sink);
 	if (export_close(&export, loaded))
 		return EXIT_FAILED;
 	say_caveats(export.model);

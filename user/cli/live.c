@@ -4,6 +4,7 @@
 #include "proc/cgroup_targets.h"
 
 #include <memtrace/sample.h>
+#include <unistd.h>
 
 #define DEFAULT_FREQUENCY 99
 #define DEFAULT_FAULT_PERIOD 64
@@ -51,11 +52,22 @@ static int check_combination(const struct options *options, bool heap)
 	return 0;
 }
 
+/* NULL for the default. Whoever names the device or steers its probes wants the module. */
+static const char *engine_name(const struct options *options, bool steers_probes)
+{
+	if (options->engine || options->device || !options->command || steers_probes ||
+	    module_is_usable())
+		return options->engine;
+	say("%s, so recording with --engine preload, which sees no page faults or OOM kills",
+	    access(MT_DEVICE, F_OK) ? "the module is not loaded" : "the module needs root");
+	return "preload";
+}
+
 static int choose_engine(struct recorder_settings *settings, const struct options *options)
 {
-	const struct engine_ops *engine = engine_named(options->engine);
 	bool steers_probes = options->no_heap || options->allocators.count ||
 			     options->max_overhead != UNSET;
+	const struct engine_ops *engine = engine_named(engine_name(options, steers_probes));
 
 	if (!engine)
 		return fail("--engine takes uprobe or preload, not '%s'", options->engine);

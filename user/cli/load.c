@@ -3,6 +3,7 @@
 #include "cli/selection.h"
 #include "export/snapshots.h"
 #include "formats/claim.h"
+#include "formats/job.h"
 #include "formats/memtrack.h"
 #include "formats/trace.h"
 #include "symbols/resymbolize.h"
@@ -30,59 +31,74 @@ int search_from_options(struct debug_search *search, const struct options *optio
 	return 0;
 }
 
-static int read_events(struct input *input, struct sink *sink)
+/* The files that are to be read as one. */
+struct source {
+	path_list paths;
+	struct map own_pids; /* as from job_read() */
+};
+
+static int read_inputs(struct source *source, struct input *inputs, struct sink *sink)
 {
-	if (input_fill(input, 1))
-		return -1;
-	return is_artifact(input) ? memtrack_read(input, sink) : trace_read(input, sink);
+	size_t i, count = source->paths.count;
+
+	for (i = 0; i < count; i++) {
+		if (input_fill(&inputs[i], 1))
+			return -1;
+		if (is_artifact(&inputs[i]) && count > 1)
+			return fail(
+				"%s is a CodSpeed artifact, which has no time of day to line it up with others by; read it alone",
+				inputs[i].name);
+	}
+	map_free(&source->own_pids);
+	if (count > 1)
+		return job_read(inputs, count, sink, &source->own_pids);
+	return is_artifact(inputs) ? memtrack_read(inputs, sink) : trace_read(inputs, sink);
 }
 
-static int read_with_new_symbols(struct debug_search *search, struct input *input,
+static int read_as_it_is(struct source *source, struct sink *sink)
+{
+	size_t opened, count = source->paths.count;
+	autofree struct input *inputs = zalloc(count * sizeof(*inputs));
+	int result = -1;
+
+	raise_file_limit();
+	for (opened = 0; opened < count; opened++)
+		if (input_open(&inputs[opened], source->paths.at[opened]))
+			break;
+	if (opened == count)
+		result = read_inputs(source, inputs, sink);
+	for (; opened > 0; opened--)
+		input_close(&inputs[opened - 1]);
+	return result;
+}
+
+static int read_with_new_symbols(struct debug_search *search, struct source *source,
 				 struct sink *sink)
 {
 	struct resymbolizer resymbolizer;
 	int result;
 
 	resymbolizer_init(&resymbolizer, search, sink);
-	result = read_events(input, &resymbolizer.sink);
+	result = read_as_it_is(source, &resymbolizer.sink);
 	if (!result && !resymbolizer.renamed)
 		say("note: no debug file both matches a build id in the trace and adds names to it");
 	resymbolizer_free(&resymbolizer);
 	return result;
 }
 
-static int read_input(const struct options *options, struct input *input, struct sink *sink)
+/* All its events, with the symbols that @options ask for. */
+static int read_source(const struct options *options, struct source *source, struct sink *sink)
 {
 	struct debug_search search;
 	int result;
 
 	if (!options->symbols.count && !options->debuginfod)
-		return read_events(input, sink);
+		return read_as_it_is(source, sink);
 	result = search_from_options(&search, options);
 	if (!result)
-		result = read_with_new_symbols(&search, input, sink);
+		result = read_with_new_symbols(&search, source, sink);
 	debug_search_free(&search);
 	return result;
-}
-
-/* All its events, with the symbols that @options ask for. */
-static int read_file(const struct options *options, const char *path, struct sink *sink)
-{
-	struct input input;
-	int result;
-
-	if (input_open(&input, path))
-		return -1;
-	result = read_input(options, &input, sink);
-	input_close(&input);
-	return result;
-}
-
-static int read_file_as_it_is(const char *path, struct sink *sink)
-{
-	static const struct options no_options;
-
-	return read_file(&no_options, path, sink);
 }
 
 struct end_finder {
@@ -108,14 +124,15 @@ static bool can_be_read_twice(const char *path)
 	return stat(path, &status) != 0 || S_ISREG(status.st_mode);
 }
 
-static int find_end(const char *path, u64 *end)
+static int find_end(struct source *source, u64 *end)
 {
 	struct end_finder finder = { .sink.put = note_time };
 
-	if (!can_be_read_twice(path))
-		return fail(
-			"that time needs the trace read twice, which a pipe cannot be; save it to a file first");
-	if (read_file_as_it_is(path, &finder.sink))
+	vec_for_each(path, &source->paths)
+		if (!can_be_read_twice(*path))
+			return fail(
+				"that time needs the trace read twice, which a pipe cannot be; save it to a file first");
+	if (read_as_it_is(source, &finder.sink))
 		return -1;
 	*end = finder.time;
 	return 0;
@@ -126,20 +143,22 @@ static bool needs_end(struct moment moment)
 	return moment.kind == BEFORE_END || moment.kind == TIME_OF_DAY;
 }
 
-static int read_selection(const struct options *options, const char *path, struct sink *sink)
+static int read_selection(const struct options *options, struct source *source, struct sink *sink)
 {
 	struct selection selection = { .pids = options->pids,
 				       .from = options->from,
-				       .until = options->until };
+				       .until = options->until,
+				       .own_pids = &source->own_pids };
 	bool wants_end = needs_end(options->from) || needs_end(options->until);
 	int result;
 
-	if (wants_end && find_end(path, &selection.trace_end))
+	if (wants_end && find_end(source, &selection.trace_end))
 		return -1;
 	selection_init(&selection, sink);
-	result = read_file(options, path, &selection.sink);
+	result = read_source(options, source, &selection.sink);
 	if (!result)
-		result = selection_check(&selection, path);
+		result = selection_check(&selection,
+					 source->paths.count > 1 ? "the job" : source->paths.at[0]);
 	selection_free(&selection);
 	return result;
 }
@@ -162,41 +181,57 @@ char *trace_path(const char *given)
 	return newest;
 }
 
-struct tee {
-	struct sink sink;
-	struct sink *first, *second;
-};
-
-static int put_both(struct sink *sink, const struct mt_event *event)
-{
-	struct tee *tee = container_of(sink, struct tee, sink);
-
-	if (sink_put(tee->first, event))
-		return -1;
-	return sink_put(tee->second, event);
-}
-
 static bool selects_part(const struct options *options)
 {
 	return options->pids.count || options->from.kind != MOMENT_NONE ||
 	       options->until.kind != MOMENT_NONE;
 }
 
-int load_trace(const struct options *options, const char *given, struct model *model,
-	       struct sink *next)
+static int read_given(const struct options *options, const word_list *given, struct sink *sink)
 {
-	struct tee tee = { .sink.put = put_both, .first = &model->sink, .second = next };
-	struct sink *sink = next ? &tee.sink : &model->sink;
-	/* Asked first: a recording that ends meanwhile has written its final snapshot. */
-	bool is_recording = output_is_claimed(given);
-	autofree char *path = trace_path(given);
+	struct source source = {};
+	int result = 0;
 
-	if (!path)
+	vec_for_each(name, given) {
+		vec_push(&source.paths, trace_path(*name));
+		if (!source.paths.at[source.paths.count - 1])
+			result = -1;
+	}
+	if (!result)
+		result = selects_part(options) ? read_selection(options, &source, sink) :
+						 read_source(options, &source, sink);
+	free_paths(&source.paths);
+	map_free(&source.own_pids);
+	return result;
+}
+
+static bool is_being_recorded(const word_list *given)
+{
+	vec_for_each(name, given)
+		if (is_directory(*name) && output_is_claimed(*name))
+			return true;
+	return false;
+}
+
+static bool has_directory(const word_list *given)
+{
+	vec_for_each(name, given)
+		if (is_directory(*name))
+			return true;
+	return false;
+}
+
+int load_traces(const struct options *options, const word_list *given, struct model *model,
+		struct sink *next)
+{
+	struct tee tee;
+	struct sink *sink = join_sinks(&tee, &model->sink, next);
+	/* Asked first: a recording that ends meanwhile has written its final snapshot. */
+	bool is_recording = is_being_recorded(given);
+
+	if (read_given(options, given, sink))
 		return -1;
-	if (selects_part(options) ? read_selection(options, path, sink) :
-				    read_file(options, path, sink))
-		return -1;
-	if (!is_directory(given) || !(model->recording.flags & MT_TRACE_INTERIM))
+	if (!has_directory(given) || !(model->recording.flags & MT_TRACE_INTERIM))
 		return 0;
 	if (is_recording)
 		return put_notice(sink, model->recording.ended, false,
@@ -212,13 +247,14 @@ static bool is_earlier_part(const struct recording *part, const struct recording
 }
 
 /* Returns false for one that has been removed meanwhile, or is from another recording. */
-static bool add_snapshot(struct history *history, const char *path)
+static bool add_snapshot(struct history *history, char **path)
 {
+	struct source source = { .paths = { .at = path, .count = 1 } };
 	struct model *snapshot = model_create();
 	bool is_usable = false;
 
 	snapshot->ignores_threads = true;
-	if (!read_file_as_it_is(path, &snapshot->sink))
+	if (!read_as_it_is(&source, &snapshot->sink))
 		is_usable = is_earlier_part(&snapshot->recording, &history->model->recording);
 	if (is_usable)
 		history_add(history, snapshot);
@@ -232,7 +268,7 @@ static void add_snapshots(struct history *history, const char *directory)
 	size_t used = 0;
 
 	vec_for_each(path, &paths)
-		if (add_snapshot(history, *path))
+		if (add_snapshot(history, path))
 			used++;
 	if (used < paths.count)
 		say("note: %zu of %zu snapshots are of the newest recording; only those were compared",
@@ -243,15 +279,15 @@ static void add_snapshots(struct history *history, const char *directory)
 	free_paths(&paths);
 }
 
-int load_history(const struct options *options, const char *given, struct model *model,
+int load_history(const struct options *options, const word_list *given, struct model *model,
 		 struct history *history)
 {
 	model->ignores_threads = true;
 	history_init(history, model);
-	if (load_trace(options, given, model, &history->sink))
+	if (load_traces(options, given, model, &history->sink))
 		return -1;
-	if (is_directory(given))
-		add_snapshots(history, given);
+	if (given->count == 1 && has_directory(given))
+		add_snapshots(history, given->at[0]);
 	else
 		history_add(history, model);
 	return 0;

@@ -12,11 +12,11 @@ int search_from_options(struct debug_search *search, const struct options *optio
 
 /* A directory stands for its newest snapshot. Returns a path to free. */
 char *trace_path(const char *given);
-/* Feed the model, and after it @next unless that is NULL. */
-int load_trace(const struct options *options, const char *given, struct model *model,
-	       struct sink *next);
-/* Initializes @history. That of a directory is made from all its snapshots. */
-int load_history(const struct options *options, const char *given, struct model *model,
+/* Feed the model, and after it @next unless that is NULL. Several traces are read as one job. */
+int load_traces(const struct options *options, const word_list *given, struct model *model,
+		struct sink *next);
+/* Initializes @history. That of a directory by itself is made from all its snapshots. */
+int load_history(const struct options *options, const word_list *given, struct model *model,
 		 struct history *history);
 /* Initializes @suppressions, even if it fails. */
 int load_suppressions(const struct options *options, struct suppressions *suppressions);

@@ -1,12 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "analysis/findings/live.h"
 #include "cli/export_options.h"
 #include "cli/live.h"
+#include "cli/output_name.h"
 #include "export/caveats.h"
 #include "formats/claim.h"
+#include "report/finding_text.h"
 
 #include <unistd.h>
 
 #define FLUSH_INTERVAL (900 * MILLISECOND)
+#define CLOSING_FINDINGS 3
 
 static u64 lost_events(const struct model *model)
 {
@@ -45,12 +49,16 @@ static void show_status(const struct recorder *recorder, const struct export *ex
 }
 
 static void say_summary(const struct recorder *recorder, const struct export *export,
-			const char *path)
+			const char *path, struct live_findings *live)
 {
 	autofree char *text = progress(recorder, export), *name = shell_word(path, "TRACE");
 
 	say("%s", text);
 	say_caveats(recorder->model);
+	if (live) {
+		live_findings_update(live, CLOSING_FINDINGS);
+		print_findings(stderr, recorder->model, &live->findings, "  ");
+	}
 	if (export->format->is_trace)
 		say("next: fxtread report %s, or fxtread convert %s --to pprof -o out.pb.gz", name,
 		    name);
@@ -83,12 +91,53 @@ static void record(struct recorder *recorder, struct export *export)
 	}
 }
 
+/* The pid is the target's, if there is one. A command has none until the recorder is prepared. */
+static char *output_name(const struct options *options, u32 command_pid)
+{
+	u32 pid = options->pids.count ? options->pids.at[0] : (u32)getpid();
+
+	return expand_output_name(options->output, command_pid ?: pid);
+}
+
+static int claim_name(struct export *export, const struct options *options, u32 command_pid)
+{
+	static char *claimed;
+	char *name = output_name(options, command_pid);
+	bool is_claimed = name && claimed && !strcmp(name, claimed);
+
+	if (!name)
+		return -1;
+	free(claimed);
+	claimed = name;
+	export->settings.path = name;
+	return is_claimed ? 0 : claim_output(name);
+}
+
+static int run_recorder(struct recorder *recorder, struct export *export, bool has_file)
+{
+	static struct live_findings findings;
+	struct live_findings *live = isatty(STDERR_FILENO) ? &findings : NULL;
+	struct tee tee;
+	int status;
+
+	if (live)
+		live_findings_init(live, recorder->model);
+	recorder_start(recorder, join_sinks(&tee, export->sink, live ? &live->history.sink : NULL));
+	record(recorder, export);
+	status = recorder_stop(recorder);
+	status = export_close(export, !status);
+	if (!status)
+		say_summary(recorder, export, has_file ? export->settings.path : NULL,
+			    recorder->is_cut_short ? NULL : live);
+	return recorder_status(recorder, status);
+}
+
 int run_record(struct options *options)
 {
 	static struct recorder_settings settings;
 	static struct recorder recorder;
 	static struct export export;
-	bool to_stdout = !options->output || !strcmp(options->output, "-");
+	bool has_file = options->output && strcmp(options->output, "-") != 0;
 	int status = settings_from_options(&settings, options);
 
 	if (status)
@@ -97,19 +146,14 @@ int run_record(struct options *options)
 		return EXIT_USAGE;
 	export.live = true;
 	/* The command's output must not get into the trace. */
-	if (to_stdout)
+	if (!has_file)
 		settings.redirection.streams[STDOUT_FILENO] = STDERR_FILENO;
-	else if (claim_output(options->output))
+	else if (claim_name(&export, options, 0))
 		return EXIT_FAILED;
 	settings.keeps_every_process = export.format->needs_every_process;
-	if (recorder_prepare(&recorder, &settings, export.model) || export_open(&export))
+	if (recorder_prepare(&recorder, &settings, export.model))
 		return EXIT_FAILED;
-
-	recorder_start(&recorder, export.sink);
-	record(&recorder, &export);
-	status = recorder_stop(&recorder);
-	status = export_close(&export, !status);
-	if (!status)
-		say_summary(&recorder, &export, to_stdout ? NULL : options->output);
-	return recorder_status(&recorder, status);
+	if ((has_file && claim_name(&export, options, recorder.launch.pid)) || export_open(&export))
+		return EXIT_FAILED;
+	return run_recorder(&recorder, &export, has_file);
 }

@@ -78,7 +78,7 @@ int run_report(struct options *options)
 	if (check_usage(options))
 		return EXIT_USAGE;
 	if (load_suppressions(options, &suppressions) ||
-	    load_history(options, options->operands.at[0], model_create(), &history) ||
+	    load_history(options, &options->operands, model_create(), &history) ||
 	    write_report(options, &history, &suppressions))
 		return EXIT_FAILED;
 	return EXIT_DONE;

@@ -2,10 +2,15 @@
 #include "cli/selection.h"
 #include "model/checkpoint.h"
 
+static u32 own_pid(const struct selection *selection, u32 pid)
+{
+	return map_get(selection->own_pids, pid) ?: pid;
+}
+
 /* An event with no pid is about the whole recording. */
 static bool is_chosen(const struct selection *selection, const struct mt_event *event)
 {
-	u32 pid = event->pid;
+	u32 pid = own_pid(selection, event->pid);
 
 	/* The books with no pid are those of all the processes together. */
 	if (!selection->pids.count || (!pid && !is_books_record(event->type)))
@@ -79,7 +84,7 @@ static int begin_period(struct selection *selection)
 
 		if (process->state != PROCESS_RUNNING)
 			continue;
-		map_set(&selection->seen, process->pid, true);
+		map_set(&selection->seen, own_pid(selection, process->pid), true);
 		if (introduce_process(process, selection->next, selection->first))
 			return -1;
 	}
@@ -127,7 +132,7 @@ static int put(struct sink *sink, const struct mt_event *event)
 	if (!selection->has_begun)
 		return put_before_period(selection, event);
 	if (selection->pids.count)
-		map_set(&selection->seen, event->pid, true);
+		map_set(&selection->seen, own_pid(selection, event->pid), true);
 	return sink_put(selection->next, event);
 }
 

@@ -10,6 +10,7 @@ struct selection {
 	/* Set these and zero the rest, before selection_init(). */
 	pid_list pids; /* the caller's; none for all */
 	struct moment from, until;
+	const struct map *own_pids; /* as from job_read() */
 	u64 trace_end; /* the trace's last time, if either moment needs it */
 
 	struct sink sink, *next;

@@ -73,7 +73,7 @@ int run_top(struct options *options)
 		return EXIT_FAILED;
 
 	top = top_create(recorder.model, on_screen, given_or(options->top, TEXT_TOP));
-	recorder_start(&recorder, NULL);
+	recorder_start(&recorder, top_sink(top));
 	quit = watch(&recorder, top);
 	status = recorder_stop(&recorder);
 	top_finish(top, recorder.capture.now);

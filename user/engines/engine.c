@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/implementations.h"
+#include "engines/module/device.h"
 #include "proc/procfs.h"
 
 #include <stdarg.h>
@@ -15,6 +16,11 @@ const struct engine_ops *engine_named(const char *name)
 		if (!name || !strcmp(name, engines[i]->name))
 			return engines[i];
 	return NULL;
+}
+
+bool module_is_usable(void)
+{
+	return device_is_usable(MT_DEVICE);
 }
 
 u64 engine_time(struct engine *engine)

@@ -137,6 +137,9 @@ struct engine_ops {
 /* NULL gives the default. Returns NULL, quietly, for an unknown name. */
 const struct engine_ops *engine_named(const char *name);
 
+/* Whether this process may open the module's device. */
+bool module_is_usable(void);
+
 /* By the rings' clock, which a time namespace does not shift. */
 u64 engine_time(struct engine *engine);
 

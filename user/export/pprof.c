@@ -275,13 +275,27 @@ static void put_number_label(struct pprof *pprof, const char *key, u32 number)
 	pb_end(&pprof->out, message);
 }
 
+/* The rank is text, because pprof drops a label whose number is 0. */
+static void put_origin_labels(struct pprof *pprof, const struct origin *origin)
+{
+	if (origin->has_rank) {
+		autofree char *rank = format("%u", origin->rank);
+
+		put_string_label(pprof, "rank", rank);
+	}
+	if (*origin->host)
+		put_string_label(pprof, "host", origin->host);
+}
+
 static void put_labels(struct pprof *pprof, const struct site *site)
 {
 	const struct process *process = site_process(pprof->model, site);
+	bool is_main_thread = site->key.tid == process->pid;
 
-	put_number_label(pprof, "pid", process->pid);
+	put_number_label(pprof, "pid", shown_pid(process));
 	if (site->key.tid < FIRST_FOLDED_TID)
-		put_number_label(pprof, "tid", site->key.tid);
+		put_number_label(pprof, "tid", is_main_thread ? shown_pid(process) : site->key.tid);
+	put_origin_labels(pprof, &process->origin);
 	put_string_label(pprof, "process", process->name);
 	put_string_label(pprof, "thread", thread_name(process, site->key.tid));
 	if (*process->user)

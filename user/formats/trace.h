@@ -10,6 +10,13 @@
 /* Send a whole file to @sink. A file that is cut short ends with a notice; damage fails. */
 int trace_read(struct input *input, struct sink *sink);
 
+enum trace_step { TRACE_FAILED = -1, TRACE_GOES_ON, TRACE_ENDED };
+
+/* The same, a record at a time. The caller frees the reader. */
+struct trace_reader *trace_reader_create(struct input *input, struct sink *sink);
+/* An event's texts last until the next step. Only notices may follow it in the same one. */
+enum trace_step trace_reader_step(struct trace_reader *reader);
+
 #define TRACE_BUFFER_WORDS (16 << 10)
 
 struct trace_writer {

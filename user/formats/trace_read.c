@@ -3,9 +3,10 @@
 #include "formats/framing.h"
 #include "formats/trace.h"
 
-struct reader {
+struct trace_reader {
 	struct input *input;
 	struct sink *sink;
+	struct fxt_record record;
 	struct fxt_thread threads[FXT_NR_THREADS];
 	u32 defined[MT_NR_TYPES]; /* the last id of each type of definition */
 	/* Of our own provider. The records of any other are passed over. */
@@ -20,18 +21,18 @@ struct reader {
 };
 
 /* Ids count from 1. */
-static bool is_defined(const struct reader *reader, enum mt_type type, u64 id)
+static bool is_defined(const struct trace_reader *reader, enum mt_type type, u64 id)
 {
 	return id && id <= reader->defined[type];
 }
 
-static bool is_defined_or_none(const struct reader *reader, enum mt_type type, u64 id)
+static bool is_defined_or_none(const struct trace_reader *reader, enum mt_type type, u64 id)
 {
 	return id <= reader->defined[type];
 }
 
 /* Each check_*() returns what is wrong, or NULL. */
-static const char *check_location(const struct reader *reader, const struct mt_event *event)
+static const char *check_location(const struct trace_reader *reader, const struct mt_event *event)
 {
 	const struct source_line *lines = event->text[MT_TEXT_LOCATION_LINES].data;
 	size_t i, count = event->text[MT_TEXT_LOCATION_LINES].size / sizeof(*lines);
@@ -46,7 +47,7 @@ static const char *check_location(const struct reader *reader, const struct mt_e
 	return NULL;
 }
 
-static const char *check_stack(const struct reader *reader, const struct mt_event *event)
+static const char *check_stack(const struct trace_reader *reader, const struct mt_event *event)
 {
 	const u32 *locations = event->text[MT_TEXT_STACK_LOCATIONS].data;
 	size_t i, count = event->text[MT_TEXT_STACK_LOCATIONS].size / sizeof(*locations);
@@ -59,7 +60,7 @@ static const char *check_stack(const struct reader *reader, const struct mt_even
 	return NULL;
 }
 
-static const char *check_definition(struct reader *reader, const struct mt_event *event)
+static const char *check_definition(struct trace_reader *reader, const struct mt_event *event)
 {
 	u64 id = event->arg.word[0]; /* in every type of definition */
 
@@ -75,7 +76,7 @@ static const char *check_definition(struct reader *reader, const struct mt_event
 	return NULL;
 }
 
-static const char *check_resident(const struct reader *reader, const struct mt_event *event)
+static const char *check_resident(const struct trace_reader *reader, const struct mt_event *event)
 {
 	const struct resident_site *sites = event->text[MT_TEXT_SITES].data;
 	size_t i, size = event->text[MT_TEXT_SITES].size;
@@ -88,7 +89,7 @@ static const char *check_resident(const struct reader *reader, const struct mt_e
 	return NULL;
 }
 
-static const char *check_paged(const struct reader *reader, const struct mt_event *event)
+static const char *check_paged(const struct trace_reader *reader, const struct mt_event *event)
 {
 	const struct paged_site *sites = event->text[MT_TEXT_SITES].data;
 	size_t i;
@@ -99,7 +100,8 @@ static const char *check_paged(const struct reader *reader, const struct mt_even
 	return NULL;
 }
 
-static const char *check_saved_sites(const struct reader *reader, const struct mt_event *event)
+static const char *check_saved_sites(const struct trace_reader *reader,
+				     const struct mt_event *event)
 {
 	const u64 *words = event->text[MT_TEXT_SITES].data;
 	u64 nr_words = event->text[MT_TEXT_SITES].size / sizeof(u64);
@@ -118,7 +120,7 @@ static const char *check_saved_sites(const struct reader *reader, const struct m
 	return NULL;
 }
 
-static const char *check_annotation(const struct reader *reader, const struct mt_event *event)
+static const char *check_annotation(const struct trace_reader *reader, const struct mt_event *event)
 {
 	if (event->type != MT_ARENA_RESET && !is_defined(reader, MT_POOL, event->arg.item.pool))
 		return "an event names an undefined pool";
@@ -127,7 +129,7 @@ static const char *check_annotation(const struct reader *reader, const struct mt
 	return NULL;
 }
 
-static const char *check_call(const struct reader *reader, const struct mt_event *event)
+static const char *check_call(const struct trace_reader *reader, const struct mt_event *event)
 {
 	if (!is_defined_or_none(reader, MT_STACK, event->arg.stack))
 		return "an event names an undefined stack";
@@ -158,7 +160,7 @@ static bool has_overlong_text(const struct mt_event *event)
 	return false;
 }
 
-static const char *check_stackless(struct reader *reader, const struct mt_event *event)
+static const char *check_stackless(struct trace_reader *reader, const struct mt_event *event)
 {
 	if ((event->type >= MT_RELEASING && event->type <= MT_HOLD) || changes_heap(event->type))
 		return "a record belongs in a ring, not in a file";
@@ -177,7 +179,7 @@ static const char *check_stackless(struct reader *reader, const struct mt_event 
 	return NULL;
 }
 
-static const char *check_event(struct reader *reader, const struct mt_event *event)
+static const char *check_event(struct trace_reader *reader, const struct mt_event *event)
 {
 	if (event->time < reader->time || event->time > MAX_TIME)
 		return "a time is out of order";
@@ -193,7 +195,7 @@ static const char *check_event(struct reader *reader, const struct mt_event *eve
 	return check_stackless(reader, event);
 }
 
-static int take_start(struct reader *reader, const struct mt_event *event)
+static int take_start(struct trace_reader *reader, const struct mt_event *event)
 {
 	if (event->arg.trace.schema > MT_SCHEMA_VERSION)
 		return fail(
@@ -203,7 +205,7 @@ static int take_start(struct reader *reader, const struct mt_event *event)
 	return 0;
 }
 
-static int take_end(struct reader *reader)
+static int take_end(struct trace_reader *reader)
 {
 	if (!checksum_is_empty(&reader->sum))
 		return fxt_damaged(reader->input, reader->summed_from,
@@ -212,7 +214,7 @@ static int take_end(struct reader *reader)
 	return 0;
 }
 
-static int take_checksum(struct reader *reader, const struct mt_event *event)
+static int take_checksum(struct trace_reader *reader, const struct mt_event *event)
 {
 	autofree char *problem = NULL;
 
@@ -225,12 +227,12 @@ static int take_checksum(struct reader *reader, const struct mt_event *event)
 	return fxt_damaged(reader->input, reader->summed_from, problem);
 }
 
-static void add_to_sum(struct reader *reader, const struct fxt_record *record)
+static void add_to_sum(struct trace_reader *reader, const struct fxt_record *record)
 {
 	checksum_add(&reader->sum, record->words, record->words + record->count);
 }
 
-static int take_event(struct reader *reader, const struct fxt_record *record,
+static int take_event(struct trace_reader *reader, const struct fxt_record *record,
 		      const struct mt_event *event)
 {
 	const char *problem = check_event(reader, event);
@@ -261,7 +263,7 @@ static bool declares_our_provider(const struct fxt_record *record)
 	return texts_equal(name, text_of(PROVIDER_NAME));
 }
 
-static void take_metadata(struct reader *reader, const struct fxt_record *record)
+static void take_metadata(struct trace_reader *reader, const struct fxt_record *record)
 {
 	unsigned int type = fxt_bits(record->words[0], FXT_METADATA_TYPE_BITS);
 	u32 id = fxt_bits(record->words[0], FXT_PROVIDER_ID_BITS);
@@ -278,7 +280,7 @@ static void take_metadata(struct reader *reader, const struct fxt_record *record
 	}
 }
 
-static int skip_other_provider(struct reader *reader, const struct fxt_record *record)
+static int skip_other_provider(struct trace_reader *reader, const struct fxt_record *record)
 {
 	if (reader->has_provider && !reader->started)
 		return fxt_damaged(reader->input, record->offset, "the trace record is missing");
@@ -287,7 +289,7 @@ static int skip_other_provider(struct reader *reader, const struct fxt_record *r
 }
 
 /* Of FXT's own records, only these bear on our events, and so only these are summed. */
-static void take_thread(struct reader *reader, const struct fxt_record *record)
+static void take_thread(struct trace_reader *reader, const struct fxt_record *record)
 {
 	const u64 *words = record->words;
 	unsigned int index = fxt_bits(words[0], FXT_THREAD_INDEX_BITS);
@@ -296,7 +298,7 @@ static void take_thread(struct reader *reader, const struct fxt_record *record)
 	add_to_sum(reader, record);
 }
 
-static int take_record(struct reader *reader, const struct fxt_record *record)
+static int take_record(struct trace_reader *reader, const struct fxt_record *record)
 {
 	const u64 *words = record->words;
 	struct mt_event event;
@@ -327,7 +329,7 @@ static int take_record(struct reader *reader, const struct fxt_record *record)
 }
 
 /* A trace that was cut before its trace record still gives consumers one. */
-static int put_missing_start(struct reader *reader)
+static int put_missing_start(struct trace_reader *reader)
 {
 	struct mt_event start = { .type = MT_TRACE, .arg.trace.schema = MT_SCHEMA_VERSION };
 
@@ -338,7 +340,7 @@ static int put_missing_start(struct reader *reader)
 	return sink_put(reader->sink, &start);
 }
 
-static int put_newer_notice(struct reader *reader)
+static int put_newer_notice(struct trace_reader *reader)
 {
 	autofree char *text =
 		format("%llu records of kinds that this fxtread does not know were skipped",
@@ -347,7 +349,7 @@ static int put_newer_notice(struct reader *reader)
 	return put_notice(reader->sink, reader->time, false, text);
 }
 
-static int put_cut_notice(struct reader *reader, u64 offset)
+static int put_cut_notice(struct trace_reader *reader, u64 offset)
 {
 	autofree char *text =
 		format("the trace is cut short at offset %llu, and was read up to there", offset);
@@ -355,7 +357,7 @@ static int put_cut_notice(struct reader *reader, u64 offset)
 	return put_notice(reader->sink, reader->time, true, text);
 }
 
-static int finish(struct reader *reader, enum fxt_next next, u64 offset)
+static int finish(struct trace_reader *reader, enum fxt_next next, u64 offset)
 {
 	if (next == FXT_FAILED)
 		return -1;
@@ -368,21 +370,43 @@ static int finish(struct reader *reader, enum fxt_next next, u64 offset)
 	return 0;
 }
 
-int trace_read(struct input *input, struct sink *sink)
+struct trace_reader *trace_reader_create(struct input *input, struct sink *sink)
 {
-	autofree struct reader *reader = zalloc(sizeof(*reader));
-	struct fxt_record record = {};
+	struct trace_reader *reader;
 
+	if (fxt_expect(input))
+		return NULL;
+	reader = zalloc(sizeof(*reader));
 	reader->input = input;
 	reader->sink = sink;
-	if (fxt_expect(input))
-		return -1;
-	for (;;) {
-		enum fxt_next next = fxt_next(input, &record);
+	return reader;
+}
+
+/* With @once, only one record. Both callers share this loop, so that all it calls is inlined into it. */
+static enum trace_step take_records(struct trace_reader *reader, bool once)
+{
+	struct fxt_record record = reader->record;
+
+	do {
+		enum fxt_next next = fxt_next(reader->input, &record);
 
 		if (unlikely(next != FXT_GOT))
-			return finish(reader, next, record.offset);
+			return finish(reader, next, record.offset) ? TRACE_FAILED : TRACE_ENDED;
 		if (take_record(reader, &record))
-			return -1;
-	}
+			return TRACE_FAILED;
+	} while (!once);
+	reader->record = record;
+	return TRACE_GOES_ON;
+}
+
+enum trace_step trace_reader_step(struct trace_reader *reader)
+{
+	return take_records(reader, true);
+}
+
+int trace_read(struct input *input, struct sink *sink)
+{
+	autofree struct trace_reader *reader = trace_reader_create(input, sink);
+
+	return reader && take_records(reader, false) == TRACE_ENDED ? 0 : -1;
 }

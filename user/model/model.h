@@ -262,6 +262,8 @@ static inline u32 shown_pid(const struct process *process)
 	return process->origin.pid ?: process->pid;
 }
 
+/* The same for any pid of the job at @time. */
+u32 shown_pid_at(const struct model *model, u32 pid, u64 time);
 /* The process that had @pid at @time, or NULL. */
 const struct process *process_at(const struct model *model, u32 pid, u64 time);
 

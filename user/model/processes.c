@@ -295,6 +295,14 @@ const struct process *process_at(const struct model *model, u32 pid, u64 time)
 	return found;
 }
 
+u32 shown_pid_at(const struct model *model, u32 pid, u64 time)
+{
+	const struct process *process = pid >= FIRST_SPARE_PID ? process_at(model, pid, time) :
+								 NULL;
+
+	return process ? shown_pid(process) : pid;
+}
+
 void process_free(struct process *process)
 {
 	free_space(process);

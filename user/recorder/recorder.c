@@ -3,7 +3,6 @@
 #include "recorder/signals.h"
 
 #include <malloc.h>
-#include <sys/resource.h>
 #include <sys/utsname.h>
 #include <time.h>
 
@@ -13,17 +12,6 @@
 #define MAX_LAG (250 * MILLISECOND)
 /* How long a command that got the reader's signal is still recorded. */
 #define SIGNAL_GRACE (3 * SECOND)
-
-/* Each object that is traced stays open. */
-static void raise_file_limit(void)
-{
-	struct rlimit limit;
-
-	if (!getrlimit(RLIMIT_NOFILE, &limit)) {
-		limit.rlim_cur = limit.rlim_max;
-		setrlimit(RLIMIT_NOFILE, &limit);
-	}
-}
 
 static int set_up_poller(struct poller *poller, const struct recorder_settings *settings)
 {
@@ -51,7 +39,7 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 	if (target->command &&
 	    launch_prepare(&recorder->launch, target->command, target->user, settings->redirection))
 		return -1;
-	raise_file_limit();
+	raise_file_limit(); /* each object that is traced stays open */
 	signals_catch();
 
 	dispatcher_init(&recorder->dispatcher, &recorder->capture, model);

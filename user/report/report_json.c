@@ -376,7 +376,8 @@ static void fill_process(const struct report *report, json_object *object,
 			 const struct process *process)
 {
 	add_identity(report, object, process);
-	add_number(object, "parent", process->parent);
+	add_number(object, "parent",
+		   shown_pid_at(report->model, process->parent, process->started));
 	add_text(object, "name", process->name);
 	add_text(object, "user", process->user);
 	add_text(object, "cgroup", process->cgroup);

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/top.h"
-#include "analysis/summary.h"
+
+#include "analysis/findings/live.h"
+#include "report/finding_text.h"
 #include "report/stack_text.h"
 #include "report/top_table.h"
 
@@ -13,11 +15,24 @@
 /* How long curses waits to tell that key from the start of an arrow key's sequence. */
 #define ESCAPE_DELAY_MS 20
 
-/* The lines of the screen. */
-enum { TITLE_LINE, KEYS_LINE, HEADING_LINE, FIRST_BODY_LINE };
+#define TOP_FINDINGS 3
+/* Findings take at most one part in this of the time. */
+#define FINDINGS_DUTY 20
+
+/* The lines of the screen. Those of the findings are always there, so that the table stays still. */
+enum {
+	TITLE_LINE,
+	FIRST_FINDING_LINE,
+	KEYS_LINE = FIRST_FINDING_LINE + TOP_FINDINGS,
+	HEADING_LINE,
+	FIRST_BODY_LINE,
+};
 
 struct top {
 	struct top_table table;
+	struct live_findings live;
+	char *findings[TOP_FINDINGS]; /* as text, since the model changes under them; or NULL */
+	u64 findings_due;
 	size_t lines; /* of a printed table; 0 for all */
 
 	SCREEN *screen; /* NULL without a terminal */
@@ -29,12 +44,45 @@ struct top {
 	size_t first_frame;
 };
 
+static void forget_findings(struct top *top)
+{
+	size_t i;
+
+	for (i = 0; i < TOP_FINDINGS; i++) {
+		free(top->findings[i]);
+		top->findings[i] = NULL;
+	}
+}
+
+static void update_findings(struct top *top)
+{
+	const finding_list *findings = &top->live.findings;
+	u64 began = monotonic_time();
+	size_t i;
+
+	forget_findings(top);
+	live_findings_update(&top->live, TOP_FINDINGS);
+	for (i = 0; i < min(findings->count, TOP_FINDINGS); i++)
+		top->findings[i] = finding_text(top->table.model, &findings->at[i]);
+	top->findings_due = began + FINDINGS_DUTY * (monotonic_time() - began);
+}
+
+static void measure(struct top *top, u64 now)
+{
+	top_table_measure(&top->table, now);
+	if (monotonic_time() >= top->findings_due)
+		update_findings(top);
+}
+
 static void print_table(const struct top *top)
 {
 	autofree char *heading = top_table_heading(&top->table);
 	size_t i;
 
-	printf("%s\n%s\n", top->table.title, heading);
+	puts(top->table.title);
+	for (i = 0; i < TOP_FINDINGS && top->findings[i]; i++)
+		puts(top->findings[i]);
+	puts(heading);
 	for (i = 0; i < limited(top->table.entries.count, top->lines); i++) {
 		autofree char *line = top_table_line(&top->table, i);
 
@@ -101,9 +149,12 @@ static void draw(struct top *top)
 {
 	autofree char *title = format("%s%s", top->paused ? "PAUSED  " : "", top->table.title);
 	size_t room = LINES > FIRST_BODY_LINE ? LINES - FIRST_BODY_LINE : 1;
+	size_t i;
 
 	erase();
 	draw_line(TITLE_LINE, A_NORMAL, title);
+	for (i = 0; i < TOP_FINDINGS && top->findings[i]; i++)
+		draw_line(FIRST_FINDING_LINE + i, A_BOLD, top->findings[i]);
 	draw_line(KEYS_LINE, A_DIM,
 		  "b g r: sort by bytes, growth, rate   p: pause   Enter: stack   q: quit");
 	if (top->shows_stack)
@@ -184,21 +235,27 @@ static SCREEN *open_screen(void)
 	return screen;
 }
 
-struct top *top_create(const struct model *model, bool on_screen, size_t lines)
+struct top *top_create(struct model *model, bool on_screen, size_t lines)
 {
 	struct top *top = zalloc(sizeof(*top));
 
 	top_table_init(&top->table, model);
+	live_findings_init(&top->live, model);
 	top->lines = lines;
 	if (on_screen)
 		top->screen = open_screen();
 	return top;
 }
 
+struct sink *top_sink(struct top *top)
+{
+	return &top->live.history.sink;
+}
+
 static bool update_text(struct top *top, u64 now)
 {
 	if (top_table_age(&top->table, now) >= TEXT_INTERVAL) {
-		top_table_measure(&top->table, now);
+		measure(top, now);
 		print_table(top);
 	}
 	return !ferror(stdout);
@@ -210,7 +267,7 @@ static bool update_screen(struct top *top, u64 now)
 	int key;
 
 	if (!top->paused && top_table_age(&top->table, now) >= SCREEN_INTERVAL) {
-		top_table_measure(&top->table, now);
+		measure(top, now);
 		changed = true;
 	}
 	for (key = getch(); key != ERR; key = getch()) {
@@ -236,7 +293,10 @@ void top_finish(struct top *top, u64 now)
 		delscreen(top->screen);
 	}
 	top_table_measure(&top->table, now);
+	update_findings(top);
 	print_table(top);
+	forget_findings(top);
+	live_findings_free(&top->live);
 	top_table_free(&top->table);
 	free(top);
 }

@@ -11,14 +11,6 @@ static size_t shown_deaths(const struct report *report)
 	return report->shows_all ? SHOWN_DEATHS : 1;
 }
 
-/* The pid that a process of a job has on its own host. */
-static u32 pid_on_host(const struct model *model, u32 pid, u64 time)
-{
-	const struct process *process = process_at(model, pid, time);
-
-	return process ? shown_pid(process) : pid;
-}
-
 static void print_grown_process(const struct report *report, const struct grown_process *grown,
 				const struct oom_kill *kill)
 {
@@ -78,7 +70,7 @@ static void print_oom_kill(const struct report *report, const struct oom_kill *k
 
 	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident%s",
 		      moment_text(report->model, kill->time).text, kill->name,
-		      pid_on_host(report->model, kill->pid, kill->time), size_text(kill->rss).text,
+		      shown_pid_at(report->model, kill->pid, kill->time), size_text(kill->rss).text,
 		      cause.victim_swap ? swap : "");
 	if (*kill->cgroup)
 		fprintf(report->out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
@@ -131,7 +123,7 @@ static void print_failure(const struct report *report, const struct failure *fai
 
 	print_heading(report, "Failed allocation at %s: %s (pid %u) could not %s %s%s",
 		      moment_text(report->model, failure->time).text, failure->name,
-		      pid_on_host(report->model, failure->pid, failure->time),
+		      shown_pid_at(report->model, failure->pid, failure->time),
 		      failure->is_mapping ? "map" : "allocate", size,
 		      failure->count > 1 ? repeats : "");
 	print_stack(report, failure->stack, " ");
