@@ -8,7 +8,7 @@ import os
 import re
 import subprocess
 
-from .cases import ROOT, SKIPPED, Skip, equal
+from .cases import ROOT, SKIPPED, Skip, between, equal
 
 Mapping = collections.namedtuple("Mapping", "path build_id flags")
 Frame = collections.namedtuple("Frame", "function file line mapping")
@@ -204,3 +204,18 @@ def report(run, trace="trace.fxt", *options):
 
 def top_function(entry):
     return entry["stack"][0]["function"]
+
+
+def first_screen(run, *words):
+    """The default report's first 12 lines."""
+    lines = run.fxtread("report", *(words or ["trace.fxt"])).stdout.splitlines()
+    between(len(lines), 1, 60, "the report's length")
+    return "\n".join(lines[:12])
+
+
+def place_of(finding):
+    return finding["frame"] and f"{os.path.basename(finding['frame']['file'] or '')}:{finding['frame']['line']}"
+
+
+def place_in(source, marker):
+    return f"{os.path.basename(source)}:{line_of(source, marker)}"

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The programs that the tests trace. Each source in this folder is one; parts/ has the rest.
+# The programs that the tests trace. Each source in this folder is one; parts/ and jobs/ have the rest.
 
 from := tests/workloads
 to := build/workloads
@@ -116,3 +116,18 @@ $(to)/boxes: $(from)/parts/boxes.rs
 
 $(to)/cgo: $(from)/parts/cgo.go
 	$(call quiet,GO) GOCACHE=$(CURDIR)/build/go-cache go build -o $@ $<
+
+# Jobs whose findings are known, in each language, with and without optimization.
+$(eval $(call variant,batch,jobs/batch.c,))
+$(eval $(call variant,ranks,jobs/ranks.c,-lmpi))
+$(eval $(call variant,containers-O0,jobs/containers.cc,-O0))
+$(eval $(call variant,containers-O2,jobs/containers.cc,))
+workloads += $(foreach level,0 2,$(to)/collections-O$(level) $(to)/mesh-O$(level))
+
+$(to)/collections-O%: $(from)/jobs/collections.rs
+	@mkdir -p $(@D)
+	$(call quiet,RUSTC) MAKEFLAGS= rustc -C opt-level=$* -g -D warnings -o $@ $<
+
+$(to)/mesh-O%: $(from)/jobs/mesh.f90
+	@mkdir -p $@.modules
+	$(call quiet,FC) gfortran -O$* -g -fopenmp -Wall -Wextra -Werror -J $@.modules -o $@ $<

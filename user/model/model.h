@@ -283,6 +283,18 @@ static inline bool went_on_after_peak(const struct process *process)
 	return process->state == PROCESS_RUNNING || process->calls / 2 > process->calls_at_peak;
 }
 
+/*
+ * How much of what @books call retained or unexplained may be the heap of the process's peak:
+ * freed since, or allocated so shortly before the scan that the model did not have it yet.
+ */
+static inline u64 peak_heap_unseen(const struct process *process, const struct books *books)
+{
+	const u64 *parts = books->parts;
+	u64 missing = process->peak_heap - min(process->peak_heap, parts[MT_PART_HEAP]);
+
+	return min(missing, parts[MT_PART_RETAINED] + parts[MT_PART_OTHER]);
+}
+
 static inline u64 rss_total(const struct rss *rss)
 {
 	return rss->anonymous + rss->file + rss->shared;

@@ -207,15 +207,10 @@ static void apply_rss(struct process *process, const struct mt_event *event)
 	process->peak_rss = max(process->peak_rss, rss_total(rss));
 }
 
-/*
- * RSS may stay as high once a program has freed its heap, but the scan before that says more. So
- * the retained bytes that were live at the heap's peak count half.
- */
+/* RSS may stay as high once a program has freed its heap, but the scan before that says more. */
 static u64 badness(const struct process *process, const struct books *books)
 {
-	u64 freed = process->peak_heap - min(process->peak_heap, books->parts[MT_PART_HEAP]);
-
-	return books_in_use(books) - min(freed, books->parts[MT_PART_RETAINED]) / 2;
+	return books_in_use(books) - peak_heap_unseen(process, books) / 2;
 }
 
 static void apply_books(struct model *model, struct process *process, const struct mt_event *event)

@@ -123,11 +123,11 @@ static void add_peers(const struct sentence *sentence)
 	else if (peers->alike < 2)
 		add(sentence, "; the odd one out of %llu", peers->count);
 	else if (peers->alike == peers->count)
-		add(sentence, "; all %llu like processes do, %s in all", peers->count,
-		    size_of(peers->total));
-	else
-		add(sentence, "; %llu of %llu like processes do, %s in all", peers->alike,
+		add(sentence, "; about as much in each of %llu like processes, %s in all",
 		    peers->count, size_of(peers->total));
+	else
+		add(sentence, "; about as much in %llu of %llu like processes, %s in all",
+		    peers->alike, peers->count, size_of(peers->total));
 }
 
 static const char *outside_text(enum obstacle obstacle)
@@ -352,10 +352,12 @@ static void tell_nothing(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
 
-	add(sentence, "Nothing %sis wrong: nothing was killed or kept growing, and ",
+	add(sentence, "Nothing %sis wrong: nothing was killed or kept growing",
 	    finding->count ? "else " : "");
-	add(sentence, "%s%s leaked", finding->live ? "only " : "",
-	    finding->live ? size_of(finding->live) : "nothing");
+	if (finding->live)
+		add(sentence, ", and only %s leaked", size_of(finding->live));
+	else if (finding->process && finding->process->state != PROCESS_RUNNING)
+		add(sentence, ", and nothing leaked");
 	if (finding->count || !finding->process)
 		return;
 	add(sentence, "; the heap of ");

@@ -43,7 +43,7 @@ static struct finding judge_retained(const struct inquiry *inquiry, const struct
 	struct finding finding = { .kind = FOUND_RETAINED, .process = process, .part = part };
 	bool went_on = went_on_after_peak(process);
 	const struct books *books = went_on ? &process->books : &process->peak_books;
-	u64 freed = went_on ? 0 : less(process->peak_heap, books->parts[MT_PART_HEAP]);
+	u64 freed = went_on ? 0 : peak_heap_unseen(process, books);
 	u64 bytes = less(books->parts[part], freed);
 
 	finding.whole = books_in_use(books);
@@ -70,13 +70,14 @@ static u64 bytes_without_site(const struct inquiry *inquiry, const struct proces
 			      enum mt_part part)
 {
 	const u64 *parts = process->peak_books.parts;
+	u64 unseen = peak_heap_unseen(process, &process->peak_books);
 	bool was_attached_to = process->earlier_peak_rss == UNKNOWN_PEAK_RSS;
 
 	switch (part) {
 	case MT_PART_RETAINED:
-		if (knows_free_bytes(inquiry->model))
-			return 0;
-		return less(parts[part], less(process->peak_heap, parts[MT_PART_HEAP]));
+		return knows_free_bytes(inquiry->model) ? 0 : less(parts[part], unseen);
+	case MT_PART_OTHER:
+		return less(parts[part], unseen);
 	case MT_PART_OLDER:
 		/* What a child has from its parent has its sites there. */
 		return was_attached_to ? parts[part] : 0;

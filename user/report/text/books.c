@@ -157,6 +157,17 @@ static char *peak_occasion(const struct process *process)
 		      size_text((s64)process->peak_rss).text);
 }
 
+static void print_unseen_heap(FILE *out, const struct process *process)
+{
+	const struct books *books = &process->peak_books;
+	u64 unseen = peak_heap_unseen(process, books);
+
+	if (unseen > books_resident(books) / OTHERS_DIVISOR && books->time != process->books.time)
+		fprintf(out,
+			"  Its heap was changing: up to %s of the retained and unexplained bytes were live.\n",
+			size_text((s64)unseen).text);
+}
+
 void print_books(const struct report *report)
 {
 	const struct process *process = largest_scanned_process(report->model);
@@ -171,6 +182,7 @@ void print_books(const struct report *report)
 	last = &process->books;
 	print_parts(report,
 		    &(struct reading){ peak, whose, occasion, follows_clean_up(process, peak) });
+	print_unseen_heap(report->out, process);
 	differ = memcmp(peak->parts, last->parts, sizeof(peak->parts)) != 0;
 	if (report->shows_all && differ)
 		print_parts(report,
