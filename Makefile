@@ -64,7 +64,7 @@ demo:
 	@tools/demo
 
 # The assembler embeds these, which the compiler does not note.
-$(foreach kind,release unit fuzz,build/$(kind)/user/report/report_page.o): $(wildcard user/report/page/*)
+$(foreach kind,release unit fuzz,build/$(kind)/user/report/page/page.o): $(wildcard user/report/page/page.* user/report/page/script/*)
 $(foreach kind,release unit fuzz,build/$(kind)/user/engines/agent/library.o): build/libmemtrace.so
 
 clean:
