@@ -37,10 +37,10 @@ function sitesOfFinding({ process, origin }) {
 	return origin ? sites.filter(site => site.stack.origin === origin) : sites;
 }
 
-// The last before the kill, at which the victim still has its memory; or else when the sites held the most.
+// That of the kill, at which the victim still has its memory; or else when the sites held the most.
 function momentOfFinding({ kind, series }, sites) {
 	if (kind === 'oom_kill')
-		return momentAt(data.kills[data.kills.length - 1].time - 1);
+		return momentAt(data.kills[data.kills.length - 1].time);
 	const levels = addUpTracks(sites.map(site => trackOf(series, site)));
 	return levels.lastIndexOf(Math.max(...levels));
 }
