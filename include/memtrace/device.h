@@ -198,6 +198,14 @@ struct mt_costs {
 	__u64 trap_time; /* of one, lately; 0 until it has been measured */
 };
 
+/* A breakpoint that a traced process has copied into anonymous code, and the byte that it hides. */
+struct mt_unbreak {
+	__u64 address;
+	__s32 pid;
+	__u8 original;
+	__u8 reserved[3];
+};
+
 #define MT_IOC_TYPE 0xb9
 #define MT_IOC_VERSION _IOR(MT_IOC_TYPE, 0, struct mt_version)
 #define MT_IOC_SETUP _IOWR(MT_IOC_TYPE, 1, struct mt_setup)
@@ -221,5 +229,7 @@ struct mt_costs {
 #define MT_IOC_UNPROBE _IO(MT_IOC_TYPE, 14)
 /* In place of CGROUP. With cgroup v1, it sees only later joiners and their descendants. */
 #define MT_IOC_CGROUPS _IOW(MT_IOC_TYPE, 15, struct mt_cgroups)
+/* For a kernel that lets only a debugger write code through /proc/PID/mem. */
+#define MT_IOC_UNBREAK _IOW(MT_IOC_TYPE, 16, struct mt_unbreak)
 
 #endif

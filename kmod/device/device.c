@@ -23,6 +23,7 @@ union argument {
 	struct mt_cgroup cgroup;
 	struct mt_cgroups cgroups;
 	struct mt_costs costs;
+	struct mt_unbreak unbreak;
 	u32 object;
 	u64 time;
 };
@@ -80,6 +81,8 @@ static long run_recording(struct mt_session *session, unsigned int command, unio
 	case MT_IOC_UNPROBE:
 		mt_batches_stop(tracer);
 		return 0;
+	case MT_IOC_UNBREAK:
+		return mt_code_unbreak(tracer, &request->unbreak);
 	}
 	return -ENOTTY;
 }

@@ -5,8 +5,7 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
 
-/* The leader may have exited before the others. The caller puts the thread and @mm. */
-static struct task_struct *get_live_thread(struct pid *pid, struct mm_struct **mm)
+struct task_struct *mt_get_live_thread(struct pid *pid, struct mm_struct **mm)
 {
 	struct task_struct *leader, *thread, *found = NULL;
 
@@ -66,7 +65,7 @@ int mt_task_attach(struct mt_tracer *tracer, struct pid *pid, bool at_exec)
 	struct mm_struct *mm;
 	int err;
 
-	task = get_live_thread(pid, &mm);
+	task = mt_get_live_thread(pid, &mm);
 	if (!task)
 		return -ESRCH;
 	err = mt_target_add(&tracer->targets, pid, at_exec ? NULL : mm, GFP_KERNEL);

@@ -234,11 +234,16 @@ void mt_code_find(struct mt_tracer *tracer, u64 address);
 /* Write a record for all the code that @task has mapped already. May sleep. */
 int mt_code_describe(struct mt_tracer *tracer, struct task_struct *task, struct mm_struct *mm);
 
+/* copies.c: breakpoints that a process has copied. May sleep. */
+int mt_code_unbreak(struct mt_tracer *tracer, const struct mt_unbreak *request);
+
 /* tasks.c */
 int mt_tasks_start(struct mt_tracer *tracer);
 void mt_tasks_stop(struct mt_tracer *tracer);
 
 /* attach.c */
+/* The leader may have exited before the others. The caller puts the thread and @mm. */
+struct task_struct *mt_get_live_thread(struct pid *pid, struct mm_struct **mm);
 int mt_task_attach(struct mt_tracer *tracer, struct pid *pid, bool at_exec);
 
 #endif

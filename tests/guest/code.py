@@ -81,8 +81,9 @@ def code_moved_before_an_attach(run):
     not_on_debug
     use_library libchain-malloc.so
     record -- sh -ec 'moved_code mmap late; moved_code mremap late'
-""")
+""", boot="proc_mem.force_override=ptrace")
 def a_moved_allocator_runs_on(run):
+    """From 6.12, that setting keeps the reader from writing to code. Older kernels let it."""
     contains(profile(run).comments[0], "incomplete", "libchain-malloc.so was moved", "--engine preload")
 
 

@@ -145,7 +145,7 @@ static unsigned long noisy_command(int call)
 	static const unsigned long commands[] = {
 		MT_IOC_VERSION, MT_IOC_SETUP, MT_IOC_START,   MT_IOC_FAILURE, MT_IOC_BEAT,
 		MT_IOC_OPEN,	MT_IOC_PROBE, MT_IOC_ROWS,    MT_IOC_RESUME,  MT_IOC_FORGET,
-		MT_IOC_CGROUP,	MT_IOC_COSTS, MT_IOC_CGROUPS, MT_IOC_STOP,
+		MT_IOC_CGROUP,	MT_IOC_COSTS, MT_IOC_CGROUPS, MT_IOC_UNBREAK, MT_IOC_STOP,
 	};
 	long choices = call < CALLS_BEFORE_STOP ? COUNT_OF(commands) - 1 : COUNT_OF(commands);
 	unsigned long command = commands[random() % choices];

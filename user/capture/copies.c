@@ -6,13 +6,19 @@
 #include <unistd.h>
 
 /* Returns false if a breakpoint stays. A copy that has yet to be filled has none. */
-static bool restore_byte(int memory, off_t address, struct machine_code original)
+static bool restore_byte(struct engine *engine, u32 pid, int memory, off_t address,
+			 struct machine_code original)
 {
 	u8 byte;
 
 	if (pread(memory, &byte, sizeof(byte), address) != sizeof(byte) || byte != breakpoint_byte)
 		return true;
-	return original.size && pwrite(memory, original.bytes, sizeof(byte), address) > 0;
+	if (!original.size)
+		return false;
+	if (pwrite(memory, original.bytes, sizeof(byte), address) > 0)
+		return true;
+	return engine->ops->unbreak &&
+	       engine->ops->unbreak(engine, pid, address, original.bytes[0]);
 }
 
 static bool has_breakpoints(const struct binary *binary, const struct mt_code *code)
@@ -23,7 +29,8 @@ static bool has_breakpoints(const struct binary *binary, const struct mt_code *c
 	return false;
 }
 
-static bool restore_bytes(const struct binary *binary, u32 pid, const struct mt_code *code)
+static bool restore_bytes(struct engine *engine, const struct binary *binary, u32 pid,
+			  const struct mt_code *code)
 {
 	autofree char *path = format("/proc/%u/mem", pid);
 	int memory = open(path, O_RDWR | O_CLOEXEC);
@@ -36,7 +43,8 @@ static bool restore_bytes(const struct binary *binary, u32 pid, const struct mt_
 		u64 into_copy = *offset - code->offset;
 
 		if (into_copy < code->size &&
-		    !restore_byte(memory, (off_t)(code->address + into_copy), original))
+		    !restore_byte(engine, pid, memory, (off_t)(code->address + into_copy),
+				  original))
 			restored = false;
 	}
 	close(memory);
@@ -53,7 +61,7 @@ void remove_copied_breakpoints(struct engine *engine, const struct binary *binar
 		"the allocator in %s was moved to anonymous memory, where it cannot be probed; use --engine preload",
 		binary->path);
 	/* The kernel may refuse to write to read-only pages of hugetlbfs. */
-	if (!restore_bytes(binary, copy->pid, &copy->arg.code))
+	if (!restore_bytes(engine, binary, copy->pid, &copy->arg.code))
 		engine_notice(engine, true,
 			      "process %u has copied breakpoints of %s, and may die of SIGTRAP",
 			      copy->pid, binary->path);

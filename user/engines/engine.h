@@ -123,6 +123,9 @@ struct engine_ops {
 	/* Returns false if it must stay. Otherwise its id may come to name another file. */
 	bool (*forget_object)(struct engine *engine, u32 object, u64 unmapped_since);
 
+	/* Optional. Replace a copied breakpoint where the kernel will not let the reader do so. */
+	bool (*unbreak)(struct engine *engine, u32 pid, u64 address, u8 original);
+
 	/* Whether the engine put this into a traced process. */
 	bool (*owns_mapping)(struct engine *engine, const struct mt_maps_line *line);
 

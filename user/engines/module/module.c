@@ -166,6 +166,13 @@ static void module_resume(struct engine *engine, u64 time)
 	ioctl(module_of(engine)->device, MT_IOC_RESUME, &time);
 }
 
+static bool module_unbreak(struct engine *engine, u32 pid, u64 address, u8 original)
+{
+	struct mt_unbreak request = { .address = address, .pid = (s32)pid, .original = original };
+
+	return !ioctl(module_of(engine)->device, MT_IOC_UNBREAK, &request);
+}
+
 static struct binary *module_open_object(struct engine *engine, u32 object,
 					 u32 pid __attribute__((unused)))
 {
@@ -354,6 +361,7 @@ const struct engine_ops module_engine = {
 	.waits_for_object = module_waits_for_object,
 	.load_object = module_load_object,
 	.forget_object = module_forget_object,
+	.unbreak = module_unbreak,
 	.owns_mapping = module_owns_mapping,
 	.maintain = module_maintain,
 	.find_vanished = module_find_vanished,
