@@ -65,7 +65,7 @@ def swapped_bytes_belong_to_their_site(run):
     near(found.flat("touched_space")["site_leak"], leaked, 0.02)
     between(found.flat("swapped_space")["site_leak"], leaked - 16 * MIB, leaked, "swapped bytes")
     check_balance(report(run)["processes"][-1])
-    contains(run.fxtread("report", "trace.fxt").stdout, "in swap")
+    contains(run.fxtread("report", "trace.fxt", "--all").stdout, "in swap")
 
 
 @guest("""
@@ -144,6 +144,6 @@ def a_failed_allocation_leads_the_report(run):
     equal((failure["kind"], failure["size"], top_function(failure)), ("heap", 10 * MIB, "site_exhausts"))
     equal(failure["address_limit"], 200000 * KIB)
     first = run.fxtread("report", "trace.fxt").stdout.split("\n\n")[1]
-    contains(first, "Failed allocation", "could not allocate 10.0 MiB", "site_exhausts", "ulimit -v")
+    contains(first, "could not allocate 10.0 MiB", "site_exhausts", "ulimit -v")
     [failure] = report(run, "mapping.fxt")["failed_allocations"]
     equal((failure["kind"], failure["size"], top_function(failure)), ("mapping", 4096 * MIB, "site_maps_too_much"))

@@ -5,7 +5,8 @@ import json
 import re
 
 from harness.cases import KIB, MIB, SECOND_NS, between, contains, equal, guest, near
-from harness.readers import check_ledger, expectations, fact, line_of, profile, records, report, top_function
+from harness.readers import (check_ledger, expectations, fact, first_screen, line_of, profile, records, report,
+                             top_function)
 
 MAX_TRACE_BYTES = 1200 * KIB
 
@@ -15,8 +16,10 @@ def check_parts(run):
     for name in "heap", "retained", "trimmable", "mappings", "stacks":
         near(parts[name], fact(run, name), 0.1, name)
     near(parts["trimmable"], parts["retained"], 0.1)
-    text = run.fxtread("report", "trace.fxt").stdout
-    equal(re.search(r"site_\w+", text)[0], "site_session")
+    text = run.fxtread("report", "trace.fxt", "--all").stdout
+    # The gigabyte of site_reserve was never touched.
+    assert "site_reserve" not in report(run)["findings"][0]["text"]
+    equal(re.search(r"site_\w+", text.split("Live and resident")[1])[0], "site_session")
     assert re.search(r"pin pages.*\n.*site_session", text), text
     assert text.index("retained by the allocator") < text.index("Peak heap")
     return text
@@ -35,6 +38,9 @@ def check_parts(run):
 """)
 def rss_is_explained(run):
     contains(check_parts(run), "was killed by SIGKILL", "Live at the end")
+    [retained] = [finding for finding in report(run)["findings"] if finding["kind"] == "retained"]
+    near(retained["bytes"], fact(run, "retained"), 0.1)
+    equal(retained["frame"]["function"], "site_session")
     rss = int(run.text("rss").split()[1]) * KIB
     parts = report(run)["processes"][0]["resident"]
     near(sum(parts.values()) - parts["trimmable"] - parts["time_ns"], rss, 0.02)
@@ -79,16 +85,21 @@ def the_victim_is_not_the_culprit(run):
     near(kill["rss"], 100 * MIB, 0.05)
     equal([(process["user"], process["cgroup"]) for process in found["processes"] if process["oom_killed"]],
           [("root", kill["cgroup"])])
-    first = run.text("text").split("\n\n")[1]
+    finding = found["findings"][0]
+    equal(finding["kind"], "oom_kill")
+    assert run.text("text").split("\n\n")[1].startswith(finding["text"]) and finding["text"].startswith("victim")
+    [first] = [part for part in run.text("text").split("\n\n") if part.startswith("OOM kill")]
     assert re.match(r"OOM kill at \d{4}-\d\d-\d\d \d\d:\d\d:\d\d.*victim", first), first
     if run.each == "tmpfs":
         near(kill["shared_grew"], 48 * MIB, 0.3)
         contains(first, "Outside processes, tmpfs")
+        contains(finding["text"], "after tmpfs and shared memory grew")
     else:
         equal([suspect["name"] for suspect in kill["grew"]], ["culprit"])
         frames = [(frame["function"], frame["line"]) for frame in kill["grew"][0]["sites"][0]["stack"]]
         contains(frames, ("site_hoard", line_of("server.c", "the hoarding line")))
         contains(first, "culprit", "was not the victim", "site_hoard")
+        equal((finding["name"], finding["frame"]["line"]), ("culprit", line_of("server.c", "the hoarding line")))
 
 
 @guest("""
@@ -100,7 +111,8 @@ def the_victim_is_not_the_culprit(run):
 def the_machine_runs_out(run):
     [kill] = report(run)["oom_kills"]
     equal((kill["name"], kill["cgroup"], kill["grew"][0]["name"]), ("storms", None, "storms"))
-    contains(run.fxtread("report", "trace.fxt").stdout, "whole machine ran out", "site_grow", "the machine")
+    contains(first_screen(run), "was OOM-killed", "site_grow")
+    contains(run.fxtread("report", "trace.fxt", "--all").stdout, "whole machine ran out", "site_grow", "the machine")
 
 
 @guest("""

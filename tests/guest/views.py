@@ -5,8 +5,8 @@ import json
 import re
 
 from harness.cases import KIB, ROOT, contains, engines, equal, guest, near
-from harness.readers import (check_ledger, expectations, expected_total, fact, line_of, profile, report, top_function,
-                             valgrind_unfreed_bytes)
+from harness.readers import (check_ledger, expectations, expected_total, fact, first_screen, line_of, profile, report,
+                             top_function, valgrind_unfreed_bytes)
 
 
 @engines("not_on_debug; record -- server leak 8 >expected")
@@ -14,8 +14,9 @@ def a_slow_leak_is_named_first(run):
     [growing] = report(run)["growing"]
     equal(top_function(growing), "site_slow_leak")
     near(growing["bytes_per_hour"], 5000 * 3600, 0.15)
-    text = run.fxtread("report", "trace.fxt").stdout
-    assert re.search(rf"Keeps growing\n.*/h .*site_slow_leak  server.c:{line_of('server.c', 'the leaking')}\n", text)
+    assert re.search(r"grew by [34]\d.\d KiB in .* s at site_slow_leak", first_screen(run)), first_screen(run)
+    text = run.fxtread("report", "trace.fxt", "--all").stdout
+    assert re.search(rf"Keeps growing\n +\+.*site_slow_leak  server.c:{line_of('server.c', 'the leaking')}\n", text)
     contains(text, "Peak heap", "Peak RSS", "Leaked", "resident", "is complete", "Sizes", "Lifetimes", "exited 0")
     assert "\x1b" not in text
 
@@ -31,7 +32,7 @@ def a_slow_leak_is_named_first(run):
 def what_counts_as_a_leak(run):
     running = report(run)["totals"]
     assert running["live_space"] and not running["leaked_space"]
-    assert "eaked" not in run.fxtread("report", "trace.fxt").stdout
+    assert "eaked" not in run.fxtread("report", "trace.fxt", "--all").stdout
 
     sites = report(run, "misuse.fxt")["sites"]
     equal([top_function(site) for site in sites if site["double_frees"]], ["site_twice"])
@@ -75,7 +76,7 @@ def what_counts_as_a_leak(run):
     fxtread top --engine "$ENGINE" -- server leak 3 >plain
 """)
 def top(run):
-    contains(run.text("by-rate").splitlines()[3], "site_requests")
+    contains(run.text("by-rate").splitlines()[6], "site_requests")
     equal(run.text("still"), run.text("paused"))
     contains(run.text("stack"), "site_requests", "leak_slowly", "_start")
     contains(run.text("last"), "earlier text")

@@ -28,6 +28,7 @@ KERNEL_TESTS = MODULE_TESTS + (
     r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
     r"recording\.(samples|untraced_processes|whole_machine)",
     r"allocators\.(control_flow|malloc_on_a_higher_stack|known_totals\.glibc\.preload)",
+    r"code\.a_moved_allocator",
     r"formats\.sampling",
     r"bounds\.(a_debugger|holds_do_not)",
     r"processes\.(family|a_32_bit|a_binary|a_container|a_library|a_pid|idle_bytes|touched_bytes|the_vdso)",
@@ -90,8 +91,8 @@ class Pass:
 DEFAULT = [
     Pass("host", "host"),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
-    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis))",), SANITIZED_READER,
-         premise=IS_SANITIZED),
+    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis)|page\.(?!totals_and_names))",),
+         SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1", "6.1"),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),
     Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",

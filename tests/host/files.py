@@ -13,7 +13,8 @@ from harness.readers import check_ledger, expectations, profile, records, report
 
 TRACES = ROOT / "tests/traces"
 SAMPLES = ROOT.parent / "shared/samples"
-COMMANDS = [["convert", "--to", "pprof", "-o", "out"], ["report"], ["report", "--json"], ["report", "--by", "type"],
+COMMANDS = [["convert", "--to", "pprof", "-o", "out"], ["report", "--all"], ["report", "--json"],
+            ["report", "--by", "type"], ["report", "--by", "function"],
             ["report", "--html", "out"], ["dump"], ["convert", "--to", "perfetto", "-o", "out"],
             ["convert", "--to", "folded"], ["convert", "--to", "fxt", "-o", "out"]]
 

@@ -41,15 +41,16 @@ def the_users_own_lines_lead(run):
     record_to prompt.fxt -- batch clean_up 0
     record_to burst.fxt -- batch burst
     record_to snapshots --every 100 -- batch clean_up 1500
+    keep_newest snapshots snapshot.fxt
 """)
 def a_job_is_judged_at_its_peak(run):
-    for trace in "trace.fxt", "prompt.fxt", "burst.fxt", "snapshots":
+    for trace in "trace.fxt", "prompt.fxt", "burst.fxt", "snapshot.fxt":
         found = report(run, trace)
         first = found["findings"][0]
         equal((place_of(first), first["bytes"]), (batch("the rows"), ROWS_BYTES), trace)
         assert "retained" not in kinds(run, trace) and "retains" not in first_screen(run, trace)
         assert not re.search(r"[5-9]\d%  free, but retained", run.fxtread("report", trace, "--all").stdout)
-    for trace in "trace.fxt", "snapshots":
+    for trace in "trace.fxt", "snapshot.fxt":
         process = report(run, trace)["processes"][-1]
         between(process["at_peak"]["resident"]["heap"], 0.6 * ROWS_BYTES, 1.01 * ROWS_BYTES, "the heap at the peak")
         between(process["resident"]["heap"], 0, MIB, "the heap at the end")

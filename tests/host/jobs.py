@@ -6,7 +6,8 @@ import os
 import re
 
 from harness.cases import MIB, contains, equal, host
-from harness.readers import Profile, expected_total, first_screen, perfetto, place_in, place_of, profile, report
+from harness.readers import (Profile, expectations, expected_total, first_screen, perfetto, place_in, place_of, profile,
+                             report)
 
 HALOS_BYTES = 150 * 100_000
 ODD_WORKER_BYTES = 400 * 50_000
@@ -99,7 +100,8 @@ def traces_from_several_hosts(run):
             keys = "pid", "name", "heap", "peak_heap", "fate"
             equal([[process[key] for key in keys] for process in found["processes"] if process["host"] == name],
                   [[process[key] for key in keys] for process in own[name]], name)
-        equal(merged.total("inuse_space", host="north"), expected_total(run, "inuse_space", "north"))
+        for (function, kind), value in expectations(run, "north").items():
+            equal(merged.flat(kind, host="north")[function], value, f"{kind} of {function}")
         equal(merged.total("pool_inuse_space", host="south"), expected_total(run, "pool_inuse_space", "south"))
         equal(merged.total("peak_space"), found["totals"]["peak_space"])
         assert re.search(r"batch \(pid \d{1,2} on west\) grew by 19.1 MiB", first_screen(run, *given))
@@ -109,19 +111,18 @@ def traces_from_several_hosts(run):
     pid = own["north"][0]["pid"]
     equal({process["host"] for process in job_report(run, *traces, "--pid", pid)["processes"]}, set(hosts))
     contains(job_report(run, "west.fxt", "cut.fxt")["caveats"][0], "incomplete: cut.fxt: the trace is cut short")
-    for other, cause in ("copy.fxt", "the same recording"), ("sampled.fxt", "--sample-bytes"), ("north", "FXT"):
+    for other, cause in ("copy.fxt", "the same recording"), ("sampled.fxt", "--sample-bytes"), ("north", "text"):
         contains(run.fxtread("report", "north.fxt", other, status=1).stderr, other, cause)
 
 
 @host("""
-    mkdir out
-    JOB='a b' SLURM_PROCID=7 record_to 'out/%h-%r-%q{JOB}-%p-%%p-%x-%q-%' -- sh -c 'echo $$' >pid
+    JOB='a b' SLURM_PROCID=7 record_to '%h-%r-%q{JOB}-%p-%%p-%x-%q-%' -- sh -c 'echo $$' >pid
     SLURM_PROCID=0 OMPI_COMM_WORLD_RANK=3 record_to 'inner-%r' -- true
     expect_status 1 record_to '%r' -- touch ran 2>no_rank
     expect_status 1 record_to '%q{UNSET}' -- touch ran 2>no_variable
 """)
 def patterns_in_the_output_name(run):
-    equal(os.listdir(run / "out"), [f"{os.uname().nodename}-7-a b-{run.number('pid')}-%p-%x-%q-%"])
+    contains(os.listdir(run.directory), f"{os.uname().nodename}-7-a b-{run.number('pid')}-%p-%x-%q-%")
     equal(report(run, "inner-3")["processes"][-1]["rank"], 3)
     contains(run.text("no_rank"), "no MPI or Slurm rank")
     contains(run.text("no_variable"), "%q{UNSET}", "not set")

@@ -144,8 +144,8 @@ static const struct {
 	  "--from takes a time such as 90s, -10m, 03:00 or '2026-01-31 03:00', not 'noon'" },
 	{ RECORD, "--", "no command follows \"--\"" },
 	{ RECORD, "ls", "record does not expect 'ls'; put \"--\" before a command to run" },
-	{ REPORT, "in out", "report does not expect 'out'; name an output with -o" },
-	{ REPORT, "--json", "report needs a trace: fxtread report TRACE" },
+	{ DUMP, "in out", "dump does not expect 'out'; name an output with -o" },
+	{ REPORT, "--json", "report needs a trace: fxtread report TRACE..." },
 	{ DIFF, "old", "diff needs two traces: fxtread diff OLD NEW" },
 };
 

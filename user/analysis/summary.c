@@ -2,7 +2,6 @@
 #include "analysis/summary.h"
 
 #include <math.h>
-#include <sys/wait.h>
 
 const char *column_name(unsigned int column)
 {
@@ -90,7 +89,7 @@ static void classify_in_use(const struct process *process, bool suppressed, u64 
 		values[LIVE_SPACE] = values[INUSE_SPACE];
 		values[LIVE_OBJECTS] = values[INUSE_OBJECTS];
 		values[LIVE_TOUCHED] = values[TOUCHED_SPACE];
-		if (process->state == PROCESS_EXITED && WIFEXITED(process->status))
+		if (ran_to_its_end(process))
 			values[LEAKED_SPACE] = values[INUSE_SPACE];
 	}
 }

@@ -13,6 +13,8 @@
 #include "model/catalog.h"
 #include "model/recording.h"
 
+#include <sys/wait.h>
+
 enum process_state { PROCESS_RUNNING, PROCESS_EXITED, PROCESS_REPLACED /* by exec */ };
 
 struct rss {
@@ -277,10 +279,19 @@ static inline bool has_live_space(const struct process *process)
 	return process->users > 0;
 }
 
+/* Whether it exited of its own accord. Any other process has had no chance to free its blocks. */
+static inline bool ran_to_its_end(const struct process *process)
+{
+	return process->state == PROCESS_EXITED && WIFEXITED(process->status);
+}
+
 /* Whether what it has freed since its peak is more than its final clean-up. */
 static inline bool went_on_after_peak(const struct process *process)
 {
-	return process->state == PROCESS_RUNNING || process->calls / 2 > process->calls_at_peak;
+	bool was_ended = process->state == PROCESS_EXITED && !ran_to_its_end(process);
+
+	return process->state == PROCESS_RUNNING || was_ended ||
+	       process->calls / 2 > process->calls_at_peak;
 }
 
 /*
@@ -290,7 +301,7 @@ static inline bool went_on_after_peak(const struct process *process)
 static inline u64 peak_heap_unseen(const struct process *process, const struct books *books)
 {
 	const u64 *parts = books->parts;
-	u64 missing = process->peak_heap - min(process->peak_heap, parts[MT_PART_HEAP]);
+	u64 missing = process->peak_heap - min(process->peak_heap, books->known_heap);
 
 	return min(missing, parts[MT_PART_RETAINED] + parts[MT_PART_OTHER]);
 }

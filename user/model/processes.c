@@ -216,6 +216,7 @@ static u64 badness(const struct process *process, const struct books *books)
 static void apply_books(struct model *model, struct process *process, const struct mt_event *event)
 {
 	books_apply(&process->books, event);
+	process->books.known_heap = process->heap;
 	process->peak_rss = max(process->peak_rss, books_resident(&process->books));
 	/* A checkpoint has the books of the peak first, and then any later ones. */
 	if (event->time == model->restored_at && process->peak_books.processes)

@@ -106,6 +106,17 @@ static void restore_end(struct model *model, struct process *process,
 	process->peak_books.time = min(process->peak_books.time, ended);
 }
 
+/* A checkpoint does not say what the heap was at each scan, and its books come before its sites. */
+static void restore_known_heap(struct process *process)
+{
+	process->books.known_heap = max(process->heap, process->books.parts[MT_PART_HEAP]);
+	if (memcmp(process->peak_books.parts, process->books.parts, sizeof(process->books.parts)) !=
+	    0)
+		process->peak_books.known_heap = process->peak_books.parts[MT_PART_HEAP];
+	else
+		process->peak_books.known_heap = process->books.known_heap;
+}
+
 static void restore_process(struct model *model, const struct mt_event *event)
 {
 	struct process *process = process_of(model, event);
@@ -123,6 +134,7 @@ static void restore_process(struct model *model, const struct mt_event *event)
 	process->count = saved.count;
 	free(process->path);
 	process->path = saved.path.size ? printable(saved.path) : NULL;
+	restore_known_heap(process);
 	if (saved.has_ended)
 		restore_end(model, process, &saved, event->time);
 }

@@ -56,7 +56,7 @@ static char *advice_for_obstacle(const struct model *model, const struct finding
 	case EVENTS_LOST:
 		return format("record again with --ring-size 64M, or with --sample-bytes 512K");
 	case TRACE_INCOMPLETE:
-		return format("do as its first line of \"incomplete\" says, and record again");
+		return format("follow the first line that begins \"incomplete\", and record again");
 	case HEAP_UNRECORDED:
 		return record_again(finding->process, "60");
 	case TOO_SHORT:
@@ -72,7 +72,8 @@ char *finding_advice(const struct model *model, const struct finding *finding)
 		return finding->obstacle == IN_PART ? NULL : advice_for_obstacle(model, finding);
 	case FOUND_SIGNAL:
 		/* Without the module, a kill for memory looks like any other. */
-		if (WTERMSIG(finding->process->status) != SIGKILL)
+		if (finding->process->status != MT_STATUS_UNKNOWN &&
+		    WTERMSIG(finding->process->status) != SIGKILL)
 			return NULL;
 		return format(
 			"see whether it was for memory: sudo dmesg | grep -i 'killed process'");

@@ -189,7 +189,11 @@ static void tell_signal(const struct sentence *sentence)
 	autofree char *fate = process_fate(finding->process);
 
 	add_process(sentence, finding->process);
-	add(sentence, " was %s, after a peak of %s", fate, size_of(finding->bytes));
+	if (finding->process->status == MT_STATUS_UNKNOWN)
+		add(sentence, " ended with no exit that was seen, as when it is killed");
+	else
+		add(sentence, " was %s", fate);
+	add(sentence, ", after a peak of %s", size_of(finding->bytes));
 	add_share_at_line(sentence);
 	if (finding->count > 1)
 		add(sentence, "; the largest of %llu that signals killed", finding->count);

@@ -22,7 +22,7 @@ static SITE void *xmalloc(size_t size)
 	return block;
 }
 
-/* The notes between the rows keep the allocator from giving those back. */
+/* The notes between them keep the allocator from giving those back. */
 static SITE void load_and_free(long pause)
 {
 	static void *rows[ROWS];

@@ -18,8 +18,7 @@ static std::deque<std::shared_ptr<std::string>> journal;
 
 static void remember(int round)
 {
-	(*spectra)["spectrum of the run numbered " + std::to_string(round)].resize(
-		25000); // the cache
+	(*spectra)[std::to_string(round)].resize(25000); // the cache
 }
 
 static void write_down()

@@ -65,13 +65,22 @@ static void add_failure(struct inquiry *inquiry, const struct failure *failure)
 		 });
 }
 
+/* Without the module, only the command's own status is known. The largest process's end matters. */
+static bool may_have_been_killed(const struct inquiry *inquiry, const struct process *process)
+{
+	return process == inquiry->groups.at[0].members.at[0] && process->state == PROCESS_EXITED &&
+	       process->status == MT_STATUS_UNKNOWN && process_peak(process) >= NOTABLE_BYTES &&
+	       !(inquiry->model->recording.flags & MT_TRACE_ARTIFACT);
+}
+
 /* The largest of them. */
 static void add_fatal_signal(struct inquiry *inquiry)
 {
 	struct finding finding = { .kind = FOUND_SIGNAL };
 
 	vec_for_each(process, &inquiry->model->processes) {
-		if (!died_of_signal(inquiry->model, *process))
+		if (!died_of_signal(inquiry->model, *process) &&
+		    !may_have_been_killed(inquiry, *process))
 			continue;
 		finding.count += (*process)->count;
 		if (process_peak(*process) >= finding.bytes) {

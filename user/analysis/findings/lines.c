@@ -2,8 +2,6 @@
 /* The lines that grew, leaked or made a peak. Like processes get one finding for each. */
 #include "analysis/findings/internal.h"
 
-#include <sys/wait.h>
-
 #define NOTABLE_GROWTH (4 << 10)
 #define NOTABLE_LEAK (32 << 10)
 /* A line made the peak if it had a tenth of it, or more than any other. */
@@ -79,11 +77,6 @@ static bool is_large_share(const struct holding *holding, enum amount amount,
 	if (whole < NOTABLE_BYTES || bytes < MIB)
 		return false;
 	return bytes >= whole / LARGE_SHARE_DIVISOR || map_get(largest, (uintptr_t)holding);
-}
-
-static bool ran_to_its_end(const struct process *process)
-{
-	return process->state == PROCESS_EXITED && WIFEXITED(process->status);
 }
 
 /* The same bytes may have grown, made the peak and leaked. The first to cover half of them tells it. */

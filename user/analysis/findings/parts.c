@@ -43,8 +43,10 @@ static struct finding judge_retained(const struct inquiry *inquiry, const struct
 	struct finding finding = { .kind = FOUND_RETAINED, .process = process, .part = part };
 	bool went_on = went_on_after_peak(process);
 	const struct books *books = went_on ? &process->books : &process->peak_books;
-	u64 freed = went_on ? 0 : peak_heap_unseen(process, books);
-	u64 bytes = less(books->parts[part], freed);
+	/* Blocks that the model got after a scan may have been there for it. */
+	u64 unseen = went_on ? less(process->heap, books->known_heap) :
+			       peak_heap_unseen(process, books);
+	u64 bytes = less(books->parts[part], unseen);
 
 	finding.whole = books_in_use(books);
 	if (!knows_free_bytes(inquiry->model) || !is_large_share(bytes, finding.whole))

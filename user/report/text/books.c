@@ -50,10 +50,11 @@ static void print_part(const struct report *report, const struct reading *readin
 	else if (part == MT_PART_RETAINED && !is_complete(report->model))
 		title = "retained by the allocator: free, or in blocks that the trace lacks";
 	else if (part == MT_PART_RETAINED && reading->follows_clean_up)
-		title = "freed as it ended";
+		title = report->shows_all ? "retained by the allocator, after its final clean-up" :
+					    "freed as it ended";
 	fprintf(report->out, "  %10s %3.0f%%  %s", size_text(bytes).text, percent, title);
 	if (part == MT_PART_RETAINED && trimmable && is_complete(report->model) &&
-	    !reading->follows_clean_up)
+	    (report->shows_all || !reading->follows_clean_up))
 		fprintf(report->out, "; trimming could return about %s", size_text(trimmable).text);
 	fputc('\n', report->out);
 }
@@ -140,9 +141,8 @@ static bool heap_is_not_the_story(const struct report *report, const struct book
 /* A short program may be read only as it exits. */
 static bool follows_clean_up(const struct process *process, const struct books *books)
 {
-	return process->state != PROCESS_RUNNING && books->time == process->books.time &&
-	       books->parts[MT_PART_HEAP] < process->peak_heap / 2 &&
-	       books->parts[MT_PART_RETAINED] > books->parts[MT_PART_HEAP] &&
+	return books->time == process->books.time &&
+	       peak_heap_unseen(process, books) > books->parts[MT_PART_HEAP] &&
 	       !went_on_after_peak(process);
 }
 
