@@ -15,7 +15,7 @@ _fxtread() {
 	1:*) choices=$("$1" --help | awk '/^  [a-z]+  +[A-Z]/ { print $1 }') ;;
 	*:--to:*) choices='pprof perfetto memtrack folded fxt' ;;
 	*:--engine:*) choices='uprobe preload' ;;
-	*:--by:*) choices='site type' ;;
+	*:--by:*) choices='site function type' ;;
 	*:--sample-type:*) choices=$(echo {alloc,inuse}_{objects,space} {peak,mmap,mapped,touched,idle}_space page_faults cpu) ;;
 	*:--user:*) choices=$(compgen -u) ;;
 	*:-*) choices=$("$1" "$command" --help 2>/dev/null | sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p') ;;

@@ -5,6 +5,8 @@
  */
 #include "analysis/growth.h"
 
+#include <math.h>
+
 #define MIN_WINDOWS 3
 #define MAX_WINDOWS 6
 #define SHORTEST_LIFE SECOND
@@ -14,6 +16,7 @@
 /* A level that changed only once has not kept growing. */
 #define MIN_STEPS 2
 #define SECONDS_PER_HOUR 3600
+#define HIGHEST_RATE 0x1p62
 /* A level rose from nothing if its rate over the whole life would explain this much of it. */
 #define STEADY_SHARE 0.75
 
@@ -32,6 +35,11 @@ struct growth growth_of_site(const struct model *model, u32 index)
 				.site = index,
 				.stack = site->key.stack,
 				.pool = site->key.pool };
+}
+
+s64 growth_rate(const struct growth *growth)
+{
+	return (s64)fmin(growth->per_hour, HIGHEST_RATE);
 }
 
 /* Returns false if the process's life is too short to judge. */

@@ -27,6 +27,9 @@ growth_list find_growing_processes(const struct history *history);
 /* Whether the history has enough of its life for the two above to find anything. */
 bool can_judge_growth(const struct history *history, const struct process *process);
 
+/* Its bytes an hour, bounded so that they fit. */
+s64 growth_rate(const struct growth *growth);
+
 /* Over less time, a rate for an hour would say more than is known. */
 static inline bool growth_has_rate(const struct growth *growth)
 {

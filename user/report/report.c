@@ -3,7 +3,6 @@
 #include "report/report.h"
 #include "report/stack_text.h"
 
-#include <math.h>
 #include <sys/wait.h>
 
 #define HIGHEST_SIGNED_POWER 62
@@ -51,11 +50,6 @@ char *process_fate(const struct process *process)
 	if (WIFEXITED(process->status))
 		return format("exited %d", WEXITSTATUS(process->status));
 	return killed_by(WTERMSIG(process->status));
-}
-
-s64 growth_rate(const struct growth *growth)
-{
-	return (s64)fmin(growth->per_hour, 1LL << HIGHEST_SIGNED_POWER);
 }
 
 s64 bucket_bound(unsigned int bucket)

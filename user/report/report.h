@@ -36,9 +36,7 @@ void report_page(const struct report *report);
 
 /* "exited 0", "killed by SIGSEGV" and so on, to free. */
 char *process_fate(const struct process *process);
-/* Its bytes an hour, bounded so that they fit. */
-s64 growth_rate(const struct growth *growth);
-/* What every value in a bucket of struct histograms is less than, bounded likewise. */
+/* What every value in a bucket of struct histograms is less than, bounded so that it fits. */
 s64 bucket_bound(unsigned int bucket);
 
 #endif

@@ -27,6 +27,15 @@ static bool is_ranked_by_bytes(const struct finding *finding)
 	return finding->kind >= FOUND_PEAK;
 }
 
+/* Growth that was never undone counts as an hour of it, if its rate is known. */
+static u64 weight_of(const struct finding *finding)
+{
+	bool goes_on = finding->kind == FOUND_GROWTH && finding->live >= finding->bytes / 2 &&
+		       !finding->asked_for && growth_has_rate(&finding->growth);
+
+	return goes_on ? max(finding->bytes, growth_rate(&finding->growth)) : finding->bytes;
+}
+
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
