@@ -21,6 +21,7 @@ memtrace-features := \
 	$(call have,KRETPROBE_OBJPOOL,objpool_head,linux/kprobes.h) \
 	$(call have,KPROBE_FAULT_HANDLER,kprobe_fault_handler_t,linux/kprobes.h) \
 	$(call have,VM_FLAGS_CLEAR,vm_flags_clear,linux/mm.h) \
+	$(call have,GUP_WITHOUT_VMAS,get_user_page_vma_remote,linux/mm.h) \
 	$(call have,MMAP_LOCK,mmap_read_trylock,linux/mmap_lock.h) \
 	$(call have,FILE_USER_PATH,file_user_path,linux/fs.h) \
 	$(call have,INODE_GET_MTIME,inode_get_mtime,linux/fs.h) \

@@ -41,6 +41,17 @@ static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instanc
 }
 #endif
 
+/* 6.5: get_user_pages_remote() lost its list of mappings. Returns 1 if it got the page. */
+static inline long compat_get_user_page_remote(struct mm_struct *mm, unsigned long address,
+					       unsigned int flags, struct page **page)
+{
+#ifdef HAVE_GUP_WITHOUT_VMAS
+	return get_user_pages_remote(mm, address & PAGE_MASK, 1, flags, page, NULL);
+#else
+	return get_user_pages_remote(mm, address & PAGE_MASK, 1, flags, page, NULL, NULL);
+#endif
+}
+
 /*
  * 6.7: each possible CPU has a slot for every instance of a kretprobe. So where most of the CPUs
  * are absent, there are fewer instances, down to a number whose slots fit into a page.

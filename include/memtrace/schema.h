@@ -246,7 +246,7 @@ union mt_args {
 		__u64 uid;
 	} identity;
 	struct {
-		__u64 has_rank, rank, pid;
+		__u64 has_rank, rank, pid, is_last;
 	} origin;
 	struct mt_group {
 		__u64 used, limit, anonymous, file, shared, slab, swap;
@@ -468,8 +468,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_HEAP_DELETE] = { .name = "heap_delete", MT_HEAP_CALL },
 	[MT_HEAP_DEFAULT] = { .name = "heap_default", MT_HEAP_CALL },
 	[MT_FOLD]	= { .name = "fold", .form = MT_BLOB, MT_TEXTS("threads") },
-	[MT_ORIGIN]	= { .name = "origin", .form = MT_BLOB, MT_ARGS("has_rank", "rank", "pid"),
-			    MT_TEXTS("host") },
+	[MT_ORIGIN]	= { .name = "origin", .form = MT_BLOB,
+			    MT_ARGS("has_rank", "rank", "pid", "is_last"), MT_TEXTS("host") },
 };
 /* clang-format on */
 

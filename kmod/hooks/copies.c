@@ -10,60 +10,58 @@
 #include <linux/sched/mm.h>
 #include <linux/sched/task.h>
 
-static int check_is_copy(struct mm_struct *mm, unsigned long address)
+static bool is_in_private_copy(struct mm_struct *mm, unsigned long address)
 {
-	struct vm_area_struct *vma;
-	bool is_copy;
+	struct vm_area_struct *vma = find_vma(mm, address);
+
+	return vma && vma->vm_start <= address &&
+	       (vma->vm_flags & (VM_EXEC | VM_MAYSHARE)) == VM_EXEC && mt_origin_of(vma).vma != vma;
+}
+
+/* The caller holds the mmap lock, so what is written is what was checked. */
+static int replace_breakpoint(struct mm_struct *mm, unsigned long address, u8 original)
+{
+	struct page *page;
+	u8 *byte, found;
+
+	if (!is_in_private_copy(mm, address))
+		return -EINVAL;
+	if (compat_get_user_page_remote(mm, address, FOLL_FORCE | FOLL_WRITE, &page) != 1)
+		return -EFAULT;
+	byte = page_address(page) + offset_in_page(address);
+	found = cmpxchg(byte, ARCH_BREAKPOINT, original);
+	set_page_dirty_lock(page);
+	put_page(page);
+	return found == ARCH_BREAKPOINT ? 0 : -EINVAL;
+}
+
+static int unbreak_space(struct mm_struct *mm, const struct mt_unbreak *request)
+{
+	int err;
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
-	vma = find_vma(mm, address);
-	is_copy = vma && vma->vm_start <= address &&
-		  (vma->vm_flags & (VM_EXEC | VM_MAYSHARE)) == VM_EXEC &&
-		  mt_origin_of(vma).vma != vma;
+	err = replace_breakpoint(mm, request->address, request->original);
 	mmap_read_unlock(mm);
-	return is_copy ? 0 : -EINVAL;
-}
-
-static int replace_breakpoint(struct task_struct *task, unsigned long address, u8 original)
-{
-	u8 byte;
-
-	if (access_process_vm(task, address, &byte, sizeof(byte), FOLL_FORCE) != sizeof(byte))
-		return -EFAULT;
-	if (byte != ARCH_BREAKPOINT)
-		return -EINVAL;
-	if (!access_process_vm(task, address, &original, sizeof(original), FOLL_FORCE | FOLL_WRITE))
-		return -EFAULT;
-	return 0;
-}
-
-static int unbreak_process(struct pid *pid, const struct mt_unbreak *request)
-{
-	struct mm_struct *mm;
-	struct task_struct *task = mt_get_live_thread(pid, &mm);
-	int err;
-
-	if (!task)
-		return -ESRCH;
-	err = check_is_copy(mm, request->address);
-	if (!err)
-		err = replace_breakpoint(task, request->address, request->original);
-	mmput(mm);
-	put_task_struct(task);
 	return err;
 }
 
 int mt_code_unbreak(struct mt_tracer *tracer, const struct mt_unbreak *request)
 {
+	struct task_struct *task;
+	struct mm_struct *mm;
 	struct pid *pid;
-	int err = -ESRCH;
+	int err;
 
 	if (!mt_traces_heap(tracer) || memchr_inv(request->reserved, 0, sizeof(request->reserved)))
 		return -EINVAL;
 	pid = find_get_pid(request->pid);
-	if (pid && (tracer->targets.whole_machine || mt_has_target(&tracer->targets, pid)))
-		err = unbreak_process(pid, request);
+	task = mt_get_live_thread(pid, &mm);
 	put_pid(pid);
+	if (!task)
+		return -ESRCH;
+	err = mt_traces(&tracer->targets, task) ? unbreak_space(mm, request) : -ESRCH;
+	mmput(mm);
+	put_task_struct(task);
 	return err;
 }

@@ -116,6 +116,32 @@ def traces_from_several_hosts(run):
 
 
 @host("""
+    record_to short.fxt -d 2 -- server creep 3 >/dev/null
+    record_to bounded.fxt --max-size 1M -- server leak 3 >/dev/null &
+    record_to whole.fxt -- server leak 3 >/dev/null
+    wait
+""")
+def each_trace_is_judged_over_its_own_time(run):
+    def grown(*traces):
+        return {finding["frame"]["function"] for finding in job_report(run, *traces)["findings"]
+                if finding["kind"] == "growth"}
+
+    equal(grown("short.fxt", "whole.fxt"), {"creep", "site_slow_leak"})
+    equal(grown("bounded.fxt", "whole.fxt"), {"site_slow_leak"})
+
+
+@host("""
+    record_to snapshots --every 100 -- batch forget 3000
+    keep_newest snapshots trace.fxt
+""")
+def folded_processes_are_not_one_large_one(run):
+    found = report(run)
+    assert any(process["count"] > 1 for process in found["processes"])
+    [leak] = [finding for finding in found["findings"] if finding["name"] == "batch"]
+    equal((leak["bytes"], leak["processes"]), (100_000, 3000))
+
+
+@host("""
     JOB='a b' SLURM_PROCID=7 record_to '%h-%r-%q{JOB}-%p-%%p-%x-%q-%' -- sh -c 'echo $$' >pid
     SLURM_PROCID=0 OMPI_COMM_WORLD_RANK=3 record_to 'inner-%r' -- true
     expect_status 1 record_to '%r' -- touch ran 2>no_rank

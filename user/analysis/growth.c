@@ -46,12 +46,18 @@ s64 growth_rate(const struct growth *growth)
 static bool place_windows(struct windows *windows, const struct history *history,
 			  const struct process *process)
 {
+	const struct origin *origin = &process->origin;
 	bool has_ended = process->state != PROCESS_RUNNING;
-	u64 last_seen = has_ended ? process->ended : history->model->recording.ended;
+	u64 last_seen = has_ended	   ? process->ended :
+			origin->seen_until ?:
+					     history->model->recording.ended;
 	u64 life = last_seen - process->started;
 	u64 clean_up = has_ended ? life / CLEAN_UP_DIVISOR : 0;
-	size_t first = moments_until(history, process->started + life / WARM_UP_DIVISOR);
-	size_t nr_moments = moments_until(history, last_seen - clean_up) - first;
+	/* The moment after a checkpoint is the first to have its levels. */
+	size_t known = origin->seen_from ? moments_until(history, origin->seen_from) + 1 : 0;
+	size_t first =
+		max(known, moments_until(history, process->started + life / WARM_UP_DIVISOR));
+	size_t nr_moments = max(first, moments_until(history, last_seen - clean_up)) - first;
 	size_t i;
 
 	windows->life = life;

@@ -6,6 +6,8 @@
 #define FIRST_INTERVAL MILLISECOND
 /* Each moment costs a pass over the sites, which a recording has less time for. */
 #define FIRST_LIVE_INTERVAL (16 * MILLISECOND)
+/* A site takes about 25 ns, so with this much between passes they take a twentieth of the time. */
+#define LIVE_INTERVAL_PER_SITE 500
 
 /* A damaged trace can have any amounts, and signed overflow is undefined. */
 static s64 wrapping_add(s64 a, s64 b)
@@ -225,6 +227,9 @@ static int put(struct sink *sink, const struct mt_event *event)
 	moment = add_moment(history, event->time);
 	moment->is_oom_kill = event->type == MT_OOM;
 	read_model(history);
+	if (history->renumbering.apply)
+		history->interval = max(history->interval,
+					LIVE_INTERVAL_PER_SITE * history->model->sites.count);
 	history->due = event->time + history->interval;
 	return 0;
 }

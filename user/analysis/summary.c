@@ -94,19 +94,25 @@ static void classify_in_use(const struct process *process, bool suppressed, u64 
 	}
 }
 
+void measure_columns(struct rounding *rounding, const struct site *site, bool is_suppressed,
+		     u64 values[NR_COLUMNS])
+{
+	measure_in_turn(rounding, site, values);
+	classify_in_use(site_process(rounding->model, site), is_suppressed, values);
+	values[TEMPORARY_OBJECTS] = llround(site->temporaries);
+	/* The blocks may have been freed since the last scan. */
+	values[PINNED_SPACE] = site->live ? site->pinned : 0;
+	values[OWN_PEAK_SPACE] = site_own_peak(rounding->model, site);
+	memcpy(&values[MISUSES], site->misuses, sizeof(site->misuses));
+}
+
 static void add_site(struct summary *summary, struct rounding *rounding, struct row *row,
 		     const struct site *site)
 {
 	u64 values[NR_COLUMNS] = {};
 	unsigned int column;
 
-	measure_in_turn(rounding, site, values);
-	classify_in_use(site_process(summary->model, site), row->suppressed, values);
-	values[TEMPORARY_OBJECTS] = llround(site->temporaries);
-	/* The blocks may have been freed since the last scan. */
-	values[PINNED_SPACE] = site->live ? site->pinned : 0;
-	values[OWN_PEAK_SPACE] = site_own_peak(summary->model, site);
-	memcpy(&values[MISUSES], site->misuses, sizeof(site->misuses));
+	measure_columns(rounding, site, row->suppressed, values);
 	for (column = 0; column < NR_COLUMNS; column++) {
 		row->values[column] += values[column];
 		summary->totals[column] += values[column];

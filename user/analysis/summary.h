@@ -51,6 +51,10 @@ void summary_init(struct summary *summary, const struct model *model,
 		  const struct suppressions *suppressions);
 void summary_free(struct summary *summary);
 
+/* What one site adds to its row, into zeroed @values. It is for each site once, as rounding is. */
+void measure_columns(struct rounding *rounding, const struct site *site, bool is_suppressed,
+		     u64 values[NR_COLUMNS]);
+
 /* Some site must have this stack and pool. */
 const struct row *summary_row(const struct summary *summary, u32 stack, u32 pool);
 /* Those that are not zero in @column, largest first; at most @limit, unless that is 0. */

@@ -45,9 +45,7 @@ static int read_inputs(struct source *source, struct input *inputs, struct sink 
 		if (input_fill(&inputs[i], 1))
 			return -1;
 		if (is_artifact(&inputs[i]) && count > 1)
-			return fail(
-				"%s is a CodSpeed artifact, which has no time of day to line it up with others by; read it alone",
-				inputs[i].name);
+			return refuse_artifact(&inputs[i]);
 	}
 	map_free(&source->own_pids);
 	if (count > 1)

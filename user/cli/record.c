@@ -129,6 +129,8 @@ static int run_recorder(struct recorder *recorder, struct export *export, bool h
 	if (!status)
 		say_summary(recorder, export, has_file ? export->settings.path : NULL,
 			    recorder->is_cut_short ? NULL : live);
+	if (live)
+		live_findings_free(live);
 	return recorder_status(recorder, status);
 }
 

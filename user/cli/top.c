@@ -76,7 +76,7 @@ int run_top(struct options *options)
 	recorder_start(&recorder, top_sink(top));
 	quit = watch(&recorder, top);
 	status = recorder_stop(&recorder);
-	top_finish(top, recorder.capture.now);
+	top_finish(top, recorder.capture.now, recorder.is_cut_short);
 	if (aside)
 		replay(aside);
 	say_caveats(recorder.model);

@@ -12,5 +12,7 @@
  * taken gets a spare one, and @own_pids its own by that, before its first event.
  */
 int job_read(struct input *inputs, size_t count, struct sink *sink, struct map *own_pids);
+/* Say why one cannot be part of a job. Returns -1. */
+int refuse_artifact(const struct input *input);
 
 #endif

@@ -133,6 +133,7 @@ void model_free(struct model *model)
 	intern_free(&model->site_keys);
 	vec_free(&model->recent_sites);
 	vec_free(&model->pools);
+	map_free(&model->own_pids);
 	map_free(&model->ended_sizes);
 	vec_free(&model->oom_kills);
 	vec_free(&model->failures);

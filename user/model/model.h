@@ -40,9 +40,11 @@ struct thread {
 struct origin {
 	bool has_rank;
 	u32 rank;
-	/* These two are for a process from one of several traces. */
+	/* The rest is for a process from one of several traces. */
 	u32 pid; /* on its host, if another process of the job has that one too; otherwise 0 */
 	const char *host; /* from model_string(); empty if it is the recording's */
+	/* When its own trace's events begin, after a checkpoint, and when they end; or 0. */
+	u64 seen_from, seen_until;
 };
 
 /* One program in one process: an exec ends it and begins another. */
@@ -207,6 +209,8 @@ struct model {
 	struct intern string_ids;
 	string_list strings; /* by id */
 
+	struct map own_pids; /* by the spare ones that stand for them in a job */
+	bool restores_part; /* the checkpoint at @restored_at is that of one trace of a job */
 	u64 restored_at; /* the time of the checkpoint that the trace begins with, or 0 */
 	u64 nr_entries_made; /* processes, threads and sites, ever */
 	size_t nr_renumbered; /* slots for blocks, and ranges, that the last fold went through */
@@ -264,8 +268,12 @@ static inline u32 shown_pid(const struct process *process)
 	return process->origin.pid ?: process->pid;
 }
 
-/* The same for any pid of the job at @time. */
-u32 shown_pid_at(const struct model *model, u32 pid, u64 time);
+/* The same for any pid of the job. */
+static inline u32 own_pid_of(const struct model *model, u32 pid)
+{
+	return map_get(&model->own_pids, pid) ?: pid;
+}
+
 /* The process that had @pid at @time, or NULL. */
 const struct process *process_at(const struct model *model, u32 pid, u64 time);
 

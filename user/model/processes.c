@@ -39,6 +39,7 @@ static void inherit_identity(struct process *process, const struct process *from
 	process->user = from->user;
 	process->cgroup = from->cgroup;
 	process->origin = from->origin;
+	process->origin.seen_until = 0;
 }
 
 /* @previous has the pid of the new @process. Unless this is an exec, its exit was lost. */
@@ -234,8 +235,12 @@ static void apply_origin(struct model *model, struct origin *origin, const struc
 		origin->has_rank = true;
 		origin->rank = event->arg.origin.rank;
 	}
-	if (event->arg.origin.pid)
+	if ((u32)event->arg.origin.pid) {
 		origin->pid = event->arg.origin.pid;
+		map_set(&model->own_pids, event->pid, origin->pid);
+	}
+	if (event->arg.origin.is_last)
+		origin->seen_until = event->time;
 	if (event->text[MT_TEXT_ORIGIN_HOST].size)
 		origin->host = model_string(model, event->text[MT_TEXT_ORIGIN_HOST]);
 }
@@ -289,14 +294,6 @@ const struct process *process_at(const struct model *model, u32 pid, u64 time)
 		if ((*process)->pid == pid && (*process)->started <= time)
 			found = *process;
 	return found;
-}
-
-u32 shown_pid_at(const struct model *model, u32 pid, u64 time)
-{
-	const struct process *process = pid >= FIRST_SPARE_PID ? process_at(model, pid, time) :
-								 NULL;
-
-	return process ? shown_pid(process) : pid;
 }
 
 void process_free(struct process *process)

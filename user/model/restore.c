@@ -25,6 +25,7 @@ static void restore_totals(struct model *model, const struct mt_event *event)
 	if (saved.adds)
 		add_totals(&saved, &present);
 	model->restored_at = event->time;
+	model->restores_part = saved.adds;
 	model->peak_heap = saved.peak_heap;
 	model->peak_time = saved.peak_time;
 	model->unknown_frees = saved.unknown_frees;
@@ -135,6 +136,8 @@ static void restore_process(struct model *model, const struct mt_event *event)
 	free(process->path);
 	process->path = saved.path.size ? printable(saved.path) : NULL;
 	restore_known_heap(process);
+	if (model->restores_part)
+		process->origin.seen_from = event->time;
 	if (saved.has_ended)
 		restore_end(model, process, &saved, event->time);
 }

@@ -20,6 +20,9 @@ char *process_text(const struct model *model, const struct process *process)
 	autofree char *rank = format("rank %u, ", origin->rank);
 	bool is_elsewhere = *origin->host && strcmp(origin->host, model->recording.host) != 0;
 
+	if (process->count > 1)
+		return format("%s (one of %s folded together)", process->name,
+			      count_text(process->count).text);
 	return format("%s (%spid %u%s%s)", *process->name ? process->name : "?",
 		      origin->has_rank ? rank : "", shown_pid(process), is_elsewhere ? " on " : "",
 		      is_elsewhere ? origin->host : "");

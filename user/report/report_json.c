@@ -376,8 +376,7 @@ static void fill_process(const struct report *report, json_object *object,
 			 const struct process *process)
 {
 	add_identity(report, object, process);
-	add_number(object, "parent",
-		   shown_pid_at(report->model, process->parent, process->started));
+	add_number(object, "parent", own_pid_of(report->model, process->parent));
 	add_text(object, "name", process->name);
 	add_text(object, "user", process->user);
 	add_text(object, "cgroup", process->cgroup);

@@ -286,14 +286,15 @@ bool top_update(struct top *top, u64 now)
 	return top->screen ? update_screen(top, now) : update_text(top, now);
 }
 
-void top_finish(struct top *top, u64 now)
+void top_finish(struct top *top, u64 now, bool is_short_of_memory)
 {
 	if (top->screen) {
 		endwin();
 		delscreen(top->screen);
 	}
 	top_table_measure(&top->table, now);
-	update_findings(top);
+	if (!is_short_of_memory)
+		update_findings(top);
 	print_table(top);
 	forget_findings(top);
 	live_findings_free(&top->live);

@@ -11,6 +11,6 @@ struct sink *top_sink(struct top *top);
 /* Take in the model's state and any keys, and draw if it is time. Returns false after "q". */
 bool top_update(struct top *top, u64 now);
 /* Gives the terminal back, and prints the table a last time. */
-void top_finish(struct top *top, u64 now);
+void top_finish(struct top *top, u64 now, bool is_short_of_memory);
 
 #endif

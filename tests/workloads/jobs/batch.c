@@ -72,6 +72,16 @@ static void stay_tidy(void)
 	free(touch(xmalloc(ROW_BYTES), ROW_BYTES)); /* the tidy line */
 }
 
+/* Each of @amount brief children leaks one row. */
+static void forget(void)
+{
+	for (long i = 0; i < amount; i++) {
+		if (!fork())
+			_exit(!use(xmalloc(ROW_BYTES)));
+		wait(NULL);
+	}
+}
+
 static SITE void work(long bytes)
 {
 	void *share = touch(xmalloc(WORKER_BYTES), WORKER_BYTES); /* the share */
@@ -104,9 +114,11 @@ static SITE void ask_too_much(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "clean_up", clean_up },     { "burst", burst },	   { "go_on", go_on },
-		{ "table", fill_table },      { "reserve", reserve },	   { "tidy", stay_tidy },
-		{ "workers", start_workers }, { "refused", ask_too_much }, {},
+		{ "clean_up", clean_up },     { "burst", burst },
+		{ "go_on", go_on },	      { "table", fill_table },
+		{ "reserve", reserve },	      { "tidy", stay_tidy },
+		{ "workers", start_workers }, { "refused", ask_too_much },
+		{ "forget", forget },	      {},
 	};
 
 	amount = argc > 2 ? parse_number(argv[2]) : 0;

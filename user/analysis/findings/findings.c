@@ -42,9 +42,9 @@ static int compare_findings(const void *left, const void *right)
 
 	if (!is_ranked_by_bytes(a) || !is_ranked_by_bytes(b))
 		return compare(a->kind, b->kind);
-	return compare(b->bytes, a->bytes)	 ?:
-		       compare(a->kind, b->kind) ?:
-						   compare(a->stack, b->stack);
+	if (weight_of(a) != weight_of(b))
+		return compare(weight_of(b), weight_of(a));
+	return compare(a->kind, b->kind) ?: compare(a->stack, b->stack);
 }
 
 static bool has_own_line(const struct model *model, const struct finding *finding)

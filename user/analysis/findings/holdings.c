@@ -99,7 +99,7 @@ static void note_growth(struct inquiry *inquiry, const struct growth *growth)
 	struct holding *holding = &inquiry->holdings.at[inquiry->holding_of[growth->site]];
 	u64 highest = max(holding->amounts[AT_PEAK], holding->amounts[AT_END]);
 
-	if (growth->series != holding->series ||
+	if (growth->series != holding->series || holding->process->count > 1 ||
 	    summary_row(inquiry->summary, holding->stack, holding->pool)->suppressed)
 		return;
 	holding->growth = *growth;
@@ -140,6 +140,16 @@ static void add_sites(struct inquiry *inquiry, struct lines *lines)
 	vec_free(&first_sites);
 }
 
+/* Processes that were folded together have the sum of what each left, and the highest one's peak. */
+static void take_mean(struct holding *holding)
+{
+	u64 count = max(holding->process->count, 1);
+
+	holding->amounts[AT_END] /= count;
+	holding->touched[AT_END] /= count;
+	holding->blocks /= count;
+}
+
 void gather_holdings(struct inquiry *inquiry)
 {
 	const struct model *model = inquiry->model;
@@ -154,8 +164,10 @@ void gather_holdings(struct inquiry *inquiry)
 	free(lines.of_stack);
 	vec_free(&lines.frames);
 
-	vec_for_each(holding, &inquiry->holdings)
+	vec_for_each(holding, &inquiry->holdings) {
+		take_mean(holding);
 		vec_push(&inquiry->by_process[holding->process->index], holding);
+	}
 	growing = find_growing_sites(inquiry->history, inquiry->stand_ins);
 	vec_for_each(growth, &growing)
 		note_growth(inquiry, growth);
@@ -199,12 +211,12 @@ void place_finding(struct finding *finding, const struct holding *holding)
 	finding->series = holding->series;
 }
 
-void count_peer(struct peers *peers, u64 bytes, u64 most)
+void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 most)
 {
 	if (bytes < most / 2) {
 		peers->rest = max(peers->rest, bytes);
 		return;
 	}
-	peers->alike++;
-	peers->total += bytes;
+	peers->alike += peer->count;
+	peers->total += peer->count * bytes;
 }

@@ -52,7 +52,7 @@ const struct holding *largest_holding(const struct inquiry *inquiry, const struc
 /* Make @finding name the holding's line, unless @holding is NULL. */
 void place_finding(struct finding *finding, const struct holding *holding);
 /* @most is the finding's own. Every process of the group that has any is to be counted. */
-void count_peer(struct peers *peers, u64 bytes, u64 most);
+void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 most);
 
 /* deaths.c */
 void find_deaths(struct inquiry *inquiry);

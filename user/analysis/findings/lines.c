@@ -63,7 +63,7 @@ static void add_finding(struct inquiry *inquiry, const struct line *line, enum f
 	else
 		finding.bytes = holding->amounts[amount];
 	vec_for_each(peer, &line->holdings)
-		count_peer(&finding.peers,
+		count_peer(&finding.peers, (*peer)->process,
 			   *peer == holding ? finding.bytes : peer_bytes(*peer, holding, amount),
 			   finding.bytes);
 	vec_push(&inquiry->findings, finding);

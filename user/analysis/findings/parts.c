@@ -192,7 +192,8 @@ static void judge_group(struct inquiry *inquiry, const struct workers *workers, 
 	}
 	if (largest.bytes) {
 		vec_for_each(bytes, &sizes)
-			count_peer(&largest.peers, *bytes, largest.bytes);
+			count_peer(&largest.peers, workers->members.at[bytes - sizes.at], *bytes,
+				   largest.bytes);
 		/* Those below the threshold count as having none, so no one is called odd for it. */
 		largest.peers.count = largest.peers.alike > 1 ? workers->count : 1;
 		vec_push(&inquiry->findings, largest);
@@ -200,21 +201,33 @@ static void judge_group(struct inquiry *inquiry, const struct workers *workers, 
 	vec_free(&sizes);
 }
 
-static u64 bytes_found_in(const struct inquiry *inquiry, const struct process *process)
+static u64 name_key(struct intern *names, const struct process *process)
 {
-	u64 bytes = 0;
+	return intern(names, process->name, strlen(process->name), NULL);
+}
 
-	vec_for_each(finding, &inquiry->findings)
-		if (finding->process && !strcmp(finding->process->name, process->name) &&
-		    finding->kind >= FOUND_PEAK)
-			bytes += finding->bytes;
-	return bytes;
+/* The bytes of the findings so far, by the id in @names of their processes' name. */
+static struct map add_up_findings(const struct inquiry *inquiry, struct intern *names)
+{
+	struct map sums = {};
+
+	vec_for_each(finding, &inquiry->findings) {
+		u64 key;
+
+		if (!finding->process || finding->kind < FOUND_PEAK || !finding->bytes)
+			continue;
+		key = name_key(names, finding->process);
+		map_set(&sums, key, map_get(&sums, key) + finding->bytes);
+	}
+	return sums;
 }
 
 /* Without the heap or the pages, as for a whole machine, this is all that is known. */
 static void add_growing_processes(struct inquiry *inquiry)
 {
 	growth_list growing = find_growing_processes(inquiry->history);
+	struct intern names = {};
+	struct map explained = add_up_findings(inquiry, &names);
 
 	vec_for_each(growth, &growing) {
 		struct finding finding = { .kind = FOUND_NO_SITE,
@@ -224,12 +237,14 @@ static void add_growing_processes(struct inquiry *inquiry)
 
 		finding.bytes = less(growth->bytes, growth->process->books.parts[MT_PART_TRACER]);
 		if (finding.bytes < NOTABLE_BYTES ||
-		    bytes_found_in(inquiry, growth->process) >= finding.bytes / 2)
+		    map_get(&explained, name_key(&names, growth->process)) >= finding.bytes / 2)
 			continue;
 		blame_page_faults(inquiry, &finding);
 		vec_push(&inquiry->findings, finding);
 	}
 	vec_free(&growing);
+	map_free(&explained);
+	intern_free(&names);
 }
 
 static void add_outside(struct inquiry *inquiry, enum obstacle obstacle, u64 grew)

@@ -20,6 +20,13 @@ static const char *differing_option(const union mt_args *a, const union mt_args 
 	return a->trace.fault_period != b->trace.fault_period ? "--fault-period" : NULL;
 }
 
+int refuse_artifact(const struct input *input)
+{
+	return fail(
+		"%s is from a CodSpeed artifact, which has no time of day to line it up with others by; read it alone",
+		input->name);
+}
+
 static int check_member(const struct member *member, const struct member *first, struct map *seen)
 {
 	const char *option = differing_option(&member->header, &first->header);
@@ -87,7 +94,9 @@ int job_start(struct job *job, struct member *members, size_t count)
 	for (i = 0; i < count && !result; i++) {
 		struct member *member = &members[i];
 
-		if (!has_header(member))
+		if (member->header.trace.flags & MT_TRACE_ARTIFACT)
+			result = refuse_artifact(member->input);
+		if (result || !has_header(member))
 			continue;
 		member->delay = min(member->header.trace.wall_time - first->header.trace.wall_time,
 				    MAX_TIME);

@@ -221,3 +221,18 @@ int job_forward(struct member *member)
 		return -1;
 	return is_new || begins ? put_origin(member, &event) : 0;
 }
+
+int job_take_leave(const struct member *member)
+{
+	struct mt_event event = { .type = MT_ORIGIN,
+				  .time = member->job->now,
+				  .arg.origin.is_last = true };
+
+	map_for_each(entry, &member->pids) {
+		event.pid = entry->value;
+		event.tid = entry->value;
+		if (sink_put(member->job->sink, &event))
+			return -1;
+	}
+	return 0;
+}

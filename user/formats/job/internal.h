@@ -58,5 +58,7 @@ int job_start(struct job *job, struct member *members, size_t count);
 /* ids.c */
 /* Send the member's next event on, with the job's ids, pids and times. */
 int job_forward(struct member *member);
+/* Say that nothing more is known of its processes, which may still be running. */
+int job_take_leave(const struct member *member);
 
 #endif

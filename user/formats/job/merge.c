@@ -94,6 +94,8 @@ static int drain(struct job *job, member_heap *heap)
 		if (job_forward(first) || advance(first) || send_notices(job))
 			return -1;
 		if (!first->has_next) {
+			if (job_take_leave(first))
+				return -1;
 			heap->count--;
 			heap->at[0] = heap->at[heap->count];
 		}

@@ -2,9 +2,7 @@
 /* The page's figures. They are by site and not by stack, so that it can show one process alone. */
 #include "report/page/data.h"
 
-#include <math.h>
-
-/* These follow the summary's columns, of which the page fills in only some. */
+/* These follow the summary's columns. */
 enum page_column {
 	GROWTH_SPACE = NR_COLUMNS,
 	GROWTH_RATE,
@@ -82,29 +80,10 @@ static void print_site(FILE *out, u32 stack_index, u32 process, const u64 *value
 	fputc(']', out);
 }
 
-/* The columns that are no sample types, as the summary counts them. */
-static void add_summary_columns(const struct report *report, size_t index, u64 *values)
-{
-	const struct summary *summary = &report->summary;
-	const struct site *site = &report->model->sites.at[index];
-	bool is_suppressed = summary->rows.at[summary->row_of[index]].suppressed;
-	bool is_discarded = site_process(report->model, site)->state == PROCESS_REPLACED;
-
-	if (!is_suppressed && !is_discarded) {
-		values[LIVE_SPACE] = values[INUSE_SPACE];
-		values[LIVE_OBJECTS] = values[INUSE_OBJECTS];
-	}
-	if (!site->key.pool)
-		values[OWN_PEAK_SPACE] = site_own_peak(report->model, site);
-	if (site->live)
-		values[PINNED_SPACE] = site->pinned;
-	values[TEMPORARY_OBJECTS] = llround(site->temporaries);
-	values[WRONG_FREES] = site->misuses[DOUBLE_FREE] + site->misuses[INVALID_FREE];
-}
-
 /* These are at the same indexes as in the model, and so as their tracks. */
 static void print_model_sites(const struct report *report, struct page_stacks *stacks)
 {
+	const struct summary *summary = &report->summary;
 	const struct model *model = report->model;
 	struct rounding rounding;
 	size_t i;
@@ -115,8 +94,9 @@ static void print_model_sites(const struct report *report, struct page_stacks *s
 		u32 stack_index = page_stack_index(stacks, site->key.stack, site->key.pool);
 		u64 values[NR_PAGE_COLUMNS] = {};
 
-		measure_in_turn(&rounding, site, values);
-		add_summary_columns(report, i, values);
+		measure_columns(&rounding, site, summary->rows.at[summary->row_of[i]].suppressed,
+				values);
+		values[WRONG_FREES] = site->misuses[DOUBLE_FREE] + site->misuses[INVALID_FREE];
 		print_comma(report->out, i);
 		print_site(report->out, stack_index, site->key.process, values);
 	}

@@ -70,7 +70,7 @@ static void print_oom_kill(const struct report *report, const struct oom_kill *k
 
 	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident%s",
 		      moment_text(report->model, kill->time).text, kill->name,
-		      shown_pid_at(report->model, kill->pid, kill->time), size_text(kill->rss).text,
+		      own_pid_of(report->model, kill->pid), size_text(kill->rss).text,
 		      cause.victim_swap ? swap : "");
 	if (*kill->cgroup)
 		fprintf(report->out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
@@ -123,7 +123,7 @@ static void print_failure(const struct report *report, const struct failure *fai
 
 	print_heading(report, "Failed allocation at %s: %s (pid %u) could not %s %s%s",
 		      moment_text(report->model, failure->time).text, failure->name,
-		      shown_pid_at(report->model, failure->pid, failure->time),
+		      own_pid_of(report->model, failure->pid),
 		      failure->is_mapping ? "map" : "allocate", size,
 		      failure->count > 1 ? repeats : "");
 	print_stack(report, failure->stack, " ");
