@@ -90,6 +90,19 @@ def each_kind_of_finding(run):
     contains(first_screen(run, "cut.fxt"), "Cannot tell", "Next: ")
 
 
+@host("record -- batch wrapper")
+def a_wrapper_is_known_by_its_shape(run):
+    equal([(place_of(finding), finding["bytes"]) for finding in report(run)["findings"]],
+          [(batch("the first caller"), 24 * MIB), (batch("the second caller"), 5 * MIB)])
+
+
+@host("expect_status 143 record -- batch late")
+def growth_that_begins_late(run):
+    equal([place_of(finding) for finding in report(run)["findings"] if finding["kind"] == "growth"],
+          [batch("the late line")])
+    assert "Nothing" not in first_screen(run)
+
+
 @host("""
     record -- sqlite3 :memory: 'create table t(a); insert into t select zeroblob(1000) from generate_series(1, 20000)'
 """)

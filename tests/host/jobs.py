@@ -139,6 +139,7 @@ def folded_processes_are_not_one_large_one(run):
     assert any(process["count"] > 1 for process in found["processes"])
     [leak] = [finding for finding in found["findings"] if finding["name"] == "batch"]
     equal((leak["bytes"], leak["processes"]), (100_000, 3000))
+    assert "in all" not in leak["text"], "they ran one after another"
 
 
 @host("""

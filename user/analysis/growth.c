@@ -13,6 +13,9 @@
 /* The first quarter of a life is taken for warm-up, and the last sixteenth for clean-up. */
 #define WARM_UP_DIVISOR 4
 #define CLEAN_UP_DIVISOR 16
+/* What began late is looked for in the last quarter, and must pass all earlier levels by this. */
+#define LATE_DIVISOR 4
+#define NOTABLE_LATE_BYTES (1 << 20)
 /* A level that changed only once has not kept growing. */
 #define MIN_STEPS 2
 #define SECONDS_PER_HOUR 3600
@@ -21,6 +24,7 @@
 #define STEADY_SHARE 0.75
 
 struct windows {
+	bool is_late;
 	u64 life;
 	size_t count;
 	size_t starts[MAX_WINDOWS + 1]; /* moments; the last is the end of the last window */
@@ -52,11 +56,11 @@ static bool place_windows(struct windows *windows, const struct history *history
 			origin->seen_until ?:
 					     history->model->recording.ended;
 	u64 life = last_seen - process->started;
+	u64 warm_up = windows->is_late ? life - life / LATE_DIVISOR : life / WARM_UP_DIVISOR;
 	u64 clean_up = has_ended ? life / CLEAN_UP_DIVISOR : 0;
 	/* The moment after a checkpoint is the first to have its levels. */
 	size_t known = origin->seen_from ? moments_until(history, origin->seen_from) + 1 : 0;
-	size_t first =
-		max(known, moments_until(history, process->started + life / WARM_UP_DIVISOR));
+	size_t first = max(known, moments_until(history, process->started + warm_up));
 	size_t nr_moments = max(first, moments_until(history, last_seen - clean_up)) - first;
 	size_t i;
 
@@ -71,17 +75,17 @@ static bool place_windows(struct windows *windows, const struct history *history
 
 bool can_judge_growth(const struct history *history, const struct process *process)
 {
-	struct windows windows;
+	struct windows windows = {};
 
 	return place_windows(&windows, history, process);
 }
 
-static u64 highest_level(const s64 *levels)
+static u64 highest_level(const s64 *levels, size_t end)
 {
 	u64 highest = 0;
 	size_t i;
 
-	for (i = 0; i < MAX_MOMENTS; i++)
+	for (i = 0; i < end; i++)
 		highest = max(highest, levels[i]);
 	return highest;
 }
@@ -136,6 +140,9 @@ static void measure_growth(struct growth *growth, const struct history *history,
 	growth->per_hour = (double)growth->bytes * SECONDS_PER_HOUR * SECOND /
 			   (double)max(elapsed, MILLISECOND);
 	growth->life = windows->life;
+	growth->period = elapsed;
+	if (windows->is_late)
+		return;
 	if ((double)growth->bytes * (double)windows->life >=
 	    STEADY_SHARE * (double)highest * (double)elapsed)
 		growth->reached = highest;
@@ -144,7 +151,7 @@ static void measure_growth(struct growth *growth, const struct history *history,
 /* If so, this fills in the bytes and the rate of @growth. */
 static bool keeps_growing(const struct history *history, const s64 *levels, struct growth *growth)
 {
-	struct windows windows;
+	struct windows windows = { .is_late = growth->is_late };
 	double first_mean;
 	size_t i;
 
@@ -158,8 +165,19 @@ static bool keeps_growing(const struct history *history, const s64 *levels, stru
 	first_mean = mean_level(levels, windows.starts[0], windows.starts[1]);
 	if ((double)windows.floors[windows.count - 1] <= first_mean)
 		return false;
-	measure_growth(growth, history, &windows, highest_level(levels));
+	if (windows.is_late &&
+	    (u64)windows.floors[windows.count - 1] <
+		    highest_level(levels, windows.starts[0]) + NOTABLE_LATE_BYTES)
+		return false;
+	measure_growth(growth, history, &windows, highest_level(levels, MAX_MOMENTS));
 	return true;
+}
+
+/* In a process that ran to its end, that is only its last phase. */
+static bool began_late(const struct history *history, const s64 *levels, struct growth *growth)
+{
+	growth->is_late = true;
+	return !ran_to_its_end(growth->process) && keeps_growing(history, levels, growth);
 }
 
 /* An allocator's mappings grow because the heap does, and the heap's sites name the better line. */
@@ -183,7 +201,8 @@ static void add_growing(growth_list *found, const struct history *history, enum 
 		if (tracks.at[i].count < MIN_STEPS || is_shown_by_heap(history->model, &growth))
 			continue;
 		track_levels(&tracks, i, levels);
-		if (keeps_growing(history, levels, &growth))
+		if (keeps_growing(history, levels, &growth) ||
+		    (stand_ins && began_late(history, levels, &growth)))
 			vec_push(found, growth);
 	}
 	tracks_free(&tracks);
@@ -222,7 +241,7 @@ growth_list find_growing_processes(const struct history *history)
 		if (tracks.at[i].count < MIN_STEPS)
 			continue;
 		track_levels(&tracks, i, levels);
-		if (keeps_growing(history, levels, &growth))
+		if (keeps_growing(history, levels, &growth) || began_late(history, levels, &growth))
 			vec_push(&found, growth);
 	}
 	tracks_free(&tracks);

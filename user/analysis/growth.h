@@ -16,11 +16,16 @@ struct growth {
 	/* The most that it held, if it rose at about this rate from nothing. Otherwise 0. */
 	u64 reached;
 	u64 life; /* of the process, within the recording */
+	u64 period; /* over which @bytes were gained */
+	bool is_late; /* it shows only near the end of that life */
 };
 
 typedef VEC(struct growth) growth_list;
 
-/* Fastest first. With @stand_ins, each site counts as the one whose index it has there. */
+/*
+ * Fastest first. With @stand_ins, each site counts as the one whose index it has there, and
+ * growth that began late is found too.
+ */
 growth_list find_growing_sites(const struct history *history, const u32 *stand_ins);
 /* The processes whose RSS keeps growing. */
 growth_list find_growing_processes(const struct history *history);
@@ -33,7 +38,7 @@ s64 growth_rate(const struct growth *growth);
 /* Over less time, a rate for an hour would say more than is known. */
 static inline bool growth_has_rate(const struct growth *growth)
 {
-	return growth->life >= 60 * SECOND;
+	return (growth->is_late ? growth->period : growth->life) >= 60 * SECOND;
 }
 
 static inline u64 growth_over_run(const struct growth *growth)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/load.h"
+#include "analysis/wrappers.h"
 #include "cli/selection.h"
 #include "export/snapshots.h"
 #include "formats/claim.h"
@@ -284,6 +285,7 @@ int load_history(const struct options *options, const word_list *given, struct m
 	history_init(history, model);
 	if (load_traces(options, given, model, &history->sink))
 		return -1;
+	mark_wrappers(model);
 	if (given->count == 1 && has_directory(given))
 		add_snapshots(history, given->at[0]);
 	else

@@ -12,7 +12,8 @@ struct books {
 	u64 charged;
 	u64 proportional; /* the same, with each shared page divided among its users */
 	u64 processes;
-	u64 known_heap; /* of one process: what the model had by then, resident or not */
+	u64 known_heap,
+		known_peak; /* of one process: its heap in the model then, and the peak so far */
 };
 
 static inline bool is_books_record(enum mt_type type)

@@ -218,6 +218,7 @@ static void apply_books(struct model *model, struct process *process, const stru
 {
 	books_apply(&process->books, event);
 	process->books.known_heap = process->heap;
+	process->books.known_peak = process->peak_heap;
 	process->peak_rss = max(process->peak_rss, books_resident(&process->books));
 	/* A checkpoint has the books of the peak first, and then any later ones. */
 	if (event->time == model->restored_at && process->peak_books.processes)

@@ -110,6 +110,8 @@ static void restore_end(struct model *model, struct process *process,
 /* A checkpoint does not say what the heap was at each scan, and its books come before its sites. */
 static void restore_known_heap(struct process *process)
 {
+	process->books.known_peak = process->peak_heap;
+	process->peak_books.known_peak = process->peak_heap;
 	process->books.known_heap = max(process->heap, process->books.parts[MT_PART_HEAP]);
 	if (memcmp(process->peak_books.parts, process->books.parts, sizeof(process->books.parts)) !=
 	    0)

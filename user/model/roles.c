@@ -53,7 +53,7 @@ static const char *const library_names[] = { "boost::", "Eigen::", "absl::", NUL
 /* In lower case. A wrapper's name has one of the first, or ends in one of the second. */
 static const char *const wrapper_words[] = {
 	"malloc", "calloc", "realloc", "zalloc", "memalign", "strdup", "strndup", "memdup",
-	"asprintf", "operator new", "alloc_or_", NULL,
+	"asprintf", "operator new", "alloc_or_", "obstack_", NULL,
 };
 
 static const char *const wrapper_endings[] = { "alloc", "alloc0", "_allocatable", NULL };

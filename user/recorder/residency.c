@@ -4,6 +4,9 @@
 
 /* A record of sites is no longer than other texts may be. */
 #define SITES_PER_RECORD (MAX_TEXT_BYTES / sizeof(struct resident_site))
+/* The kernel's counters of RSS trail the truth by some pages for each CPU. */
+#define COUNTER_ERROR_BYTES (4 << 20)
+#define COUNTER_ERROR_DIVISOR 16
 
 int residency_open(struct residency *residency, u64 idle_time)
 {
@@ -162,6 +165,20 @@ static void close_books(struct scan *scan, const char *status)
 	together->processes++;
 }
 
+/* smaps is read in pieces, so a mapping that mremap() moves meanwhile may be counted twice. */
+static bool exceeds_peak(const struct scan *scan, const struct scan_request *request)
+{
+	u64 rss = books_resident(&scan->books);
+	u64 least = rss - min(rss, max(COUNTER_ERROR_BYTES, rss / COUNTER_ERROR_DIVISOR));
+	autofree char *later = NULL;
+
+	if (least <= kilobyte_field(request->status, "VmHWM") ||
+	    kilobyte_field(request->status, "HugetlbPages"))
+		return false;
+	later = read_proc(request->tid, "status");
+	return later && find_field(later, "VmHWM") && least > kilobyte_field(later, "VmHWM");
+}
+
 static void put_results(struct scan *scan, const struct scan_request *request)
 {
 	/* At the first scan, all of the heap is new. */
@@ -195,7 +212,7 @@ void put_residency(const struct stream *stream, struct residency *residency,
 		scan_blocks(&scan);
 	break_down(&scan);
 	scan_end(&scan);
-	if (!scan.pages.failed)
+	if (!scan.pages.failed && (request->held_until || !exceeds_peak(&scan, request)))
 		put_results(&scan, request);
 	scan_free(&scan);
 }

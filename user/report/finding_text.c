@@ -126,11 +126,13 @@ static void add_peers(const struct sentence *sentence)
 	else if (peers->alike < 2)
 		add(sentence, "; the odd one out of %llu", peers->count);
 	else if (peers->alike == peers->count)
-		add(sentence, "; about as much in each of %llu like processes, %s in all",
-		    peers->count, size_of(peers->total));
+		add(sentence, "; about as much in each of %llu like processes", peers->count);
 	else
-		add(sentence, "; about as much in %llu of %llu like processes, %s in all",
-		    peers->alike, peers->count, size_of(peers->total));
+		add(sentence, "; about as much in %llu of %llu like processes", peers->alike,
+		    peers->count);
+	/* A sum means nothing for processes that ran one after another. */
+	if (peers->alike > 1 && (!peers->first_end || peers->last_start < peers->first_end))
+		add(sentence, ", %s in all", size_of(peers->total));
 }
 
 static const char *outside_text(enum obstacle obstacle)
@@ -141,13 +143,17 @@ static const char *outside_text(enum obstacle obstacle)
 static void add_share_at_line(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
+	static const char *const verbs[] = {
+		[SERIES_LIVE] = "allocated",
+		[SERIES_MAPPED] = "mapped",
+		[SERIES_FAULTED] = "touched",
+	};
 
 	if (!finding->at_line)
 		return;
-	add(sentence, ", %s of it %s", size_of(min(finding->at_line, finding->bytes)),
-	    finding->series == SERIES_FAULTED ? "touched" :
-	    finding->series == SERIES_MAPPED  ? "mapped" :
-						"allocated");
+	/* Some of what a line asked for may never have been touched. */
+	add(sentence, finding->at_line > finding->bytes ? ", with %s %s" : ", %s of it %s",
+	    size_of(finding->at_line), verbs[finding->series]);
 	add_line(sentence);
 }
 
@@ -207,9 +213,10 @@ static void tell_peak(const struct sentence *sentence)
 	const struct finding *finding = sentence->finding;
 
 	add_process(sentence, finding->process);
-	add(sentence, " peaked at %s, with ", size_of(max(finding->whole, finding->bytes)));
+	add(sentence, finding->bytes > finding->whole ? " had asked for " : " held ");
 	add_bytes(sentence);
 	add_line(sentence);
+	add(sentence, " when it peaked at %s", size_of(finding->whole));
 }
 
 static void add_period(const struct sentence *sentence)
@@ -218,6 +225,8 @@ static void add_period(const struct sentence *sentence)
 
 	if (growth->reached)
 		add(sentence, " in %s", duration_text(growth->life).text);
+	else if (growth->is_late)
+		add(sentence, " in %s near the end", duration_text(growth->period).text);
 	else
 		add(sentence, " after its warm-up");
 	if (growth_has_rate(growth) && !sentence->finding->asked_for)
@@ -359,8 +368,8 @@ static void tell_nothing(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
 
-	add(sentence, "Nothing %sis wrong: nothing was killed or kept growing",
-	    finding->count ? "else " : "");
+	add(sentence, "Nothing %sis wrong: nothing was killed%s", finding->count ? "else " : "",
+	    finding->obstacle == TOO_SHORT ? "" : " or kept growing");
 	if (finding->live)
 		add(sentence, ", and only %s leaked", size_of(finding->live));
 	else if (finding->process && finding->process->state != PROCESS_RUNNING)

@@ -3,6 +3,7 @@
 #include "analysis/frames.h"
 
 #define FORTRAN_MARK "_MOD_"
+#define OPENMP_MARK "._omp_fn."
 
 static bool ends_with_operator(const char *name, size_t length)
 {
@@ -77,7 +78,7 @@ static char *without_brackets(const char *function)
 }
 
 /* gfortran calls the procedure step of the module grid __grid_MOD_step. */
-char *short_name(const char *function)
+static char *with_module(const char *function)
 {
 	const char *module = function + strspn(function, "_");
 	const char *mark = starts_with(function, "__") ? strstr(module, FORTRAN_MARK) : NULL;
@@ -86,6 +87,15 @@ char *short_name(const char *function)
 		return format("%.*s::%s", (int)(mark - module), module,
 			      mark + strlen(FORTRAN_MARK));
 	return without_brackets(function);
+}
+
+/* GCC makes a function such as step._omp_fn.0 of each parallel region. */
+char *short_name(const char *function)
+{
+	autofree char *name = with_module(function);
+	const char *mark = strstr(name, OPENMP_MARK);
+
+	return mark ? format("%.*s [OpenMP]", (int)(mark - name), name) : format("%s", name);
 }
 
 char *frame_place(const struct frame *frame)

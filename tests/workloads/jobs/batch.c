@@ -2,6 +2,7 @@
 /* Small jobs in C, each with one thing for a report to find. */
 #include "../ledger.h"
 
+#include <signal.h>
 #include <sys/wait.h>
 
 #define ROWS 400
@@ -106,6 +107,29 @@ static void start_workers(void)
 		;
 }
 
+static SITE void *grab(size_t size)
+{
+	return touch(malloc(size), (long)size);
+}
+
+static SITE void use_wrapper(void)
+{
+	grab(TABLE_BYTES); /* the first caller */
+	grab(WORKER_BYTES); /* the second caller */
+	use(NULL);
+}
+
+/* It is killed while it grows, which it does only in the last third of its life. */
+static SITE void grow_late(void)
+{
+	sleep_ms(1600);
+	for (int i = 0; i < ROWS / 2; i++) {
+		touch(xmalloc(ROW_BYTES), ROW_BYTES); /* the late line */
+		sleep_ms(4);
+	}
+	raise(SIGTERM);
+}
+
 static SITE void ask_too_much(void)
 {
 	CHECK(!use(malloc((size_t)1 << 56))); /* the refused line */
@@ -114,11 +138,10 @@ static SITE void ask_too_much(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "clean_up", clean_up },     { "burst", burst },
-		{ "go_on", go_on },	      { "table", fill_table },
-		{ "reserve", reserve },	      { "tidy", stay_tidy },
-		{ "workers", start_workers }, { "refused", ask_too_much },
-		{ "forget", forget },	      {},
+		{ "clean_up", clean_up },     { "burst", burst },	   { "go_on", go_on },
+		{ "table", fill_table },      { "reserve", reserve },	   { "tidy", stay_tidy },
+		{ "workers", start_workers }, { "refused", ask_too_much }, { "forget", forget },
+		{ "wrapper", use_wrapper },   { "late", grow_late },	   {},
 	};
 
 	amount = argc > 2 ? parse_number(argv[2]) : 0;

@@ -144,12 +144,12 @@ static bool find_doubt(const struct inquiry *inquiry, struct finding *finding)
 									 TRACE_INCOMPLETE;
 	else if (!recording_has_heap(&model->recording))
 		finding->obstacle = HEAP_UNRECORDED;
-	else if (process && process->state == PROCESS_RUNNING &&
-		 !can_judge_growth(inquiry->history, process))
+	else if (process && !can_judge_growth(inquiry->history, process))
 		finding->obstacle = TOO_SHORT;
 	else
 		return false;
-	return true;
+	/* What grew in a process that has ended shows as its peak or its leak. */
+	return finding->obstacle != TOO_SHORT || process->state == PROCESS_RUNNING;
 }
 
 /* It is about the process of the first finding, or else the largest. */

@@ -43,6 +43,7 @@ struct peers {
 	u64 count; /* of all, with itself */
 	u64 alike; /* that have at least half as much, with itself */
 	u64 total; /* of those */
+	u64 last_start, first_end; /* likewise; the second is 0 if all still run */
 	u64 rest; /* the most that any other has */
 };
 

@@ -108,6 +108,22 @@ static void note_growth(struct inquiry *inquiry, const struct growth *growth)
 	holding->touched[GAINED] = max(holding->touched[AT_PEAK], holding->touched[AT_END]);
 }
 
+static void add_growth(struct inquiry *inquiry)
+{
+	growth_list lines = find_growing_sites(inquiry->history, inquiry->stand_ins);
+	growth_list stacks = find_growing_sites(inquiry->history, NULL);
+
+	vec_for_each(growth, &lines)
+		note_growth(inquiry, growth);
+	vec_for_each(growth, &stacks) {
+		struct holding *holding = &inquiry->holdings.at[inquiry->holding_of[growth->site]];
+
+		holding->growing_stack = holding->growing_stack ?: growth->stack;
+	}
+	vec_free(&lines);
+	vec_free(&stacks);
+}
+
 static void add_sites(struct inquiry *inquiry, struct lines *lines)
 {
 	const struct model *model = inquiry->model;
@@ -154,7 +170,6 @@ void gather_holdings(struct inquiry *inquiry)
 {
 	const struct model *model = inquiry->model;
 	struct lines lines = { .of_stack = zalloc(model->catalog.stacks.count * sizeof(u32)) };
-	growth_list growing;
 
 	inquiry->holding_of = zalloc(model->sites.count * sizeof(u32));
 	inquiry->stand_ins = zalloc(model->sites.count * sizeof(u32));
@@ -168,10 +183,7 @@ void gather_holdings(struct inquiry *inquiry)
 		take_mean(holding);
 		vec_push(&inquiry->by_process[holding->process->index], holding);
 	}
-	growing = find_growing_sites(inquiry->history, inquiry->stand_ins);
-	vec_for_each(growth, &growing)
-		note_growth(inquiry, growth);
-	vec_free(&growing);
+	add_growth(inquiry);
 }
 
 void free_holdings(struct inquiry *inquiry)
@@ -217,6 +229,9 @@ void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 
 		peers->rest = max(peers->rest, bytes);
 		return;
 	}
+	peers->last_start = max(peers->last_start, peer->count > 1 ? peer->ended : peer->started);
+	if (peer->state != PROCESS_RUNNING)
+		peers->first_end = min(peers->first_end ?: peer->ended, peer->ended);
 	peers->alike += peer->count;
 	peers->total += peer->count * bytes;
 }

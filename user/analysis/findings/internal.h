@@ -17,6 +17,7 @@ struct holding {
 	const struct process *process;
 	u32 line; /* the same in every process */
 	u32 stack, pool;
+	u32 growing_stack; /* the fastest of those that grow by themselves, or 0 */
 	u64 stack_bytes; /* by which @stack is its largest */
 	enum series series; /* SERIES_LIVE or SERIES_MAPPED */
 	u64 amounts[NR_AMOUNTS]; /* only the peak has what is suppressed */

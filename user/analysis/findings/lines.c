@@ -33,14 +33,10 @@ static u64 peer_bytes(const struct holding *peer, const struct holding *holding,
 	return holding_bytes(peer, amount);
 }
 
+/* Of its memory, with what was in swap. */
 static u64 peak_of(const struct holding *holding)
 {
-	const struct process *process = holding->process;
-
-	if (holding->series == SERIES_LIVE &&
-	    holding_bytes(holding, AT_PEAK) == holding->amounts[AT_PEAK])
-		return max(process->peak_rss, process->peak_heap);
-	return max(process->peak_rss, books_in_use(&process->peak_books));
+	return max(process_peak(holding->process), books_in_use(&holding->process->peak_books));
 }
 
 static void add_finding(struct inquiry *inquiry, const struct line *line, enum finding_kind kind,
@@ -58,6 +54,8 @@ static void add_finding(struct inquiry *inquiry, const struct line *line, enum f
 	};
 
 	place_finding(&finding, holding);
+	if (amount == GAINED && holding->growing_stack)
+		finding.stack = holding->growing_stack;
 	if (finding.bytes < holding->amounts[amount] / 2)
 		finding.asked_for = holding->amounts[amount];
 	else

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/findings/live.h"
+#include "analysis/wrappers.h"
 
 void live_findings_init(struct live_findings *live, struct model *model)
 {
@@ -11,6 +12,7 @@ void live_findings_update(struct live_findings *live, size_t limit)
 {
 	struct summary summary;
 
+	mark_wrappers(live->model);
 	summary_init(&summary, live->model, &(struct suppressions){});
 	vec_free(&live->findings);
 	live->findings = find_findings(&live->history, &summary, limit);

@@ -78,7 +78,7 @@ void print_finding_stacks(const struct report *report)
 		    shown == limit)
 			continue;
 		if (!shown)
-			print_heading(report, "The largest stack of each finding");
+			print_heading(report, "The main stack of each finding");
 		lead = format("  %10s", size_text((s64)finding->bytes).text);
 		print_stack(report, finding->stack, lead);
 		shown++;

@@ -50,8 +50,9 @@ static void print_part(const struct report *report, const struct reading *readin
 	else if (part == MT_PART_RETAINED && !is_complete(report->model))
 		title = "retained by the allocator: free, or in blocks that the trace lacks";
 	else if (part == MT_PART_RETAINED && reading->follows_clean_up)
-		title = report->shows_all ? "retained by the allocator, after its final clean-up" :
-					    "freed as it ended";
+		title = report->shows_all ?
+				"retained by the allocator, after its final clean-up" :
+				"freed after its peak, and not given back before it ended";
 	fprintf(report->out, "  %10s %3.0f%%  %s", size_text(bytes).text, percent, title);
 	if (part == MT_PART_RETAINED && trimmable && is_complete(report->model) &&
 	    (report->shows_all || !reading->follows_clean_up))
@@ -138,10 +139,10 @@ static bool heap_is_not_the_story(const struct report *report, const struct book
 	return mapped >= max(NOTABLE_MAPPED_BYTES, used / LARGE_SHARE_DIVISOR);
 }
 
-/* A short program may be read only as it exits. */
+/* A quick program may be read only once it has freed its heap. */
 static bool follows_clean_up(const struct process *process, const struct books *books)
 {
-	return books->time == process->books.time &&
+	return books->known_peak == process->peak_heap &&
 	       peak_heap_unseen(process, books) > books->parts[MT_PART_HEAP] &&
 	       !went_on_after_peak(process);
 }
@@ -162,7 +163,8 @@ static void print_unseen_heap(FILE *out, const struct process *process)
 	const struct books *books = &process->peak_books;
 	u64 unseen = peak_heap_unseen(process, books);
 
-	if (unseen > books_resident(books) / OTHERS_DIVISOR && books->time != process->books.time)
+	if (unseen > books_resident(books) / OTHERS_DIVISOR &&
+	    books->known_peak < process->peak_heap)
 		fprintf(out,
 			"  Its heap was changing: up to %s of the retained and unexplained bytes were live.\n",
 			size_text((s64)unseen).text);
