@@ -96,6 +96,11 @@ def a_wrapper_is_known_by_its_shape(run):
           [(batch("the first caller"), 24 * MIB), (batch("the second caller"), 5 * MIB)])
 
 
+@host("record_to trace.fxt --max-size 1M -- batch moves")
+def a_mapping_that_moves_counts_once(run):
+    between(report(run)["totals"]["peak_rss"], 24 * MIB, 36 * MIB, "peak RSS")
+
+
 @host("expect_status 143 record -- batch late")
 def growth_that_begins_late(run):
     equal([place_of(finding) for finding in report(run)["findings"] if finding["kind"] == "growth"],

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "cli/live.h"
-#include "cli/load.h"
+#include "cli/source.h"
 #include "proc/cgroup_targets.h"
 
 #include <memtrace/sample.h>

@@ -6,9 +6,6 @@
 #include "analysis/history.h"
 #include "analysis/suppressions.h"
 #include "cli/options.h"
-#include "symbols/debug_files.h"
-
-int search_from_options(struct debug_search *search, const struct options *options);
 
 /* A directory stands for its newest snapshot. Returns a path to free. */
 char *trace_path(const char *given);

@@ -4,6 +4,7 @@
 
 #include <signal.h>
 #include <sys/wait.h>
+#include <time.h>
 
 #define ROWS 400
 #define ROW_BYTES 100000
@@ -130,6 +131,25 @@ static SITE void grow_late(void)
 	raise(SIGTERM);
 }
 
+/* One mapping goes to and fro between two places, with many between them for a reader to pass. */
+static void move_about(void)
+{
+	long span = 2L * TABLE_BYTES + 2L * ROWS * PAGE;
+	char *low = PRIVATE_MAPPING(span, PROT_NONE), *high = low + span - TABLE_BYTES;
+	time_t end = time(NULL) + 2;
+
+	for (long i = 0; i < ROWS; i++)
+		mprotect(low + TABLE_BYTES + 2 * i * PAGE, PAGE, PROT_READ);
+	mprotect(low, TABLE_BYTES, READ_WRITE);
+	touch(low, TABLE_BYTES);
+	while (time(NULL) <= end) {
+		CHECK(mremap(low, TABLE_BYTES, TABLE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, high) ==
+		      high);
+		CHECK(mremap(high, TABLE_BYTES, TABLE_BYTES, MREMAP_MAYMOVE | MREMAP_FIXED, low) ==
+		      low);
+	}
+}
+
 static SITE void ask_too_much(void)
 {
 	CHECK(!use(malloc((size_t)1 << 56))); /* the refused line */
@@ -138,10 +158,19 @@ static SITE void ask_too_much(void)
 int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
-		{ "clean_up", clean_up },     { "burst", burst },	   { "go_on", go_on },
-		{ "table", fill_table },      { "reserve", reserve },	   { "tidy", stay_tidy },
-		{ "workers", start_workers }, { "refused", ask_too_much }, { "forget", forget },
-		{ "wrapper", use_wrapper },   { "late", grow_late },	   {},
+		{ "clean_up", clean_up },
+		{ "burst", burst },
+		{ "go_on", go_on },
+		{ "table", fill_table },
+		{ "reserve", reserve },
+		{ "tidy", stay_tidy },
+		{ "workers", start_workers },
+		{ "refused", ask_too_much },
+		{ "forget", forget },
+		{ "wrapper", use_wrapper },
+		{ "late", grow_late },
+		{ "moves", move_about },
+		{},
 	};
 
 	amount = argc > 2 ? parse_number(argv[2]) : 0;

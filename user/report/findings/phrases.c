@@ -1,0 +1,155 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "report/findings/phrases.h"
+#include "analysis/frames.h"
+#include "report/stack_text.h"
+
+char *process_text(const struct model *model, const struct process *process)
+{
+	const struct origin *origin = &process->origin;
+	autofree char *rank = format("rank %u, ", origin->rank);
+	bool is_elsewhere = *origin->host && strcmp(origin->host, model->recording.host) != 0;
+
+	if (process->count > 1)
+		return format("%s (one of %s folded together)", process->name,
+			      count_text(process->count).text);
+	return format("%s (%spid %u%s%s)", *process->name ? process->name : "?",
+		      origin->has_rank ? rank : "", shown_pid(process), is_elsewhere ? " on " : "",
+		      is_elsewhere ? origin->host : "");
+}
+
+void phrase_process(const struct sentence *sentence, const struct process *process)
+{
+	autofree char *text = process_text(sentence->model, process);
+
+	add(sentence, "%s", text);
+}
+
+void phrase_process_by_pid(const struct sentence *sentence, u32 pid, u64 time, const char *name)
+{
+	const struct process *process = process_at(sentence->model, pid, time);
+
+	if (process)
+		phrase_process(sentence, process);
+	else
+		add(sentence, "%s (pid %u)", name, pid);
+}
+
+static void phrase_frame(const struct sentence *sentence, const struct frame *frame)
+{
+	autofree char *name = short_name(frame->function->name);
+	autofree char *place = frame_place(frame);
+
+	add(sentence, *place ? "%s (%s)" : "%s", name, place);
+}
+
+static void phrase_entry_point(const struct sentence *sentence, const struct frame *frame)
+{
+	autofree char *name = short_name(frame->function->name);
+
+	add(sentence, " in %s", base_name(frame->object->path));
+	if (is_real_name(name))
+		add(sentence, ", under %s", name);
+}
+
+/* A library's entry point says what the memory is for. A container's or xmalloc's does not. */
+static void phrase_callee(const struct sentence *sentence, const struct frame *callee)
+{
+	if (frame_role(callee) != ROLE_INSTALLED || !is_real_name(callee->function->name))
+		return;
+	add(sentence, ", through ");
+	phrase_frame(sentence, callee);
+}
+
+void phrase_line(const struct sentence *sentence)
+{
+	const struct finding *finding = sentence->finding;
+	frame_list frames = {};
+	struct naming naming;
+
+	list_frames(&sentence->model->catalog, finding->stack, &frames);
+	naming = name_site(&frames);
+	if (!finding->stack) {
+		add(sentence, " in calls whose stacks were not recorded");
+	} else if (naming.is_entry_point) {
+		phrase_entry_point(sentence, &frames.at[naming.index]);
+	} else {
+		add(sentence, " at ");
+		phrase_frame(sentence, &frames.at[naming.index]);
+		if (naming.index)
+			phrase_callee(sentence, &frames.at[naming.index - 1]);
+	}
+	vec_free(&frames);
+}
+
+void phrase_bytes(const struct sentence *sentence)
+{
+	const struct finding *finding = sentence->finding;
+
+	add(sentence, "%s", size_of(finding->bytes));
+	if (finding->pool)
+		add(sentence, " of %s", sentence->model->catalog.pools.at[finding->pool]);
+	else if (finding->series == SERIES_MAPPED)
+		add(sentence, " of mappings");
+	if (finding->asked_for)
+		add(sentence, " (touched, of %s asked for)", size_of(finding->asked_for));
+}
+
+void phrase_blocks(const struct sentence *sentence)
+{
+	u64 count = sentence->finding->count;
+
+	if (count)
+		add(sentence, " in %s block%s", count_text(count).text, count == 1 ? "" : "s");
+}
+
+void phrase_peers(const struct sentence *sentence)
+{
+	const struct peers *peers = &sentence->finding->peers;
+
+	if (peers->count < 2)
+		return;
+	if (peers->alike < 2 && peers->rest)
+		add(sentence, "; the odd one out of %llu, whose others have %s at most",
+		    peers->count, size_of(peers->rest));
+	else if (peers->alike < 2)
+		add(sentence, "; the odd one out of %llu", peers->count);
+	else if (peers->alike == peers->count)
+		add(sentence, "; about as much in each of %llu like processes", peers->count);
+	else
+		add(sentence, "; about as much in %llu of %llu like processes", peers->alike,
+		    peers->count);
+	/* A sum means nothing for processes that ran one after another. */
+	if (peers->alike > 1 && (!peers->first_end || peers->last_start < peers->first_end))
+		add(sentence, ", %s in all", size_of(peers->total));
+}
+
+void phrase_share_at_line(const struct sentence *sentence)
+{
+	const struct finding *finding = sentence->finding;
+	static const char *const verbs[] = {
+		[SERIES_LIVE] = "allocated",
+		[SERIES_MAPPED] = "mapped",
+		[SERIES_FAULTED] = "touched",
+	};
+
+	if (!finding->at_line)
+		return;
+	/* Some of what a line asked for may never have been touched. */
+	add(sentence, finding->at_line > finding->bytes ? ", with %s %s" : ", %s of it %s",
+	    size_of(finding->at_line), verbs[finding->series]);
+	phrase_line(sentence);
+}
+
+void phrase_period(const struct sentence *sentence)
+{
+	const struct growth *growth = &sentence->finding->growth;
+
+	if (growth->reached)
+		add(sentence, " in %s", duration_text(growth->life).text);
+	else if (growth->is_late)
+		add(sentence, " in %s near the end", duration_text(growth->period).text);
+	else
+		add(sentence, " after its warm-up");
+	if (growth_has_rate(growth) && !sentence->finding->asked_for)
+		add(sentence, " (%s an hour)", size_of(growth_rate(growth)));
+}
