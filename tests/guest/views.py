@@ -122,7 +122,8 @@ def diff_and_check(run):
     for baseline in "old.fxt", "old.json":
         run.fxtread("check", "old.fxt", "--baseline", baseline, "--max-growth", "0%")
         blame = run.fxtread("check", "new.fxt", "--baseline", baseline, "--max-growth", "5%", status=3).stdout
-        assert re.search(r"OVER  allocations.*\n.*site_requests", blame) and "site_cache" not in blame, blame
+        assert re.search(r"OVER  allocations.*\n.*site_requests", blame), blame
+        assert "site_cache" not in blame.split("\n\n")[1], blame
     contains(run.fxtread("check", "cut.fxt", "--max-peak", "1T", status=1).stdout, "INCOMPLETE")
     contains(run.fxtread("check", "light.fxt", "--max-peak", "1T", status=1).stdout, "not recorded")
 

@@ -35,6 +35,16 @@ KERNEL_TESTS = MODULE_TESTS + (
     r"services\.(a_service_is_followed|the_probes_come_out|the_victim_is_not_the_culprit\.cgroup)",
 )
 
+# These are slow, and run on 6.12 or on the host anyway. make test-kernels has them on 6.1 too.
+COVERED_ELSEWHERE = (
+    r"faults\.(a_reader_killed_while|reader_killed|reader_stopped|cpus_go|insmod|recordings_are|a_mount)",
+    r"services\.the_probes_come_out",
+    r"bounds\.a_debugger",
+    r"code\.a_moved_allocator",
+    r"views\.(top|a_slow_leak)",
+    r"processes\.a_parallel_build",
+)
+
 # The debug kernel is several times slower.
 DEBUG_TESTS = (
     r"recording\.known_totals$",
@@ -93,7 +103,7 @@ DEFAULT = [
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis)|page\.(?!totals_and_names))",),
          SANITIZED_READER, premise=IS_SANITIZED),
-    Pass("6.1", "6.1"),
+    Pass("6.1-most", "6.1", (f"(?!{'|'.join(COVERED_ELSEWHERE)})",)),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),
     Pass("debug-short", "debug", DEBUG_TESTS, premise="grep -q __asan_report /proc/kallsyms",
          needs_cached_kernel=True),
@@ -105,6 +115,7 @@ DEFAULT = [
 ON_REQUEST = [
     Pass("debug", "debug"),
     Pass("5.10", "5.10"),
+    Pass("6.1", "6.1"),
     Pass("6.12", "6.12"),
     Pass("backport", "backport"),
     Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),

@@ -137,7 +137,7 @@ def the_detail_is_chosen(run):
 
 @host("""
     script -qec 'fxtread record -o trace.fxt -- batch workers 3' terminal >/dev/null
-    script -qec 'fxtread record --to pprof -o out.pb.gz -- sh -c "loads threads 3000; batch workers 3"' folded >/dev/null
+    script -qec 'fxtread record --to pprof -o out.pb.gz -- sh -c "loads threads 3000; batch workers 3"' folded >&2
     fxtread record -o quiet.fxt -- batch workers 3 2>piped
     fxtread top -- batch workers 3 >top 2>/dev/null
     expect_status 1 fxtread record --engine uprobe -o named.fxt -- true 2>named

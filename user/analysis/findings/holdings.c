@@ -87,9 +87,11 @@ static bool is_sparse(const struct process *process)
 u64 holding_bytes(const struct holding *holding, enum amount amount)
 {
 	bool is_heap = holding->series == SERIES_LIVE && !holding->pool;
+	bool counts_touched = is_heap ? is_sparse(holding->process) : holding->touched[amount] != 0;
 
-	if (is_heap ? is_sparse(holding->process) : holding->touched[amount] != 0)
-		return min(holding->touched[amount], holding->amounts[amount]);
+	/* A scan may have come before the last of the blocks, so a small shortfall means nothing. */
+	if (counts_touched && holding->touched[amount] < holding->amounts[amount] / 2)
+		return holding->touched[amount];
 	return holding->amounts[amount];
 }
 

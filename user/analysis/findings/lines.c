@@ -56,13 +56,10 @@ static void add_finding(struct inquiry *inquiry, const struct line *line, enum f
 	place_finding(&finding, holding);
 	if (amount == GAINED && holding->growing_stack)
 		finding.stack = holding->growing_stack;
-	if (finding.bytes < holding->amounts[amount] / 2)
+	if (finding.bytes < holding->amounts[amount])
 		finding.asked_for = holding->amounts[amount];
-	else
-		finding.bytes = holding->amounts[amount];
 	vec_for_each(peer, &line->holdings)
-		count_peer(&finding.peers, (*peer)->process,
-			   *peer == holding ? finding.bytes : peer_bytes(*peer, holding, amount),
+		count_peer(&finding.peers, (*peer)->process, peer_bytes(*peer, holding, amount),
 			   finding.bytes);
 	vec_push(&inquiry->findings, finding);
 }
