@@ -154,6 +154,9 @@ static char *peak_occasion(const struct process *process)
 
 	if (missed <= process->peak_rss / BALANCE_DIVISOR)
 		return format(", its peak");
+	if (process->peak_books.known_peak == process->peak_heap &&
+	    process->peak_books.known_heap < process->peak_heap / 2)
+		return format(", after its peak of %s", size_text((s64)process->peak_rss).text);
 	return format(", the reading nearest its peak of %s",
 		      size_text((s64)process->peak_rss).text);
 }
