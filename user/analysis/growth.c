@@ -20,8 +20,6 @@
 #define MIN_STEPS 2
 #define SECONDS_PER_HOUR 3600
 #define HIGHEST_RATE 0x1p62
-/* A level rose from nothing if its rate over the whole life would explain this much of it. */
-#define STEADY_SHARE 0.75
 
 struct windows {
 	bool is_late;
@@ -129,6 +127,13 @@ static bool floors_keep_rising(const struct windows *windows)
 	return floors[windows->count - 1] > floors[windows->count - MIN_WINDOWS];
 }
 
+/* Steady growth has a quarter of its highest level in the first window, and five sixths in the last. */
+static bool rose_from_nothing(const struct windows *windows, u64 highest)
+{
+	return (u64)windows->floors[0] <= highest / 3 &&
+	       (u64)windows->floors[windows->count - 1] >= highest / 2;
+}
+
 static void measure_growth(struct growth *growth, const struct history *history,
 			   const struct windows *windows, u64 highest)
 {
@@ -141,10 +146,7 @@ static void measure_growth(struct growth *growth, const struct history *history,
 			   (double)max(elapsed, MILLISECOND);
 	growth->life = windows->life;
 	growth->period = elapsed;
-	if (windows->is_late)
-		return;
-	if ((double)growth->bytes * (double)windows->life >=
-	    STEADY_SHARE * (double)highest * (double)elapsed)
+	if (!windows->is_late && rose_from_nothing(windows, highest))
 		growth->reached = highest;
 }
 

@@ -13,7 +13,7 @@ struct growth {
 	enum series series;
 	s64 bytes; /* gained over the period that was looked at */
 	double per_hour;
-	/* The most that it held, if it rose at about this rate from nothing. Otherwise 0. */
+	/* The most that it held, if it rose to that from next to nothing. Otherwise 0. */
 	u64 reached;
 	u64 life; /* of the process, within the recording */
 	u64 period; /* over which @bytes were gained */
