@@ -30,7 +30,8 @@ PATTERNS = [
 def left_by_sanitizer(pattern):
     with tempfile.NamedTemporaryFile("w") as file:
         print(f"leak:{pattern}", file=file, flush=True)
-        options = f"suppressions={file.name}:fast_unwind_on_malloc=0:exitcode=0"
+        # In one run of 400, a half-overwritten word on the stack points into a large block.
+        options = f"suppressions={file.name}:fast_unwind_on_malloc=0:exitcode=0:use_stacks=0:use_registers=0"
         log = subprocess.run([ROOT / "build/workloads/leaks-sanitized"], env={"LSAN_OPTIONS": options},
                              capture_output=True, encoding="utf-8", check=True).stderr
     assert "SUMMARY" in log or "Suppressions used" in log, log
