@@ -33,7 +33,7 @@ def the_users_own_lines_lead(run):
         near(finding["bytes"], size, 0.01, finding["text"])
         equal(finding["pid"], found["processes"][-1]["pid"])
         contains(screen, finding["text"], place_of(finding))
-    assert not re.search(r"std::|alloc::|_gfortran|an hour", screen), screen
+    assert not re.search(r"std::|alloc::|_gfortran|an hour|lacks", screen), screen
 
 
 @host("""

@@ -12,18 +12,12 @@ struct tally {
 	const struct row *last_without_names, *last_without_lines; /* so that each counts once */
 };
 
-/* Nobody looks for a leak in strdup() or operator new, but in their callers. */
-static bool is_runtime(const struct object *object)
+/* Nobody looks for a leak in strdup() or Vec::push(), but in their callers. */
+static bool is_runtime(const struct frame *frame)
 {
-	static const char *const starts[] = { "libc.so",    "libc-",	   "ld-",
-					      "libpthread", "libstdc++",   "libc++",
-					      "libgcc_s",   "libmemtrace", "[vdso]" };
-	size_t i;
-
-	for (i = 0; i < ARRAY_SIZE(starts); i++)
-		if (starts_with(base_name(object->path), starts[i]))
-			return true;
-	return !*object->path;
+	if (!*frame->object->path || frame->object->role == ROLE_RUNTIME)
+		return true;
+	return frame_has_name(frame) && frame->function->role == ROLE_RUNTIME;
 }
 
 /* Its runtime names generated code, and has no way to give lines. */
@@ -56,7 +50,7 @@ static void count_rows(const struct summary *summary, unsigned int column, struc
 			continue;
 		list_frames(catalog, row->stack, &frames);
 		vec_for_each(frame, &frames) {
-			if (is_runtime(frame->object))
+			if (is_runtime(frame))
 				continue;
 			if (is_resolved(frame))
 				break;
