@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
- * A trace or a memtrack artifact, through the model, to every view.
+ * A trace, two of a job, or a memtrack artifact, through the model, to every view.
  *
  * Checksums are no barrier: the reader asks for one only before the end record,
  * most seeds have neither, and the model is shown even after a refusal.
@@ -8,6 +8,7 @@
 #include "export/folded.h"
 #include "export/perfetto.h"
 #include "export/pprof.h"
+#include "formats/job.h"
 #include "formats/memtrack.h"
 #include "fuzz.h"
 #include "report/report.h"
@@ -61,19 +62,44 @@ static void check_peak(const struct model *model)
 	assert(peak == model->peak_heap || restored);
 }
 
+static void read_one(const u8 *data, size_t size, struct sink *sink)
+{
+	struct input input;
+
+	open_bytes(&input, data, size);
+	if (!input_fill(&input, 1))
+		(is_artifact(&input) ? memtrack_read : trace_read)(&input, sink);
+	input_close(&input);
+}
+
+/* The second trace begins at @second. */
+static void read_job(const u8 *data, size_t size, const u8 *second, struct sink *sink)
+{
+	struct map own_pids = {};
+	struct input inputs[2];
+
+	open_bytes(&inputs[0], data, second - data);
+	open_bytes(&inputs[1], second, size - (second - data));
+	job_read(inputs, ARRAY_SIZE(inputs), sink, &own_pids);
+	input_close(&inputs[0]);
+	input_close(&inputs[1]);
+	map_free(&own_pids);
+}
+
 int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 {
+	const u64 magic = FXT_MAGIC;
+	const u8 *second = size ? memmem(data + 1, size - 1, &magic, sizeof(magic)) : NULL;
 	struct model *model = model_create();
 	struct sink both = { put };
-	struct input input;
 
 	restored = false;
 	model->ignores_threads = true;
 	history_init(&history, model);
-	open_bytes(&input, data, size);
-	if (!input_fill(&input, 1))
-		(is_artifact(&input) ? memtrack_read : trace_read)(&input, &both);
-	input_close(&input);
+	if (second)
+		read_job(data, size, second, &both);
+	else
+		read_one(data, size, &both);
 	check_peak(model);
 	if (model->recording.host)
 		show(model);

@@ -53,6 +53,25 @@ static void write_traces(void)
 	write_bare_sample(nr_sample_events, 4096);
 }
 
+/* Two recordings of the same events, a nanosecond apart. */
+static void write_job(void)
+{
+	word_list words = {};
+
+	for (u64 delay = 0; delay < 2; delay++) {
+		word_list preamble = bare_preamble();
+		struct mt_event start = sample_events[0];
+
+		start.arg.trace.wall_time += delay;
+		add_words(&words, preamble.at, preamble.count);
+		add_event(&words, &start);
+		for (size_t i = 1; i < nr_sample_events; i++)
+			add_event(&words, &sample_events[i]);
+		vec_free(&preamble);
+	}
+	write_words(&words);
+}
+
 static void write_artifact(void)
 {
 	struct memtrack_writer writer;
@@ -150,6 +169,7 @@ int main(int argc, char **argv)
 	if (!strcmp(argv[1], "trace") || !strcmp(argv[1], "dump"))
 		write_traces();
 	if (!strcmp(argv[1], "trace")) {
+		write_job();
 		write_artifact();
 		write_checkpoint();
 	}
