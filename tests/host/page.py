@@ -429,3 +429,24 @@ def other_traces(run):
         check_failure(run, page)
         check_long_table(page)
         check_many_stacks(run, page)
+
+
+@host("""
+    expect_status 143 record_to retained.fxt -- sh -c 'server fragment & until test -L ready; do sleep 0.05; done
+        sleep 1; kill $!; wait $!' >/dev/null
+    record_to refused.fxt -- batch refused
+    record_to misuse.fxt -- sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec server misuse' \\
+        "$PROJECT/build/workloads/libtoy_malloc.so"
+""")
+def a_finding_opens_its_own_measure(run):
+    with Page() as page:
+        for name, words, measure, functions in (
+                ("retained", "retains", "Free bytes pinned by live blocks", ["site_session"]),
+                ("refused", "could not allocate", "Failed requests, the largest of each stack", ["ask_too_much"]),
+                ("misuse", "free", "Double and invalid frees", ["site_twice", "site_misuse"])):
+            page.open(write_page(run, name))
+            page.choose("measure", "Bytes allocated")
+            page.click(f"{every('#findings button')}.find(each => each.textContent.includes({words!r}))")
+            equal(page.chosen("measure"), measure)
+            [chosen] = page.texts("#graph .chosen")
+            assert chosen in functions, chosen
