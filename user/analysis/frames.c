@@ -28,7 +28,7 @@ enum role frame_role(const struct frame *frame)
 	return max(frame->function->role, frame->object->role);
 }
 
-static bool is_own_line(const struct frame *frame)
+bool is_own_line(const struct frame *frame)
 {
 	return frame_role(frame) == ROLE_OWN && frame->line;
 }

@@ -16,6 +16,7 @@ bool is_runtime_object(const struct object *object);
 /* Whether a function's name is one that a symbol gave. */
 bool is_real_name(const char *name);
 enum role frame_role(const struct frame *frame);
+bool is_own_line(const struct frame *frame);
 
 struct naming name_site(const frame_list *frames);
 

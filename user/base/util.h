@@ -49,6 +49,12 @@ static inline u64 max(u64 a, u64 b)
 	return a > b ? a : b;
 }
 
+/* @a less @b, or 0 if @b is more. */
+static inline u64 less(u64 a, u64 b)
+{
+	return a - min(a, b);
+}
+
 /* For qsort(). */
 static inline int compare(u64 a, u64 b)
 {

@@ -274,6 +274,12 @@ static inline u32 own_pid_of(const struct model *model, u32 pid)
 	return map_get(&model->own_pids, pid) ?: pid;
 }
 
+/* Whether its host is another than the one that the recording names. */
+static inline bool is_elsewhere(const struct model *model, const struct process *process)
+{
+	return *process->origin.host && strcmp(process->origin.host, model->recording.host) != 0;
+}
+
 /* The process that had @pid at @time, or NULL. */
 const struct process *process_at(const struct model *model, u32 pid, u64 time);
 
@@ -309,7 +315,7 @@ static inline bool went_on_after_peak(const struct process *process)
 static inline u64 peak_heap_unseen(const struct process *process, const struct books *books)
 {
 	const u64 *parts = books->parts;
-	u64 missing = process->peak_heap - min(process->peak_heap, books->known_heap);
+	u64 missing = less(process->peak_heap, books->known_heap);
 
 	return min(missing, parts[MT_PART_RETAINED] + parts[MT_PART_OTHER]);
 }

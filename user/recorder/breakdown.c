@@ -9,11 +9,6 @@
 
 typedef VEC(struct stretch) stretch_list;
 
-static u64 less(u64 a, u64 b)
-{
-	return a - min(a, b);
-}
-
 /* @bytes times @part over @whole. */
 static u64 scaled(u64 bytes, u64 part, u64 whole)
 {

@@ -169,7 +169,7 @@ static void close_books(struct scan *scan, const char *status)
 static bool exceeds_peak(const struct scan *scan, const struct scan_request *request)
 {
 	u64 rss = books_resident(&scan->books);
-	u64 least = rss - min(rss, max(COUNTER_ERROR_BYTES, rss / COUNTER_ERROR_DIVISOR));
+	u64 least = less(rss, max(COUNTER_ERROR_BYTES, rss / COUNTER_ERROR_DIVISOR));
 	autofree char *later = NULL;
 
 	if (least <= kilobyte_field(request->status, "VmHWM") ||

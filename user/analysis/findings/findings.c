@@ -22,11 +22,6 @@ const char *finding_kind_name(enum finding_kind kind)
 	return names[kind];
 }
 
-static bool is_ranked_by_bytes(const struct finding *finding)
-{
-	return finding->kind >= FOUND_PEAK;
-}
-
 /* Growth that was never undone counts as an hour of it, if its rate is known. */
 static u64 weight_of(const struct finding *finding)
 {
@@ -50,12 +45,10 @@ static int compare_findings(const void *left, const void *right)
 static bool has_own_line(const struct model *model, const struct finding *finding)
 {
 	frame_list frames = {};
-	const struct frame *frame;
 	bool is_own;
 
 	list_frames(&model->catalog, finding->stack, &frames);
-	frame = &frames.at[naming_frame(&frames)];
-	is_own = frame->line && frame_role(frame) == ROLE_OWN;
+	is_own = is_own_line(&frames.at[naming_frame(&frames)]);
 	vec_free(&frames);
 	return is_own;
 }

@@ -69,6 +69,11 @@ struct finding {
 
 typedef VEC(struct finding) finding_list;
 
+static inline bool is_ranked_by_bytes(const struct finding *finding)
+{
+	return finding->kind >= FOUND_PEAK;
+}
+
 /* What fits the first screen. */
 #define LEADING_FINDINGS 8
 

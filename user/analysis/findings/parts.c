@@ -16,11 +16,6 @@ static bool is_large_share(u64 bytes, u64 whole)
 	return bytes >= max(NOTABLE_BYTES, whole / LARGE_SHARE_DIVISOR);
 }
 
-static u64 less(u64 bytes, u64 part)
-{
-	return bytes - min(bytes, part);
-}
-
 static bool knows_free_bytes(const struct model *model)
 {
 	return recording_has_heap(&model->recording) && is_complete(model);
@@ -214,7 +209,7 @@ static struct map add_up_findings(const struct inquiry *inquiry, struct intern *
 	vec_for_each(finding, &inquiry->findings) {
 		u64 key;
 
-		if (!finding->process || finding->kind < FOUND_PEAK || !finding->bytes)
+		if (!finding->process || !is_ranked_by_bytes(finding) || !finding->bytes)
 			continue;
 		key = name_key(names, finding->process);
 		map_set(&sums, key, map_get(&sums, key) + finding->bytes);

@@ -7,14 +7,13 @@ char *process_text(const struct model *model, const struct process *process)
 {
 	const struct origin *origin = &process->origin;
 	autofree char *rank = format("rank %u, ", origin->rank);
-	bool is_elsewhere = *origin->host && strcmp(origin->host, model->recording.host) != 0;
+	const char *host = is_elsewhere(model, process) ? origin->host : "";
 
 	if (process->count > 1)
 		return format("%s (one of %s folded together)", process->name,
 			      count_text(process->count).text);
 	return format("%s (%spid %u%s%s)", *process->name ? process->name : "?",
-		      origin->has_rank ? rank : "", shown_pid(process), is_elsewhere ? " on " : "",
-		      is_elsewhere ? origin->host : "");
+		      origin->has_rank ? rank : "", shown_pid(process), *host ? " on " : "", host);
 }
 
 void phrase_process(const struct sentence *sentence, const struct process *process)

@@ -74,7 +74,7 @@ void print_finding_stacks(const struct report *report)
 		autofree char *lead = NULL;
 
 		/* The kills and failures have stacks in their own sections. */
-		if (!finding->stack || finding->kind < FOUND_PEAK || !finding->bytes ||
+		if (!finding->stack || !is_ranked_by_bytes(finding) || !finding->bytes ||
 		    shown == limit)
 			continue;
 		if (!shown)

@@ -149,8 +149,7 @@ static bool follows_clean_up(const struct process *process, const struct books *
 
 static char *peak_occasion(const struct process *process)
 {
-	u64 missed = process->peak_rss -
-		     min(process->peak_rss, books_resident(&process->peak_books));
+	u64 missed = less(process->peak_rss, books_resident(&process->peak_books));
 
 	if (missed <= process->peak_rss / BALANCE_DIVISOR)
 		return format(", its peak");

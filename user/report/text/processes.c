@@ -41,8 +41,7 @@ static void begin_row(const struct report *report, const struct process *process
 		fprintf(out, " (%llu of them)", process->count);
 	if (process->origin.has_rank)
 		fprintf(out, ", rank %u", process->origin.rank);
-	if (*process->origin.host &&
-	    strcmp(process->origin.host, report->model->recording.host) != 0)
+	if (is_elsewhere(report->model, process))
 		fprintf(out, " on %s", process->origin.host);
 	fprintf(out, ", %s", fate);
 }

@@ -87,21 +87,16 @@ function markFindings() {
 	[...byId('findings').children].forEach((item, index) => item.classList.toggle('chosen', index === shown));
 }
 
-const caveatLine = ({ text, isWarning }) => (isWarning ? text : `note: ${text}`);
-
 // A note takes one line until it is opened.
 function drawCaveat(caveat) {
 	if (caveat.isWarning)
-		append(byId('warnings'), 'li', {}, caveatLine(caveat));
+		append(byId('warnings'), 'li', {}, caveat.text);
 	else
-		append(append(byId('notes'), 'details'), 'summary', {}, caveatLine(caveat));
+		append(append(byId('notes'), 'details'), 'summary', {}, `note: ${caveat.text}`);
 }
 
-// The command and the caveats have places of their own.
-function openingText() {
-	const shownElsewhere = new Set([data.command, ...data.caveats.map(caveatLine)].filter(Boolean));
-	return data.opening.split('\n').filter(line => !shownElsewhere.has(line)).join('\n');
-}
+// The command has a place of its own.
+const openingText = () => data.opening.split('\n').filter(line => !line || line !== data.command).join('\n');
 
 function startFindings() {
 	if (data.command)
