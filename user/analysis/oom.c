@@ -203,7 +203,7 @@ struct oom_cause find_oom_cause(const struct history *history, const struct oom_
 {
 	const struct process *victim = process_at(history->model, kill->pid, kill->time);
 	size_t until_kill = moments_until(history, kill->time);
-	size_t until_period = moments_until(history, kill->time - min(kill->time, LOOK_BACK));
+	size_t until_period = moments_until(history, less(kill->time, LOOK_BACK));
 	struct oom_cause cause = { .victim_swap = victim ? victim->rss.swap : 0 };
 	struct period period = { .stand_ins = stand_ins };
 

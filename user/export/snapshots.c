@@ -66,7 +66,7 @@ static char *snapshot_path(const struct recording *recording, const char *direct
 static void remove_oldest(const struct export_settings *settings)
 {
 	path_list paths = list_snapshots(settings->path);
-	size_t excess = paths.count - min(paths.count, settings->kept_snapshots);
+	size_t excess = less(paths.count, settings->kept_snapshots);
 	size_t i;
 
 	for (i = 0; i < excess; i++)

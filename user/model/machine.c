@@ -17,7 +17,7 @@ static void drop_oldest_kill(struct model *model)
 /* The OOM killer gives only the total, so what has changed since the last reading counts as anonymous. */
 static void set_final_rss(struct process *victim, u64 rss)
 {
-	victim->rss.anonymous = rss - min(rss, victim->rss.file + victim->rss.shared);
+	victim->rss.anonymous = less(rss, victim->rss.file + victim->rss.shared);
 	victim->peak_rss = max(victim->peak_rss, rss);
 }
 
@@ -51,7 +51,7 @@ static struct failure *find_failure(struct model *model, const struct mt_event *
 static struct failure *add_failure(struct model *model, const struct mt_event *event)
 {
 	struct failure failure = {
-		.time = event->time - min(event->time, event->arg.failed.age),
+		.time = less(event->time, event->arg.failed.age),
 		.limit = event->arg.failed.limit,
 		.mapped = event->arg.failed.mapped,
 		.pid = event->pid,

@@ -38,7 +38,7 @@ static inline bool recording_has_heap(const struct recording *recording)
 /* 0 for a @time before the start. */
 static inline u64 time_since_start(const struct recording *recording, u64 time)
 {
-	return time - min(time, recording->started);
+	return less(time, recording->started);
 }
 
 #endif

@@ -15,7 +15,7 @@ u64 own_memory(void)
 
 static void lower(struct headroom *nearest, const char *name, u64 limit, u64 used)
 {
-	u64 left = limit - min(limit, used);
+	u64 left = less(limit, used);
 
 	if (left < nearest->left)
 		*nearest = (struct headroom){ .name = name, .limit = limit, .left = left };
@@ -40,10 +40,10 @@ struct headroom own_headroom(void)
 static void lower_to_cgroup(struct headroom *nearest, const char *path)
 {
 	struct mt_group usage = cgroup_usage(path);
-	u64 droppable = usage.file - min(usage.file, usage.shared);
+	u64 droppable = less(usage.file, usage.shared);
 
 	if (usage.limit)
-		lower(nearest, "its cgroup", usage.limit, usage.used - min(usage.used, droppable));
+		lower(nearest, "its cgroup", usage.limit, less(usage.used, droppable));
 }
 
 struct headroom shared_headroom(void)
@@ -59,7 +59,7 @@ struct headroom shared_headroom(void)
 		u64 left = kilobyte_field(machine, "MemAvailable") +
 			   kilobyte_field(machine, "SwapFree");
 
-		lower(&nearest, "the machine", total, total - min(total, left));
+		lower(&nearest, "the machine", total, less(total, left));
 	}
 	/* In a container, the root has the limit. */
 	lower_to_cgroup(&nearest, "/");

@@ -312,7 +312,7 @@ void page_scan_area(struct page_scan *scan, const struct area *area)
 	if (area_has_file(area))
 		return;
 	walk_pages(scan, (struct page_walk){ start, end, count_exclusive, &exclusive });
-	shared = max(area->shared, area->anonymous - min(area->anonymous, exclusive));
+	shared = max(area->shared, less(area->anonymous, exclusive));
 	walk_pages(scan, (struct page_walk){ start, end, drop_if_zeros, &shared });
 }
 

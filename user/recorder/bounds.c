@@ -64,7 +64,7 @@ static bool name_threads_to_fold(const struct stream *stream, const struct proce
 {
 	struct mt_event event = event_about(stream, process, MT_FOLD);
 	thread_list ended = list_ended_threads(process);
-	size_t i, done, count, total = ended.count - min(ended.count, kept);
+	size_t i, done, count, total = less(ended.count, kept);
 	u32 tids[TIDS_PER_RECORD];
 
 	for (done = 0; done < total; done += count) {
@@ -143,7 +143,7 @@ static char *look_at_limits(u64 own, const struct model *model, struct drain *dr
 {
 	struct headroom mine = own_headroom(), shared = shared_headroom();
 	u64 queued = drain_queued_bytes(drain);
-	u64 tables = own - min(own, queued);
+	u64 tables = less(own, queued);
 	u64 wanted = RESERVE_BYTES + tables / RESERVE_SHARE;
 	u64 left = min(mine.left, shared.left);
 

@@ -44,8 +44,8 @@ static void read_address_space(const struct stream *stream, struct mt_event *eve
 
 	if (limit && ours)
 		tell_of_excess(stream, event->pid);
-	event->arg.failed.limit = limit - min(limit, ours);
-	event->arg.failed.mapped = mapped - min(mapped, ours);
+	event->arg.failed.limit = less(limit, ours);
+	event->arg.failed.mapped = less(mapped, ours);
 }
 
 static void put_failure(const struct stream *stream, const struct mt_event *call, u64 stack,

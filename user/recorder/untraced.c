@@ -272,7 +272,7 @@ static u64 unread_peak(const struct scan *scan)
 	u64 heap = parts[MT_PART_HEAP] + parts[MT_PART_RETAINED];
 	u64 known = books_resident(&scan->books) - heap + max(heap, scan->process->peak_heap);
 
-	return scan->peak_rss - min(scan->peak_rss, known);
+	return less(scan->peak_rss, known);
 }
 
 /* A peak may come and go between two scans. It is put down to the calls whose mappings have gone. */

@@ -21,7 +21,7 @@ u64 top_table_age(const struct top_table *table, u64 now)
 {
 	u64 last = table->measured_at ?: table->model->recording.started;
 
-	return now - min(now, last);
+	return less(now, last);
 }
 
 static double sort_key(const struct top_entry *entry, enum top_order order)

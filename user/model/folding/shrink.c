@@ -124,14 +124,14 @@ static void shrink_sites(struct model *model, size_t count)
 	regroup(model, (struct regrouping){ .stacks = stacks });
 }
 
-#define keep_last(vec, wanted)                                              \
-	do {                                                                \
-		size_t dropped_ = (vec)->count - min((vec)->count, wanted); \
-                                                                            \
-		(vec)->count -= dropped_;                                   \
-		if (dropped_)                                               \
-			memmove((vec)->at, (vec)->at + dropped_,            \
-				(vec)->count * sizeof(*(vec)->at));         \
+#define keep_last(vec, wanted)                                      \
+	do {                                                        \
+		size_t dropped_ = less((vec)->count, wanted);       \
+                                                                    \
+		(vec)->count -= dropped_;                           \
+		if (dropped_)                                       \
+			memmove((vec)->at, (vec)->at + dropped_,    \
+				(vec)->count * sizeof(*(vec)->at)); \
 	} while (0)
 
 /* Returns whether any went. The first cgroup is the machine. */

@@ -85,7 +85,7 @@ void print_oom_kills(const struct report *report)
 {
 	const struct model *model = report->model;
 	size_t count = model->oom_kills.count;
-	size_t skipped = count - min(count, shown_deaths(report));
+	size_t skipped = less(count, shown_deaths(report));
 	size_t i;
 
 	if (skipped)
