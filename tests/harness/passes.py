@@ -101,7 +101,7 @@ class Pass:
 DEFAULT = [
     Pass("host", "host"),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
-    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|programs\.(?!redis)|page\.(?!totals_and_names))",),
+    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|programs\.(?!redis)|page\.(?!totals_and_names))",),
          SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1-most", "6.1", (f"(?!{'|'.join(COVERED_ELSEWHERE)})",)),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),

@@ -22,6 +22,8 @@ SLOW_SECONDS = 10
 # Characters to show of a failure, and of the script's log within that.
 DETAIL_LIMIT = 4000
 LOG_LIMIT = 1500
+LINE_LIMIT = 200
+REPEATED_FAILURES = 20
 
 # On the debug kernel, loads are divided by this.
 DEBUG_SETTINGS = {"MEMTRACE_SHRINK": "50"}
@@ -29,9 +31,14 @@ DEBUG_SETTINGS = {"MEMTRACE_SHRINK": "50"}
 ENDURANCE_SETTINGS = {"MEMTRACE_ROUNDS": "100", "MEMTRACE_PAUSE": "60"}
 
 
+def last_line(text):
+    return text.rstrip().rpartition("\n")[2][:LINE_LIMIT]
+
+
 class Tally:
     def __init__(self):
         self.counts = collections.Counter()
+        self.failures = []
         self.lock = threading.Lock()
 
     def add(self, result, name, detail=""):
@@ -40,18 +47,24 @@ class Tally:
             print(f"{result:4} {name}", flush=True)
             if detail:
                 print(textwrap.indent(detail.rstrip()[-DETAIL_LIMIT:], "     "), flush=True)
+            if result == "FAIL":
+                self.failures.append(f"FAIL {name}: {last_line(detail)}")
 
     def add_command(self, name, done):
-        if done.returncode:
-            self.add("FAIL", name, done.stderr[:DETAIL_LIMIT])
-        else:
-            self.add("ok", name)
+        """A kernel's report says most at its start, and a tool gives its verdict last."""
+        detail = done.stderr
+        if len(detail) > DETAIL_LIMIT:
+            detail = f"{detail[:DETAIL_LIMIT - LINE_LIMIT - 1]}\n{last_line(detail)}"
+        self.add("FAIL" if done.returncode else "ok", name, detail)
 
     def announce(self, text):
         with self.lock:
             print(f"...  {text}", flush=True)
 
     def finish(self):
+        """Failures are repeated, because the end of a long log may be all that is read."""
+        for failure in self.failures[:REPEATED_FAILURES]:
+            print(failure)
         if self.counts["skip"]:
             print(f"{self.counts['skip']} skipped")
         print(f"{self.counts['ok']} passed, {self.counts['FAIL']} failed")
@@ -133,10 +146,11 @@ def run_in_guest(test_pass, cases, boot, settings, tally):
                     *test_pass.vm_options, "--append", boot,
                     "env", *assignments, HARNESS / "run-scripts", test_pass.reader, *directories],
                    tool_environment())
-    for case in cases:
-        judge(case, test_pass, tally)
+    # First, because a guest's death is the cause of the failures that follow.
     place = f"{test_pass.name} {boot}".rstrip()
     tally.add_command(f"clean kernel log and rmmod ({place})", done)
+    for case in cases:
+        judge(case, test_pass, tally)
 
 
 def run_in_guests(test_pass, cases, endurance, tally):
