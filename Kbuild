@@ -11,10 +11,18 @@ memtrace-y := \
 	kmod/device/device.o
 
 # Enterprise kernels backport, so ask the headers and never the version.
-# $(call have,FEATURE,WORD,HEADER) defines HAVE_FEATURE for kmod/compat.h.
-have = $(shell grep -qsw '$(2)' $(srctree)/include/$(3) && echo -DHAVE_$(1))
+# $(call have,FEATURE,WORDS,HEADER) defines HAVE_FEATURE for kmod/compat.h.
+have = $(shell grep -qsw '$(2)' $(srctree)/include/$(3) $(srctree)/arch/$(SRCARCH)/include/$(3) && \
+	echo -DHAVE_$(1))
 
 memtrace-features := \
+	$(call have,PIDTYPE_TGID,PIDTYPE_TGID,linux/pid.h) \
+	$(call have,KERNEL_ARGUMENT,regs_get_kernel_argument,asm/ptrace.h) \
+	$(call have,TOTALRAM_FUNCTION,totalram_pages.void,linux/mm.h) \
+	$(call have,LOCKDOWN_LEVELS,LOCKDOWN_KPROBES,linux/security.h) \
+	$(call have,SET_FS,set_fs,asm/uaccess.h) \
+	$(call have,VMACACHE,vmacache_find,linux/vmacache.h) \
+	$(call have,GUP_WITH_TASK,get_user_pages_remote.struct task_struct,linux/mm.h) \
 	$(call have,UPROBE_NOSYNC,uprobe_unregister_nosync,linux/uprobes.h) \
 	$(call have,UPROBE_FILTER_CTX,uprobe_filter_ctx,linux/uprobes.h) \
 	$(call have,GET_KRETPROBE,get_kretprobe,linux/kprobes.h) \
@@ -29,4 +37,4 @@ memtrace-features := \
 
 ccflags-y := -I$(src)/include -I$(src)/kmod $(memtrace-features) -Wall -Wframe-larger-than=1024 \
 	$(if $(MEMTRACE_WERROR),-Wextra -Wno-unused-parameter -Wno-sign-compare \
-	-Wno-missing-field-initializers -Wno-type-limits -Werror)
+	-Wno-missing-field-initializers -Wno-type-limits -Werror,-Wno-error)

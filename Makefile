@@ -3,13 +3,14 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
 
-packages := libdw libelf libzstd liblzma zlib capstone json-c ncursesw \
-	$(shell pkg-config --exists msgpack-c 2>/dev/null && echo msgpack-c || echo msgpack)
-warnings := -Wall -Wextra -Werror -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
-base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(CPPFLAGS)
-libraries = $(shell pkg-config --libs $(packages)) -liberty -lm -pthread
+include tools/libraries.mk
 
-reader_sources := $(wildcard user/*/*.c user/*/*/*.c)
+# A new compiler's new warning must not stop a user's build, so only .ci/run sets this.
+werror := $(if $(MEMTRACE_WERROR),-Werror)
+warnings := -Wall -Wextra $(werror) -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
+base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(library_flags) $(CPPFLAGS)
+
+reader_sources := $(filter-out $(unbuildable_sources),$(wildcard user/*/*.c user/*/*/*.c))
 # Everything but main(), for tests to link.
 library_sources := $(filter-out user/cli/main.c,$(reader_sources))
 
@@ -19,30 +20,25 @@ quiet = $(if $(V),,@printf '  %-7s %s\n' '$(1)' '$@';)
 .DELETE_ON_ERROR:
 
 all: reader module
+.DEFAULT_GOAL := all
 
 reader: build/fxtread
 
-# It has flags of its own: it must load under any C library, and so needs none of glibc's extras.
+# It has flags of its own: it must load under musl and glibc 2.17, and so needs no later extras.
 build/libmemtrace.so: $(wildcard agent/*.[ch] agent/*/*.c include/memtrace/*.h include/memtrace/*/*.h)
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
-		-flto -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \
-		-fasynchronous-unwind-tables -Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst -o $@ $(filter %.c,$^)
+		$(lto) -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \
+		-fasynchronous-unwind-tables -Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst \
+		$(call accepted,-z nopack-relative-relocs) -o $@ $(filter %.c,$^)
 
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
-	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto $(LDFLAGS) -o $@ $^ $(libraries)
+	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) $(LDFLAGS) -o $@ $^ $(libraries)
+	@$@ --version | sed -n '2,$$s/^/note: /p' >&2
 
-# Events pass through several files each, so link-time inlining pays.
-build/release/%.o: %.c | build/libraries-found
+build/release/%.o: %.c build/libraries
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(base_flags) $(CFLAGS) -flto -MMD -MP -c -o $@ $<
-
-build/libraries-found:
-	@mkdir -p build
-	@pkg-config --exists $(packages) 2>/dev/null && \
-		echo '#include <libiberty/demangle.h>' | $(CC) -E - >/dev/null 2>&1 || \
-		{ echo "The reader's libraries are missing: run tools/setup build." >&2; exit 1; }
-	@touch $@
+	$(call quiet,CC) $(CC) $(base_flags) $(CFLAGS) $(lto) -MMD -MP -c -o $@ $<
 
 # Kbuild writes beside its sources, so it is given links to them.
 ifneq ($(wildcard $(KDIR)/Makefile),)
@@ -50,11 +46,11 @@ module:
 	@[ "$$(cat build/module/kdir 2>/dev/null)" = '$(abspath $(KDIR))' ] || rm -rf build/module
 	@mkdir -p build/module && echo '$(abspath $(KDIR))' >build/module/kdir
 	@cp -rsf $(addprefix $(CURDIR)/,Kbuild kmod include) build/module
-	@$(MAKE) -C $(KDIR) M=$(CURDIR)/build/module modules
+	@$(MAKE) -C $(KDIR) M=$(CURDIR)/build/module $$(kmod/compiler $(KDIR)) modules
 	@cp build/module/memtrace.ko .
 else
 module:
-	@echo "No kernel headers in $(KDIR), so no module: install linux-headers-$$(uname -r), or set KDIR." >&2
+	@echo "No kernel headers in $(KDIR), so no module: install linux-headers-$$(uname -r) or kernel-devel, or set KDIR." >&2
 	@[ '$(origin KDIR)' = file ]
 endif
 

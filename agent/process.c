@@ -128,11 +128,13 @@ static struct mt_channel *connect_to_reader(void)
 	const char *id = getenv(MT_CHANNEL_VARIABLE);
 	struct stat pids = {};
 	struct mt_channel *found;
+	__u64 segment;
 	long address;
 
-	if (!id)
+	/* From glibc 2.38, strtol() stands for a function that older ones lack. */
+	if (!id || !mt_take_number(&id, 10, '\0', &segment))
 		return NULL;
-	address = system_call(SYS_shmat, strtol(id, NULL, 10), 0, 0, 0);
+	address = system_call(SYS_shmat, (long)segment, 0, 0, 0);
 	if (address < 0)
 		return NULL;
 	found = (void *)address;

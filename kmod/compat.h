@@ -9,15 +9,20 @@
 #include <linux/memcontrol.h>
 #include <linux/mm.h>
 #include <linux/sched.h>
+#include <linux/security.h>
+#include <linux/uaccess.h>
 #include <linux/uprobes.h>
+
+#include "arch/x86.h"
 
 #ifndef CONFIG_X86_64
 #error "memtrace supports only x86-64 kernels."
 #endif
-#ifndef HAVE_MMAP_LOCK
-#error "This kernel is too old for memtrace, which needs the interfaces of Linux 5.10 or later."
+#ifndef HAVE_PIDTYPE_TGID
+#error "This kernel is too old for memtrace, which needs Linux 4.19, RHEL 8.1 or later."
 #endif
-#ifdef CONFIG_PREEMPT_RT
+/* The second is its name before 5.3. */
+#if defined(CONFIG_PREEMPT_RT) || defined(CONFIG_PREEMPT_RT_BASE)
 #error "memtrace does not support real-time kernels (CONFIG_PREEMPT_RT)."
 #endif
 #ifndef CONFIG_KRETPROBES
@@ -33,6 +38,84 @@
 #error "memtrace needs a kernel built with CONFIG_TRACEPOINTS, which CONFIG_UPROBE_EVENTS selects."
 #endif
 
+/* These three came in 4.20, 5.1 and 4.20. */
+#ifndef BITS_PER_TYPE
+#define BITS_PER_TYPE(type) (sizeof(type) * BITS_PER_BYTE)
+#endif
+#ifndef static_assert
+#define static_assert(condition) _Static_assert(condition, #condition)
+#endif
+#ifndef HAVE_KERNEL_ARGUMENT
+#define regs_get_kernel_argument(regs, index) arch_call_arg(regs, (index) + 1)
+#endif
+
+/* 5.0: the variable went behind a function of the same name. */
+#ifndef HAVE_TOTALRAM_FUNCTION
+#define totalram_pages() totalram_pages
+#endif
+
+/* 5.4: lockdown gained a level that forbids kprobes. Vendors' earlier patches have no levels. */
+static inline bool compat_lockdown_forbids_kprobes(void)
+{
+#ifdef HAVE_LOCKDOWN_LEVELS
+	return security_locked_down(LOCKDOWN_KPROBES);
+#else
+	return false;
+#endif
+}
+
+/* 5.8: mmap_sem went behind these. */
+#ifdef HAVE_MMAP_LOCK
+#include <linux/mmap_lock.h>
+#else
+#define mmap_read_lock(mm) down_read(&(mm)->mmap_sem)
+#define mmap_read_lock_killable(mm) down_read_killable(&(mm)->mmap_sem)
+#define mmap_read_trylock(mm) down_read_trylock(&(mm)->mmap_sem)
+#define mmap_read_unlock(mm) up_read(&(mm)->mmap_sem)
+#endif
+
+/*
+ * Begin unsafe_get_user() calls, also in an interrupt. Before 5.10, that may have come within
+ * set_fs(KERNEL_DS), where access_ok() passes any address; and before 5.0, access_ok() warns there.
+ */
+static __always_inline bool compat_user_read_begin(const void __user *start, size_t size)
+{
+#ifdef HAVE_SET_FS
+	if (__range_not_ok(start, size, TASK_SIZE_MAX))
+		return false;
+	__uaccess_begin_nospec();
+	return true;
+#else
+	return user_access_begin(start, size);
+#endif
+}
+
+/*
+ * find_vma() for interrupts. Before 6.1, that uses a cache in current, which vmacache_valid()
+ * marks as valid before emptying it. An interrupt in between would be given a freed mapping.
+ */
+static inline struct vm_area_struct *compat_find_vma(struct mm_struct *mm, unsigned long address)
+{
+#ifdef HAVE_VMACACHE
+	struct rb_node *node = mm->mm_rb.rb_node;
+	struct vm_area_struct *lowest = NULL;
+
+	while (node) {
+		struct vm_area_struct *vma = rb_entry(node, struct vm_area_struct, vm_rb);
+
+		if (address < vma->vm_end) {
+			lowest = vma;
+			node = node->rb_left;
+		} else {
+			node = node->rb_right;
+		}
+	}
+	return lowest;
+#else
+	return find_vma(mm, address);
+#endif
+}
+
 /* 5.11: an instance reaches its probe through get_kretprobe(). */
 #ifndef HAVE_GET_KRETPROBE
 static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instance)
@@ -41,12 +124,14 @@ static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instanc
 }
 #endif
 
-/* 6.5: get_user_pages_remote() lost its list of mappings. Returns 1 if it got the page. */
+/* get_user_pages_remote() lost its task in 5.9, and its mappings in 6.5. Returns 1 on success. */
 static inline long compat_get_user_page_remote(struct mm_struct *mm, unsigned long address,
 					       unsigned int flags, struct page **page)
 {
-#ifdef HAVE_GUP_WITHOUT_VMAS
+#if defined(HAVE_GUP_WITHOUT_VMAS)
 	return get_user_pages_remote(mm, address & PAGE_MASK, 1, flags, page, NULL);
+#elif defined(HAVE_GUP_WITH_TASK)
+	return get_user_pages_remote(NULL, mm, address & PAGE_MASK, 1, flags, page, NULL, NULL);
 #else
 	return get_user_pages_remote(mm, address & PAGE_MASK, 1, flags, page, NULL, NULL);
 #endif

@@ -5,7 +5,6 @@ set -euo pipefail
 shopt -s inherit_errexit
 
 tools=$(dirname "$(realpath "${BASH_SOURCE[0]}")")
-# shellcheck disable=SC2034
 project=$(dirname "$tools")
 cache=${MEMTRACE_CACHE:-${XDG_CACHE_HOME:-~/.cache}/memtrace}
 cache=$(realpath -m "$cache")
@@ -77,6 +76,11 @@ fill_entry() (
 	"$@"
 	mv -T "$entry.partial" "$entry"
 )
+
+# Print where the module is built for a kernel of tools/kernel.
+module_directory() {
+	echo "$project/build/kmod/$(basename "$1")"
+}
 
 # Print the address from which this machine's apt takes a suite.
 configured_mirror() {

@@ -159,6 +159,8 @@ enum mt_part {
 
 /* In map.flags, above mmap's own: the call was shmat, or shmdt, which gives no size. */
 #define MT_MAP_SEGMENT (1ULL << 32)
+/* MREMAP_DONTUNMAP, which headers from before Linux 5.7 lack. */
+#define MT_MREMAP_DONTUNMAP 4
 
 /* An exit.status, where nothing saw the process end. */
 #define MT_STATUS_UNKNOWN 0xffffffffU

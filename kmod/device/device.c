@@ -6,7 +6,6 @@
 #include <linux/miscdevice.h>
 #include <linux/module.h>
 #include <linux/poll.h>
-#include <linux/security.h>
 #include <linux/vmalloc.h>
 
 #define OLDEST_INTERFACE_VERSION 1
@@ -30,7 +29,7 @@ union argument {
 
 static int device_open(struct inode *inode, struct file *file)
 {
-	if (!capable(CAP_SYS_ADMIN) || security_locked_down(LOCKDOWN_KPROBES))
+	if (!capable(CAP_SYS_ADMIN) || compat_lockdown_forbids_kprobes())
 		return -EPERM;
 	file->private_data = mt_session_create();
 	return file->private_data ? nonseekable_open(inode, file) : -ENOMEM;

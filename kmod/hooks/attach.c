@@ -15,7 +15,8 @@ struct task_struct *mt_get_live_thread(struct pid *pid, struct mm_struct **mm)
 		for_each_thread(leader, thread) {
 			*mm = get_task_mm(thread);
 			if (*mm) {
-				found = get_task_struct(thread);
+				get_task_struct(thread);
+				found = thread;
 				break;
 			}
 		}

@@ -74,6 +74,6 @@ void mt_tracer_put(struct mt_tracer *tracer)
 
 int mt_hook_failed(struct mt_tracer *tracer, const char *hook, int err)
 {
-	strscpy_pad(tracer->failure.hook, hook, sizeof(tracer->failure.hook));
+	strscpy(tracer->failure.hook, hook, sizeof(tracer->failure.hook));
 	return err;
 }

@@ -7,6 +7,8 @@
 #include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
 
+#include "compat.h"
+
 /* All rings together may take one part in this of the machine's memory. */
 #define SHARE_OF_RAM 4
 /* By default they stay under both of the next two. */

@@ -36,7 +36,7 @@ static bool may_be_copy(struct vm_area_struct *vma)
 
 static struct vm_area_struct *vma_at(struct mm_struct *mm, unsigned long address)
 {
-	struct vm_area_struct *vma = find_vma(mm, address);
+	struct vm_area_struct *vma = compat_find_vma(mm, address);
 
 	return vma && vma->vm_start <= address ? vma : NULL;
 }
@@ -82,7 +82,7 @@ struct mt_origin mt_origin_of(struct vm_area_struct *vma)
 		return origin;
 	if (!vma->vm_file)
 		add_adjoining_pieces(vma->vm_mm, &copy);
-	above = find_vma(vma->vm_mm, copy.end);
+	above = compat_find_vma(vma->vm_mm, copy.end);
 	after = area_of(above);
 	below = vma_before(vma->vm_mm, &copy, &after);
 	before = area_of(below);

@@ -109,7 +109,9 @@ static noinline struct mt_rule look_up_rule(struct mt_objects *objects, u64 pc)
 	struct mm_struct *mm = current->mm;
 
 	if (mmap_read_trylock(mm)) {
-		rule = rule_in_vma(objects, find_vma(mm, pc), pc);
+		rcu_read_lock();
+		rule = rule_in_vma(objects, compat_find_vma(mm, pc), pc);
+		rcu_read_unlock();
 		mmap_read_unlock(mm);
 	}
 	return rule;
@@ -252,7 +254,7 @@ static __always_inline bool memo_matches(const struct mt_memo *memo, u64 sp)
 	bool matches = false;
 	u64 word;
 
-	if (!user_read_access_begin(stack, memo->reach + sizeof(word)))
+	if (!compat_user_read_begin(stack, memo->reach + sizeof(word)))
 		return false;
 	for (read = memo->reads; read < end; read++) {
 		unsafe_get_user(word, (const u64 __user *)(stack + read->offset), out);
@@ -261,7 +263,7 @@ static __always_inline bool memo_matches(const struct mt_memo *memo, u64 sp)
 	}
 	matches = true;
 out:
-	user_read_access_end();
+	user_access_end();
 	return matches;
 }
 

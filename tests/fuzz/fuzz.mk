@@ -38,7 +38,7 @@ build/fuzz/write-seeds: $(fuzz_objects) build/fuzz/tests/fuzz/seeds/write-seeds.
 		build/fuzz/tests/unit/fxt_vectors.o
 	$(call quiet,LD) $(FUZZ_CC) $(sanitizer_flags) -o $@ $^ $(libraries)
 
-build/fuzz/%.o: %.c | build/libraries-found
+build/fuzz/%.o: %.c build/libraries
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(FUZZ_CC) $(base_flags) -Itests $(sanitizer_flags) \
 		-fsanitize=fuzzer-no-link -MMD -MP -c -o $@ $<

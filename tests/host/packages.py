@@ -55,7 +55,7 @@ def deb_and_static(run):
 @host("""
     headers=$("$PROJECT/tools/kernel" headers 6.1)
     cp -r "$PROJECT"/{Kbuild,kmod,include} .
-    printf '#undef %s\\n' CONFIG_{KRETPROBES,UPROBES,PERF_EVENTS,TRACEPOINTS} HAVE_MMAP_LOCK >lacks.h
+    printf '#undef %s\\n' CONFIG_{KRETPROBES,UPROBES,PERF_EVENTS,TRACEPOINTS} HAVE_PIDTYPE_TGID >lacks.h
     expect_status 2 make -s -C "$headers" M="$PWD" KCFLAGS="-include $PWD/lacks.h" modules 2>errors
 """)
 def an_unfit_kernel_stops_the_build(run):

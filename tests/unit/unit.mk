@@ -9,7 +9,7 @@ build/unit/unit: $(unit_objects)
 	$(call quiet,LD) $(CC) $(sanitizer_flags) $(LDFLAGS) -o $@ $^ \
 		$$(pkg-config --libs check) $(libraries)
 
-build/unit/%.o: %.c | build/libraries-found
+build/unit/%.o: %.c build/libraries
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(base_flags) $(sanitizer_flags) -MMD -MP -c -o $@ $<
 

@@ -9,7 +9,7 @@ workloads := $(addprefix $(to)/,$(basename $(notdir $(wildcard $(from)/*.c $(fro
 
 # As distributions build: optimized, and without frame pointers.
 workload_flags := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread -Iinclude \
-	-Wall -Wextra -Werror -Wno-missing-field-initializers
+	-Wall -Wextra $(werror) -Wno-missing-field-initializers
 beside := -L$(to) -Wl,-rpath,'$$ORIGIN'
 private_jemalloc := -DPRIVATE_JEMALLOC $(to)/libshop.a -Wl,--exclude-libs,ALL -lm
 compiler = $(if $(filter %.cc,$<),$(CXX) -std=c++17,$(CC))
@@ -112,7 +112,7 @@ workloads += $(to)/boxes $(to)/cgo
 
 $(to)/boxes: $(from)/parts/boxes.rs
 	@mkdir -p $(@D)
-	$(call quiet,RUSTC) MAKEFLAGS= rustc -O -g -D warnings -o $@ $<
+	$(call quiet,RUSTC) MAKEFLAGS= rustc -O -g $(if $(werror),-D warnings) -o $@ $<
 
 $(to)/cgo: $(from)/parts/cgo.go
 	$(call quiet,GO) GOCACHE=$(CURDIR)/build/go-cache go build -o $@ $<
@@ -126,8 +126,8 @@ workloads += $(foreach level,0 2,$(to)/collections-O$(level) $(to)/mesh-O$(level
 
 $(to)/collections-O%: $(from)/jobs/collections.rs
 	@mkdir -p $(@D)
-	$(call quiet,RUSTC) MAKEFLAGS= rustc -C opt-level=$* -g -D warnings -o $@ $<
+	$(call quiet,RUSTC) MAKEFLAGS= rustc -C opt-level=$* -g $(if $(werror),-D warnings) -o $@ $<
 
 $(to)/mesh-O%: $(from)/jobs/mesh.f90
 	@mkdir -p $@.modules
-	$(call quiet,FC) gfortran -O$* -g -fopenmp -Wall -Wextra -Werror -J $@.modules -o $@ $<
+	$(call quiet,FC) gfortran -O$* -g -fopenmp -Wall -Wextra $(werror) -J $@.modules -o $@ $<

@@ -17,11 +17,11 @@ build/bench/pairs: tools/bench/pairs.c
 
 build/bench/threads: tools/bench/threads.cc
 	@mkdir -p $(@D)
-	$(call quiet,CXX) $(CXX) -Wall -Wextra -Werror -O2 -g -pthread -o $@ $<
+	$(call quiet,CXX) $(CXX) -Wall -Wextra $(werror) -O2 -g -pthread -o $@ $<
 
 build/bench/synthetic: build/release/tools/bench/synthetic.o $(library_sources:%.c=build/release/%.o)
 	@mkdir -p $(@D)
-	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto -o $@ $^ $(libraries)
+	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) -o $@ $^ $(libraries)
 
 build/bench/floor.ko: $(wildcard tools/bench/floor/*) Kbuild kmod/compat.h
 	@mkdir -p $(@D)/floor

@@ -45,6 +45,6 @@ static:
 # beyond /etc/passwd. fxtread does without either.
 build/static/fxtread: $(reader_sources:%.c=build/release/%.o)
 	@mkdir -p $(@D)
-	$(call quiet,LD) $(CC) $(CFLAGS) -flto=auto -static -s $(LDFLAGS) -o $@ $^ \
-		$$(pkg-config --static --libs $(packages)) -liberty -lm -pthread 2>$@.log || \
+	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) -static -s $(LDFLAGS) -o $@ $^ \
+		$$(pkg-config --static --libs $(packages)) $(other_libraries) 2>$@.log || \
 		{ cat $@.log >&2; exit 1; }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/sanitizer_frames.h"
 #include "analysis/frames.h"
-#include "symbols/definer.h"
+#include "symbols/demangler.h"
 
 /*
  * LeakSanitizer's innermost frame is the sanitizer's own allocator, and patterns match that too:

@@ -83,23 +83,26 @@ void ranges_set(struct ranges *ranges, struct range range, range_fn removed, voi
 		insert(ranges, &range);
 }
 
-struct visitor {
+/* twalk() passes no context, and glibc has twalk_r() only from 2.30. */
+static __thread struct visitor {
 	range_fn visit;
 	void *context;
-};
+} visitor;
 
-static void visit_node(const void *node, VISIT order, void *context)
+static void visit_node(const void *node, VISIT order, int depth __attribute__((unused)))
 {
-	const struct visitor *visitor = context;
-
 	/* In twalk()'s terms, postorder is the visit between a node's two children. */
 	if (order == postorder || order == leaf)
-		visitor->visit(visitor->context, *(const struct range *const *)node);
+		visitor.visit(visitor.context, *(const struct range *const *)node);
 }
 
 void ranges_walk(const struct ranges *ranges, range_fn visit, void *context)
 {
-	twalk_r(ranges->root, visit_node, &(struct visitor){ visit, context });
+	struct visitor outer = visitor;
+
+	visitor = (struct visitor){ visit, context };
+	twalk(ranges->root, visit_node);
+	visitor = outer;
 }
 
 struct renumbering {

@@ -121,8 +121,10 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 			vec_extend(vec, index_ + 1 - (vec)->count); \
 		&(vec)->at[index_];                                 \
 	})
-#define vec_for_each(item, vec) \
-	for (__auto_type item = (vec)->at; item && item < (vec)->at + (vec)->count; item++)
+/* Not __auto_type, which gcc 8 makes const if @vec is. */
+#define vec_for_each(item, vec)                                                                 \
+	for (__typeof__(*(vec)->at) *item = (vec)->at; item && item < (vec)->at + (vec)->count; \
+	     item++)
 /* qsort() must not be given the NULL of an empty array. */
 #define vec_sort(vec, compare)                                                                   \
 	do {                                                                                     \

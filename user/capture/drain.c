@@ -5,6 +5,7 @@
 #include <signal.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #define USUAL_QUEUED 32
@@ -95,7 +96,7 @@ static struct batch *batch_to_fill(struct drain *drain)
 		struct timespec deadline = { (time_t)(end / SECOND), (long)(end % SECOND) };
 
 		beat(drain);
-		pthread_cond_clockwait(&drain->changed, &drain->lock, CLOCK_MONOTONIC, &deadline);
+		pthread_cond_timedwait(&drain->changed, &drain->lock, &deadline);
 	}
 	pthread_mutex_unlock(&drain->lock);
 	return batch;
@@ -146,7 +147,7 @@ static void *run(void *context)
 	struct drain *drain = context;
 	struct engine *engine = drain->engine;
 
-	setpriority(PRIO_PROCESS, gettid(), DRAIN_NICENESS);
+	setpriority(PRIO_PROCESS, syscall(SYS_gettid), DRAIN_NICENESS);
 	while (!drain->finishing) {
 		drain_round(drain, false);
 		engine->ops->wait(engine,
@@ -154,6 +155,16 @@ static void *run(void *context)
 	}
 	drain_round(drain, true);
 	return NULL;
+}
+
+static void init_monotonic_condition(pthread_cond_t *condition)
+{
+	pthread_condattr_t attributes;
+
+	pthread_condattr_init(&attributes);
+	pthread_condattr_setclock(&attributes, CLOCK_MONOTONIC);
+	pthread_cond_init(condition, &attributes);
+	pthread_condattr_destroy(&attributes);
 }
 
 int drain_start(struct drain *drain, struct engine *engine)
@@ -167,7 +178,7 @@ int drain_start(struct drain *drain, struct engine *engine)
 	rings_init(&drain->rings, engine);
 	pthread_getcpuclockid(pthread_self(), &drain->main_clock);
 	pthread_mutex_init(&drain->lock, NULL);
-	pthread_cond_init(&drain->changed, NULL);
+	init_monotonic_condition(&drain->changed);
 	TAILQ_INIT(&drain->queue);
 	TAILQ_INIT(&drain->spare);
 

@@ -1,4 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
+#include "base/optional.h"
 #include "cli/options.h"
 
 #include <argz.h>
@@ -23,8 +24,13 @@ static void print_overview(FILE *out)
 
 static void print_version(void)
 {
+	enum optional_library library;
+
 	printf("fxtread %s (trace schema %d, device interface %d)\n", MT_RELEASE, MT_SCHEMA_VERSION,
 	       MT_INTERFACE_VERSION);
+	for (library = 0; library < NR_OPTIONAL_LIBRARIES; library++)
+		if (absence_of(library))
+			puts(absence_of(library));
 }
 
 static void print_help(enum command_id id)

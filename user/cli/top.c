@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/top.h"
+#include "base/optional.h"
 #include "cli/live.h"
 #include "export/caveats.h"
 #include "recorder/signals.h"
@@ -67,6 +68,10 @@ int run_top(struct options *options)
 
 	if (status)
 		return status;
+	if (on_screen && !HAVE_NCURSES) {
+		note_absence(LIBRARY_NCURSES);
+		on_screen = false;
+	}
 	if (on_screen && options->command)
 		aside = set_output_aside(&settings.redirection);
 	if (recorder_prepare(&recorder, &settings, model_create()))

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/pools.h"
-#include "symbols/definer.h"
+#include "base/text.h"
+#include "symbols/demangler.h"
 
 #include <ctype.h>
 

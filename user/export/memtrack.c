@@ -3,6 +3,7 @@
 #include "formats/memtrack.h"
 #include "export/export.h"
 
+#if HAVE_MSGPACK
 static struct sink *begin_memtrack(struct export *export)
 {
 	struct memtrack_writer *writer = zalloc(sizeof(*writer));
@@ -36,3 +37,11 @@ const struct export_format memtrack_format = {
 	.flush = flush_memtrack,
 	.end = end_memtrack,
 };
+#else
+static int refuse(struct export *export __attribute__((unused)))
+{
+	return fail("%s", absence_of(LIBRARY_MSGPACK));
+}
+
+const struct export_format memtrack_format = { .name = "memtrack", .open = refuse };
+#endif

@@ -4,6 +4,7 @@
 #define FORMATS_MEMTRACK_H
 
 #include "base/event.h"
+#include "base/optional.h"
 #include "formats/input.h"
 #include "formats/output.h"
 
@@ -12,7 +13,15 @@ extern const char *const memtrack_kinds[MT_BRK + 1];
 
 /* Judges by the first bytes, which input_fill() must have read. */
 bool is_artifact(const struct input *input);
+
+#if HAVE_MSGPACK
 int memtrack_read(struct input *input, struct sink *sink);
+#else
+static inline int memtrack_read(struct input *input, struct sink *sink __attribute__((unused)))
+{
+	return fail("cannot read %s: %s", input->name, absence_of(LIBRARY_MSGPACK));
+}
+#endif
 
 struct memtrack_writer {
 	struct sink sink;

@@ -5,14 +5,6 @@
 
 #include <msgpack.h>
 
-/* The first bytes of MessagePack's maps. A fixmap has its size in the low bits. */
-#define FIXMAP 0x80
-#define FIXMAP_SIZE_MASK 0x0f
-#define MAP_16 0xde
-#define MAP_32 0xdf
-/* The first key of every event: a string of three bytes. */
-#define PACKED_PID_KEY "\xa3pid"
-
 /* How much of an unknown kind's name a message shows. */
 #define MAX_KIND_BYTES 40
 
@@ -65,23 +57,6 @@ struct reader {
 	char *first_unknown_kind;
 	u64 unknown_kinds, unknown_keys, reallocs_without_old;
 };
-
-static bool begins_map(u8 byte)
-{
-	return (byte & ~FIXMAP_SIZE_MASK) == FIXMAP || byte == MAP_16 || byte == MAP_32;
-}
-
-bool is_artifact(const struct input *input)
-{
-	size_t key_size = strlen(PACKED_PID_KEY);
-
-	/* An artifact with no events is an empty frame. */
-	if (!input->size)
-		return input->compressed && !input->cut;
-	if (input->compressed)
-		return begins_map(input->data[0]);
-	return input->size > key_size && !memcmp(input->data + 1, PACKED_PID_KEY, key_size);
-}
 
 /* Returns -1 if @word is none of @names, which may have gaps. */
 static int index_of(const msgpack_object *word, const char *const *names, int count)

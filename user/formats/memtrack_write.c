@@ -2,7 +2,6 @@
 /* Keys, their order and the widths of numbers are upstream's, whose reader stops at any surprise. */
 #include "formats/memtrack.h"
 
-#include <linux/mman.h>
 #include <msgpack.h>
 
 #define FRAME_EVENTS 65536
@@ -11,12 +10,6 @@
 /* Each event has a pid, a tid, a timestamp, an address and a type. */
 #define NR_COMMON_KEYS 5
 #define BUFFER_BYTES (64 << 10)
-
-const char *const memtrack_kinds[MT_BRK + 1] = {
-	[MT_MALLOC] = "Malloc",	  [MT_CALLOC] = "Calloc", [MT_ALIGNED] = "AlignedAlloc",
-	[MT_REALLOC] = "Realloc", [MT_FREE] = "Free",	  [MT_MMAP] = "Mmap",
-	[MT_MUNMAP] = "Munmap",	  [MT_BRK] = "Brk",
-};
 
 static int append(void *context, const char *bytes, size_t size)
 {
@@ -87,7 +80,7 @@ static void pack_mapping_call(struct memtrack_writer *writer, const struct mt_ev
 
 	switch (event->type) {
 	case MT_MREMAP:
-		if (map->old_size && !(map->flags & MREMAP_DONTUNMAP))
+		if (map->old_size && !(map->flags & MT_MREMAP_DONTUNMAP))
 			pack(writer, event, MT_MUNMAP, map->old, map->old_size);
 		pack(writer, event, MT_MMAP, map->address, map->size);
 		break;

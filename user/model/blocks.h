@@ -116,7 +116,7 @@ void blocks_count_sizes(const struct blocks *blocks, struct map *counts);
 void blocks_free(struct blocks *blocks);
 
 #define blocks_for_each(block, blocks)                                       \
-	for (__auto_type block = (blocks)->slots;                            \
+	for (__typeof__(*(blocks)->slots) *block = (blocks)->slots;          \
 	     block && block < (blocks)->slots + (blocks)->capacity; block++) \
 		if (block->address)
 

@@ -126,7 +126,7 @@ void mappings_apply(struct model *model, const struct mt_event *event)
 
 	if (event->arg.map.error)
 		return;
-	if (event->type == MT_MREMAP && !(event->arg.map.flags & MREMAP_DONTUNMAP))
+	if (event->type == MT_MREMAP && !(event->arg.map.flags & MT_MREMAP_DONTUNMAP))
 		unmap(&call, event->arg.map.old, page_round_up(event->arg.map.old_size));
 
 	if (event->type == MT_BRK)

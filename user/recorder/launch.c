@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/launch.h"
+#include "proc/procfs.h"
 #include "proc/users.h"
 
 #include <errno.h>
@@ -76,6 +77,15 @@ static void run_child(int socket, char **command, const struct passwd *user,
 	_exit(1);
 }
 
+static void close_everything(void)
+{
+	pid_list descriptors = list_pids("/proc/self/fd");
+
+	vec_for_each(descriptor, &descriptors)
+		close((int)*descriptor);
+	vec_free(&descriptors);
+}
+
 /*
  * A signal does not say whether it went to the whole process group, as a
  * terminal's does. The witness is an idle member that dies if it did.
@@ -92,7 +102,7 @@ static pid_t start_witness(void)
 	signal(SIGINT, SIG_DFL);
 	signal(SIGTERM, SIG_DFL);
 	signal(SIGUSR1, SIG_IGN);
-	closefrom(0);
+	close_everything();
 	while (getppid() == reader)
 		pause();
 	_exit(0);

@@ -30,11 +30,22 @@ void report_free(struct report *report)
 	vec_free(&report->findings);
 }
 
-static char *killed_by(int signal)
-{
-	const char *name = sigabbrev_np(signal);
+/* Those that end a process. glibc has their names only from 2.32. */
+#define NAMED(name) [SIG##name] = #name
+/* clang-format off */
+static const char *const signal_names[] = {
+	NAMED(HUP), NAMED(INT), NAMED(QUIT), NAMED(ILL), NAMED(TRAP), NAMED(ABRT), NAMED(BUS),
+	NAMED(FPE), NAMED(KILL), NAMED(USR1), NAMED(SEGV), NAMED(USR2), NAMED(PIPE), NAMED(ALRM),
+	NAMED(TERM), NAMED(STKFLT), NAMED(XCPU), NAMED(XFSZ), NAMED(VTALRM), NAMED(PROF),
+	NAMED(POLL), NAMED(PWR), NAMED(SYS),
+};
+/* clang-format on */
 
-	return name ? format("killed by SIG%s", name) : format("killed by signal %d", signal);
+static char *killed_by(unsigned int signal)
+{
+	const char *name = signal < ARRAY_SIZE(signal_names) ? signal_names[signal] : NULL;
+
+	return name ? format("killed by SIG%s", name) : format("killed by signal %u", signal);
 }
 
 char *process_fate(const struct process *process)

@@ -3,30 +3,13 @@
 
 #include "analysis/findings/live.h"
 #include "report/finding_text.h"
-#include "report/stack_text.h"
-#include "report/top_table.h"
-
-#include <curses.h>
-#include <locale.h>
+#include "report/top_screen.h"
 
 #define SCREEN_INTERVAL (SECOND / 2)
 #define TEXT_INTERVAL SECOND
-#define ESCAPE_KEY 27
-/* How long curses waits to tell that key from the start of an arrow key's sequence. */
-#define ESCAPE_DELAY_MS 20
 
-#define TOP_FINDINGS 3
 /* Findings take at most one part in this of the time. */
 #define FINDINGS_DUTY 20
-
-/* The lines of the screen. Those of the findings are always there, so that the table stays still. */
-enum {
-	TITLE_LINE,
-	FIRST_FINDING_LINE,
-	KEYS_LINE = FIRST_FINDING_LINE + TOP_FINDINGS,
-	HEADING_LINE,
-	FIRST_BODY_LINE,
-};
 
 struct top {
 	struct top_table table;
@@ -34,14 +17,7 @@ struct top {
 	char *findings[TOP_FINDINGS]; /* as text, since the model changes under them; or NULL */
 	u64 findings_due;
 	size_t lines; /* of a printed table; 0 for all */
-
-	SCREEN *screen; /* NULL without a terminal */
-	bool paused;
-	size_t selected, first_entry; /* indexes in the table */
-
-	bool shows_stack; /* in place of the table */
-	u32 stack;
-	size_t first_frame;
+	struct top_screen *screen; /* NULL without a terminal */
 };
 
 static void forget_findings(struct top *top)
@@ -92,149 +68,6 @@ static void print_table(const struct top *top)
 	fflush(stdout);
 }
 
-static void draw_line(size_t line, attr_t attributes, const char *text)
-{
-	attrset(attributes);
-	mvhline((int)line, 0, ' ' | attributes, COLS);
-	mvaddnstr((int)line, 0, text, COLS);
-	attrset(A_NORMAL);
-}
-
-static void scroll_to_selection(struct top *top, size_t room)
-{
-	size_t count = top->table.entries.count;
-
-	if (top->selected >= count)
-		top->selected = count ? count - 1 : 0;
-	if (top->selected < top->first_entry)
-		top->first_entry = top->selected;
-	else if (top->selected >= top->first_entry + room)
-		top->first_entry = top->selected + 1 - room;
-}
-
-static void draw_table(struct top *top, size_t room)
-{
-	autofree char *heading = top_table_heading(&top->table);
-	size_t line;
-
-	scroll_to_selection(top, room);
-	draw_line(HEADING_LINE, A_BOLD, heading);
-	for (line = 0; line < room && top->first_entry + line < top->table.entries.count; line++) {
-		size_t index = top->first_entry + line;
-		autofree char *text = top_table_line(&top->table, index);
-
-		draw_line(FIRST_BODY_LINE + line, index == top->selected ? A_REVERSE : A_NORMAL,
-			  text);
-	}
-}
-
-static void draw_stack(struct top *top, size_t room)
-{
-	frame_list frames = {};
-	size_t line, shown;
-
-	list_frames(&top->table.model->catalog, top->stack, &frames);
-	shown = min(frames.count, room);
-	top->first_frame = min(top->first_frame, frames.count - shown);
-	draw_line(HEADING_LINE, A_BOLD, "Stack, innermost first");
-	for (line = 0; line < shown; line++) {
-		autofree char *text = frame_text(&frames.at[top->first_frame + line]);
-
-		draw_line(FIRST_BODY_LINE + line, A_NORMAL, text);
-	}
-	vec_free(&frames);
-}
-
-static void draw(struct top *top)
-{
-	autofree char *title = format("%s%s", top->paused ? "PAUSED  " : "", top->table.title);
-	size_t room = LINES > FIRST_BODY_LINE ? LINES - FIRST_BODY_LINE : 1;
-	size_t i;
-
-	erase();
-	draw_line(TITLE_LINE, A_NORMAL, title);
-	for (i = 0; i < TOP_FINDINGS && top->findings[i]; i++)
-		draw_line(FIRST_FINDING_LINE + i, A_BOLD, top->findings[i]);
-	draw_line(KEYS_LINE, A_DIM,
-		  "b g r: sort by bytes, growth, rate   p: pause   Enter: stack   q: quit");
-	if (top->shows_stack)
-		draw_stack(top, room);
-	else
-		draw_table(top, room);
-	refresh();
-}
-
-/* What the arrow keys move. Drawing brings it back within its list. */
-static size_t *position_of(struct top *top)
-{
-	return top->shows_stack ? &top->first_frame : &top->selected;
-}
-
-static void move_down(struct top *top, size_t lines)
-{
-	*position_of(top) += lines;
-}
-
-static void move_up(struct top *top, size_t lines)
-{
-	size_t *position = position_of(top);
-
-	*position -= min(*position, lines);
-}
-
-static void toggle_stack(struct top *top)
-{
-	if (top->shows_stack) {
-		top->shows_stack = false;
-	} else if (top->selected < top->table.entries.count) {
-		top->shows_stack = true;
-		top->stack = top->table.entries.at[top->selected].stack;
-		top->first_frame = 0;
-	}
-}
-
-static void take_key(struct top *top, int key)
-{
-	if (key == 'b')
-		top_table_sort(&top->table, BY_BYTES);
-	else if (key == 'g')
-		top_table_sort(&top->table, BY_GROWTH);
-	else if (key == 'r')
-		top_table_sort(&top->table, BY_RATE);
-	else if (key == 'p' || key == ' ')
-		top->paused = !top->paused;
-	else if (key == KEY_DOWN || key == 'j')
-		move_down(top, 1);
-	else if (key == KEY_UP || key == 'k')
-		move_up(top, 1);
-	else if (key == KEY_NPAGE)
-		move_down(top, LINES);
-	else if (key == KEY_PPAGE)
-		move_up(top, LINES);
-	else if (key == '\n' || key == KEY_ENTER)
-		toggle_stack(top);
-	else if (key == ESCAPE_KEY)
-		top->shows_stack = false;
-}
-
-static SCREEN *open_screen(void)
-{
-	SCREEN *screen;
-
-	setlocale(LC_CTYPE, "");
-	/* Over ssh, TERM often names a terminal that this machine has no description of. */
-	screen = newterm(NULL, stdout, stdin) ?: newterm("vt100", stdout, stdin);
-	if (!screen)
-		return NULL;
-	cbreak();
-	noecho();
-	curs_set(0);
-	set_escdelay(ESCAPE_DELAY_MS);
-	keypad(stdscr, true);
-	nodelay(stdscr, true);
-	return screen;
-}
-
 struct top *top_create(struct model *model, bool on_screen, size_t lines)
 {
 	struct top *top = zalloc(sizeof(*top));
@@ -243,7 +76,7 @@ struct top *top_create(struct model *model, bool on_screen, size_t lines)
 	live_findings_init(&top->live, model);
 	top->lines = lines;
 	if (on_screen)
-		top->screen = open_screen();
+		top->screen = top_screen_open(&top->table, top->findings);
 	return top;
 }
 
@@ -263,22 +96,12 @@ static bool update_text(struct top *top, u64 now)
 
 static bool update_screen(struct top *top, u64 now)
 {
-	bool changed = false;
-	int key;
+	bool is_due = !top_screen_is_paused(top->screen) &&
+		      top_table_age(&top->table, now) >= SCREEN_INTERVAL;
 
-	if (!top->paused && top_table_age(&top->table, now) >= SCREEN_INTERVAL) {
+	if (is_due)
 		measure(top, now);
-		changed = true;
-	}
-	for (key = getch(); key != ERR; key = getch()) {
-		if (key == 'q')
-			return false;
-		take_key(top, key);
-		changed = true;
-	}
-	if (changed)
-		draw(top);
-	return true;
+	return top_screen_update(top->screen, is_due);
 }
 
 bool top_update(struct top *top, u64 now)
@@ -288,10 +111,8 @@ bool top_update(struct top *top, u64 now)
 
 void top_finish(struct top *top, u64 now, bool is_short_of_memory)
 {
-	if (top->screen) {
-		endwin();
-		delscreen(top->screen);
-	}
+	if (top->screen)
+		top_screen_close(top->screen);
 	top_table_measure(&top->table, now);
 	if (!is_short_of_memory)
 		update_findings(top);

@@ -2,6 +2,7 @@
 #include "symbols/binary.h"
 #include "symbols/compression.h"
 #include "symbols/lines.h"
+#include "symbols/mini_debug_info.h"
 
 struct dynamic_section {
 	const char *soname; /* may be NULL */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/compression.h"
 
-#include <lzma.h>
 #include <zstd.h>
 
 /* ELFCOMPRESS_ZSTD, which glibc's elf.h has from 2.37 on. */
@@ -9,12 +8,8 @@
 /* For elf_compress(). */
 #define DECOMPRESS 0
 
-/* A file chooses its own sizes, so these bound what a small one can make the reader allocate. */
+/* A file chooses its own sizes, so this bounds what a small one can make the reader allocate. */
 #define MAX_ZSTD_RATIO 4096
-#define MAX_MINI_BYTES (256UL << 20)
-#define MAX_XZ_MEMORY (256UL << 20)
-/* Symbol tables shrink to about a fifth. */
-#define USUAL_XZ_RATIO 8
 
 static bool is_zstd(Elf_Scn *section, GElf_Chdr *compression)
 {
@@ -103,37 +98,4 @@ void decompress_zstd_sections(struct elf_file *file)
 	     section = elf_nextscn(file->elf, section))
 		if (is_zstd(section, &compression))
 			replace_zstd_section(file, section, compression.ch_size);
-}
-
-/* Returns a buffer and sets @size, or returns NULL. The size is not known beforehand. */
-static void *decompress_xz(const Elf_Data *packed, size_t *size)
-{
-	lzma_stream stream = { .next_in = packed->d_buf, .avail_in = packed->d_size };
-	lzma_ret status = lzma_stream_decoder(&stream, MAX_XZ_MEMORY, 0);
-	size_t capacity = 0;
-	u8 *bytes = NULL;
-
-	while (status == LZMA_OK && !stream.avail_out && capacity < MAX_MINI_BYTES) {
-		capacity = max(2 * capacity, USUAL_XZ_RATIO * packed->d_size + PAGE_BYTES);
-		capacity = min(capacity, MAX_MINI_BYTES);
-		bytes = must(realloc(bytes, capacity));
-		stream.next_out = bytes + stream.total_out;
-		stream.avail_out = capacity - stream.total_out;
-		status = lzma_code(&stream, LZMA_FINISH);
-	}
-	*size = stream.total_out;
-	lzma_end(&stream);
-	if (status == LZMA_STREAM_END)
-		return bytes;
-	free(bytes);
-	return NULL;
-}
-
-bool open_mini_debug_info(struct elf_file *file, struct elf_file *mini)
-{
-	const Elf_Data *packed = section_contents(file, ".gnu_debugdata");
-	size_t size = 0;
-	void *image = packed ? decompress_xz(packed, &size) : NULL;
-
-	return image && elf_file_from_memory(mini, image, size);
 }

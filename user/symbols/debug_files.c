@@ -2,7 +2,6 @@
 #include "symbols/debug_files.h"
 
 #include <dlfcn.h>
-#include <elfutils/debuginfod.h>
 #include <elfutils/libdwelf.h>
 #include <fts.h>
 #include <zlib.h>
@@ -111,18 +110,23 @@ static bool try_directories(struct debug_search *search, struct mt_text id, stru
 	return path && try_path(file, path, id);
 }
 
-/* A function of a library that dlopen() has loaded, with the type that its header gives it. */
+/* libdebuginfod's interface, declared here because elfutils has its header only from 0.178. */
+void *debuginfod_begin(void);
+int debuginfod_find_debuginfo(void *client, const void *build_id, int id_size, char **path);
+void debuginfod_end(void *client);
+
+/* A function of a library that dlopen() has loaded, with the type that it is declared with. */
 #define LOADED(library, function) ((__typeof__(&(function)))dlsym(library, #function))
 
 /* The library brings in a web client, so it is loaded only when asked for. */
 static bool try_debuginfod(struct debug_search *search, struct mt_text id, struct elf_file *file)
 {
 	void *library = dlopen("libdebuginfod.so.1", RTLD_LAZY);
-	debuginfod_client *client = library ? LOADED(library, debuginfod_begin)() : NULL;
+	void *client = library ? LOADED(library, debuginfod_begin)() : NULL;
 	int fd;
 
 	if (!client) {
-		say("warning: cannot use debuginfod without libdebuginfod.so.1; install libdebuginfod1");
+		say("warning: cannot use debuginfod without libdebuginfod.so.1; install libdebuginfod1 or elfutils-debuginfod-client");
 		search->use_debuginfod = false;
 		return false;
 	}

@@ -1,23 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/definer.h"
-
-#include <libiberty/demangle.h>
+#include "symbols/demangler.h"
 
 /* Rust's older symbols are mangled as C++'s are, but end with a hash of 17 letters, "h" first. */
 #define RUST_HASH_START "17h"
 /* In the name of the function that memtrace/annotate.h inlines at each annotation. */
 #define ANNOTATION_FUNCTION "memtrace_site_"
-
-char *demangle(const char *symbol, bool with_parameters)
-{
-	int style = DMGL_AUTO | DMGL_ANSI;
-
-	if (symbol[0] != '_')
-		return NULL;
-	if (with_parameters)
-		style |= DMGL_PARAMS;
-	return cplus_demangle(symbol, style);
-}
 
 static bool is_absolute(const char *path)
 {

@@ -21,7 +21,4 @@ int define_location(struct definer *definer, u32 id, u32 object, u64 address,
 int define_location_in(struct definer *definer, u32 id, u32 object, u64 address,
 		       struct binary *binary);
 
-/* A string to free, or NULL if @symbol is not mangled. */
-char *demangle(const char *symbol, bool with_parameters);
-
 #endif
