@@ -62,6 +62,7 @@ demo:
 # The assembler embeds these, which the compiler does not note.
 $(foreach kind,release unit fuzz,build/$(kind)/user/report/page/page.o): $(wildcard user/report/page/page.* user/report/page/script/*)
 $(foreach kind,release unit fuzz,build/$(kind)/user/engines/agent/library.o): build/libmemtrace.so
+$(foreach kind,release unit fuzz,build/$(kind)/user/cli/doctor/building.o): kmod/compiler
 
 clean:
 	rm -rf build memtrace.ko

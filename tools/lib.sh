@@ -82,6 +82,15 @@ module_directory() {
 	echo "$project/build/kmod/$(basename "$1")"
 }
 
+# Print the Debian release that this machine runs. Testing and unstable both call themselves NAME/sid.
+own_suite() {
+	if grep -q /sid /etc/debian_version; then
+		echo sid
+	else
+		sed -n 's/^VERSION_CODENAME=//p' /etc/os-release
+	fi
+}
+
 # Print the address from which this machine's apt takes a suite.
 configured_mirror() {
 	# shellcheck disable=SC2016
@@ -92,7 +101,7 @@ configured_mirror() {
 # Print the address of a suite, which this machine need not be using.
 mirror() {
 	local main security
-	main=$(configured_mirror 'bookworm|trixie|(old)*stable')
+	main=$(configured_mirror 'bullseye|bookworm|trixie|forky|sid|testing|unstable|(old)*stable')
 	[[ $main ]] || die "apt has no Debian source to take packages from"
 	if [[ $1 == *-security ]]; then
 		security=$(configured_mirror '[a-z]+-security')

@@ -1,17 +1,18 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# install, uninstall, deb and static. None needs kernel headers.
+# install, uninstall, deb, rpm and static. None needs kernel headers.
 
 PREFIX ?= /usr/local
 version := $(shell sed -n 's/^\#define MT_RELEASE "\(.*\)"/\1/p' include/memtrace/device.h)
 root = $(DESTDIR)$(PREFIX)
-module_sources := Kbuild $(wildcard kmod/*.h kmod/*/*.[ch] include/memtrace/*.h)
+module_sources := Kbuild kmod/compiler $(wildcard kmod/*.h kmod/*/*.[ch] include/memtrace/*.h)
 
-.PHONY: install install-reader install-module-source uninstall deb static
+.PHONY: install install-reader install-module-source uninstall deb rpm static
 
 install: install-reader install-module-source
 
-install-reader: build/fxtread build/fxtread.1
-	install -D -m 755 build/fxtread '$(root)/bin/fxtread'
+READER ?= build/fxtread
+install-reader: $(READER) build/fxtread.1
+	install -D -m 755 $(READER) '$(root)/bin/fxtread'
 	install -D -m 644 build/libmemtrace.so '$(root)/lib/memtrace/libmemtrace.so'
 	install -D -m 644 include/memtrace/annotate.h '$(root)/include/memtrace/annotate.h'
 	install -D -m 644 build/fxtread.1 '$(root)/share/man/man1/fxtread.1'
@@ -37,14 +38,27 @@ deb:
 	@$(MAKE) -j"$$(nproc)" build/fxtread.1
 	@tools/package/deb $(version)
 
+# Where rpm does not manage the machine's libraries, the package cannot depend on them.
+rpm_reader = $(shell rpm -qf /usr/bin/env >/dev/null 2>&1 && echo build/fxtread || echo build/static/fxtread)
+rpm:
+	@tools/setup package
+	@$(MAKE) -j"$$(nproc)" build/fxtread.1 $(rpm_reader)
+	@rm -rf build/rpm
+	@rpmbuild --quiet -bb --build-in-place --define '_topdir $(CURDIR)/build/rpm/work' \
+		--define '_rpmdir $(CURDIR)/build/rpm' --define 'memtrace_version $(version)' \
+		--define 'reader $(rpm_reader)' tools/package/memtrace.spec
+	@rm -r build/rpm/work
+	@ls build/rpm/*.rpm
+
 static:
 	@tools/setup package
 	@$(MAKE) -j"$$(nproc)" build/static/fxtread
 
-# The linker warns of what needs shared libraries at run time: debuginfod, and users
-# beyond /etc/passwd. fxtread does without either.
-build/static/fxtread: $(reader_sources:%.c=build/release/%.o)
+# The linker warns of what would need shared libraries at run time, which static.c turns off.
+build/static/fxtread: $(reader_sources:%.c=build/release/%.o) build/release/tools/package/static.o
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) -static -s $(LDFLAGS) -o $@ $^ \
+		-Wl,--undefined=no_library \
+		$(foreach name,dlopen __libc_dlopen_mode,-Wl,--wrap=$(name),--defsym=__wrap_$(name)=no_library) \
 		$$(pkg-config --static --libs $(packages)) $(other_libraries) 2>$@.log || \
 		{ cat $@.log >&2; exit 1; }

@@ -5,17 +5,26 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-/* Returns false if a breakpoint stays. A copy that has yet to be filled has none. */
-static bool restore_byte(struct engine *engine, u32 pid, int memory, off_t address,
-			 struct machine_code original)
+/* A copy that has yet to be filled has none. With ptrace_scope 3, not even root has @memory. */
+static bool may_be_breakpoint(int memory, off_t address)
 {
 	u8 byte;
 
-	if (pread(memory, &byte, sizeof(byte), address) != sizeof(byte) || byte != breakpoint_byte)
+	if (memory < 0)
+		return true;
+	return pread(memory, &byte, sizeof(byte), address) == sizeof(byte) &&
+	       byte == breakpoint_byte;
+}
+
+/* Returns false if a breakpoint stays. */
+static bool restore_byte(struct engine *engine, u32 pid, int memory, off_t address,
+			 struct machine_code original)
+{
+	if (!may_be_breakpoint(memory, address))
 		return true;
 	if (!original.size)
 		return false;
-	if (pwrite(memory, original.bytes, sizeof(byte), address) > 0)
+	if (pwrite(memory, original.bytes, sizeof(*original.bytes), address) > 0)
 		return true;
 	return engine->ops->unbreak &&
 	       engine->ops->unbreak(engine, pid, address, original.bytes[0]);
@@ -36,8 +45,6 @@ static bool restore_bytes(struct engine *engine, const struct binary *binary, u3
 	int memory = open(path, O_RDWR | O_CLOEXEC);
 	bool restored = true;
 
-	if (memory < 0)
-		return false;
 	vec_for_each(offset, &binary->breakpoints) {
 		struct machine_code original = binary_code(binary, binary_address(binary, *offset));
 		u64 into_copy = *offset - code->offset;

@@ -1,0 +1,75 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Which engines work here. Each is tried on a command that does nothing. */
+#include "base/text.h"
+#include "cli/doctor/doctor.h"
+#include "engines/engine.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+static void check_interface(struct doctor *doctor, struct mt_version version)
+{
+	bool too_new = version.oldest > MT_INTERFACE_VERSION;
+	bool too_old = version.newest < MT_INTERFACE_VERSION;
+
+	tell(doctor, too_new || too_old ? FAULT : FINE,
+	     format("it serves interface versions %u to %u, and this fxtread needs %d",
+		    version.oldest, version.newest, MT_INTERFACE_VERSION),
+	     too_new ? "Upgrade fxtread." : "Upgrade the module, and load it again.");
+}
+
+static void check_module(struct doctor *doctor)
+{
+	struct mt_version version = {};
+
+	tell(doctor, doctor->loaded ? FINE : FAULT,
+	     format("the module is %s", doctor->loaded ? "loaded" : "not loaded"),
+	     "Run \"sudo modprobe memtrace\", or \"make && sudo insmod memtrace.ko\"; --engine preload needs no module.");
+	if (!module_interface_versions(&version))
+		check_interface(doctor, version);
+	else if (doctor->loaded)
+		tell(doctor, FAULT, format(MT_DEVICE " cannot be opened: %s", strerror(errno)),
+		     "It needs root, on the host and not in a container, and no fault above.");
+}
+
+static bool try_engine(struct doctor *doctor, const char *engine, const char *options)
+{
+	autofree char *command = format("/proc/%d/exe record --engine %s %s -o /dev/null -- true",
+					getpid(), engine, options);
+	autofree char *line = NULL;
+	bool works = shell(command, &line);
+
+	tell(doctor, works ? FINE : FAULT,
+	     format("a trial of the %s engine %s", engine, works ? "worked" : "failed"), line);
+	return works;
+}
+
+static void recommend(const char *sudo, const char *arguments, const char *purpose)
+{
+	autofree char *program = printable(text_of(program_invocation_name));
+
+	printf("  %s:\n      %s%s %s\n", purpose, sudo, program, arguments);
+}
+
+static void print_what_works(bool uprobe_works, bool preload_works)
+{
+	puts("\nWhat works here:");
+	if (uprobe_works) {
+		recommend("sudo ", "record -o out.fxt -- CMD", "Recording any command");
+		recommend("sudo ", "record -o out.fxt -p PID", "Attaching to a running process");
+	}
+	if (preload_works)
+		recommend("", "record --engine preload -o out.fxt -- CMD",
+			  "Recording a dynamically linked command, with no module or root");
+	recommend("", "report out.fxt", "Reading a trace from any machine");
+}
+
+/* The module's trial sets no uprobe, since that pauses every process which maps the C library. */
+void check_engines(struct doctor *doctor)
+{
+	bool uprobe_works;
+
+	check_module(doctor);
+	uprobe_works = doctor->worst != FAULT && try_engine(doctor, "uprobe", "--no-heap");
+	print_what_works(uprobe_works, try_engine(doctor, "preload", ""));
+}
