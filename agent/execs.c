@@ -81,7 +81,9 @@ EXPORT int fexecve(int fd, char *const argv[], char *const envp[])
 	return (int)exec_failed(NEXT(fexecve)(fd, argv, envp));
 }
 
-/* Older C libraries lack it, so it is made directly. */
+/* glibc has it only from 2.34, so it is declared here and made directly. */
+int execveat(int directory, const char *path, char *const argv[], char *const envp[], int flags);
+
 EXPORT int execveat(int directory, const char *path, char *const argv[], char *const envp[],
 		    int flags)
 {

@@ -25,7 +25,7 @@ test:
 test-kernels:
 	@tools/setup test kernels
 	@$(MAKE) -j"$$(nproc)" test-programs
-	@tests/run --endurance --passes host,debug,5.10,6.1,6.12,backport,sanitized '$(TESTS)'
+	@tests/run --endurance --passes host,secure-boot,debug,5.10,6.1,6.12,backport,sanitized '$(TESTS)'
 
 lint:
 	@tools/setup test lint

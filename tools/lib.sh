@@ -11,6 +11,8 @@ cache=$(realpath -m "$cache")
 keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 # An ordinary user's PATH lacks modprobe, chroot and debootstrap.
 PATH=$PATH:/usr/sbin:/sbin
+# The exit status of a tool that cannot run here.
+readonly SKIPPED=77
 
 say() {
 	echo "tools/${0##*/}: $*" >&2
@@ -76,6 +78,14 @@ fill_entry() (
 	"$@"
 	mv -T "$entry.partial" "$entry"
 )
+
+# conda_create OPTION_OR_PACKAGE...: make ./env from conda-forge, for what Debian lacks.
+conda_create() {
+	have micromamba || die "micromamba is missing" $SKIPPED
+	quietly micromamba create -y -r "$PWD/mamba" -p "$PWD/env" --relocate-prefix "${PWD%.partial}/env" \
+		--override-channels -c conda-forge "$@"
+	rm -rf mamba
+}
 
 # Print where the module is built for a kernel of tools/kernel.
 module_directory() {

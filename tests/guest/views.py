@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""report, top, diff, check and doctor."""
+"""report, top, diff and check."""
 
 import json
 import re
@@ -126,23 +126,3 @@ def diff_and_check(run):
         assert "site_cache" not in blame.split("\n\n")[1], blame
     contains(run.fxtread("check", "cut.fxt", "--max-peak", "1T", status=1).stdout, "INCOMPLETE")
     contains(run.fxtread("check", "light.fxt", "--max-peak", "1T", status=1).stdout, "not recorded")
-
-
-@guest("""
-    fxtread doctor >healthy
-    expect_status 1 setpriv --reuid 65534 fxtread doctor >unprivileged
-    rmmod memtrace
-    expect_status 1 fxtread doctor >unloaded
-    mkdir -p "headers/modules/$(uname -r)/build"
-    touch "headers/modules/$(uname -r)/build/Makefile"
-    expect_status 1 unshare -m sh -c \\
-        'mount -t overlay -o lowerdir=headers:/usr/lib overlay /usr/lib && exec fxtread doctor' >with-headers
-    insmod "$MEMTRACE_KO"
-""")
-def doctor(run):
-    assert "FAIL" not in run.text("healthy")
-    contains(run.text("healthy"), "Secure Boot is off", "interface versions")
-    contains(run.text("unprivileged"), "FAIL  this process lacks CAP_SYS_ADMIN", "sudo")
-    contains(run.text("unloaded"), "FAIL  the module is not loaded", "insmod", "linux-headers-")
-    contains(run.text("with-headers"), "ok    the kernel's headers are installed")
-    assert "linux-headers-" not in run.text("with-headers")

@@ -14,9 +14,10 @@ def clean_environment(home):
 
 
 def download_settings():
-    """The part of the caller's environment that tools/kernel and tools/setup need, to fetch and to cache."""
+    """The part of the caller's environment that the programs in tools/ need, to fetch and to cache."""
     settings = {name: value for name, value in os.environ.items()
-                if name.lower().endswith("_proxy") or name in ("APT_CONFIG", "MEMTRACE_CACHE")}
+                if name.lower().endswith("_proxy") or name in ("APT_CONFIG", "CI", "MEMTRACE_CACHE")}
+    settings["CALLER_PATH"] = os.environ["PATH"]
     settings["XDG_CACHE_HOME"] = os.environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache")
     return settings
 

@@ -35,8 +35,9 @@ KERNEL_TESTS = MODULE_TESTS + (
     r"services\.(a_service_is_followed|the_probes_come_out|the_victim_is_not_the_culprit\.cgroup)",
 )
 
-# These are slow, and run on 6.12 or on the host anyway. make test-kernels has them on 6.1 too.
+# These are slow. make test-kernels has them on 6.1, and all but the first run on 6.12 or on the host anyway.
 COVERED_ELSEWHERE = (
+    r"systemd\.",
     r"faults\.(a_reader_killed_while|reader_killed|reader_stopped|cpus_go|insmod|recordings_are|a_mount)",
     r"services\.the_probes_come_out",
     r"bounds\.a_debugger",
@@ -62,7 +63,7 @@ READER_TESTS = (
     r"allocators\.known_totals\.glibc\.preload",
     r"processes\.a_growing_heap_hides_idle_pages",
     r"services\.the_victim_is_not_the_culprit\.snapshots",
-    r"views\.doctor",
+    r"doctor\.an_ordinary_machine",
 )
 
 IS_SANITIZED = 'nm "$(command -v fxtread)" >symbols; grep -q __asan_report symbols; grep -q __ubsan_handle symbols'
@@ -99,9 +100,10 @@ class Pass:
 
 # Longest first, because several run at a time. With make lint, these must fit in half an hour on two CPUs.
 DEFAULT = [
-    Pass("host", "host"),
+    Pass("host", "host", (r"(?!secure_boot\.)",)),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
-    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|programs\.(?!redis)|page\.(?!totals_and_names))",),
+    Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|toolchains\.|secure_boot\.|programs\.(?!redis)"
+                                    r"|page\.(?!totals_and_names))",),
          SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1-most", "6.1", (f"(?!{'|'.join(COVERED_ELSEWHERE)})",)),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),
@@ -113,6 +115,7 @@ DEFAULT = [
     Pass("5.10-short", "5.10", MODULE_TESTS, premise="[[ $(uname -r) == 5.10.* ]]"),
 ]
 ON_REQUEST = [
+    Pass("secure-boot", "host", (r"secure_boot\.",)),
     Pass("debug", "debug"),
     Pass("5.10", "5.10"),
     Pass("6.1", "6.1"),

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""make install, deb and static. tests/fresh-machine installs the packages with dpkg and DKMS."""
+"""make install, deb, rpm and static. tests/fresh-machine installs the packages and runs DKMS."""
 
 import re
 
@@ -50,6 +50,37 @@ def deb_and_static(run):
     assert re.search(r"Package: fxtread\n(.*\n)*? Depends: .*libdw1", run.text("control"))
     contains(run.text("control"), "Package: memtrace-dkms", "postinst")
     contains(run.text("dynamic"), "no dynamic section")
+
+
+@host("""
+    make -s -C "$PROJECT" rpm
+    rpm -qp --requires --scripts --list "$PROJECT"/build/rpm/memtrace-dkms-*.noarch.rpm >dkms
+    rpm --install --dbpath "$PWD/database" --badreloc --relocate "/usr=$PWD/usr" "$PROJECT"/build/rpm/fxtread-*.rpm
+    usr/bin/fxtread record --engine preload -o trace.fxt -- \\
+        sh -c 'echo $LD_PRELOAD >library; exec known_totals' >expected
+    rpm --erase --dbpath "$PWD/database" fxtread
+    find usr -type f >left
+""")
+def rpm(run):
+    check_ledger(run)
+    contains(run.text("library"), "usr/lib/memtrace/libmemtrace.so")
+    contains(run.text("dkms"), "dkms install", "dkms remove", "/dkms.conf", "/kmod/compiler")
+    equal(run.text("left"), "")
+
+
+FIT_KERNELS = ["4.18.0-147.el8.x86_64", "4.18.0-553.66.1.el8_10.x86_64", "4.19.0-27-amd64", "5.4.0-216-generic",
+               "5.14.0-570.12.1.el9_6.x86_64", "6.12.122+deb12-amd64", "7.3.8+deb13-amd64", "7.3-amd64"]
+UNFIT_KERNELS = ["3.10.0-1160.el7.x86_64", "4.15.0-213-generic", "4.18.0-25-generic", "4.18.0-80.el8.x86_64",
+                 "4.9.0-19-amd64", "7.4.1+deb14-amd64", "7.30.0", "8.0.0"]
+
+
+@host("""
+    dkms_tree='' kernel_source_dir='' bash -c '. "$0"; echo "$BUILD_EXCLUSIVE_KERNEL"' \\
+        "$PROJECT/tools/package/dkms.conf" >pattern
+""")
+def dkms_skips_other_kernels(run):
+    equal([release for release in FIT_KERNELS + UNFIT_KERNELS if re.search(run.text("pattern").strip(), release)],
+          FIT_KERNELS)
 
 
 @host("""

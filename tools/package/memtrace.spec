@@ -3,7 +3,6 @@
 
 %global debug_package %{nil}
 %global _build_id_links none
-%global _build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm
 # The reader takes the installed agent only if that equals its own copy, so nothing may strip it.
 %global __os_install_post %{nil}
 %global __provides_exclude libmemtrace

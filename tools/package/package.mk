@@ -46,6 +46,7 @@ rpm:
 	@rm -rf build/rpm
 	@rpmbuild --quiet -bb --build-in-place --define '_topdir $(CURDIR)/build/rpm/work' \
 		--define '_rpmdir $(CURDIR)/build/rpm' --define 'memtrace_version $(version)' \
+		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		--define 'reader $(rpm_reader)' tools/package/memtrace.spec
 	@rm -r build/rpm/work
 	@ls build/rpm/*.rpm

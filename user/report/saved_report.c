@@ -23,7 +23,9 @@ static char *text_member(json_object *parent, const char *key)
 
 static u64 number_member(json_object *parent, const char *key)
 {
-	return min(json_object_get_uint64(member(parent, key, json_type_int)), MAX_NUMBER);
+	s64 number = json_object_get_int64(member(parent, key, json_type_int));
+
+	return number < 0 ? 0 : min(number, MAX_NUMBER);
 }
 
 static bool flag_member(json_object *parent, const char *key)
@@ -124,7 +126,8 @@ static json_object *parse(json_tokener *tokener, struct input *input)
 		if (root)
 			return root;
 		error = json_tokener_get_error(tokener);
-		input_skip(input, json_tokener_get_parse_end(tokener));
+		/* json-c has a function for this only from 0.14. */
+		input_skip(input, tokener->char_offset);
 	}
 	say("%s is not valid JSON at offset %llu: %s", input->name, input->offset,
 	    error == json_tokener_continue ? "it is cut short" : json_tokener_error_desc(error));

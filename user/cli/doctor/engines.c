@@ -32,14 +32,15 @@ static void check_module(struct doctor *doctor)
 		     "It needs root, on the host and not in a container, and no fault above.");
 }
 
-static bool try_engine(struct doctor *doctor, const char *engine, const char *options)
+static bool try_engine(struct doctor *doctor, const char *engine, const char *options,
+		       enum verdict failure)
 {
 	autofree char *command = format("/proc/%d/exe record --engine %s %s -o /dev/null -- true",
 					getpid(), engine, options);
 	autofree char *line = NULL;
 	bool works = shell(command, &line);
 
-	tell(doctor, works ? FINE : FAULT,
+	tell(doctor, works ? FINE : failure,
 	     format("a trial of the %s engine %s", engine, works ? "worked" : "failed"), line);
 	return works;
 }
@@ -51,12 +52,14 @@ static void recommend(const char *sudo, const char *arguments, const char *purpo
 	printf("  %s:\n      %s%s %s\n", purpose, sudo, program, arguments);
 }
 
-static void print_what_works(bool uprobe_works, bool preload_works)
+static void print_what_works(const struct doctor *doctor, bool uprobe_works, bool preload_works)
 {
 	puts("\nWhat works here:");
 	if (uprobe_works) {
 		recommend("sudo ", "record -o out.fxt -- CMD", "Recording any command");
 		recommend("sudo ", "record -o out.fxt -p PID", "Attaching to a running process");
+	} else if (doctor->loaded && geteuid()) {
+		recommend("sudo ", "doctor", "Perhaps the module, which only root can try");
 	}
 	if (preload_works)
 		recommend("", "record --engine preload -o out.fxt -- CMD",
@@ -67,9 +70,10 @@ static void print_what_works(bool uprobe_works, bool preload_works)
 /* The module's trial sets no uprobe, since that pauses every process which maps the C library. */
 void check_engines(struct doctor *doctor)
 {
-	bool uprobe_works;
+	bool uprobe_works, preload_works;
 
 	check_module(doctor);
-	uprobe_works = doctor->worst != FAULT && try_engine(doctor, "uprobe", "--no-heap");
-	print_what_works(uprobe_works, try_engine(doctor, "preload", ""));
+	uprobe_works = doctor->worst != FAULT && try_engine(doctor, "uprobe", "--no-heap", FAULT);
+	preload_works = try_engine(doctor, "preload", "", uprobe_works ? NOTE : FAULT);
+	print_what_works(doctor, uprobe_works, preload_works);
 }

@@ -5,6 +5,14 @@
 #include "report/finding_text.h"
 #include "report/json/json.h"
 
+/* A request that failed may have any size. json-c has unsigned numbers only from 0.14. */
+static void add_unsigned(json_object *parent, const char *key, u64 value)
+{
+	autofree char *digits = format("%llu", value);
+
+	add_member(parent, key, json_object_new_double_s((double)value, digits));
+}
+
 static void add_naming_frame(const struct report *report, json_object *parent, u32 stack)
 {
 	frame_list frames = {};
@@ -27,7 +35,7 @@ static void fill_finding(const struct report *report, json_object *object,
 
 	add_text(object, "kind", finding_kind_name(finding->kind));
 	add_text(object, "text", text);
-	add_member(object, "bytes", json_object_new_uint64(finding->bytes));
+	add_unsigned(object, "bytes", finding->bytes);
 	if (finding->process)
 		add_identity(report, object, finding->process);
 	else
@@ -109,7 +117,7 @@ void fill_failures(const struct report *report, json_object *list)
 		add_identity_at(report, object, failure->pid, failure->time);
 		add_text(object, "name", failure->name);
 		add_text(object, "kind", failure->is_mapping ? "mapping" : "heap");
-		add_member(object, "size", json_object_new_uint64(failure->size));
+		add_unsigned(object, "size", failure->size);
 		add_number(object, "count", failure->count);
 		add_number_if(failure->limit, object, "address_limit", failure->limit);
 		add_number_if(failure->mapped, object, "address_space", failure->mapped);

@@ -1,0 +1,95 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""doctor, on machines that are locked down in each way. tests/host/secure_boot.py has one more."""
+
+from harness.cases import contains, equal, guest
+from harness.readers import check_ledger, profile
+
+ATTACHING = "sudo fxtread record -o out.fxt -p PID"
+PRELOADING = "fxtread record --engine preload -o out.fxt -- CMD"
+
+
+def what_works(run, name):
+    ending = run.text(name).split("\nWhat works here:\n")[1]
+    return [command for command in (ATTACHING, PRELOADING) if command in ending]
+
+
+@guest("""
+    fxtread doctor >healthy
+    expect_status 1 setpriv --reuid 65534 fxtread doctor >unprivileged
+    rmmod memtrace
+    expect_status 1 fxtread doctor >unloaded
+    headers=/lib/modules/$(uname -r)/build
+    mkdir -p "$headers"
+    touch "$headers/Makefile"
+    echo CONFIG_GCC_VERSION=70500 >"$headers/.config"
+    expect_status 1 fxtread doctor >with-headers
+    rm -r "$headers"
+    insmod "$MEMTRACE_KO"
+""")
+def an_ordinary_machine(run):
+    assert "FAIL" not in run.text("healthy")
+    contains(run.text("healthy"), "Secure Boot is off", "interface versions")
+    contains(run.text("unprivileged"), "FAIL  this process lacks CAP_SYS_ADMIN", "sudo fxtread doctor")
+    contains(run.text("unloaded"), "FAIL  the module is not loaded", "insmod", "To build the module, install")
+    contains(run.text("with-headers"), "ok    the kernel's headers are installed", "built with gcc 7, which is not")
+    assert "To build the module" not in run.text("with-headers")
+    equal([what_works(run, name) for name in ("healthy", "unprivileged", "unloaded")],
+          [[ATTACHING, PRELOADING], [PRELOADING], [PRELOADING]])
+
+
+# The least that secilc takes. It defines one class worth checking, and allows every class that it does not define.
+POLICY = """
+(handleunknown allow) (mls false)
+(class process (transition dyntransition)) (class system (module_load)) (classorder (process system))
+(sensitivity s0) (sensitivityorder (s0))
+(type any_t) (role any_r) (user any_u) (roletype any_r any_t) (userrole any_u any_r)
+(role object_r) (roletype object_r any_t) (userrole any_u object_r)
+(userlevel any_u (s0)) (userrange any_u ((s0) (s0)))
+(context any (any_u any_r any_t ((s0) (s0))))
+(sid kernel) (sid security) (sid unlabeled) (sid fs) (sid file) (sidorder (kernel security unlabeled fs file))
+(sidcontext kernel any) (sidcontext security any) (sidcontext unlabeled any) (sidcontext file any)
+(allow any_t self (process (all)))
+"""
+
+
+# None of these settings can be undone, so they have a guest to themselves.
+@guest(f"""
+    not_on_debug
+    grep -q selinuxfs /proc/filesystems || skip "this kernel has no SELinux"
+    echo 3 >/proc/sys/kernel/yama/ptrace_scope
+    fxtread doctor >no-ptrace
+    families later >expected &
+    program=$!
+    await test -e ready
+    start_reader trace -p $program
+    touch go
+    wait $program $reader
+    ln -s "$PROJECT/build/workloads/libchain-malloc.so" libchain.so
+    LD_LIBRARY_PATH=$PWD record_to moved.fxt -- moved_code mmap late
+
+    rmmod memtrace
+    secilc -c 31 -o policy -f /dev/null <(echo '{POLICY.replace(chr(10), " ")}')
+    mount -t selinuxfs selinuxfs /sys/fs/selinux
+    dd if=policy of=/sys/fs/selinux/load bs=1M status=none
+    echo 1 >/sys/fs/selinux/enforce
+    expect_status 1 insmod "$MEMTRACE_KO"
+    await sh -c 'dmesg | grep avc:.*denied'
+    expect_status 1 fxtread doctor >denied
+    echo 0 >/sys/fs/selinux/enforce
+
+    insmod "$MEMTRACE_KO"
+    echo confidentiality >/sys/kernel/security/lockdown
+    expect_status 1 fxtread doctor >confidential
+    rmmod memtrace
+    echo 1 >/proc/sys/kernel/modules_disabled
+    expect_status 1 fxtread doctor >disabled
+""", boot="security=selinux")
+def a_locked_down_machine(run):
+    contains(run.text("no-ptrace"), "ok    ptrace_scope is 3")
+    check_ledger(run, may_say=["before the recording"])
+    assert not profile(run, "moved.fxt").says("may die")
+    contains(run.text("denied"), "FAIL  SELinux has stood in the way", "module_load", "chcon -t modules_object_t")
+    contains(run.text("confidential"), "FAIL  confidentiality lockdown forbids kprobes", "lockdown=integrity")
+    contains(run.text("disabled"), "FAIL  loading modules has been turned off", "/etc/modules-load.d")
+    equal([what_works(run, name) for name in ("no-ptrace", "denied", "confidential", "disabled")],
+          [[ATTACHING, PRELOADING], [PRELOADING], [PRELOADING], [PRELOADING]])

@@ -1,0 +1,78 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""docs/memtrace.service and --unit, with systemd as process 1, under each version of cgroups."""
+
+import json
+
+from harness.cases import contains, equal, guest
+from harness.readers import check_ledger
+
+V1 = "systemd.unified_cgroup_hierarchy=0 mem=500M"
+V2 = "systemd.unified_cgroup_hierarchy=1 mem=500M"
+
+SHIPPED_UNIT = """
+    not_on_debug
+    rmmod memtrace
+    for directory in /usr/local/bin /var/lib; do mount -t tmpfs tmpfs $directory; done
+    cp "$(command -v fxtread)" /usr/local/bin
+    install -D "$MEMTRACE_KO" "/lib/modules/$(uname -r)/updates/memtrace.ko"
+    depmod 2>/dev/null
+    cp "$PROJECT/docs/memtrace.service" /etc/systemd/system
+    systemctl enable --now memtrace
+    trap 'systemctl stop memtrace' EXIT
+    has_device() { ls -l "/proc/$(systemctl show --value -p MainPID memtrace)/fd" | grep /dev/memtrace; }
+    await has_device
+    sleep 3
+    systemctl show -p MainPID -p NRestarts -p ActiveState memtrace >before
+
+    printf '[Service]\\nExecStart=%s grow\\n' "$(command -v storms)" >/etc/systemd/system/hog.service
+    for _ in 1 2; do
+        systemctl restart hog
+        systemctl show --value -p ExecMainPID hog >>hogs
+        await systemctl is-failed hog
+    done
+    systemctl show -p MainPID -p NRestarts -p ActiveState memtrace >after
+    systemctl stop memtrace
+    systemctl show --value -p Result memtrace >result
+    fxtread report /var/lib/memtrace --json >report.json
+    stat -fc %T /sys/fs/cgroup >layout
+"""
+
+RESTARTED_SERVICE = """
+    not_on_debug
+    printf '[Service]\\nType=oneshot\\nExecStart=%s\\nStandardOutput=append:%s\\n' \\
+        "$(command -v known_totals)" "$PWD/expected" >/etc/systemd/system/shop.service
+    start_reader trace --unit shop
+    for _ in 1 2 3; do systemctl restart shop; done
+    known_totals >/dev/null
+    stop_reader
+"""
+
+
+def check_shipped_unit(run, layout):
+    equal(run.text("layout").strip(), layout)
+    contains(run.text("before"), "ActiveState=active", "NRestarts=0")
+    equal((run.text("after"), run.text("result")), (run.text("before"), "success\n"))
+    kills = json.loads(run.text("report.json"))["oom_kills"]
+    equal([str(kill["pid"]) for kill in kills], run.text("hogs").split())
+    for kill in kills:
+        equal(kill["grew"][0]["sites"][0]["stack"][0]["function"], "site_grow")
+
+
+@guest(SHIPPED_UNIT, boot=V1)
+def the_unit_outlives_oom_kills_on_v1(run):
+    check_shipped_unit(run, "tmpfs")
+
+
+@guest(SHIPPED_UNIT, boot=V2)
+def the_unit_outlives_oom_kills_on_v2(run):
+    check_shipped_unit(run, "cgroup2fs")
+
+
+@guest(RESTARTED_SERVICE, boot=V1)
+def a_restarted_service_is_followed_on_v1(run):
+    check_ledger(run)
+
+
+@guest(RESTARTED_SERVICE, boot=V2)
+def a_restarted_service_is_followed_on_v2(run):
+    check_ledger(run)
