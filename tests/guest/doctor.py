@@ -18,12 +18,12 @@ def what_works(run, name):
     expect_status 1 setpriv --reuid 65534 fxtread doctor >unprivileged
     rmmod memtrace
     expect_status 1 fxtread doctor >unloaded
-    headers=/lib/modules/$(uname -r)/build
+    headers=headers/modules/$(uname -r)/build
     mkdir -p "$headers"
     touch "$headers/Makefile"
     echo CONFIG_GCC_VERSION=70500 >"$headers/.config"
-    expect_status 1 fxtread doctor >with-headers
-    rm -r "$headers"
+    expect_status 1 unshare -m sh -c \\
+        'mount -t overlay -o lowerdir=headers:/usr/lib overlay /usr/lib && exec fxtread doctor' >with-headers
     insmod "$MEMTRACE_KO"
 """)
 def an_ordinary_machine(run):
@@ -68,7 +68,8 @@ POLICY = """
     LD_LIBRARY_PATH=$PWD record_to moved.fxt -- moved_code mmap late
 
     rmmod memtrace
-    secilc -c 31 -o policy -f /dev/null <(echo '{POLICY.replace(chr(10), " ")}')
+    echo '{POLICY}' >policy.cil
+    secilc -c 31 -o policy -f /dev/null policy.cil
     mount -t selinuxfs selinuxfs /sys/fs/selinux
     dd if=policy of=/sys/fs/selinux/load bs=1M status=none
     echo 1 >/sys/fs/selinux/enforce

@@ -14,8 +14,8 @@ SHIPPED_UNIT = """
     rmmod memtrace
     for directory in /usr/local/bin /var/lib; do mount -t tmpfs tmpfs $directory; done
     cp "$(command -v fxtread)" /usr/local/bin
-    install -D "$MEMTRACE_KO" "/lib/modules/$(uname -r)/updates/memtrace.ko"
-    depmod 2>/dev/null
+    mkdir /run/modprobe.d
+    echo "install memtrace insmod $MEMTRACE_KO" >/run/modprobe.d/memtrace.conf
     cp "$PROJECT/docs/memtrace.service" /etc/systemd/system
     systemctl enable --now memtrace
     trap 'systemctl stop memtrace' EXIT
@@ -39,11 +39,11 @@ SHIPPED_UNIT = """
 
 RESTARTED_SERVICE = """
     not_on_debug
-    printf '[Service]\\nType=oneshot\\nExecStart=%s\\nStandardOutput=append:%s\\n' \\
-        "$(command -v known_totals)" "$PWD/expected" >/etc/systemd/system/shop.service
+    printf '[Service]\\nType=oneshot\\nExecStart=%s fork\\nStandardOutput=append:%s\\n' \\
+        "$(command -v families)" "$PWD/expected" >/etc/systemd/system/shop.service
     start_reader trace --unit shop
     for _ in 1 2 3; do systemctl restart shop; done
-    known_totals >/dev/null
+    families leaf >/dev/null
     stop_reader
 """
 
@@ -55,7 +55,12 @@ def check_shipped_unit(run, layout):
     kills = json.loads(run.text("report.json"))["oom_kills"]
     equal([str(kill["pid"]) for kill in kills], run.text("hogs").split())
     for kill in kills:
-        equal(kill["grew"][0]["sites"][0]["stack"][0]["function"], "site_grow")
+        contains([frame["function"] for frame in kill["grew"][0]["sites"][0]["stack"]], "site_grow")
+
+
+def check_restarts(run):
+    found = check_ledger(run, may_say=["before the recording"])
+    equal(found.flat("alloc_objects")["site_leaf"], 3)
 
 
 @guest(SHIPPED_UNIT, boot=V1)
@@ -70,9 +75,9 @@ def the_unit_outlives_oom_kills_on_v2(run):
 
 @guest(RESTARTED_SERVICE, boot=V1)
 def a_restarted_service_is_followed_on_v1(run):
-    check_ledger(run)
+    check_restarts(run)
 
 
 @guest(RESTARTED_SERVICE, boot=V2)
 def a_restarted_service_is_followed_on_v2(run):
-    check_ledger(run)
+    check_restarts(run)

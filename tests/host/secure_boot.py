@@ -11,6 +11,8 @@ from harness.readers import check_ledger
     mkdir -p "$kept/dkms"
     cp "$("$PROJECT/tools/kernel" module 6.1)" "$kept"
     kernel=$("$PROJECT/tools/kernel" fetch 6.1)
+    mkdir -p "$kept/lib/modules/$(<"$kernel/release")"
+    ln -s "$kernel/headers" "$kept/lib/modules/$(<"$kernel/release")/build"
     sed -n '/^## Secure Boot/,/^## [^S]/s/^    //p' "$PROJECT/docs/install.md" >"$kept/steps"
 
     # The guest looks as if this kernel were installed, and keeps /var/lib/dkms from boot to boot.
@@ -19,9 +21,8 @@ from harness.readers import check_ledger
             cd '$kept'
             modprobe -d '$kernel/root' efivarfs
             mount -t efivarfs efivarfs /sys/firmware/efi/efivars
-            for directory in /var/lib /lib/modules; do mount -t tmpfs tmpfs \\$directory; done
-            mkdir /lib/modules/\\$(uname -r)
-            ln -s '$kernel/headers' /lib/modules/\\$(uname -r)/build
+            mount -t overlay -o lowerdir=lib:/usr/lib overlay /usr/lib
+            mount -t tmpfs tmpfs /var/lib
             ln -s '$kept/dkms' /var/lib
             sudo() { \\"\\$@\\"; }
             $1"
