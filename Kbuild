@@ -20,6 +20,7 @@ memtrace-features := \
 	$(call have,KERNEL_ARGUMENT,regs_get_kernel_argument,asm/ptrace.h) \
 	$(call have,TOTALRAM_FUNCTION,totalram_pages.void,linux/mm.h) \
 	$(call have,LOCKDOWN_LEVELS,LOCKDOWN_KPROBES,linux/security.h) \
+	$(call have,EXEC_ID_MOVED,RH_KABI_DEPRECATE.u32. self_exec_id,linux/sched.h) \
 	$(call have,SET_FS,set_fs,asm/uaccess.h) \
 	$(call have,VMACACHE,vmacache_find,linux/vmacache.h) \
 	$(call have,GUP_WITH_TASK,get_user_pages_remote.struct task_struct,linux/mm.h) \

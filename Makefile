@@ -46,7 +46,8 @@ module:
 	@[ "$$(cat build/module/kdir 2>/dev/null)" = '$(abspath $(KDIR))' ] || rm -rf build/module
 	@mkdir -p build/module && echo '$(abspath $(KDIR))' >build/module/kdir
 	@cp -rsf $(addprefix $(CURDIR)/,Kbuild kmod include) build/module
-	@$(MAKE) -C $(KDIR) M=$(CURDIR)/build/module $$(kmod/compiler $(KDIR)) modules
+	@$(MAKE) -C $(KDIR) M=$(CURDIR)/build/module \
+		$(if $(MODULE_CC),CC='$(MODULE_CC)',$$(kmod/compiler $(KDIR))) modules
 	@cp build/module/memtrace.ko .
 else
 module:

@@ -10,6 +10,7 @@
 #include <linux/mm.h>
 #include <linux/sched.h>
 #include <linux/security.h>
+#include <linux/tracepoint.h>
 #include <linux/uaccess.h>
 #include <linux/uprobes.h>
 
@@ -53,6 +54,24 @@
 #ifndef HAVE_TOTALRAM_FUNCTION
 #define totalram_pages() totalram_pages
 #endif
+
+/* How often @task has exec'd. RHEL 8.3 widened the counter, and moved it to keep its ABI. */
+static inline u64 compat_exec_count(const struct task_struct *task)
+{
+#ifdef HAVE_EXEC_ID_MOVED
+	return task->task_struct_rh->self_exec_id;
+#else
+	return task->self_exec_id;
+#endif
+}
+
+/* Before 5.12, this allocates if others use the tracepoint too, and on failure leaves @handler. */
+static inline void compat_tracepoint_unregister(struct tracepoint *tracepoint, void *handler,
+						void *data)
+{
+	while (tracepoint_probe_unregister(tracepoint, handler, data) == -ENOMEM)
+		schedule_timeout_uninterruptible(1);
+}
 
 /* 5.4: lockdown gained a level that forbids kprobes. Vendors' earlier patches have no levels. */
 static inline bool compat_lockdown_forbids_kprobes(void)

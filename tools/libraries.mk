@@ -1,9 +1,9 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # What this machine's compiler and libraries offer. WITHOUT='NAME...' leaves out optional libraries.
 
-# $(call accepted,FLAGS) gives FLAGS if a program can be built with them, and nothing otherwise.
-accepted = $(shell echo 'int main(void) { return 0; }' | \
-	$(CC) -Werror -Wl,--fatal-warnings $(LDFLAGS) -x c - $(1) -o /dev/null 2>/dev/null && echo '$(1)')
+# $(call accepted,FLAGS) gives FLAGS if a program builds with them in silence, and nothing otherwise.
+accepted = $(if $(shell echo 'int main(void) { return 0; }' | \
+	$(CC) $(LDFLAGS) -x c - $(1) -o /dev/null 2>&1 || echo failed),,$(1))
 # $(call found,NAMES) gives those that pkg-config knows.
 found = $(foreach name,$(1),$(shell pkg-config --exists $(name) 2>/dev/null && echo $(name)))
 optional = $(if $(filter $(1),$(WITHOUT)),,$(firstword $(2)))

@@ -22,7 +22,7 @@ static void describe_vma(struct mt_event *event, struct mt_tracer *tracer, struc
 	event->arg.code.object = mt_object_find_or_add(&tracer->objects, origin.vma);
 	event->arg.code.copied = origin.vma != vma;
 	/* An exec maps the new program before its own record is written. */
-	event->arg.code.image = task->self_exec_id;
+	event->arg.code.image = compat_exec_count(task);
 }
 
 static int on_entry(struct kretprobe_instance *instance, struct pt_regs *regs)

@@ -169,7 +169,7 @@ void mt_tasks_stop(struct mt_tracer *tracer)
 		struct hook *hook = &hooks[tracer->nr_tracepoints - 1];
 
 		if (hook->tracepoint)
-			tracepoint_probe_unregister(hook->tracepoint, hook->handler, tracer);
+			compat_tracepoint_unregister(hook->tracepoint, hook->handler, tracer);
 	}
 	tracepoint_synchronize_unregister();
 }

@@ -37,6 +37,26 @@ def an_ordinary_machine(run):
           [[ATTACHING, PRELOADING], [PRELOADING], [PRELOADING]])
 
 
+@guest("""
+    case $EACH in
+    kprobes) switch=/sys/kernel/debug/kprobes/enabled ;;
+    ftrace) switch=/proc/sys/kernel/ftrace_enabled ;;
+    esac
+    [[ -f $switch ]] || skip "this kernel has no $switch"
+    echo $switch >switch
+    trap 'echo 1 >$switch' EXIT
+    echo 0 >$switch
+    expect_status 1 record -- true 2>refusal
+    expect_status 1 fxtread doctor >doctor
+    fxtread record -o trace.fxt -- known_totals >expected
+""", each=["kprobes", "ftrace"])
+def kprobes_that_would_not_fire(run):
+    switch = run.text("switch").strip()
+    contains(run.text("refusal"), "kprobes are turned off", switch)
+    contains(run.text("doctor"), f"FAIL  {switch} has turned kprobes off")
+    check_ledger(run, must_say=["without the module"])
+
+
 # The least that secilc takes. It defines one class worth checking, and allows every class that it does not define.
 POLICY = """
 (handleunknown allow) (mls false)

@@ -52,6 +52,13 @@ static int check_combination(const struct options *options, bool heap)
 	return 0;
 }
 
+static const char *why_not_the_module(void)
+{
+	if (access(MT_DEVICE, F_OK))
+		return "the module is not loaded";
+	return geteuid() ? "the module needs root" : "the module cannot be used (doctor says why)";
+}
+
 /* NULL for the default. Whoever names the device or steers its probes wants the module. */
 static const char *engine_name(const struct options *options, bool steers_probes)
 {
@@ -59,7 +66,7 @@ static const char *engine_name(const struct options *options, bool steers_probes
 	    module_is_usable())
 		return options->engine;
 	say("%s, so recording with --engine preload, which sees no page faults or OOM kills",
-	    access(MT_DEVICE, F_OK) ? "the module is not loaded" : "the module needs root");
+	    why_not_the_module());
 	return "preload";
 }
 

@@ -140,8 +140,11 @@ struct engine_ops {
 /* NULL gives the default. Returns NULL, quietly, for an unknown name. */
 const struct engine_ops *engine_named(const char *name);
 
-/* Whether this process may open the module's device. */
+/* Whether this process may open the module's device, and its kprobes would fire. */
 bool module_is_usable(void);
+
+/* The file that has turned kprobes off, or NULL. They can then be registered, but never fire. */
+const char *switch_against_kprobes(void);
 
 /* By the rings' clock, which a time namespace does not shift. */
 u64 engine_time(struct engine *engine);

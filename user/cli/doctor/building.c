@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What building the module needs. */
+#include "base/text.h"
 #include "cli/doctor/doctor.h"
 #include "formats/input.h"
 
@@ -107,11 +108,12 @@ static void check_compiler(struct doctor *doctor, const char *headers)
 	autofree char *command = format("set -- '%s'\n%s", headers, compiler_script);
 	autofree char *line = NULL;
 
-	if (shell(command, &line))
-		tell(doctor, FINE, format("the kernel's own compiler is installed"), NULL);
-	else
+	if (!shell(command, &line))
 		tell(doctor, NOTE, format("%s", line),
 		     "Install it before you build the module. Another compiler may refuse the kernel's flags.");
+	else if (starts_with(line, "CC="))
+		tell(doctor, FINE, format("the kernel's own compiler is installed: %s", line),
+		     NULL);
 }
 
 static void check_headers(struct doctor *doctor)

@@ -94,9 +94,14 @@ static void check_lockdown(struct doctor *doctor)
 		tell(doctor, FAULT,
 		     format("loading modules has been turned off until the next boot"),
 		     "Name memtrace in /etc/modules-load.d, which is read before kernel.modules_disabled is set, and reboot" OR_PRELOAD);
-	if (file_has("/sys/kernel/debug/kprobes/enabled", "0"))
-		tell(doctor, FAULT, format("kprobes are turned off"),
-		     "Write 1 to /sys/kernel/debug/kprobes/enabled.");
+}
+
+static void check_kprobes(struct doctor *doctor)
+{
+	const char *off = switch_against_kprobes();
+
+	if (off)
+		tell(doctor, FAULT, format("%s has turned kprobes off", off), "Write 1 to it.");
 }
 
 static const char *denial_cure(const char *denial)
@@ -153,6 +158,7 @@ void check_policies(struct doctor *doctor)
 {
 	check_signing(doctor);
 	check_lockdown(doctor);
+	check_kprobes(doctor);
 	check_selinux(doctor);
 	check_ptrace_scope(doctor);
 	check_privilege(doctor);

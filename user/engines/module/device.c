@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/module/device.h"
+#include "proc/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -33,7 +34,7 @@ bool device_is_usable(const char *path)
 	if (device < 0)
 		return false;
 	close(device);
-	return true;
+	return !switch_against_kprobes();
 }
 
 int module_interface_versions(struct mt_version *versions)
@@ -48,13 +49,33 @@ int module_interface_versions(struct mt_version *versions)
 	return 0;
 }
 
+const char *switch_against_kprobes(void)
+{
+	/* A kprobe at a function's entry is an ftrace hook. */
+	static const char *const switches[] = { "/sys/kernel/debug/kprobes/enabled",
+						"/proc/sys/kernel/ftrace_enabled" };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(switches); i++) {
+		autofree char *setting = read_text(switches[i]);
+
+		if (setting && *setting == '0')
+			return switches[i];
+	}
+	return NULL;
+}
+
 int device_open(const char *path)
 {
 	int device = open(path, O_RDWR | O_CLOEXEC);
 	struct mt_version version;
+	const char *off;
 
 	if (device < 0)
 		return open_failed(path);
+	off = switch_against_kprobes();
+	if (off)
+		return fail("kprobes are turned off, and would record nothing; write 1 to %s", off);
 	if (ioctl(device, MT_IOC_VERSION, &version))
 		return fail("%s is not memtrace's device: %s", path, strerror(errno));
 	if (version.oldest > MT_INTERFACE_VERSION || version.newest < MT_INTERFACE_VERSION)
