@@ -97,25 +97,25 @@ def the_hog_in_a_job_is_blamed(run):
 @v1_guest("""
     not_on_debug
     memory_hierarchy
-    hierarchy cpu,cpuacct cpu,cpuacct
-    ln -s cpu,cpuacct $top/cpu
+    hierarchy freezer,pids freezer,pids
+    ln -s freezer,pids $top/pids
     (inside memory/batch sleep 1000) &
     echo $! >by_memory
-    (inside cpu/batch/only sleep 1000) &
-    echo $! >by_cpu
+    (inside pids/batch/only sleep 1000) &
+    echo $! >by_pids
     await grep -q . $top/memory/batch/cgroup.procs
-    await grep -q . $top/cpu/batch/only/cgroup.procs
+    await grep -q . $top/pids/batch/only/cgroup.procs
     follow() { fxtread record -o "$1.fxt" --no-heap -F 0 -d 0.01 --cgroup "$2"; }
     follow directory $top/memory/batch/
     follow name /batch
     follow line "$(grep :memory: "/proc/$(<by_memory)/cgroup")"
-    follow link $top/cpu/batch
+    follow link $top/pids/batch
     follow elsewhere /batch/only
     expect_status 1 follow none $top/batch 2>refusal
     fxtread doctor >doctor
 """, boot=SPARE_GUEST)
 def names_of_a_cgroup(run):
-    members = dict(directory="by_memory", name="by_memory", line="by_memory", link="by_cpu", elsewhere="by_cpu")
+    members = dict(directory="by_memory", name="by_memory", line="by_memory", link="by_pids", elsewhere="by_pids")
     for spelling, member in members.items():
         found = report(run, f"{spelling}.fxt")
         equal({process["pid"] for process in found["processes"]}, {run.number(member)}, f"pids by {spelling}")

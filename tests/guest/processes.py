@@ -147,10 +147,10 @@ def touched_bytes(run):
     between(check_ledger(run).flat("touched_space")["site_sparse"], 10 * MIB, 14 * MIB)
 
 
-@guest("record --idle 2 -- heaps idle >expected")
+@guest("ls /sys/kernel/mm >features; record --idle 2 -- heaps idle >expected")
 def idle_bytes(run):
     found = check_ledger(run, may_say=["not written", "may be too low"])
-    equal(found.says("not written"), run.kernel != "debug")
+    equal(found.says("not written"), "page_idle" not in run.text("features"))
     near(found.flat("idle_space")["site_cold"], 6 * MIB, 0.01)
     assert found.flat("idle_space")["site_hot"] <= 4096
     # From v54, Perfetto's UI shows only the stacks that have a count.
@@ -218,7 +218,10 @@ def a_gap_between_readings_is_told(run):
     contains("".join(profile(run).comments), "as often as --idle needs")
 
 
-@guest("not_on_debug; record --idle 1 -- server creep 3 >expected")
+@guest("""
+    [[ ! -d /sys/kernel/mm/page_idle ]] || skip "this kernel tracks idle pages itself"
+    record --idle 1 -- server creep 3 >expected
+""")
 def a_growing_heap_hides_idle_pages(run):
     contains("".join(profile(run).comments), "idle bytes may be too low: when the heap's mapping grows")
 
