@@ -245,7 +245,7 @@ def a_debugger_outlasts_the_recording(run):
 
 
 @guest("""
-    [[ $(uname -r) == 5.* || $(uname -r) == 6.1.* ]] || skip "this kernel's return probes keep shadow stacks"
+    [[ $(uname -r) == [45].* || $(uname -r) == 6.1.* ]] || skip "this kernel's return probes keep shadow stacks"
     record_to plain.fxt -- miscounts interrupted >plain
     sed '/^flags/s/$/ user_shstk/' /proc/cpuinfo >cpuinfo
     mount --bind cpuinfo /proc/cpuinfo
