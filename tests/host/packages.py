@@ -1,10 +1,11 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """make install, deb, rpm and static. tests/fresh-machine installs the packages and runs DKMS."""
 
+import json
 import re
 
 from harness.cases import contains, equal, host
-from harness.readers import check_ledger, profile
+from harness.readers import check_ledger, expectations, profile
 
 
 @host("""
@@ -42,6 +43,9 @@ def install(run):
     readelf -d alone >dynamic
     ./alone record --engine preload -o static.fxt.zst -- known_totals >/dev/null
     ./alone convert static.fxt.zst --to fxt -o static.fxt
+    printf 'leak:site_large\\n' | iconv -t UTF-16 >wide.supp
+    ./alone report static.fxt --json --suppressions wide.supp >suppressed.json
+    expect_status 1 ./alone record --engine preload --user no-such-user -o /dev/null -- true 2>stranger
     rm alone
 """)
 def deb_and_static(run):
@@ -50,6 +54,9 @@ def deb_and_static(run):
     assert re.search(r"Package: fxtread\n(.*\n)*? Depends: .*libdw1", run.text("control"))
     contains(run.text("control"), "Package: memtrace-dkms", "postinst")
     contains(run.text("dynamic"), "no dynamic section")
+    equal(json.loads(run.text("suppressed.json"))["totals"]["suppressed_space"],
+          expectations(run)["site_large", "inuse_space"])
+    contains(run.text("stranger"), "no-such-user")
 
 
 @host("""

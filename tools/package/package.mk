@@ -55,11 +55,11 @@ static:
 	@tools/setup package
 	@$(MAKE) -j"$$(nproc)" build/static/fxtread
 
-# The linker warns of what would need shared libraries at run time, which static.c turns off.
+# The linker warns of what would need shared libraries at run time, which static.c guards.
+build/release/tools/package/static.o: private lto :=
 build/static/fxtread: $(reader_sources:%.c=build/release/%.o) build/release/tools/package/static.o
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) -static -s $(LDFLAGS) -o $@ $^ \
-		-Wl,--undefined=no_library \
-		$(foreach name,dlopen __libc_dlopen_mode,-Wl,--wrap=$(name),--defsym=__wrap_$(name)=no_library) \
+		-Wl,--wrap=dlopen,--wrap=__libc_dlopen_mode \
 		$$(pkg-config --static --libs $(packages)) $(other_libraries) 2>$@.log || \
 		{ cat $@.log >&2; exit 1; }

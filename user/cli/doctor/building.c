@@ -52,7 +52,8 @@ static char *find_config(const char *release)
 {
 	autofree char *in_boot = format("/boot/config-%s", release);
 	autofree char *in_headers = format("/lib/modules/%s/build/.config", release);
-	const char *const paths[] = { "/proc/config.gz", in_boot, in_headers };
+	autofree char *in_modules = format("/lib/modules/%s/config", release);
+	const char *const paths[] = { "/proc/config.gz", in_boot, in_modules, in_headers };
 	char *config = NULL;
 	size_t i;
 
