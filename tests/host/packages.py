@@ -5,7 +5,7 @@ import json
 import re
 
 from harness.cases import contains, equal, host
-from harness.readers import check_ledger, expectations, profile
+from harness.readers import check_ledger, expectations, profile, report
 
 
 @host("""
@@ -54,7 +54,8 @@ def deb_and_static(run):
     assert re.search(r"Package: fxtread\n(.*\n)*? Depends: .*libdw1", run.text("control"))
     contains(run.text("control"), "Package: memtrace-dkms", "postinst")
     contains(run.text("dynamic"), "no dynamic section")
-    equal(json.loads(run.text("suppressed.json"))["totals"]["suppressed_space"],
+    by_default = report(run, "static.fxt")["totals"]["suppressed_space"]
+    equal(json.loads(run.text("suppressed.json"))["totals"]["suppressed_space"] - by_default,
           expectations(run)["site_large", "inuse_space"])
     contains(run.text("stranger"), "no-such-user")
 
