@@ -3,8 +3,9 @@
 
 import dataclasses
 import re
+import subprocess
 
-from .cases import ALL, READER, SANITIZED_READER, Case
+from .cases import ALL, READER, ROOT, SANITIZED_READER, Case
 
 # Between them, these use every hook of the module and every way in which it reads a process's memory.
 MODULE_TESTS = (
@@ -124,3 +125,9 @@ ON_REQUEST = [
     Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),
 ]
 BY_NAME = {each.name: each for each in DEFAULT + ON_REQUEST}
+
+
+def default_passes():
+    """The kernels above have build tools for Debian 12, so another release tests with its own kernel."""
+    suite = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"], cwd=ROOT, text=True).strip()
+    return DEFAULT if suite == "bookworm" else [BY_NAME["host"], Pass(f"{suite}-short", suite, MODULE_TESTS)]
