@@ -3,7 +3,7 @@
 
 include tests/workloads/workloads.mk
 
-.PHONY: test test-kernels test-programs lint
+.PHONY: test test-basic test-kernels test-programs lint
 
 test-programs: build/fxtread build/sanitized/fxtread build/unit/unit $(workloads)
 
@@ -16,10 +16,22 @@ build/sanitized/fxtread: $(patsubst %.c,build/unit/%.o,$(reader_sources) tests/h
 
 # TESTS=PATTERN runs only those that match, and PASSES=NAME,... only those passes.
 # With CI set, tests/run builds the debug kernel.
+# Another release lacks some of Debian 12's programs, and may not run its kernels' build tools.
+ifneq ($(shell bash -c '. tools/lib.sh; own_suite' 2>/dev/null),bookworm)
+test: test-basic
+else
 test:
 	@tools/setup test $(if $(CI),kernels)
 	@$(MAKE) -j"$$(nproc)" test-programs
 	@tests/run --passes '$(PASSES)' '$(TESTS)'
+endif
+
+basic_workloads := known_totals known_totals-glibc waiting stacks control_flow operators families charges storms
+test-basic:
+	@echo "Running the unit tests and the basic ones, on this release's kernel. The rest need Debian 12."
+	@tools/setup test-basic
+	@$(MAKE) -j"$$(nproc)" build/fxtread build/unit/unit $(basic_workloads:%=build/workloads/%)
+	@tests/run --passes basic-host,basic '$(TESTS)'
 
 # With the endurance tests at their full length.
 test-kernels:

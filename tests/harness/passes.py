@@ -67,6 +67,15 @@ READER_TESTS = (
     r"doctor\.an_ordinary_machine",
 )
 
+# These need few programs, so any release has what they need. tests/tests.mk lists their workloads.
+BASIC_TESTS = (
+    r"allocators\.(known_totals\.glibc|control_flow\.longjmp|operators\.glibc)",
+    r"recording\.(known_totals$|attach$|hard_stacks)",
+    r"processes\.family\.thread_execs",
+    r"books\.each_part$",
+)
+OWN_SUITE = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"], cwd=ROOT, text=True).strip()
+
 IS_SANITIZED = 'nm "$(command -v fxtread)" >symbols; grep -q __asan_report symbols; grep -q __ubsan_handle symbols'
 
 
@@ -116,6 +125,8 @@ DEFAULT = [
     Pass("5.10-short", "5.10", MODULE_TESTS, premise="[[ $(uname -r) == 5.10.* ]]"),
 ]
 ON_REQUEST = [
+    Pass("basic-host", "host", BASIC_TESTS),
+    Pass("basic", OWN_SUITE, BASIC_TESTS + (r"faults\.target_killed\.oom", r"doctor\.an_ordinary_machine")),
     Pass("secure-boot", "host", (r"secure_boot\.",)),
     Pass("debug", "debug"),
     Pass("5.10", "5.10"),
@@ -125,9 +136,3 @@ ON_REQUEST = [
     Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),
 ]
 BY_NAME = {each.name: each for each in DEFAULT + ON_REQUEST}
-
-
-def default_passes():
-    """The kernels above have build tools for Debian 12, so another release tests with its own kernel."""
-    suite = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"], cwd=ROOT, text=True).strip()
-    return DEFAULT if suite == "bookworm" else [BY_NAME["host"], Pass(f"{suite}-short", suite, MODULE_TESTS)]
