@@ -143,6 +143,46 @@ static inline struct kretprobe *get_kretprobe(struct kretprobe_instance *instanc
 }
 #endif
 
+/*
+ * From 5.8 and RHEL 8.4, a breakpoint in the kernel counts as an NMI; and up to 5.9 and RHEL 8.10,
+ * a kretprobe skips NMIs. So it misses every call of a function that ftrace leaves out, such as
+ * perf_event_mmap(), unless the breakpoint has been optimized into a jump. None of our probed
+ * functions runs in a real NMI, so the kernel's handler is told that it is in none.
+ */
+#ifdef HAVE_GET_KRETPROBE
+#define compat_register_kretprobe register_kretprobe
+#else
+static kprobe_pre_handler_t compat_kernels_handler __maybe_unused;
+
+static inline int compat_handle_outside_nmi(struct kprobe *probe, struct pt_regs *regs)
+{
+	int depth = preempt_count() & NMI_MASK;
+	int result;
+
+	__preempt_count_sub(depth);
+	result = compat_kernels_handler(probe, regs);
+	__preempt_count_add(depth);
+	return result;
+}
+
+static inline int compat_register_kretprobe(struct kretprobe *probe)
+{
+	int err;
+
+	probe->kp.flags = KPROBE_FLAG_DISABLED;
+	err = register_kretprobe(probe);
+	if (err)
+		return err;
+	/* Every kretprobe has the same one. */
+	WRITE_ONCE(compat_kernels_handler, probe->kp.pre_handler);
+	probe->kp.pre_handler = compat_handle_outside_nmi;
+	err = enable_kretprobe(probe);
+	if (err)
+		unregister_kretprobe(probe);
+	return err;
+}
+#endif
+
 /* get_user_pages_remote() lost its task in 5.9, and its mappings in 6.5. Returns 1 on success. */
 static inline long compat_get_user_page_remote(struct mm_struct *mm, unsigned long address,
 					       unsigned int flags, struct page **page)

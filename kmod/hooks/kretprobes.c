@@ -16,7 +16,7 @@ int mt_kretprobe_register(struct mt_tracer *tracer, enum mt_kretprobe_id id,
 		.maxactive = max_active,
 	};
 	kretprobe->tracer = tracer;
-	err = register_kretprobe(&kretprobe->probe);
+	err = compat_register_kretprobe(&kretprobe->probe);
 	if (err)
 		kretprobe->tracer = NULL;
 	return err;

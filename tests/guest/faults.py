@@ -135,6 +135,16 @@ def cpus_go_and_come(run):
     assert profile(run, "late.fxt").under("busy_loop", "samples") > 20
 
 
+@guest("""
+    switch=/proc/sys/debug/kprobes-optimization
+    trap 'echo 1 >$switch' EXIT
+    echo 0 >$switch
+    record -- known_totals >expected
+""")
+def kprobes_stay_breakpoints(run):
+    check_ledger(run)
+
+
 @guest('record -- sh -c "known_totals; churn 4 $(scaled 5000)" >expected', boot="preempt=full")
 def full_preemption(run):
     check_ledger(run, may_say=["or a fork"])

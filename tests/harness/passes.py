@@ -19,7 +19,7 @@ MODULE_TESTS = (
     r"processes\.family\.thread_execs",
     r"allocators\.another_way_in\.mimalloc",
     r"books\.each_part$",
-    r"faults\.storm\.garbage",
+    r"faults\.(storm\.garbage|kprobes_stay_breakpoints)",
     r"faults\.target_killed\.oom",
     r"faults\.faulty_reader\.(rows|contents)",
 )

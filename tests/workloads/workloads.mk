@@ -16,7 +16,7 @@ compiler = $(if $(filter %.cc,$<),$(CXX) -std=c++17,$(CC))
 
 define build_workload
 @mkdir -p $(@D)
-$(call quiet,CC) $(compiler) $(workload_flags) -o $@ $< $(extra)
+$(call quiet,CC) $(compiler) $(workload_flags) -o $@ $< $(extra) -ldl
 endef
 
 $(to)/%: $(from)/%.c $(workload_headers)
