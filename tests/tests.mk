@@ -26,7 +26,8 @@ test:
 	@tests/run --passes '$(PASSES)' '$(TESTS)'
 endif
 
-basic_workloads := known_totals known_totals-glibc waiting stacks control_flow operators families charges storms
+basic_workloads := known_totals known_totals-glibc waiting stacks control_flow operators families charges storms \
+	libplain_toy_malloc.so
 test-basic:
 	@echo "Running the unit tests and the basic ones, on this release's kernel. The rest need Debian 12."
 	@tools/setup test-basic

@@ -1,6 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 # What this machine's compiler and libraries offer. WITHOUT='NAME...' leaves out optional libraries.
 
+ifneq ($(filter-out iberty lzma msgpack ncurses,$(WITHOUT)),)
+$(error WITHOUT takes iberty, lzma, msgpack and ncurses, not $(WITHOUT))
+endif
+
 # $(call accepted,FLAGS) gives FLAGS if a program builds with them in silence, and nothing otherwise.
 accepted = $(if $(shell echo 'int main(void) { return 0; }' | \
 	$(CC) $(LDFLAGS) -x c - $(1) -o /dev/null 2>&1 || echo failed),,$(1))

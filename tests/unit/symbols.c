@@ -148,7 +148,7 @@ TEST_EACH(probes_stand_on_emulated_instructions, 2)
 		const u8 *code = binary_code(opened.binary, address).bytes;
 
 		expect_equal(rule_at(&opened, address).offset, 8);
-		if (probe->action == MT_PROBE_RETURN ||
+		if (probe->action == MT_PROBE_RETURN || !symbol ||
 		    strcmp(symbol->name, run ? "malloc" : "free") != 0)
 			continue;
 		expect(address > symbol->address && (code[0] == 0x0f || code[0] == 0x41 ||

@@ -24,7 +24,7 @@ rebuilding the program.
 Summary: Memory tracer: the kernel module's source
 BuildArch: noarch
 Requires: dkms
-Recommends: fxtread
+Recommends: fxtread kernel-devel
 
 %description -n memtrace-dkms
 DKMS builds memtrace's module from this, for each kernel that can have it.

@@ -44,7 +44,7 @@ rpm:
 	@tools/setup package
 	@$(MAKE) -j"$$(nproc)" build/fxtread.1 $(rpm_reader)
 	@rm -rf build/rpm
-	@rpmbuild --quiet -bb --build-in-place --define '_topdir $(CURDIR)/build/rpm/work' \
+	@MAKEFLAGS= rpmbuild --quiet -bb --build-in-place --define '_topdir $(CURDIR)/build/rpm/work' \
 		--define '_rpmdir $(CURDIR)/build/rpm' --define 'memtrace_version $(version)' \
 		--define '_build_name_fmt %%{NAME}-%%{VERSION}-%%{RELEASE}.%%{ARCH}.rpm' \
 		--define 'reader $(rpm_reader)' tools/package/memtrace.spec

@@ -139,5 +139,7 @@ void check_building(struct doctor *doctor)
 {
 	check_kernel(doctor);
 	check_options(doctor);
-	check_headers(doctor);
+	/* No headers would help a kernel that is unfit. */
+	if (doctor->worst != FAULT)
+		check_headers(doctor);
 }

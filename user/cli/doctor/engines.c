@@ -18,25 +18,36 @@ static void check_interface(struct doctor *doctor, struct mt_version version)
 	     too_new ? "Upgrade fxtread." : "Upgrade the module, and load it again.");
 }
 
+static const char *loading_cure(const struct doctor *doctor)
+{
+	if (doctor->worst == FAULT)
+		return "Cure the faults above, and then run \"sudo modprobe memtrace\", or \"make && sudo insmod memtrace.ko\".";
+	return "Run \"sudo modprobe memtrace\", or \"make && sudo insmod memtrace.ko\".";
+}
+
+/* A fault above, such as the lack of root, is reason enough for the device to be shut. */
 static void check_module(struct doctor *doctor)
 {
 	struct mt_version version = {};
 
 	tell(doctor, doctor->loaded ? FINE : FAULT,
 	     format("the module is %s", doctor->loaded ? "loaded" : "not loaded"),
-	     "Run \"sudo modprobe memtrace\", or \"make && sudo insmod memtrace.ko\"; --engine preload needs no module.");
+	     loading_cure(doctor));
 	if (!module_interface_versions(&version))
 		check_interface(doctor, version);
-	else if (doctor->loaded)
+	else if (doctor->worst != FAULT)
 		tell(doctor, FAULT, format(MT_DEVICE " cannot be opened: %s", strerror(errno)),
-		     "It needs root, on the host and not in a container, and no fault above.");
+		     "Run fxtread on the host, and not in a container.");
 }
 
+/* A recording that loses records still exits 0, so its words count too. */
 static bool try_engine(struct doctor *doctor, const char *engine, const char *options,
 		       enum verdict failure)
 {
-	autofree char *command = format("/proc/%d/exe record --engine %s %s -o /dev/null -- true",
-					getpid(), engine, options);
+	autofree char *command = format(
+		"words=$(/proc/%d/exe record --engine %s %s -o /dev/null -- true 2>&1) || { echo \"$words\"; exit 1; }\n"
+		"! echo \"$words\" | grep incomplete:",
+		getpid(), engine, options);
 	autofree char *line = NULL;
 	bool works = shell(command, &line);
 

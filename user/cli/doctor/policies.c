@@ -99,9 +99,12 @@ static void check_lockdown(struct doctor *doctor)
 static void check_kprobes(struct doctor *doctor)
 {
 	const char *off = switch_against_kprobes();
+	autofree char *cure = NULL;
 
-	if (off)
-		tell(doctor, FAULT, format("%s has turned kprobes off", off), "Write 1 to it.");
+	if (!off)
+		return;
+	cure = format("Run \"echo 1 | sudo tee %s\".", off);
+	tell(doctor, FAULT, format("%s has turned kprobes off", off), cure);
 }
 
 static const char *denial_cure(const char *denial)
