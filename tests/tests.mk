@@ -31,7 +31,7 @@ basic_workloads := known_totals known_totals-glibc waiting stacks control_flow o
 test-basic:
 	@echo "Running the unit tests and the basic ones, on this release's kernel. The rest need Debian 12."
 	@tools/setup test-basic
-	@$(MAKE) -j"$$(nproc)" build/fxtread build/unit/unit $(basic_workloads:%=build/workloads/%)
+	@$(MAKE) -s -j"$$(nproc)" build/fxtread build/unit/unit $(basic_workloads:%=build/workloads/%)
 	@tests/run --passes basic-host,basic '$(TESTS)'
 
 # With the endurance tests at their full length.

@@ -76,6 +76,7 @@ POLICY = """
 @guest(f"""
     not_on_debug
     grep -q selinuxfs /proc/filesystems || skip "this kernel has no SELinux"
+    [[ -f /sys/kernel/security/lockdown ]] || skip "this kernel has no lockdown levels"
     echo 3 >/proc/sys/kernel/yama/ptrace_scope
     fxtread doctor >no-ptrace
     families later >expected &

@@ -20,7 +20,7 @@ MAPPING = re.compile(r"(?m)^(?P<id>\d+): \S+ (?P<path>.*?) (?P<build_id>\w*) (?P
 SAMPLE = re.compile(r"(?P<values>[-\d ]+):(?P<locations>[\d ]*)")
 LABEL = re.compile(r"(?P<key>\w+):\[(?P<value>.*?)\](?: |$)")
 LOCATION = re.compile(r" *(?P<id>\d+): 0x\w+ M=(?P<mapping>\d+) (?P<frame>.*)")
-FRAME = re.compile(r" *(?P<function>.*) (?P<file>\S*):(?P<line>\d+) s=\d+")
+FRAME = re.compile(r" *(?P<function>.*) (?P<file>\S*?):(?P<line>\d+)(:\d+)? s=\d+")
 
 
 def without_parameters(function):

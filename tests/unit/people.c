@@ -110,3 +110,44 @@ TEST(names_lose_their_brackets)
 		expect_string(name, names[i][1]);
 	}
 }
+
+/* @names are innermost first. All but main() are glibc's. */
+static enum mapping_kind kind_of_stack(const char *const *names)
+{
+	enum { LIBC = 1, PROGRAM };
+	struct catalog catalog;
+	enum mapping_kind kind;
+	u32 frames[8], count;
+
+	catalog_init(&catalog);
+	catalog_define(&catalog,
+		       &(struct mt_event){ MT_OBJECT, .text = { TEXT("/lib/libc.so.6") } });
+	catalog_define(&catalog, &(struct mt_event){ MT_OBJECT, .text = { TEXT("/bin/server") } });
+	for (count = 0; names[count]; count++) {
+		struct source_line line = { .function = count + 1 };
+		struct mt_event location = { MT_LOCATION, .text = { { &line, sizeof(line) } } };
+
+		location.arg.location.object = strcmp(names[count], "main") ? LIBC : PROGRAM;
+		catalog_define(&catalog, &(struct mt_event){ MT_FUNCTION,
+							     .text = { text_of(names[count]) } });
+		catalog_define(&catalog, &location);
+		frames[count] = count + 1;
+	}
+	catalog_define(
+		&catalog,
+		&(struct mt_event){ MT_STACK, .text = { { frames, count * sizeof(*frames) } } });
+	kind = catalog.stacks.at[1].mapping_kind;
+	catalog_free(&catalog);
+	return kind;
+}
+
+#define KIND_OF(...) kind_of_stack((const char *[]){ __VA_ARGS__, NULL })
+
+TEST(a_malloc_that_leaves_no_frame_still_owns_its_mappings)
+{
+	expect_equal(KIND_OF("libc.so.6+0x10", "libc.so.6+0x20", "main"), MAPPED_BY_ALLOCATOR);
+	expect_equal(KIND_OF("mmap", "libc.so.6+0x20", "main"), MAPPED_BY_ALLOCATOR);
+	expect_equal(KIND_OF("libc.so.6+0x10", "setlocale", "main"), MAPPED_DIRECTLY);
+	expect_equal(KIND_OF("mmap", "main", "libc.so.6+0x20", "main"), MAPPED_DIRECTLY);
+	expect_equal(KIND_OF("libc.so.6+0x10", "libc.so.6+0x20"), MAPPED_DIRECTLY);
+}

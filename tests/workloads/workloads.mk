@@ -16,7 +16,7 @@ compiler = $(if $(filter %.cc,$<),$(CXX) -std=c++17,$(CC))
 
 define build_workload
 @mkdir -p $(@D)
-$(call quiet,CC) $(compiler) $(workload_flags) -o $@ $< $(extra) -ldl
+$(call quiet,CC) $(compiler) $(workload_flags) -o $@ $< $(extra) -ldl -lrt
 endef
 
 $(to)/%: $(from)/%.c $(workload_headers)

@@ -18,11 +18,6 @@ bool is_runtime_object(const struct object *object)
 }
 
 /* Code without a symbol is called OBJECT+0xOFFSET, and a marker's name is in brackets. */
-bool is_real_name(const char *name)
-{
-	return *name != '[' && !strstr(name, "+0x");
-}
-
 enum role frame_role(const struct frame *frame)
 {
 	return max(frame->function->role, frame->object->role);

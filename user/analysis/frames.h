@@ -13,8 +13,6 @@ struct naming {
 
 /* The C or C++ library, or the loader. */
 bool is_runtime_object(const struct object *object);
-/* Whether a function's name is one that a symbol gave. */
-bool is_real_name(const char *name);
 enum role frame_role(const struct frame *frame);
 bool is_own_line(const struct frame *frame);
 

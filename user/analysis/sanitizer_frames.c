@@ -82,19 +82,12 @@ static void add_frame(text_list *texts, const struct frame *frame)
 	add_text(texts, module_name(frame->object));
 }
 
-static bool is_in_libc(const struct frame *frame)
-{
-	const char *name = base_name(frame->object->path);
-
-	return starts_with(name, "libc.so") || starts_with(name, "libc-2.");
-}
-
 /* The number of innermost frames that are the C library's. */
 static size_t count_libc_frames(const frame_list *frames)
 {
 	size_t count = 0;
 
-	while (count < frames->count && is_in_libc(&frames->at[count]))
+	while (count < frames->count && is_glibc(frames->at[count].object->path))
 		count++;
 	return count;
 }

@@ -59,6 +59,32 @@ static void define_location(struct catalog *catalog, const struct mt_event *even
 	}
 }
 
+static bool has_real_name(const struct catalog *catalog, const struct location *location)
+{
+	return !location->nr_lines ||
+	       is_real_name(
+		       catalog->functions.at[location_lines(catalog, location)->function].name);
+}
+
+/*
+ * Whether the program's call into glibc went on in a function that has no name. From 2.42, malloc()
+ * jumps to such a one, and so leaves no frame of its own. Other ways to mmap() keep theirs.
+ */
+static bool is_in_nameless_malloc(const struct catalog *catalog, const u32 *frames, u32 count)
+{
+	const struct location *outermost = NULL;
+	u32 i;
+
+	for (i = 0; i < count; i++) {
+		const struct location *location = &catalog->locations.at[frames[i]];
+
+		if (!is_glibc(catalog->objects.at[location->object].path))
+			return outermost && !has_real_name(catalog, outermost);
+		outermost = location;
+	}
+	return false;
+}
+
 static void define_stack(struct catalog *catalog, const struct mt_event *event)
 {
 	struct mt_text locations = event->text[MT_TEXT_STACK_LOCATIONS];
@@ -75,6 +101,9 @@ static void define_stack(struct catalog *catalog, const struct mt_event *event)
 		memcpy(frames, locations.data, stack->nr_frames * sizeof(*frames));
 	for (i = 0; i < stack->nr_frames && stack->mapping_kind == MAPPED_DIRECTLY; i++)
 		stack->mapping_kind = catalog->locations.at[frames[i]].mapping_kind;
+	if (stack->mapping_kind == MAPPED_DIRECTLY &&
+	    is_in_nameless_malloc(catalog, frames, stack->nr_frames))
+		stack->mapping_kind = MAPPED_BY_ALLOCATOR;
 }
 
 void catalog_define(struct catalog *catalog, const struct mt_event *event)

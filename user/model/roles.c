@@ -140,3 +140,15 @@ enum role role_of_function(const char *name, const char *symbol, const char *fil
 		return ROLE_INSTALLED;
 	return ROLE_OWN;
 }
+
+bool is_real_name(const char *name)
+{
+	return *name != '[' && !strstr(name, "+0x");
+}
+
+bool is_glibc(const char *path)
+{
+	const char *name = base_name(path);
+
+	return starts_with(name, "libc.so") || starts_with(name, "libc-2.");
+}

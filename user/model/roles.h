@@ -3,6 +3,8 @@
 #ifndef MODEL_ROLES_H
 #define MODEL_ROLES_H
 
+#include <stdbool.h>
+
 /* From the likeliest to hold the line that a user can change. */
 enum role {
 	ROLE_OWN,
@@ -13,5 +15,8 @@ enum role {
 
 enum role role_of_object(const char *path);
 enum role role_of_function(const char *name, const char *symbol, const char *file);
+/* Whether a function's name is one that a symbol gave. */
+bool is_real_name(const char *name);
+bool is_glibc(const char *path);
 
 #endif

@@ -30,6 +30,8 @@ void *malloc(size_t size)
 {
 	void (*hook)(void) = toy_hook;
 
+	/* So that any compiler begins this with a push, which a probe can move to. */
+	__asm__ volatile("" ::: "rbx");
 	toy_hook = NULL;
 	if (hook)
 		hook();
