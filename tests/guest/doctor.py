@@ -21,7 +21,8 @@ def what_works(run, name):
     headers=headers/modules/$(uname -r)/build
     mkdir -p "$headers"
     touch "$headers/Makefile"
-    echo CONFIG_GCC_VERSION=70500 >"$headers/.config"
+    printf 'CONFIG_%s\\n' GCC_VERSION=70500 {MODULES,KPROBES,KRETPROBES,UPROBES,PERF_EVENTS,TRACEPOINTS}=y \\
+        >"$headers/.config"
     expect_status 1 unshare -m sh -c \\
         'mount -t overlay -o lowerdir=headers:/usr/lib overlay /usr/lib && exec fxtread doctor' >with-headers
     insmod "$MEMTRACE_KO"
