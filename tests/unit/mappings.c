@@ -36,7 +36,7 @@ static void apply(struct space *space, const struct mt_event *event)
 	if (event->type == MT_MUNMAP) {
 		set_pages(space, call->address, call->size, 0);
 	} else if (event->type != MT_BRK) {
-		if (!(call->flags & MREMAP_DONTUNMAP))
+		if (!(call->flags & MT_MREMAP_DONTUNMAP))
 			set_pages(space, call->old, call->old_size, 0);
 		set_pages(space, call->address, call->size, call->stack);
 	} else if (call->address > call->old) {
@@ -64,7 +64,7 @@ static struct mt_event random_call(struct space *space, u32 pid)
 	if (event.type == MT_MREMAP) {
 		call->old = random_below(2) ? call->address : random_page();
 		call->old_size = random_below(LONGEST);
-		call->flags = MREMAP_MAYMOVE | (random_below(4) ? 0 : MREMAP_DONTUNMAP);
+		call->flags = MREMAP_MAYMOVE | (random_below(4) ? 0 : MT_MREMAP_DONTUNMAP);
 	} else if (event.type == MT_BRK) {
 		call->old = space->brk;
 		call->address = space->brk = random_below(LONGEST);
