@@ -39,8 +39,8 @@ void heap_start(void)
 	next.valloc = find_next("valloc", NULL);
 	next.pvalloc = find_next("pvalloc", NULL);
 	next.free = find_next("free", NULL);
-	/* Other libraries stand in front of most of its functions, but not of this one. */
-	find_next("__errno_location", &c_library);
+	/* Sanitizers, and libpthread before glibc 2.34, stand in front of much of it, but not of this. */
+	find_next("__ctype_get_mb_cur_max", &c_library);
 	next.malloc = find_next("malloc", &allocator);
 	unsampled_malloc = next.malloc;
 }

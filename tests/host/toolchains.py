@@ -4,7 +4,7 @@
 import re
 
 from harness.cases import contains, equal, host
-from harness.readers import check_ledger, profile
+from harness.readers import check_ledger, profile, records
 
 OLDEST_AGENT_GLIBC = (2, 17)
 
@@ -85,6 +85,8 @@ def the_agent_needs_only_glibc_2_17(run):
         assert max(versions) <= OLDEST_AGENT_GLIBC, versions
         assert "GLIBC_ABI" not in run.text(name)
     equal(run.text("complaints"), "")
+    # Only the agent's exit handler gives this, and libpthread is loaded before the C library that takes it.
+    assert records(run, name="exit")[0]["args"]["peak_rss"]
     check_ledger(run)
 
 

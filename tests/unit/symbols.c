@@ -6,6 +6,7 @@
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
+#include <gnu/libc-version.h>
 
 #define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
 #define LIBCRYPTO "/lib/x86_64-linux-gnu/libcrypto.so"
@@ -151,8 +152,13 @@ TEST_EACH(probes_stand_on_emulated_instructions, 2)
 		if (probe->action == MT_PROBE_RETURN || !symbol ||
 		    strcmp(symbol->name, run ? "malloc" : "free") != 0)
 			continue;
-		expect(address > symbol->address && (code[0] == 0x0f || code[0] == 0x41 ||
-						     code[0] >> 4 == 5 || code[0] >> 4 == 7));
+		/* Before 2.34, free() makes room on the stack first, and no probe may pass that. */
+		if (!run && strverscmp(gnu_get_libc_version(), "2.34") < 0)
+			expect_equal(address, symbol->address);
+		else
+			expect(address > symbol->address &&
+			       (code[0] == 0x0f || code[0] == 0x41 || code[0] >> 4 == 5 ||
+				code[0] >> 4 == 7));
 		opened.compared++;
 	}
 	expect_equal(opened.compared, 1);

@@ -38,7 +38,7 @@ static bool is_kept_by_runtime(const frame_list *frames)
 		if (contains_any(name, ordinary_names, ARRAY_SIZE(ordinary_names)))
 			return true;
 		/* The loader's own blocks, and those of the runtimes' constructors that it runs. */
-		if (starts_with(base_name(frame->object->path), "ld-linux"))
+		if (is_glibc_loader(frame->object->path))
 			return true;
 	}
 	return false;

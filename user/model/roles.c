@@ -6,7 +6,7 @@
 
 /* clang-format off */
 static const char *const runtime_libraries[] = {
-	"libc.so", "libc-2.", "libm.so", "ld-linux", "ld-musl", "ld-2.", "libpthread", "libdl",
+	"libc.so", "libc-2.", "libm.so", "libm-2.", "ld-linux", "ld-musl", "ld-2.", "libpthread", "libdl",
 	"libstdc++", "libc++", "libgcc_s", "libstd-", "libmemtrace", "[vdso]",
 	"libgfortran", "libquadmath", "libifcore", "libflang", "libgomp", "libomp", "libiomp",
 	"libjemalloc", "libtcmalloc", "libmimalloc", "libtbbmalloc", NULL,
@@ -151,4 +151,11 @@ bool is_glibc(const char *path)
 	const char *name = base_name(path);
 
 	return starts_with(name, "libc.so") || starts_with(name, "libc-2.");
+}
+
+bool is_glibc_loader(const char *path)
+{
+	const char *name = base_name(path);
+
+	return starts_with(name, "ld-linux") || starts_with(name, "ld-2.");
 }

@@ -17,6 +17,8 @@ enum role role_of_object(const char *path);
 enum role role_of_function(const char *name, const char *symbol, const char *file);
 /* Whether a function's name is one that a symbol gave. */
 bool is_real_name(const char *name);
+/* Before 2.34, the files are named for their version, as in libc-2.28.so and ld-2.28.so. */
 bool is_glibc(const char *path);
+bool is_glibc_loader(const char *path);
 
 #endif

@@ -72,10 +72,8 @@ static const char *path_of(const struct scan *scan, u32 object)
 bool has_traced_allocator(const struct scan *scan, u32 object)
 {
 	const struct code_object *code = code_object_of(scan, object);
-	const char *name = base_name(path_of(scan, object));
 
-	return (code && code->probed_at) || starts_with(name, "libc.so") ||
-	       starts_with(name, "libc-2.");
+	return (code && code->probed_at) || is_glibc(path_of(scan, object));
 }
 
 static const char *search_for_allocator(const struct binary *binary)
