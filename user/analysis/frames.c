@@ -5,9 +5,9 @@
 
 bool is_runtime_object(const struct object *object)
 {
-	static const char *const prefixes[] = { "libc.so",  "libc-2.",	  "ld-linux",
-						"ld-musl",  "libstdc++",  "libc++",
-						"libgcc_s", "libpthread", "libdl" };
+	static const char *const prefixes[] = { "libc.so",   "libc-2.", "ld-linux", "ld-musl",
+						"libstdc++", "libc++",	"libgcc_s", "libpthread",
+						"libdl",     "ld-2." };
 	const char *name = base_name(object->path);
 	size_t i;
 
