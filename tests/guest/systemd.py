@@ -19,7 +19,7 @@ SHIPPED_UNIT = """
     cp "$PROJECT/docs/memtrace.service" /etc/systemd/system
     systemctl enable --now memtrace
     trap 'systemctl stop memtrace' EXIT
-    has_device() { ls -l "/proc/$(systemctl show --value -p MainPID memtrace)/fd" | grep /dev/memtrace; }
+    has_device() { find "/proc/$(systemctl show --value -p MainPID memtrace)/fd" -lname /dev/memtrace | grep .; }
     await has_device
     sleep 3
     systemctl show -p MainPID -p NRestarts -p ActiveState memtrace >before
@@ -41,6 +41,8 @@ RESTARTED_SERVICE = """
     not_on_debug
     printf '[Service]\\nType=oneshot\\nExecStart=%s fork\\nStandardOutput=append:%s\\n' \\
         "$(command -v families)" "$PWD/expected" >/etc/systemd/system/shop.service
+    # A service waits under a second for its probes, which is too little to fetch the C library over 9p.
+    cat /lib/x86_64-linux-gnu/libc.so.6 "$(command -v fxtread)" >/dev/null
     start_reader trace --unit shop
     for _ in 1 2 3; do systemctl restart shop; done
     families leaf >/dev/null
