@@ -16,7 +16,8 @@ optional = $(if $(filter $(1),$(WITHOUT)),,$(firstword $(2)))
 lto := $(or $(call accepted,-flto=auto),$(call accepted,-flto))
 
 required := libdw libelf libzstd zlib capstone json-c
-iberty := $(call optional,iberty,$(call accepted,-liberty))
+iberty := $(call optional,iberty,$(or $(call accepted,-liberty -include libiberty/demangle.h),\
+	$(call accepted,-liberty -include demangle.h)))
 lzma := $(call optional,lzma,$(call found,liblzma))
 msgpack := $(call optional,msgpack,$(call found,msgpack-c msgpack))
 ncurses := $(call optional,ncurses,$(call found,ncursesw))
