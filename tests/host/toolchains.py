@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """Other compilers, C libraries and sets of libraries than this machine's."""
 
+import json
 import re
 
 from harness.cases import contains, equal, host
@@ -41,7 +42,7 @@ def gcc_8_and_the_libraries_of_rhel_8(run):
     contains(run.text("compilers"), " 8.5.0")
     contains(run.text("libraries"), "sysroot/lib64/libc.so.6", "env/lib/libdw.so")
     check_ledger(run, profile(run, "trace.fxt.zst"))
-    equal(run.text("theirs.json"), run.text("ours.json"))
+    equal(json.loads(run.text("theirs.json")), json.loads(run.text("ours.json")))
 
 
 @host(FUNCTIONS + """
