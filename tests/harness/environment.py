@@ -9,7 +9,7 @@ def clean_environment(home):
     return {
         "PATH": "/usr/sbin:/usr/bin:/sbin:/bin",
         "HOME": str(home),
-        # From 1.25, Go builds pprof when it is first run, which takes a minute.
+        # Newer Go, such as sid's, builds pprof when it is first run, which takes a minute.
         "GOCACHE": str(pathlib.Path(__file__).resolve().parents[2] / "build/go-cache"),
         # Not UTC, so that a time that should be local and is not shows.
         "TZ": "TEST-5:30",

@@ -5,19 +5,19 @@
 
 bool is_runtime_object(const struct object *object)
 {
-	static const char *const prefixes[] = { "libc.so",   "libc-2.", "ld-linux", "ld-musl",
-						"libstdc++", "libc++",	"libgcc_s", "libpthread",
-						"libdl",     "ld-2." };
+	static const char *const prefixes[] = { "ld-musl",  "libstdc++",  "libc++",
+						"libgcc_s", "libpthread", "libdl" };
 	const char *name = base_name(object->path);
 	size_t i;
 
+	if (is_glibc(object->path) || is_glibc_loader(object->path))
+		return true;
 	for (i = 0; i < ARRAY_SIZE(prefixes); i++)
 		if (starts_with(name, prefixes[i]))
 			return true;
 	return false;
 }
 
-/* Code without a symbol is called OBJECT+0xOFFSET, and a marker's name is in brackets. */
 enum role frame_role(const struct frame *frame)
 {
 	return max(frame->function->role, frame->object->role);

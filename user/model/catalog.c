@@ -67,7 +67,7 @@ static bool has_real_name(const struct catalog *catalog, const struct location *
 }
 
 /*
- * Whether the program's call into glibc went on in a function that has no name. From 2.42, malloc()
+ * Whether the program's call into glibc went on in a function that has no name. In 2.43, malloc()
  * jumps to such a one, and so leaves no frame of its own. Other ways to mmap() keep theirs.
  */
 static bool is_in_nameless_malloc(const struct catalog *catalog, const u32 *frames, u32 count)

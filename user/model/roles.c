@@ -141,6 +141,7 @@ enum role role_of_function(const char *name, const char *symbol, const char *fil
 	return ROLE_OWN;
 }
 
+/* Code without a symbol is called OBJECT+0xOFFSET, and a marker's name is in brackets. */
 bool is_real_name(const char *name)
 {
 	return *name != '[' && !strstr(name, "+0x");
