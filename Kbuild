@@ -3,7 +3,7 @@ obj-m := memtrace.o
 # The layers, from the lowest. Each uses only those before it.
 memtrace-y := \
 	$(addprefix kmod/ring/, ring.o rings.o) \
-	$(addprefix kmod/stacks/, objects.o origins.o threads.o walk.o) \
+	$(addprefix kmod/stacks/, objects.o origins.o threads.o python.o walk.o) \
 	$(addprefix kmod/hooks/, targets.o sampled.o tracer.o emit.o kretprobes.o holds.o \
 		syscalls.o oom.o sampling.o code.o tasks.o attach.o copies.o) \
 	$(addprefix kmod/uprobes/, annotations.o calls.o probes.o guards.o batches.o) \

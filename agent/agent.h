@@ -83,6 +83,7 @@ struct process {
 	__u32 code_lock; /* a tid; guards the code ranges */
 	__u32 stuck_holder; /* of that lock, whom others have given up on */
 	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
+	__u32 nr_python_walks; /* in progress */
 	bool silent; /* it has exited, or cannot be traced */
 	bool has_failed; /* to get memory */
 	bool lacked_rows; /* so that a stack was cut */
@@ -168,6 +169,18 @@ void count_loss(enum mt_loss loss);
 /* stacks.c; both return the stack's hash. The first returns 0 if the stack needs the second. */
 __u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks);
 __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut);
+
+/* Whether a word at @address can be read just now. It takes a system call. */
+bool is_readable(__u64 address);
+
+/* python.c */
+extern __u64 interpreter; /* as memtrace/python.h has it, once a stack has passed through one */
+/* Returns whether the thread has Python frames. If so, python_end_walk() must follow. */
+bool python_walk(struct mt_python_walk *walk, struct mt_python_cache *cache);
+bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event);
+void python_end_walk(void);
+void python_before_unmapping(void);
+void python_forget_pages(void);
 
 /* code.c */
 struct mt_rule look_up_rule(__u64 pc);

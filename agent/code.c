@@ -346,6 +346,15 @@ static bool mark_mapped(const struct mt_maps_line *line, void *unused __attribut
 	return false;
 }
 
+/* As memtrace/python.h has it. */
+static __u64 interpreter_in(const struct range *range)
+{
+	if (!range->object || !load(range->object->ready))
+		return 0;
+	return mt_python_interpreter(range->start - range->offset,
+				     range->object->python_layout & MT_PYTHON_LAYOUT_MASK);
+}
+
 /* The rest stay, because a file that has been deleted since could not be opened again. */
 static void drop_unmapped_ranges(void)
 {
@@ -355,6 +364,8 @@ static void drop_unmapped_ranges(void)
 		return;
 	each_mapping(mark_mapped, NULL);
 	for (i = 0; i < nr_ranges; i++) {
+		if (!ranges[i].is_mapped && interpreter_in(&ranges[i]) == load(interpreter))
+			store(interpreter, 0);
 		if (!ranges[i].is_mapped)
 			continue;
 		ranges[kept] = ranges[i];
@@ -368,10 +379,13 @@ void forget_code(void)
 {
 	bool locked = lock();
 
-	if (locked)
+	if (locked) {
 		drop_unmapped_ranges();
-	else
+	} else {
 		nr_ranges = 0;
+		store(interpreter, 0);
+	}
+	python_forget_pages();
 	store(process->salt, mt_hash(process->salt, process->pid));
 	if (locked)
 		unlock();
@@ -417,6 +431,8 @@ struct mt_rule look_up_rule(__u64 pc)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };
 	if (!load(range.object->ready))
 		hold(MT_HOLD_CODE);
+	if (interpreter_in(&range))
+		store(interpreter, interpreter_in(&range));
 	if (load(range.object->ready))
 		return find_rule_in(range.object, pc - range.start + range.offset);
 	if (!__atomic_exchange_n(&process->lacked_rows, true, __ATOMIC_RELAXED))

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /*
  * Recording the mapping calls that go through the C library's functions. With the module,
- * that sees every one, and these only pass them on.
+ * that sees every one, and these only pass them on, and tell python.c of pages that go.
  */
 #include "agent.h"
 
@@ -130,13 +130,30 @@ mt_out_of_line void announce_unmapping(const struct mapping_call *call)
 	emit(&event, NULL, MT_LOSS_OTHER);
 }
 
-static long make_call(const struct mapping_call *call)
+static inline bool takes_pages(long number)
+{
+	return number != SYS_mmap && number != SYS_shmat;
+}
+
+static long pass_on(const struct mapping_call *call)
 {
 	const long *arg = call->arg;
 
 	if (call->function)
 		return call->function(arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
 	return next.syscall(call->number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
+}
+
+static long make_call(const struct mapping_call *call)
+{
+	long result;
+
+	if (!takes_pages(call->number))
+		return pass_on(call);
+	python_before_unmapping();
+	result = pass_on(call);
+	python_forget_pages();
+	return result;
 }
 
 /* Returns whether there is anything to record. No mapping's address ends as an int's -1 does. */
@@ -164,7 +181,7 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 	long result;
 
 	self.mapping_call = 0;
-	if (is_passed_on)
+	if (is_passed_on || !is_recorded())
 		return make_call(call);
 	describe(&event, call);
 	if (call->number == SYS_shmdt) {
@@ -187,15 +204,15 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 }
 
 /* Under other names in C, since the headers declare these with their own types. */
-#define DEFINE_WRAPPER(name, function, number)                                            \
-	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name);       \
-	long wrap_##name(long a, long b, long c, long d, long e, long f)                  \
-	{                                                                                 \
-		if (!is_recorded())                                                       \
-			return (function)(a, b, c, d, e, f);                              \
-		return (long)with_frame((void *)record(                                   \
+#define DEFINE_WRAPPER(name, function, number) \
+	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name); \
+	long wrap_##name(long a, long b, long c, long d, long e, long f) \
+	{ \
+		if (!is_recorded() && !(interpreter && takes_pages(number))) \
+			return (function)(a, b, c, d, e, f); \
+		return (long)with_frame((void *)record( \
 			&(struct mapping_call){ number, function, { a, b, c, d, e, f } }, \
-			THIS_FRAME));                                                     \
+			THIS_FRAME)); \
 	}
 
 DEFINE_WRAPPER(mmap, NEXT(mmap), SYS_mmap)

@@ -23,7 +23,7 @@ struct walk {
 };
 
 /* sigprocmask() loads its set, or gives EFAULT, before it refuses an invalid "how" with EINVAL. */
-static bool is_readable(__u64 address)
+bool is_readable(__u64 address)
 {
 	return address && system_call(SYS_rt_sigprocmask, INVALID_HOW, (long)address, 0,
 				      sizeof(__u64)) == -EINVAL;
@@ -137,9 +137,10 @@ mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
 __u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks)
 {
 	struct mt_cursor cursor = cursor_of(caller);
+	const struct mt_memo *memo = mt_memo_recall(
+		&stacks->memos, mt_memo_key(process->salt, &cursor), &cursor, memo_matches);
 
-	return mt_memo_recall(&stacks->memos, mt_memo_key(process->salt, &cursor), &cursor,
-			      memo_matches);
+	return memo ? memo->hash : 0;
 }
 
 static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };

@@ -244,6 +244,45 @@ mt_out_of_line __u64 walk_and_write(const struct lease *lease, struct mt_channel
 	return hash;
 }
 
+mt_out_of_line bool write_python(const struct lease *lease, const struct mt_python_walk *walk,
+				 __u64 hash, __u64 native)
+{
+	struct mt_event event = {};
+	unsigned int ring = self.ring;
+	bool is_described = python_describe(walk, channel->first_ring + lease->number, &event);
+
+	/* The code objects went through another ring, whose caches the thread has no use for. */
+	self.ring = ring;
+	if (!is_described)
+		return false;
+	event.pid = self.pid;
+	event.tid = self.tid;
+	event.time = now();
+	event.arg.python_stack.id = stack_id(lease->number, hash);
+	event.arg.python_stack.native = stack_id(lease->number, native);
+	write_record(lease, &event);
+	return true;
+}
+
+/* Returns the hash of the stack with the thread's Python frames in it, or else @native. */
+mt_out_of_line __u64 add_python(const struct lease *lease, struct mt_channel_stacks *stacks,
+				__u64 native)
+{
+	struct mt_python_walk walk;
+	__u64 hash;
+
+	if (!python_walk(&walk, &stacks->python))
+		return native;
+	hash = mt_python_stack_hash(&walk, native);
+	if (stacks->hashes[hash % MT_STACK_SLOTS] != hash) {
+		if (!write_python(lease, &walk, hash, native))
+			hash = native;
+		stacks->hashes[hash % MT_STACK_SLOTS] = hash;
+	}
+	python_end_walk();
+	return hash;
+}
+
 static inline __u64 name_stack(const struct lease *lease, const struct frame *caller)
 {
 	struct mt_channel_stacks *stacks =
@@ -252,6 +291,8 @@ static inline __u64 name_stack(const struct lease *lease, const struct frame *ca
 
 	if (!hash || stacks->hashes[hash % MT_STACK_SLOTS] != hash)
 		hash = walk_and_write(lease, stacks, caller);
+	if (interpreter)
+		hash = add_python(lease, stacks, hash);
 	return stack_id(lease->number, hash);
 }
 

@@ -2,7 +2,7 @@
 /*
  * The interface of /dev/memtrace. Each open is one recording:
  *
- *	VERSION, SETUP, mmap, ATTACH..., START, (OPEN, PROBE, ROWS, RESUME)..., STOP
+ *	VERSION, SETUP, mmap, ATTACH..., START, (OPEN, PROBE, PYTHON, ROWS, RESUME)..., STOP
  *
  * with BEAT several times a second throughout. Unknown flags and non-zero
  * reserved fields are refused. An ioctl's number includes its argument's size,
@@ -12,7 +12,7 @@
 #define MEMTRACE_DEVICE_H
 
 #include <linux/ioctl.h>
-#include <memtrace/unwind.h>
+#include <memtrace/python.h>
 
 #define MT_DEVICE "/dev/memtrace"
 #define MT_RELEASE "0.1.0"
@@ -166,6 +166,13 @@ struct mt_rows {
 	__u32 object;
 };
 
+/* An object that is a Python interpreter. It must come before the object's rows. */
+struct mt_python {
+	struct mt_python_layout layout;
+	__u32 object;
+	__u32 reserved;
+};
+
 /* Refused with EBUSY if it has been mapped since @time. Its id may then name another file. */
 struct mt_forget {
 	__u64 time;
@@ -231,5 +238,6 @@ struct mt_unbreak {
 #define MT_IOC_CGROUPS _IOW(MT_IOC_TYPE, 15, struct mt_cgroups)
 /* For a kernel that lets only a debugger write code through /proc/PID/mem. */
 #define MT_IOC_UNBREAK _IOW(MT_IOC_TYPE, 16, struct mt_unbreak)
+#define MT_IOC_PYTHON _IOW(MT_IOC_TYPE, 17, struct mt_python)
 
 #endif

@@ -21,6 +21,7 @@
 struct mt_memo {
 	__u64 hash; /* of the stack */
 	__u64 bp;
+	__u64 interpreter; /* the module's: that the stack passes through, or 0 */
 	__u32 reach; /* the highest offset */
 	__u16 count; /* more than MT_MEMO_READS if the walk cannot be remembered */
 	bool needs_bp; /* a rule used the frame pointer that the walk started with */
@@ -49,8 +50,8 @@ mt_inline unsigned int mt_memo_set(__u64 key)
 	return (key >> 1) % MT_MEMO_SETS;
 }
 
-/* Returns the stack's hash, or 0. @matches checks a memo's words against the stack at @sp. */
-mt_inline __u64 mt_memo_recall(const struct mt_memos *memos, __u64 key,
+/* Returns NULL if none fits. @matches checks a memo's words against the stack at @sp. */
+mt_inline const struct mt_memo *mt_memo_recall(const struct mt_memos *memos, __u64 key,
 			       const struct mt_cursor *start,
 			       bool (*matches)(const struct mt_memo *memo, __u64 sp))
 {
@@ -61,9 +62,9 @@ mt_inline __u64 mt_memo_recall(const struct mt_memos *memos, __u64 key,
 
 		if (memos->keys[set][way] == key &&
 		    (!memo->needs_bp || memo->bp == start->bp.word) && matches(memo, start->sp))
-			return memo->hash;
+			return memo;
 	}
-	return 0;
+	return NULL;
 }
 
 /* A memo in the making. A walker's callbacks log each rule and each word that it reads. */

@@ -84,6 +84,11 @@ enum mt_type {
 	/* Only in files. */
 	MT_FOLD,
 	MT_ORIGIN,
+	MT_MANAGED,
+	MT_RENAME,
+	/* Only in rings. */
+	MT_PYTHON_CODE,
+	MT_PYTHON_STACK,
 	MT_NR_TYPES,
 };
 
@@ -145,15 +150,18 @@ enum mt_part {
 	MT_PART_OTHER,
 	MT_PART_TRIMMABLE, /* of the retained part, and so not added to the others */
 	MT_NR_BREAKDOWN_PARTS,
-	/* The rest are in a books record. */
+	/* These are in a books record. */
 	MT_PART_STATIC = MT_NR_BREAKDOWN_PARTS,
 	MT_PART_LAZY_FREE,
 	MT_PART_HUGETLB,
 	MT_PART_TRACER,
-	MT_NR_RESIDENT_PARTS,
-	MT_PART_SWAP = MT_NR_RESIDENT_PARTS,
+	MT_PART_SWAP,
 	MT_PART_PAGE_TABLES,
 	MT_PART_SWAPPED_HEAP, /* of the swap part, and so not added to the others */
+	MT_NR_BOOKS_PARTS,
+	/* These are in a managed record, and a breakdown record counts them among the mappings. */
+	MT_PART_ARENAS = MT_NR_BOOKS_PARTS,
+	MT_PART_COLLECTED,
 	MT_NR_PARTS,
 };
 
@@ -203,6 +211,13 @@ union mt_args {
 	struct {
 		__u64 id, ip, sp, bp, bx, interrupted;
 	} copy;
+	struct mt_python_code {
+		__u64 ring, key, version, first_line, name_width, file_width, table_size, position,
+			is_last;
+	} python_code;
+	struct {
+		__u64 ring, id, native, cut;
+	} python_stack;
 	struct {
 		__u64 reason, pid;
 	} hold;
@@ -238,9 +253,12 @@ union mt_args {
 	} resident;
 	__u64 parts[MT_NR_BREAKDOWN_PARTS];
 	struct {
-		__u64 parts[MT_NR_PARTS - MT_NR_BREAKDOWN_PARTS];
+		__u64 parts[MT_NR_BOOKS_PARTS - MT_NR_BREAKDOWN_PARTS];
 		__u64 charged, proportional, processes;
 	} books;
+	struct {
+		__u64 arenas, collected;
+	} managed;
 	struct {
 		__u64 limit, rss;
 	} oom;
@@ -287,6 +305,9 @@ enum mt_text_position {
 	MT_TEXT_COPY_BYTES = 1,
 	MT_TEXT_COPY_STATE = 2,
 	MT_TEXT_HOLD_PATH = 0,
+	MT_TEXT_PYTHON_FILE = 1,
+	MT_TEXT_PYTHON_LINES = 2,
+	MT_TEXT_PYTHON_FRAMES = 0,
 
 	MT_TEXT_TRACE_HOST = 0,
 	MT_TEXT_TRACE_KERNEL = 1,
@@ -472,6 +493,15 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_FOLD]	= { .name = "fold", .form = MT_BLOB, MT_TEXTS("threads") },
 	[MT_ORIGIN]	= { .name = "origin", .form = MT_BLOB,
 			    MT_ARGS("has_rank", "rank", "pid", "is_last"), MT_TEXTS("host") },
+	[MT_MANAGED]	= { .name = "managed", .form = MT_BLOB,
+			    MT_ARGS("python_arenas", "collected_heap") },
+	[MT_RENAME]	= { .name = "rename", .form = MT_BLOB, MT_ARGS("id"), MT_TEXTS("name") },
+	[MT_PYTHON_CODE] = { .name = "python_code", .form = MT_BLOB,
+			    MT_ARGS("ring", "key", "version", "first_line", "name_width",
+				    "file_width", "table_size", "position", "is_last"),
+			    MT_TEXTS("name", "file", "lines") },
+	[MT_PYTHON_STACK] = { .name = "python_stack", .form = MT_BLOB,
+			    MT_ARGS("ring", "id", "native", "cut"), MT_TEXTS("frames") },
 };
 /* clang-format on */
 

@@ -61,6 +61,12 @@ static inline void arch_other_registers(const struct pt_regs *regs,
 		others[number] = (struct mt_register){ .word = words[number] };
 }
 
+/* What pthread_self() gives current. */
+static inline u64 arch_thread_pointer(void)
+{
+	return current->thread.fsbase;
+}
+
 static inline bool arch_can_walk(struct pt_regs *regs)
 {
 	return user_64bit_mode(regs);

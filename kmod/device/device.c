@@ -18,6 +18,7 @@ union argument {
 	struct mt_beat beat;
 	struct mt_probes probes;
 	struct mt_rows rows;
+	struct mt_python python;
 	struct mt_forget forget;
 	struct mt_cgroup cgroup;
 	struct mt_cgroups cgroups;
@@ -68,6 +69,8 @@ static long run_recording(struct mt_session *session, unsigned int command, unio
 		return mt_batch_add(tracer, &request->probes);
 	case MT_IOC_ROWS:
 		return mt_object_set_rows(&tracer->objects, &request->rows);
+	case MT_IOC_PYTHON:
+		return mt_object_set_python(&tracer->objects, &request->python);
 	case MT_IOC_FORGET:
 		return mt_session_forget(session, &request->forget);
 	case MT_IOC_CGROUP:

@@ -12,8 +12,8 @@
 #include <linux/wait.h>
 #include <memtrace/device.h>
 
-/* Enough for a stack's addresses and the records around them. */
-#define MT_EVENT_ROOM (4U << 10)
+/* Enough for a stack's addresses, its Python frames, and the records around them. */
+#define MT_EVENT_ROOM (7U << 10)
 #define MT_WAIT_JIFFIES ((unsigned long)(MT_LONGEST_WAIT * HZ / NSEC_PER_SEC))
 
 /* ring.c: written with its lock held. */

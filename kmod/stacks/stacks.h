@@ -31,14 +31,18 @@ struct mt_object {
 	u32 id;
 	u32 nr_rows;
 	struct mt_row *rows;
+	u8 python_layout; /* its number, or 0 */
 	bool has_probes; /* set before the first is placed */
 	bool was_missed; /* a process has run on before it was ready */
-	bool ready; /* the reader has dealt with it; publishes the rows */
+	bool ready; /* the reader has dealt with it; publishes the rows and the layout */
 };
 
 struct mt_objects {
 	struct mt_rings *rings; /* for counting losses */
-	size_t rows_bytes; /* changed by one ioctl at a time */
+	/* These three are changed by one ioctl at a time. */
+	size_t rows_bytes;
+	unsigned int nr_layouts;
+	struct mt_python_layout layouts[1 + MT_MAX_PYTHON_LAYOUTS]; /* by number */
 	spinlock_t lock;
 	DECLARE_HASHTABLE(by_inode, MT_TABLE_BITS);
 	struct mt_object *by_id[MT_MAX_OBJECTS];
@@ -123,8 +127,12 @@ void mt_thread_remove(struct mt_threads *threads);
 /* What stood in current's stack at @slot before a return probe took it, or else @word. */
 u64 mt_real_return_address(u64 slot, u64 word);
 
+/* python.c */
+int mt_object_set_python(struct mt_objects *objects, const struct mt_python *request);
+
 /* walk.c */
 #define MT_GENERATION_BITS 10
+#define MT_RECENT_INTERPRETERS 1024
 
 struct mt_walker {
 	struct mt_objects *objects;
@@ -132,6 +140,10 @@ struct mt_walker {
 	unsigned int nr_caches;
 	atomic_t last_generation;
 	u32 generations[1 << MT_GENERATION_BITS];
+	/* By tgid. @check is the process and the interpreter together, so a torn entry misses. */
+	struct mt_recent_interpreter {
+		u64 check, interpreter;
+	} interpreters[MT_RECENT_INTERPRETERS];
 };
 
 /* What a failure leaves behind, mt_walker_free() takes. */

@@ -6,37 +6,11 @@
  * process and to the code that it has mapped. New code changes the salt, so
  * nothing is ever flushed.
  */
-#include "stacks/stacks.h"
+#include "stacks/walk.h"
 
 #include <linux/hash.h>
 
-#define RULE_CACHE_BITS 12
-
 static_assert(MT_COPY_SLOT(NR_CPUS - 1) < MT_STACK_SLOTS);
-
-struct cached_rule {
-	u64 key;
-	struct mt_rule rule;
-};
-
-struct mt_stack_cache {
-	struct mt_frames frames;
-	struct mt_memos memos;
-	struct cached_rule rules[1 << RULE_CACHE_BITS];
-	u64 hashes[MT_STACK_SLOTS]; /* of the stack that the reader has in each slot */
-	struct mt_register others[MT_NR_REGISTERS];
-	u64 copy[MT_MAX_COPY_BYTES / sizeof(u64)];
-	struct mt_copied_state copied_state;
-};
-
-struct walk {
-	struct mt_objects *objects;
-	struct mt_stack_cache *cache;
-	struct mt_ring *ring;
-	const struct mt_event *owner;
-	u64 salt;
-	struct mt_memo_log log;
-};
 
 int mt_walker_init(struct mt_walker *walker, struct mt_objects *objects, unsigned int nr_rings)
 {
@@ -82,58 +56,71 @@ static u64 current_salt(struct mt_walker *walker)
 	return mt_hash(0, generation << BITS_PER_TYPE(pid_t) | current->tgid);
 }
 
-static struct mt_rule rule_in_vma(struct mt_objects *objects, struct vm_area_struct *vma, u64 pc)
+static struct mt_cached_rule rule_of_kind(enum mt_rule_kind kind)
+{
+	return (struct mt_cached_rule){ .rule.kind = kind };
+}
+
+static struct mt_cached_rule rule_in_vma(struct mt_objects *objects, struct vm_area_struct *vma,
+					 u64 pc)
 {
 	struct mt_object *object;
 	struct mt_origin origin;
+	u64 file_start;
 	u32 id;
 
 	if (!vma || pc < vma->vm_start || !(vma->vm_flags & VM_EXEC))
-		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
+		return rule_of_kind(MT_RULE_NOT_CODE);
 	origin = mt_origin_of(vma);
 	id = mt_object_find(objects, origin.vma);
 	if (id == MT_OBJECT_UPROBES)
-		return (struct mt_rule){ .kind = MT_RULE_NOT_CODE };
+		return rule_of_kind(MT_RULE_NOT_CODE);
 	object = mt_object_by_id(objects, id);
 	if (!object)
-		return (struct mt_rule){ .kind = MT_RULE_GUESS };
+		return rule_of_kind(MT_RULE_GUESS);
 	if (!smp_load_acquire(&object->ready))
-		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
-	return mt_find_rule(object->rows, object->nr_rows, pc - vma->vm_start + origin.offset);
+		return rule_of_kind(MT_RULE_UNAVAILABLE);
+	file_start = vma->vm_start - origin.offset;
+	return (struct mt_cached_rule){
+		.rule = mt_find_rule(object->rows, object->nr_rows, pc - file_start),
+		.interpreter = mt_python_interpreter(file_start, object->python_layout),
+	};
 }
 
 /* No caller holds a scheduler lock, so the wake-up that unlocking may do is safe. */
-static noinline struct mt_rule look_up_rule(struct mt_objects *objects, u64 pc)
+static noinline struct mt_rule look_up_rule(struct mt_walk *walk, u64 pc,
+					    struct mt_cached_rule *entry)
 {
-	struct mt_rule rule = { .kind = MT_RULE_UNAVAILABLE };
 	struct mm_struct *mm = current->mm;
+	struct mt_cached_rule found;
 
-	if (mmap_read_trylock(mm)) {
-		rcu_read_lock();
-		rule = rule_in_vma(objects, compat_find_vma(mm, pc), pc);
-		rcu_read_unlock();
-		mmap_read_unlock(mm);
-	}
-	return rule;
+	if (!mmap_read_trylock(mm))
+		return rule_of_kind(MT_RULE_UNAVAILABLE).rule;
+	rcu_read_lock();
+	found = rule_in_vma(walk->objects, compat_find_vma(mm, pc), pc);
+	rcu_read_unlock();
+	mmap_read_unlock(mm);
+	found.key = pc ^ walk->salt;
+	if (found.rule.kind != MT_RULE_NOT_CODE && found.rule.kind != MT_RULE_UNAVAILABLE)
+		*entry = found;
+	walk->interpreter = walk->interpreter ?: found.interpreter;
+	return found.rule;
 }
 
-static __always_inline struct mt_rule cached_rule(struct walk *walk, u64 pc)
+static __always_inline struct mt_rule cached_rule(struct mt_walk *walk, u64 pc)
 {
 	u64 key = pc ^ walk->salt;
-	struct cached_rule *entry = &walk->cache->rules[hash_64(key, RULE_CACHE_BITS)];
-	struct mt_rule rule;
+	struct mt_cached_rule *entry = &walk->cache->rules[hash_64(key, MT_RULE_CACHE_BITS)];
 
-	if (likely(entry->key == key))
-		return entry->rule;
-	rule = look_up_rule(walk->objects, pc);
-	if (rule.kind != MT_RULE_NOT_CODE && rule.kind != MT_RULE_UNAVAILABLE)
-		*entry = (struct cached_rule){ key, rule };
-	return rule;
+	if (unlikely(entry->key != key))
+		return look_up_rule(walk, pc, entry);
+	walk->interpreter = walk->interpreter ?: entry->interpreter;
+	return entry->rule;
 }
 
 static __always_inline struct mt_rule find_rule(void *context, u64 pc)
 {
-	struct walk *walk = context;
+	struct mt_walk *walk = context;
 	struct mt_rule rule = cached_rule(walk, pc);
 
 	mt_memo_log_rule(&walk->log, rule);
@@ -142,7 +129,7 @@ static __always_inline struct mt_rule find_rule(void *context, u64 pc)
 
 static __always_inline bool read_word(void *context, u64 address, u64 *word)
 {
-	struct walk *walk = context;
+	struct mt_walk *walk = context;
 
 	if (!arch_read_user(address, word))
 		return false;
@@ -153,7 +140,7 @@ static __always_inline bool read_word(void *context, u64 address, u64 *word)
 /* The same trampoline stands for any return address, so a memo could not tell them apart. */
 static __always_inline u64 unprobe(void *context, u64 slot, u64 word)
 {
-	struct walk *walk = context;
+	struct mt_walk *walk = context;
 
 	mt_memo_spoil(&walk->log);
 	return mt_real_return_address(slot, word);
@@ -189,7 +176,7 @@ static size_t copy_stack(u64 *copy, u64 sp)
 }
 
 /* What cannot be read is zero, which ends a walk that needs it. */
-static struct mt_text copy_state(struct walk *walk, const struct mt_cursor *at)
+static struct mt_text copy_state(struct mt_walk *walk, const struct mt_cursor *at)
 {
 	struct mt_copied_state *state = &walk->cache->copied_state;
 	unsigned int i;
@@ -202,15 +189,10 @@ static struct mt_text copy_state(struct walk *walk, const struct mt_cursor *at)
 	return (struct mt_text){ state, sizeof(*state) };
 }
 
-static struct mt_event owned_event(const struct walk *walk, enum mt_type type)
-{
-	return (struct mt_event){ .type = type, .pid = walk->owner->pid, .tid = walk->owner->tid };
-}
-
 /* Leave the rest of the walk to the reader. */
-static noinline bool write_copy(struct walk *walk, struct mt_cursor *at)
+static noinline bool write_copy(struct mt_walk *walk, struct mt_cursor *at)
 {
-	struct mt_event event = owned_event(walk, MT_STACK_COPY);
+	struct mt_event event = mt_owned_event(walk, MT_STACK_COPY);
 	struct mt_stack_cache *cache = walk->cache;
 
 	if (!mt_ring_is_roomy(walk->ring) || !mt_load_register(&walk_ops, walk, &at->bp) ||
@@ -229,14 +211,9 @@ static noinline bool write_copy(struct walk *walk, struct mt_cursor *at)
 	return mt_ring_write(walk->ring, &event);
 }
 
-static bool reader_has_stack(const struct mt_stack_cache *cache, u64 hash)
+static noinline bool write_frames(struct mt_walk *walk, u64 hash, bool cut)
 {
-	return cache->hashes[hash % MT_STACK_SLOTS] == hash;
-}
-
-static noinline bool write_frames(struct walk *walk, u64 hash, bool cut)
-{
-	struct mt_event event = owned_event(walk, MT_RAW_STACK);
+	struct mt_event event = mt_owned_event(walk, MT_RAW_STACK);
 
 	event.arg.frames.id = mt_stack_id(walk->ring->number, hash);
 	event.arg.frames.cut = cut;
@@ -268,7 +245,7 @@ out:
 }
 
 /* Every hook's cursor comes from the registers with which current entered the kernel. */
-static noinline enum mt_walk_end walk_with_all_registers(struct walk *walk, struct mt_cursor *at)
+static noinline enum mt_walk_end walk_with_all_registers(struct mt_walk *walk, struct mt_cursor *at)
 {
 	struct mt_stack_cache *cache = walk->cache;
 
@@ -279,7 +256,27 @@ static noinline enum mt_walk_end walk_with_all_registers(struct walk *walk, stru
 	return mt_walk(&walk_ops, walk, at, &cache->frames);
 }
 
-static noinline u64 walk_and_write(struct walk *walk, const struct mt_cursor *cursor)
+/* A walk that stops short may not have reached the interpreter, so an earlier one's stands in. */
+static void share_interpreter(struct mt_walker *walker, struct mt_walk *walk, bool is_whole)
+{
+	struct mt_recent_interpreter *recent =
+		&walker->interpreters[current->tgid % MT_RECENT_INTERPRETERS];
+	u64 process = mt_hash(current->tgid, compat_exec_count(current));
+	u64 known = smp_load_acquire(&recent->interpreter);
+
+	if ((READ_ONCE(recent->check) ^ known) != process)
+		known = 0;
+	if (walk->interpreter && walk->interpreter != known) {
+		/* Whoever gets it from here must see its layout, which the object's rows published. */
+		smp_store_release(&recent->interpreter, walk->interpreter);
+		WRITE_ONCE(recent->check, process ^ walk->interpreter);
+	} else if (!walk->interpreter && !is_whole) {
+		walk->interpreter = known;
+	}
+}
+
+static noinline u64 walk_and_write(struct mt_walker *walker, struct mt_walk *walk,
+				   const struct mt_cursor *cursor)
 {
 	struct mt_stack_cache *cache = walk->cache;
 	struct mt_cursor at = *cursor;
@@ -296,13 +293,16 @@ static noinline u64 walk_and_write(struct walk *walk, const struct mt_cursor *cu
 		at = *cursor;
 		end = walk_with_all_registers(walk, &at);
 	}
+	share_interpreter(walker, walk, end == MT_WALK_WHOLE);
 	if (end == MT_WALK_SUSPENDED && write_copy(walk, &at))
 		return MT_COPY_SLOT(walk->ring->number);
 
 	cut = end != MT_WALK_WHOLE;
 	hash = mt_stack_hash(walk->salt, &cache->frames, cut);
+	walk->hash = hash;
+	walk->log.memo->interpreter = walk->interpreter;
 	mt_memo_end(&walk->log, key, end, hash);
-	if (!reader_has_stack(cache, hash) && !write_frames(walk, hash, cut))
+	if (!mt_reader_has_stack(cache, hash) && !write_frames(walk, hash, cut))
 		return 0;
 	return mt_stack_id(walk->ring->number, hash);
 }
@@ -310,22 +310,28 @@ static noinline u64 walk_and_write(struct walk *walk, const struct mt_cursor *cu
 u64 mt_stack_write(struct mt_walker *walker, struct mt_ring *ring, struct mt_cursor *cursor,
 		   const struct mt_event *owner)
 {
-	struct walk walk = {
+	struct mt_walk walk = {
 		.objects = walker->objects,
 		.cache = walker->caches[ring->number],
 		.ring = ring,
 		.owner = owner,
 		.salt = current_salt(walker),
 	};
-	u64 id, hash;
+	const struct mt_memo *memo;
+	u64 id;
 
 	pagefault_disable();
-	hash = mt_memo_recall(&walk.cache->memos, mt_memo_key(walk.salt, cursor), cursor,
+	memo = mt_memo_recall(&walk.cache->memos, mt_memo_key(walk.salt, cursor), cursor,
 			      memo_matches);
-	if (likely(hash && reader_has_stack(walk.cache, hash)))
-		id = mt_stack_id(ring->number, hash);
-	else
-		id = walk_and_write(&walk, cursor);
+	if (likely(memo && mt_reader_has_stack(walk.cache, memo->hash))) {
+		walk.hash = memo->hash;
+		walk.interpreter = memo->interpreter;
+		id = mt_stack_id(ring->number, walk.hash);
+	} else {
+		id = walk_and_write(walker, &walk, cursor);
+	}
+	if (walk.interpreter && id)
+		id = mt_python_write(&walk, id);
 	pagefault_enable();
 	return id;
 }

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Every parser of text, from options and files, and the escaping of names. */
 #include "base/clock.h"
-#include "capture/jit.h"
+#include "capture/generated/jit.h"
 #include "engines/pools.h"
 #include "fuzz.h"
 #include "report/saved_report.h"

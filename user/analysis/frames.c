@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/frames.h"
+#include "model/code/scripts.h"
 
 #define NEAR_FRAMES 3
 
@@ -31,6 +32,31 @@ bool is_own_line(const struct frame *frame)
 static bool is_own_function(const struct frame *frame)
 {
 	return frame_role(frame) == ROLE_OWN && is_real_name(frame->function->name);
+}
+
+static bool is_python(const struct frame *frame)
+{
+	return frame->function->language == LANGUAGE_PYTHON && is_real_name(frame->function->name);
+}
+
+bool is_script(const struct frame *frame)
+{
+	return frame->function->language != LANGUAGE_NATIVE && is_real_name(frame->function->name);
+}
+
+bool is_own_script(const struct frame *frame)
+{
+	return is_script(frame) && frame_role(frame) == ROLE_OWN;
+}
+
+static bool is_packaged_script(const struct frame *frame)
+{
+	return is_script(frame) && path_in_packages(frame->function->file);
+}
+
+static bool is_installed_python(const struct frame *frame)
+{
+	return is_python(frame) && frame_role(frame) == ROLE_INSTALLED;
 }
 
 static bool is_installed_line(const struct frame *frame)
@@ -96,8 +122,10 @@ static size_t nearest_name(const frame_list *frames, size_t first)
 
 struct naming name_site(const frame_list *frames)
 {
-	static bool (*const tests[])(const struct frame *) = { is_own_line, is_own_function,
-							       is_installed_line };
+	static bool (*const tests[])(const struct frame *) = {
+		is_own_line,	    is_own_script,	 is_own_function,
+		is_packaged_script, is_installed_python, is_installed_line,
+	};
 	size_t i, index;
 
 	for (i = 0; i < ARRAY_SIZE(tests); i++) {
@@ -111,6 +139,36 @@ struct naming name_site(const frame_list *frames)
 	if (frames->count && is_library(frames->at[index].object))
 		return (struct naming){ entry_point(frames, index), .is_entry_point = true };
 	return (struct naming){ nearest_name(frames, index) };
+}
+
+static bool is_importing(const struct frame *frame)
+{
+	return is_python(frame) ? is_import_machinery(frame->function->file) :
+				  starts_with(frame->function->name, "Py_Initialize");
+}
+
+/* A module's top level is a frame, unless it is an extension, whose own file then says what it is. */
+static char *module_of(const struct frame *frame)
+{
+	if (!is_python(frame))
+		return library_of(frame->object->path);
+	if (strcmp(frame->function->name, PYTHON_MODULE_NAME) != 0)
+		return NULL;
+	return library_of(frame->function->file);
+}
+
+char *imported_module(const frame_list *frames)
+{
+	size_t i = find_frame(frames, is_own_script);
+	char *module = NULL;
+
+	while (i > 0 && !is_importing(&frames->at[i - 1]))
+		i--;
+	if (!i)
+		return NULL;
+	for (; i > 0 && !module; i--)
+		module = module_of(&frames->at[i - 1]);
+	return module ?: must(strdup(""));
 }
 
 static bool is_scaffolding(const struct frame *frame)
@@ -147,7 +205,8 @@ void shorten_frames(frame_list *frames)
 	size_t end = end_of_own_frames(frames, first);
 
 	/* A library's function or a wrapper that the program called stays: it says what the memory is. */
-	if (first > 0 && frame_role(&frames->at[first - 1]) != ROLE_RUNTIME)
+	if (first > 0 && (frame_role(&frames->at[first - 1]) != ROLE_RUNTIME ||
+			  !strcmp(frames->at[first - 1].function->name, PYTHON_ARENA_NAME)))
 		first--;
 	frames->count = end - first;
 	memmove(frames->at, frames->at + first, frames->count * sizeof(*frames->at));

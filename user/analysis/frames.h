@@ -15,6 +15,9 @@ struct naming {
 bool is_runtime_object(const struct object *object);
 enum role frame_role(const struct frame *frame);
 bool is_own_line(const struct frame *frame);
+/* Python's, or generated code that has a name. */
+bool is_script(const struct frame *frame);
+bool is_own_script(const struct frame *frame);
 
 struct naming name_site(const frame_list *frames);
 
@@ -22,6 +25,12 @@ static inline size_t naming_frame(const frame_list *frames)
 {
 	return name_site(frames).index;
 }
+
+/*
+ * If Python is importing someone else's module, or is starting: the outermost such module, or an
+ * empty name if that is not known. Otherwise NULL. It is to be freed.
+ */
+char *imported_module(const frame_list *frames);
 
 /* Drop the libraries' inner workings from the top, and what lies below main(). */
 void shorten_frames(frame_list *frames);

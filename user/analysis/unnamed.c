@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/unnamed.h"
+#include "analysis/frames.h"
+#include "model/code/scripts.h"
 
 #define LARGE_SHARE 0.2
 
@@ -8,7 +10,7 @@ static const unsigned int heap_columns[] = { LIVE_SPACE, PEAK_SPACE, ALLOC_SPACE
 
 /* What one object's frames hide, in one column. */
 struct tally {
-	u64 without_names, without_lines;
+	u64 without[NR_LACKS];
 	const struct row *last_without_names, *last_without_lines; /* so that each counts once */
 };
 
@@ -30,33 +32,90 @@ static void count_frame(struct tally *tally, const struct frame *frame, const st
 			u64 value)
 {
 	if (tally->last_without_lines != row)
-		tally->without_lines += value;
+		tally->without[LACKS_LINES] += value;
 	tally->last_without_lines = row;
 	if (frame_has_name(frame))
 		return;
 	if (tally->last_without_names != row)
-		tally->without_names += value;
+		tally->without[LACKS_NAMES] += value;
 	tally->last_without_names = row;
 }
 
+/* Whether it stands where a script's frames would, if they had names. */
+static bool hides_script(const struct frame *frame)
+{
+	static const char *const evaluators[] = { "_PyEval_EvalFrame", "Builtins_Interpreter",
+						  "Builtin:Interpreter", "[Interpreter]", NULL };
+
+	return starts_with_any(frame->function->name, evaluators) ||
+	       (frame->function->language == LANGUAGE_GENERATED && !frame_has_name(frame));
+}
+
+/* The file of the JVM or of V8, or NULL. */
+static const struct object *find_compiler(const struct catalog *catalog)
+{
+	vec_for_each(object, &catalog->objects)
+		if (flags_for_script_names(object->path))
+			return object;
+	return NULL;
+}
+
+/* The runtime that keeps the stack from having a script's name, or NULL. */
+static const struct object *find_hider(const frame_list *frames, const struct object *compiler)
+{
+	const struct object *hider = NULL;
+
+	vec_for_each(frame, frames) {
+		if (is_own_script(frame))
+			return NULL;
+		if (!hider && hides_script(frame))
+			hider = frame->function->language == LANGUAGE_NATIVE ? frame->object :
+									       compiler;
+	}
+	return hider;
+}
+
+static bool has_script(const frame_list *frames)
+{
+	vec_for_each(frame, frames)
+		if (is_script(frame))
+			return true;
+	return false;
+}
+
 /* The frames that matter are those up to the first that says where it is. */
+static void count_frames(const struct catalog *catalog, const frame_list *frames,
+			 const struct row *row, u64 value, struct tally *tallies)
+{
+	bool needs_libraries = !has_script(frames);
+
+	vec_for_each(frame, frames) {
+		if (is_runtime(frame) || (!needs_libraries && frame_role(frame) != ROLE_OWN))
+			continue;
+		/* These allocate for their own ends too, which no debug file would make the user's. */
+		if (is_interpreter(frame->object->path) || flags_for_script_names(frame->object->path))
+			continue;
+		if (is_resolved(frame))
+			break;
+		count_frame(&tallies[frame->object - catalog->objects.at], frame, row, value);
+	}
+}
+
 static void count_rows(const struct summary *summary, unsigned int column, struct tally *tallies)
 {
 	const struct catalog *catalog = &summary->model->catalog;
+	const struct object *hider, *compiler = find_compiler(catalog);
 	frame_list frames = {};
 
 	vec_for_each(row, &summary->rows) {
 		if (!row->values[column])
 			continue;
 		list_frames(catalog, row->stack, &frames);
-		vec_for_each(frame, &frames) {
-			if (is_runtime(frame))
-				continue;
-			if (is_resolved(frame))
-				break;
-			count_frame(&tallies[frame->object - catalog->objects.at], frame, row,
-				    row->values[column]);
-		}
+		hider = find_hider(&frames, compiler);
+		if (hider)
+			tallies[hider - catalog->objects.at].without[LACKS_SCRIPTS] += row->values[column];
+		else
+			count_frames(catalog, &frames, row, row->values[column], tallies);
 	}
 	vec_free(&frames);
 }
@@ -64,7 +123,7 @@ static void count_rows(const struct summary *summary, unsigned int column, struc
 /* Missing names are the worse lack, whatever the share of the missing lines. */
 static bool is_worse(const struct unnamed_file *a, const struct unnamed_file *b)
 {
-	return a->lacks_names == b->lacks_names ? a->share > b->share : a->lacks_names;
+	return a->lack == b->lack ? a->share > b->share : a->lack > b->lack;
 }
 
 /* @worst is indexed by object. */
@@ -79,13 +138,12 @@ static void weigh_column(const struct summary *summary, unsigned int column,
 	count_rows(summary, column, tallies);
 	for (id = 0; id < catalog->objects.count; id++) {
 		struct unnamed_file file = { .object = &catalog->objects.at[id], .column = column };
-		double nameless = (double)tallies[id].without_names / total;
 
-		file.lacks_names = nameless >= LARGE_SHARE;
-		file.share = file.lacks_names ? nameless :
-						(double)tallies[id].without_lines / total;
-		if (file.share >= LARGE_SHARE && is_worse(&file, &worst[id]))
-			worst[id] = file;
+		for (file.lack = 0; file.lack < NR_LACKS; file.lack++) {
+			file.share = (double)tallies[id].without[file.lack] / total;
+			if (file.share >= LARGE_SHARE && is_worse(&file, &worst[id]))
+				worst[id] = file;
+		}
 	}
 }
 

@@ -5,9 +5,12 @@
 
 #include "analysis/summary.h"
 
+/* From the mildest. The last is a language's runtime, whose scripts' frames have no names. */
+enum lack { LACKS_LINES, LACKS_NAMES, LACKS_SCRIPTS, NR_LACKS };
+
 struct unnamed_file {
 	const struct object *object;
-	bool lacks_names; /* and not only lines */
+	enum lack lack;
 	unsigned int column; /* in which its share is largest */
 	double share;
 };

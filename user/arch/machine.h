@@ -27,5 +27,7 @@ struct extent {
 
 /* Whether the file holds 64-bit code for this CPU. The other functions take no other kind. */
 bool is_native_elf(const GElf_Ehdr *header);
+/* Whether the loader puts a symbol's address in a word of the GOT for it, when it loads the file. */
+bool fills_address_table(const GElf_Rela *relocation);
 
 #endif

@@ -53,6 +53,13 @@ static inline struct sink *join_sinks(struct tee *tee, struct sink *first, struc
 #define FIRST_SPARE_PID 5000000U
 #define LAST_SPARE_PID 9999999U
 
+/* The paths of code that has no file, of a file that could not be opened, and of all Python code. */
+#define ANONYMOUS_CODE_PATH "[anonymous]"
+#define UNREADABLE_CODE_PATH "[unknown]"
+#define PYTHON_CODE_PATH "[python]"
+/* The innermost frame of each mapping that Python makes for small objects. */
+#define PYTHON_ARENA_NAME "[arena for small objects, estimated]"
+
 /* An item of a location's lines, innermost first. */
 struct source_line {
 	u32 function, line;
@@ -105,6 +112,11 @@ static inline bool has_stack(enum mt_type type)
 static inline bool changes_heap(enum mt_type type)
 {
 	return type >= MT_HEAP_DESTROY && type <= MT_HEAP_DEFAULT;
+}
+
+static inline bool is_python_record(enum mt_type type)
+{
+	return type == MT_PYTHON_CODE || type == MT_PYTHON_STACK;
 }
 
 /* Those that give a thread its name, in MT_TEXT_NAME. */

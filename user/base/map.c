@@ -59,8 +59,9 @@ void map_free(struct map *map)
 	*map = (struct map){};
 }
 
-static u64 hash_bytes(const u8 *bytes, size_t size)
+u64 hash_bytes(const void *data, size_t size)
 {
+	const u8 *bytes = data;
 	u64 word, hash = size, tail = 0;
 	size_t at;
 

@@ -73,6 +73,7 @@ struct intern {
 	VEC(u64) words;
 };
 
+u64 hash_bytes(const void *data, size_t size);
 /* Ids count from 1 in order of first sight. @added may be NULL. */
 u32 intern(struct intern *table, const void *data, size_t size, bool *added);
 /* Returns 0 if it has not been seen. */

@@ -102,6 +102,28 @@ char *valid_utf8(struct mt_text text)
 	return escape(text, true);
 }
 
+char *utf8_of_code_points(struct mt_text characters, size_t width)
+{
+	size_t i, count = width && width <= sizeof(u32) ? characters.size / width : 0;
+	char *result = zalloc(MAX_UTF8_BYTES * count + 1), *out = result;
+	iconv_t encoder = iconv_open("UTF-8", "WCHAR_T");
+
+	if (encoder == (iconv_t)-1)
+		out_of_memory();
+	for (i = 0; i < count; i++) {
+		size_t in_left = sizeof(u32), out_left = MAX_UTF8_BYTES;
+		u32 code = 0;
+		char *in = (char *)&code;
+
+		memcpy(&code, (const u8 *)characters.data + i * width, width);
+		/* A surrogate has no encoding. PEP 383 keeps a byte in the low bits of one. */
+		if (iconv(encoder, &in, &in_left, &out, &out_left) == (size_t)-1)
+			*out++ = (char)code;
+	}
+	iconv_close(encoder);
+	return result;
+}
+
 static bool continues_character(u8 byte)
 {
 	return (byte & UTF8_CONTINUATION_MASK) == UTF8_CONTINUATION;

@@ -23,6 +23,15 @@ static inline bool starts_with(const char *string, const char *prefix)
 	return !strncmp(string, prefix, strlen(prefix));
 }
 
+/* @prefixes ends with NULL. */
+static inline bool starts_with_any(const char *string, const char *const *prefixes)
+{
+	for (; *prefixes; prefixes++)
+		if (starts_with(string, *prefixes))
+			return true;
+	return false;
+}
+
 /* What follows the last slash. This is GNU's basename(), which never changes @path. */
 static inline const char *base_name(const char *path)
 {
@@ -35,6 +44,8 @@ char *text_dup(struct mt_text text);
 char *printable(struct mt_text text);
 /* The same, but control characters stay. A zero byte ends the string. */
 char *valid_utf8(struct mt_text text);
+/* From code points of @width bytes each. Python's stand-ins for undecodable bytes become those. */
+char *utf8_of_code_points(struct mt_text characters, size_t width);
 /* Quoted if a shell would need that. @stand_in replaces NULL, and a text with a quote in it. */
 char *shell_word(const char *text, const char *stand_in);
 char *hex_string(struct mt_text bytes);

@@ -106,6 +106,12 @@ mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
 	case MT_STACK_COPY:
 		stacks_define(&capture->stacks, event);
 		return false;
+	case MT_PYTHON_CODE:
+		python_codes_add(&maps->python, event);
+		return false;
+	case MT_PYTHON_STACK:
+		stacks_add_python(&capture->stacks, event);
+		return false;
 	case MT_UNMAPPING:
 		return can_be_unmapped(&event->arg.map);
 	case MT_HOLD:
@@ -220,8 +226,10 @@ void capture_take_batch(struct capture *capture, const struct batch *batch)
 		record = take_records(capture, batch, record);
 	capture->now = max(capture->now, batch->until);
 	put_untold_losses(capture, batch);
-	if (batch->last)
-		sequencer_flush(&capture->sequencer, UINT64_MAX);
+	if (!batch->last)
+		return;
+	sequencer_flush(&capture->sequencer, UINT64_MAX);
+	code_maps_finish(&capture->stacks.maps);
 }
 
 void capture_expire(struct capture *capture, u64 until)

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/code.h"
 #include "capture/copies.h"
+#include "capture/generated/names.h"
+#include "symbols/python/interpreter.h"
 
 #include <memtrace/signatures.h>
 
@@ -21,13 +23,17 @@ static void clear(struct code_map *map)
 	ranges_free(&map->ranges);
 	map_free(&map->locations);
 	jit_map_free(&map->jit);
+	jvm_free(map->jvm);
+	map->jvm = NULL;
 }
 
-static void forget_locations(void *context, const struct range *replaced __attribute__((unused)))
+/* A JVM enlarges its code's mapping often, and its locations would be defined anew each time. */
+static void forget_locations(void *context, const struct range *replaced)
 {
 	struct code_map *map = context;
 
-	map_free(&map->locations);
+	if (!map->jvm || replaced->owner != MT_OBJECT_NONE)
+		map_free(&map->locations);
 }
 
 void code_maps_add(struct code_maps *maps, struct mt_event *event)
@@ -54,6 +60,8 @@ void code_maps_add(struct code_maps *maps, struct mt_event *event)
 	}
 	object = code_object_get(&maps->objects, code->object, event->pid);
 	code->object = object->id;
+	if (!map->jvm && !strcmp(base_name(object->binary->path), "libjvm.so"))
+		map->jvm = jvm_create(map->pid);
 	if (code->copied)
 		remove_copied_breakpoints(maps->objects.engine, object->binary, event);
 }
@@ -72,9 +80,27 @@ void code_maps_remove(struct code_maps *maps, u32 pid)
 {
 	struct code_map *map = code_map_of(maps, pid);
 
+	if (map->jvm)
+		jvm_finish(map->jvm, &maps->objects, false);
 	clear(map);
 	free(map);
 	map_remove(&maps->processes, pid);
+}
+
+/* A whole machine's JVMs are not asked: nobody chose them, and each jcmd would be another. */
+static bool may_ask_jvms(const struct code_maps *maps)
+{
+	return !traces_machine(maps->objects.engine->settings);
+}
+
+void code_maps_finish(struct code_maps *maps)
+{
+	map_for_each(entry, &maps->processes) {
+		struct code_map *map = entry->pointer;
+
+		if (map->jvm)
+			jvm_finish(map->jvm, &maps->objects, may_ask_jvms(maps));
+	}
 }
 
 void code_maps_free(struct code_maps *maps)
@@ -87,7 +113,8 @@ void code_maps_free(struct code_maps *maps)
 	intern_free(&maps->generated);
 	vec_free(&maps->generated_ids);
 	map_free(&maps->generated_addresses);
-	vec_free(&maps->is_wrapper);
+	vec_free(&maps->traits);
+	python_codes_free(&maps->python);
 	callees_free(&maps->callees);
 	code_objects_free(&maps->objects);
 }
@@ -107,6 +134,8 @@ void code_maps_sweep(struct code_maps *maps, u64 unmapped_since)
 		struct code_map *map = entry->pointer;
 
 		ranges_walk(&map->ranges, mark_in_use, &maps->objects);
+		if (map->jvm)
+			jvm_maintain(map->jvm, &maps->objects, may_ask_jvms(maps));
 		/* A stack that followed its process's exit has made it. */
 		if (!map->ranges.root)
 			vec_push(&strays, map->pid);
@@ -142,16 +171,18 @@ u64 code_generated_address(const struct code_maps *maps, u32 location)
 static u32 generated_location(struct code_maps *maps, struct code_map *map,
 			      struct code_object *object, u64 pc)
 {
-	struct source_frame frame = { .symbol = jit_name(&map->jit, pc), .is_text = true };
+	const char *name = jit_name(&map->jit, pc);
 	autofree char *key = NULL;
+	struct source_frame frame;
 	u32 *id;
 
-	if (!frame.symbol)
+	if (!name)
 		return code_object_location(&maps->objects, object, pc);
-	key = format("%llx %s", pc, frame.symbol);
+	key = format("%llx %s", pc, name);
 	id = vec_reach(&maps->generated_ids, intern(&maps->generated, key, strlen(key), NULL));
 	if (!*id) {
 		*id = ++maps->objects.nr_locations;
+		frame = parse_jit_name(strchr(key, ' ') + 1);
 		define_location(&maps->objects.definer, *id, object->id, pc, &frame, 1);
 	}
 	return *id;
@@ -175,6 +206,18 @@ static bool is_wrapper(const struct symbol *symbol)
 	       mt_known_signature(symbol->name, &family, &probe);
 }
 
+static u8 traits_of(struct engine *engine, struct binary *binary, u64 address)
+{
+	struct mt_maps_line mapping = { .path = binary->path };
+
+	if (is_wrapper(binary_symbol_at(binary, address)) ||
+	    engine->ops->owns_mapping(engine, &mapping))
+		return IN_WRAPPER;
+	if (!binary->python || !is_interpreters_code(binary, address))
+		return 0;
+	return IN_INTERPRETER | (is_in_evaluator(binary->python, address) ? IN_EVALUATOR : 0);
+}
+
 static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)
 {
 	const struct range *range = ranges_find(&map->ranges, pc, pc + 1);
@@ -185,6 +228,8 @@ static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)
 	if (!range || range->owner == MT_OBJECT_UPROBES)
 		return 0;
 	object = code_object_get(&maps->objects, range->owner, map->pid);
+	if (range->owner == MT_OBJECT_NONE && map->jvm)
+		return jvm_location(map->jvm, &maps->objects, object, pc);
 	if (range->owner == MT_OBJECT_NONE) {
 		code_jit_version(maps, map);
 		id = generated_location(maps, map, object, pc);
@@ -194,9 +239,7 @@ static u32 find_location(struct code_maps *maps, struct code_map *map, u64 pc)
 	address = binary_address(object->binary, pc + range->bias);
 	id = code_object_location(&maps->objects, object, address);
 	callees_add_location(&maps->callees, id, object, address);
-	if (id >= maps->is_wrapper.count)
-		*vec_reach(&maps->is_wrapper, id) =
-			is_wrapper(binary_symbol_at(object->binary, address));
+	*vec_reach(&maps->traits, id) = traits_of(maps->objects.engine, object->binary, address);
 	return id;
 }
 
@@ -223,11 +266,6 @@ struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64
 		return (struct mt_rule){ .kind = MT_RULE_GUESS };
 	table = code_object_table(&maps->objects, range->owner, map->pid);
 	return mt_find_rule(table->rows.at, table->rows.count, pc + range->bias);
-}
-
-bool code_is_wrapper(const struct code_maps *maps, u32 location)
-{
-	return location < maps->is_wrapper.count && maps->is_wrapper.at[location];
 }
 
 bool code_is_allocator(struct code_maps *maps, u32 pid, u64 pc)

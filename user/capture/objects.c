@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "capture/objects.h"
 #include "symbols/lines.h"
+#include "symbols/python/interpreter.h"
 
 #include <errno.h>
 #include <sys/stat.h>
@@ -90,6 +91,18 @@ static void read_lines_early(struct code_objects *objects, struct binary *binary
 			      1);
 }
 
+static void compile(struct engine *engine, struct code_object *object)
+{
+	struct binary *binary = object->binary;
+
+	unwind_table_compile(&object->table, binary);
+	object->has_table = true;
+	if (python_layout_of(binary))
+		find_evaluator_parts(binary, &object->table);
+	else if (binary->python)
+		tell_of_unread_python(engine, binary, binary->python->obstacle);
+}
+
 const struct unwind_table *code_object_table(struct code_objects *objects, u32 slot, u32 pid)
 {
 	struct code_object *object = code_object_get(objects, slot, pid);
@@ -99,8 +112,7 @@ const struct unwind_table *code_object_table(struct code_objects *objects, u32 s
 		return &object->table;
 	objects->slots.at[slot].is_loaded = true;
 	if (!object->has_table)
-		unwind_table_compile(&object->table, object->binary);
-	object->has_table = true;
+		compile(engine, object);
 	read_lines_early(objects, object->binary);
 	if (engine->ops->load_object(engine, slot, object->binary, &object->table))
 		object->probed_at = engine_time(engine);
@@ -141,8 +153,31 @@ static struct code_object *identify(struct code_objects *objects, struct binary 
 	object->binary = binary;
 	if (status.st_ino)
 		debug_find(objects->definer.search, binary, root);
+	binary->python = find_interpreter(binary);
 	if (is_new)
 		define_object(objects, object, root);
+	return object;
+}
+
+static void release_slot(struct code_slot *slot)
+{
+	struct code_object *object = slot->object;
+
+	*slot = (struct code_slot){};
+	object->nr_slots--;
+	if (object->nr_slots)
+		return;
+	binary_free(object->binary);
+	object->binary = NULL;
+	unwind_table_free(&object->table);
+	object->has_table = false;
+}
+
+struct code_object *code_object_without_file(struct code_objects *objects, const char *path)
+{
+	struct code_object *object = identify(objects, binary_create(path, (struct elf_file){}), 0);
+
+	release_slot(&(struct code_slot){ .object = object });
 	return object;
 }
 
@@ -163,24 +198,11 @@ struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 
 			engine, engine->needs_files,
 			"%s is a 32-bit program: its heap, mappings and stacks are not traced",
 			binary->path);
-	if (engine->ops->waits_for_object(engine, slot))
+	/* A stack that is copied for lack of an interpreter's rows has no Python frames. */
+	if (engine->ops->waits_for_object(engine, slot) || python_layout_of(binary))
 		code_object_table(objects, slot, pid);
 	engine->is_loading = false;
 	return object;
-}
-
-static void release_slot(struct code_slot *slot)
-{
-	struct code_object *object = slot->object;
-
-	*slot = (struct code_slot){};
-	object->nr_slots--;
-	if (object->nr_slots)
-		return;
-	binary_free(object->binary);
-	object->binary = NULL;
-	unwind_table_free(&object->table);
-	object->has_table = false;
 }
 
 /* Programs of the root file system come back often, and it is never unmounted. */

@@ -36,6 +36,8 @@ struct code_objects {
 
 /* @pid is a process that has mapped it. */
 struct code_object *code_object_get(struct code_objects *objects, u32 slot, u32 pid);
+/* For code that no ring names by an object. */
+struct code_object *code_object_without_file(struct code_objects *objects, const char *path);
 /* The first call compiles the rows, and loads the object into the engine. */
 const struct unwind_table *code_object_table(struct code_objects *objects, u32 slot, u32 pid);
 u32 code_object_location(struct code_objects *objects, struct code_object *object, u64 address);

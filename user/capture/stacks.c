@@ -4,12 +4,6 @@
 /* A jit_version that makes the first use of a slot check its names. */
 #define STALE_VERSION UINT32_MAX
 
-/* Interned only as far as its last location. */
-struct located_stack {
-	u32 cut;
-	u32 locations[MT_MAX_FRAMES];
-};
-
 /* The top of a stack that the module could not walk, for lack of rows. */
 struct stack_copy {
 	struct code_maps *maps;
@@ -97,23 +91,20 @@ static bool walk_copy(struct code_maps *maps, const struct mt_event *event,
 }
 
 /* Returns its id in @resolver->known. */
-static u32 remember(struct stack_resolver *resolver, const struct located_stack *stack,
-		    size_t depth)
+static u32 remember(struct stack_resolver *resolver, const struct located_stack *stack)
 {
-	size_t size = offsetof(struct located_stack, locations) + depth * sizeof(u32);
+	size_t size = offsetof(struct located_stack, locations) + stack->depth * sizeof(u32);
 	u32 known = intern(&resolver->known, stack, size, NULL);
 
 	vec_reach(&resolver->ids, known);
 	return known;
 }
 
-/* Returns the stack's depth. */
-static size_t recall(const struct stack_resolver *resolver, u32 known, struct located_stack *stack)
+static void recall(const struct stack_resolver *resolver, u32 known, struct located_stack *stack)
 {
 	struct mt_text bytes = interned(&resolver->known, known);
 
 	memcpy(stack, bytes.data, bytes.size);
-	return (bytes.size - offsetof(struct located_stack, locations)) / sizeof(u32);
 }
 
 /* The stack ends at the first address that is in no code. Returns 0 if nothing is left. */
@@ -129,8 +120,10 @@ static u32 locate(struct stack_resolver *resolver, u32 pid, const struct mt_fram
 		if (!stack.locations[depth])
 			break;
 	}
+	stack.depth = depth;
+	stack.is_mixed = false;
 	stack.cut = cut || depth < frames->count;
-	return depth ? remember(resolver, &stack, depth) : 0;
+	return depth ? remember(resolver, &stack) : 0;
 }
 
 static struct stack_slot *slot_of(struct stack_resolver *resolver, u32 id)
@@ -145,12 +138,12 @@ static struct stack_slot *slot_of(struct stack_resolver *resolver, u32 id)
 static bool has_generated_code(const struct stack_resolver *resolver, u32 known)
 {
 	struct located_stack stack;
-	size_t i, depth;
+	size_t i;
 
 	if (!known || !resolver->maps.generated_addresses.count)
 		return false;
-	depth = recall(resolver, known, &stack);
-	for (i = 0; i < depth; i++)
+	recall(resolver, known, &stack);
+	for (i = 0; i < stack.depth; i++)
 		if (code_generated_address(&resolver->maps, stack.locations[i]))
 			return true;
 	return false;
@@ -178,73 +171,94 @@ void stacks_define(struct stack_resolver *resolver, const struct mt_event *event
 								       0 };
 }
 
+void stacks_add_python(struct stack_resolver *resolver, const struct mt_event *event)
+{
+	struct stack_slot slot = *slot_of(resolver, event->arg.python_stack.native);
+	struct located_stack stack = { .cut = true };
+
+	if (slot.known)
+		recall(resolver, slot.known, &stack);
+	if (mix_python_frames(&resolver->maps, event, &stack))
+		slot.known = remember(resolver, &stack);
+	*slot_of(resolver, event->arg.python_stack.id) = slot;
+}
+
 void stacks_rename(struct stack_resolver *resolver, struct stack_slot *slot, u32 pid)
 {
 	struct code_maps *maps = &resolver->maps;
 	struct code_map *map = code_map_of(maps, pid);
 	u32 version = code_jit_version(maps, map);
 	struct located_stack stack;
-	size_t i, depth;
+	size_t i;
 
 	if (slot->jit_version == version)
 		return;
-	depth = recall(resolver, slot->known, &stack);
-	for (i = 0; i < depth; i++) {
+	recall(resolver, slot->known, &stack);
+	for (i = 0; i < stack.depth; i++) {
 		u64 address = code_generated_address(maps, stack.locations[i]);
 
 		if (address)
 			stack.locations[i] = code_location(maps, map, address) ?:
 										 stack.locations[i];
 	}
-	*slot = (struct stack_slot){ remember(resolver, &stack, depth), version };
+	*slot = (struct stack_slot){ remember(resolver, &stack), version };
 }
 
 /* Returns its id in the trace. */
-static u32 define_whole(struct stack_resolver *resolver, u32 known, const char *allocator)
+static u32 define(struct stack_resolver *resolver, u32 known, const char *allocator)
 {
 	struct definer *definer = &resolver->maps.objects.definer;
 	struct mt_event event = { .type = MT_STACK, .time = *definer->now };
 	struct stack_ids *ids = &resolver->ids.at[known];
 	struct located_stack stack;
-	size_t depth;
 
-	if (ids->whole)
-		return ids->whole;
-	ids->whole = ++resolver->nr_defined;
-	depth = recall(resolver, known, &stack);
-	event.arg.frames.id = ids->whole;
+	if (ids->as_it_is)
+		return ids->as_it_is;
+	ids->as_it_is = ++resolver->nr_defined;
+	recall(resolver, known, &stack);
+	event.arg.frames.id = ids->as_it_is;
 	event.arg.frames.cut = stack.cut;
 	event.text[MT_TEXT_STACK_LOCATIONS] =
-		(struct mt_text){ stack.locations, depth * sizeof(u32) };
+		(struct mt_text){ stack.locations, stack.depth * sizeof(u32) };
 	event.text[MT_TEXT_STACK_ALLOCATOR] = clipped(allocator);
 	sink_put(definer->sink, &event);
-	return ids->whole;
+	return ids->as_it_is;
 }
 
-/* One frame always stays. Returns its id in the trace. */
-static u32 define_trimmed(struct stack_resolver *resolver, u32 known)
+/* One frame always stays. Returns the outermost of those that go, or 0. */
+static u32 drop_wrappers(const struct code_maps *maps, struct located_stack *stack)
 {
+	size_t count = 0;
+	u32 outermost = 0;
+
+	for (; count + 1 < stack->depth; count++) {
+		if (!location_is(maps, stack->locations[count], IN_WRAPPER))
+			break;
+		outermost = stack->locations[count];
+	}
+	drop_inner_frames(stack, count);
+	return outermost;
+}
+
+u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, enum stack_use use)
+{
+	struct code_maps *maps = &resolver->maps;
+	const char *allocator = NULL;
 	struct located_stack stack;
-	size_t skipped = 0, depth = recall(resolver, known, &stack);
-	const char *allocator;
-
-	while (skipped + 1 < depth && code_is_wrapper(&resolver->maps, stack.locations[skipped]))
-		skipped++;
-	allocator = callees_find_allocator(&resolver->maps.callees, stack.locations[skipped],
-					   skipped ? stack.locations[skipped - 1] : 0);
-	depth -= skipped;
-	memmove(stack.locations, stack.locations + skipped, depth * sizeof(u32));
-	return define_whole(resolver, remember(resolver, &stack, depth), allocator);
-}
-
-u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim)
-{
 	u32 id;
 
-	if (!trim)
-		return define_whole(resolver, known, NULL);
-	id = define_trimmed(resolver, known);
-	resolver->ids.at[known].trimmed = id;
+	recall(resolver, known, &stack);
+	if (use != FOR_SAMPLE) {
+		u32 wrapper = drop_wrappers(maps, &stack);
+
+		allocator = callees_find_allocator(&maps->callees, stack.locations[0], wrapper);
+	}
+	if (use == FOR_ARENA)
+		mark_python_arena(maps, &stack);
+	else if (use != FOR_MAPPING)
+		drop_inner_machinery(maps, &stack);
+	id = define(resolver, remember(resolver, &stack), allocator);
+	resolver->ids.at[known].by_use[use] = id;
 	return id;
 }
 
@@ -257,5 +271,5 @@ u32 stacks_of_caller(struct stack_resolver *resolver, u32 pid, u64 return_addres
 	/* The byte before a return address is in the call, and so has the call's line. */
 	frames.pc[0] = return_address - 1;
 	known = locate(resolver, pid, &frames, true);
-	return known ? define_whole(resolver, known, NULL) : 0;
+	return known ? define(resolver, known, NULL) : 0;
 }

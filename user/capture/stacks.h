@@ -3,12 +3,15 @@
 #ifndef CAPTURE_STACKS_H
 #define CAPTURE_STACKS_H
 
-#include "capture/code.h"
+#include "capture/python/mixing.h"
+
+/* All but a sample's start at the caller of any wrappers. */
+enum stack_use { FOR_CALL, FOR_SAMPLE, FOR_MAPPING, FOR_ARENA, NR_STACK_USES };
 
 /* A stack's ids in the trace. Each is 0 until an event has needed it. */
 struct stack_ids {
-	u32 whole;
-	u32 trimmed; /* without the wrappers at its top, so that it starts at their caller */
+	u32 as_it_is;
+	u32 by_use[NR_STACK_USES];
 };
 
 /* What one of the rings' ids stands for. */
@@ -28,16 +31,27 @@ struct stack_resolver {
 void stacks_free(struct stack_resolver *resolver);
 /* Take in a raw_stack or stack_copy record. */
 void stacks_define(struct stack_resolver *resolver, const struct mt_event *event);
+/* The same for a python_stack record. */
+void stacks_add_python(struct stack_resolver *resolver, const struct mt_event *event);
 void stacks_rename(struct stack_resolver *resolver, struct stack_slot *slot, u32 pid);
-u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, bool trim);
+u32 stacks_resolve_slowly(struct stack_resolver *resolver, u32 known, enum stack_use use);
+
+static inline enum stack_use stack_use_of(const struct mt_event *event)
+{
+	if (likely(is_heap_call(event->type)))
+		return FOR_CALL;
+	if (is_mapping_call(event->type))
+		return has_shape_of_arena(event) ? FOR_ARENA : FOR_MAPPING;
+	return event->type == MT_CPU || event->type == MT_FAULT ? FOR_SAMPLE : FOR_CALL;
+}
 
 /* The trace's id for the stack that an event from a ring names, or 0. */
 static inline u32 stacks_resolve(struct stack_resolver *resolver, const struct mt_event *event)
 {
-	bool trim = event->type != MT_CPU && event->type != MT_FAULT;
+	enum stack_use use = stack_use_of(event);
 	u64 ring = event->arg.stack / MT_STACK_SLOTS;
 	struct stack_slot *slot;
-	u32 known, id;
+	u32 known;
 
 	if (ring >= resolver->slots.count || !resolver->slots.at[ring])
 		return 0;
@@ -47,8 +61,7 @@ static inline u32 stacks_resolve(struct stack_resolver *resolver, const struct m
 	known = slot->known;
 	if (!known)
 		return 0;
-	id = trim ? resolver->ids.at[known].trimmed : resolver->ids.at[known].whole;
-	return id ?: stacks_resolve_slowly(resolver, known, trim);
+	return resolver->ids.at[known].by_use[use] ?: stacks_resolve_slowly(resolver, known, use);
 }
 
 /* A stack of the one frame that a return address gives. */

@@ -152,6 +152,8 @@ u64 engine_time(struct engine *engine);
 /* A notice about one file or program. Its gap does not make a whole-machine trace incomplete. */
 void engine_notice(struct engine *engine, bool is_gap, const char *pattern, ...) printf_like(3);
 
+void tell_of_unread_python(struct engine *engine, const struct binary *binary, const char *reason);
+
 /* For "fxtread doctor": what the loaded module serves. Returns -1 and an errno, quietly. */
 int module_interface_versions(struct mt_version *versions);
 

@@ -162,7 +162,8 @@ static bool has_overlong_text(const struct mt_event *event)
 
 static const char *check_stackless(struct trace_reader *reader, const struct mt_event *event)
 {
-	if ((event->type >= MT_RELEASING && event->type <= MT_HOLD) || changes_heap(event->type))
+	if ((event->type >= MT_RELEASING && event->type <= MT_HOLD) || changes_heap(event->type) ||
+	    is_python_record(event->type))
 		return "a record belongs in a ring, not in a file";
 	if (event->type == MT_RESIDENT)
 		return check_resident(reader, event);
@@ -170,6 +171,8 @@ static const char *check_stackless(struct trace_reader *reader, const struct mt_
 		return "a text is over the limit of 8,000 bytes";
 	if (is_definition(event->type))
 		return check_definition(reader, event);
+	if (event->type == MT_RENAME && !is_defined(reader, MT_FUNCTION, event->arg.function.id))
+		return "a renamed function is undefined";
 	if (event->type == MT_PAGED)
 		return check_paged(reader, event);
 	if (event->type == MT_SAVED_SITES)

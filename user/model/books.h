@@ -16,38 +16,62 @@ struct books {
 		known_peak; /* of one process: its heap in the model then, and the peak so far */
 };
 
+/* A reading's records, in order. */
+enum { BREAKDOWN_RECORD, MANAGED_RECORD, BOOKS_RECORD, RECORDS_OF_A_READING };
+
 static inline bool is_books_record(enum mt_type type)
 {
-	return type == MT_BREAKDOWN || type == MT_BOOKS;
+	return type == MT_BREAKDOWN || type == MT_MANAGED || type == MT_BOOKS;
 }
 
-/* A breakdown record begins a reading, and the books record after it adds the rest. */
+static inline u64 books_managed(const struct books *books)
+{
+	return books->parts[MT_PART_ARENAS] + books->parts[MT_PART_COLLECTED];
+}
+
+/* A breakdown record begins a reading, and those after it add the rest. */
 static inline void books_apply(struct books *books, const struct mt_event *event)
 {
+	u64 *parts = books->parts;
+
 	if (event->type == MT_BREAKDOWN) {
 		*books = (struct books){ .time = event->time };
-		memcpy(books->parts, event->arg.parts, sizeof(event->arg.parts));
-		return;
+		memcpy(parts, event->arg.parts, sizeof(event->arg.parts));
+	} else if (event->type == MT_MANAGED) {
+		parts[MT_PART_ARENAS] = event->arg.managed.arenas;
+		parts[MT_PART_COLLECTED] = event->arg.managed.collected;
+		parts[MT_PART_MAPPINGS] = less(parts[MT_PART_MAPPINGS], books_managed(books));
+	} else {
+		memcpy(&parts[MT_NR_BREAKDOWN_PARTS], event->arg.books.parts,
+		       sizeof(event->arg.books.parts));
+		books->charged = event->arg.books.charged;
+		books->proportional = event->arg.books.proportional;
+		books->processes = event->arg.books.processes;
 	}
-	memcpy(&books->parts[MT_NR_BREAKDOWN_PARTS], event->arg.books.parts,
-	       sizeof(event->arg.books.parts));
-	books->charged = event->arg.books.charged;
-	books->proportional = event->arg.books.proportional;
-	books->processes = event->arg.books.processes;
 }
 
-/* Fills in the types and arguments of the two records. */
-static inline void books_encode(const struct books *books, struct mt_event *breakdown,
-				struct mt_event *rest)
+/* Fills in the type and arguments of one of those. Returns false if it would say nothing. */
+static inline bool books_encode(const struct books *books, unsigned int record,
+				struct mt_event *event)
 {
-	breakdown->type = MT_BREAKDOWN;
-	memcpy(breakdown->arg.parts, books->parts, sizeof(breakdown->arg.parts));
-	rest->type = MT_BOOKS;
-	memcpy(rest->arg.books.parts, &books->parts[MT_NR_BREAKDOWN_PARTS],
-	       sizeof(rest->arg.books.parts));
-	rest->arg.books.charged = books->charged;
-	rest->arg.books.proportional = books->proportional;
-	rest->arg.books.processes = books->processes;
+	event->arg = (union mt_args){};
+	if (record == BREAKDOWN_RECORD) {
+		event->type = MT_BREAKDOWN;
+		memcpy(event->arg.parts, books->parts, sizeof(event->arg.parts));
+		event->arg.parts[MT_PART_MAPPINGS] += books_managed(books);
+	} else if (record == MANAGED_RECORD) {
+		event->type = MT_MANAGED;
+		event->arg.managed.arenas = books->parts[MT_PART_ARENAS];
+		event->arg.managed.collected = books->parts[MT_PART_COLLECTED];
+	} else {
+		event->type = MT_BOOKS;
+		memcpy(event->arg.books.parts, &books->parts[MT_NR_BREAKDOWN_PARTS],
+		       sizeof(event->arg.books.parts));
+		event->arg.books.charged = books->charged;
+		event->arg.books.proportional = books->proportional;
+		event->arg.books.processes = books->processes;
+	}
+	return record != MANAGED_RECORD || books_managed(books);
 }
 
 /* As in a trace. */
@@ -55,7 +79,14 @@ static inline const char *part_name(enum mt_part part)
 {
 	if (part < MT_NR_BREAKDOWN_PARTS)
 		return mt_layouts[MT_BREAKDOWN].args[part];
-	return mt_layouts[MT_BOOKS].args[part - MT_NR_BREAKDOWN_PARTS];
+	if (part < MT_NR_BOOKS_PARTS)
+		return mt_layouts[MT_BOOKS].args[part - MT_NR_BREAKDOWN_PARTS];
+	return mt_layouts[MT_MANAGED].args[part - MT_NR_BOOKS_PARTS];
+}
+
+static inline bool is_resident_part(enum mt_part part)
+{
+	return part < MT_PART_SWAP || part > MT_PART_SWAPPED_HEAP;
 }
 
 /* RSS and hugetlb, as the parts add up. */
@@ -64,8 +95,8 @@ static inline u64 books_resident(const struct books *books)
 	u64 total = 0;
 	enum mt_part part;
 
-	for (part = 0; part < MT_NR_RESIDENT_PARTS; part++)
-		if (part != MT_PART_TRIMMABLE)
+	for (part = 0; part < MT_NR_PARTS; part++)
+		if (is_resident_part(part) && part != MT_PART_TRIMMABLE)
 			total += books->parts[part];
 	return total;
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "model/catalog.h"
+#include "model/code/scripts.h"
 
 /* A definition refers only to those of the types before it. */
 static const enum mt_type definition_types[] = { MT_OBJECT, MT_FUNCTION, MT_LOCATION, MT_STACK,
@@ -8,6 +9,26 @@ static const enum mt_type definition_types[] = { MT_OBJECT, MT_FUNCTION, MT_LOCA
 static char *printable_or_null(struct mt_text text)
 {
 	return text.size ? printable(text) : NULL;
+}
+
+static void mark_if_within(struct object *object, const char *folder)
+{
+	if (starts_with(object->path, folder))
+		object->role = max(object->role, ROLE_INSTALLED);
+}
+
+/* In a process that is attached to, the interpreter need not come first. */
+static void mark_pythons_libraries(struct catalog *catalog, struct object *added)
+{
+	char *folder = is_interpreter(added->path) ? libraries_beside(added->path) : NULL;
+
+	vec_for_each(known, &catalog->library_folders)
+		mark_if_within(added, *known);
+	if (!folder)
+		return;
+	vec_push(&catalog->library_folders, folder);
+	vec_for_each(object, &catalog->objects)
+		mark_if_within(object, folder);
 }
 
 static void define_object(struct catalog *catalog, const struct mt_event *event)
@@ -25,6 +46,7 @@ static void define_object(struct catalog *catalog, const struct mt_event *event)
 	object->size = event->arg.object.size;
 	object->offset = event->arg.object.offset;
 	object->role = role_of_object(object->path);
+	mark_pythons_libraries(catalog, object);
 }
 
 static void define_function(struct catalog *catalog, const struct mt_event *event)
@@ -39,6 +61,30 @@ static void define_function(struct catalog *catalog, const struct mt_event *even
 	function->role = role_of_function(function->name, function->symbol, function->file);
 }
 
+static void judge_script(struct function *function)
+{
+	if (function->language == LANGUAGE_PYTHON)
+		function->role = role_of_python(function->name, function->file);
+	else if (function->language == LANGUAGE_GENERATED)
+		function->role = role_of_generated(function->name, function->file);
+}
+
+static enum language language_of(const char *object_path)
+{
+	if (!strcmp(object_path, PYTHON_CODE_PATH))
+		return LANGUAGE_PYTHON;
+	return strcmp(object_path, ANONYMOUS_CODE_PATH) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
+}
+
+void catalog_rename(struct catalog *catalog, const struct mt_event *event)
+{
+	struct function *function = &catalog->functions.at[event->arg.function.id];
+
+	free(function->name);
+	function->name = printable(event->text[MT_TEXT_NAME]);
+	judge_script(function);
+}
+
 static void define_location(struct catalog *catalog, const struct mt_event *event)
 {
 	const struct source_line *lines = event->text[MT_TEXT_LOCATION_LINES].data;
@@ -51,11 +97,13 @@ static void define_location(struct catalog *catalog, const struct mt_event *even
 	location->first_line = catalog->lines.count;
 	location->nr_lines = event->text[MT_TEXT_LOCATION_LINES].size / sizeof(*lines);
 	for (i = 0; i < location->nr_lines; i++) {
-		const char *function = catalog->functions.at[lines[i].function].name;
+		struct function *function = &catalog->functions.at[lines[i].function];
 
+		function->language = language_of(object_path);
+		judge_script(function);
 		vec_push(&catalog->lines, lines[i]);
 		if (location->mapping_kind == MAPPED_DIRECTLY)
-			location->mapping_kind = mapping_kind_of_caller(object_path, function);
+			location->mapping_kind = mapping_kind_of_caller(object_path, function->name);
 	}
 }
 
@@ -85,6 +133,19 @@ static bool is_in_nameless_malloc(const struct catalog *catalog, const u32 *fram
 	return false;
 }
 
+const char *stack_collector(const struct catalog *catalog, const struct stack *stack)
+{
+	const struct location *location;
+
+	if (!stack->nr_frames)
+		return NULL;
+	location = &catalog->locations.at[stack_frames(catalog, stack)[0]];
+	if (!location->nr_lines)
+		return NULL;
+	return collector_in(catalog->objects.at[location->object].path,
+			    catalog->functions.at[location_lines(catalog, location)->function].name);
+}
+
 static void define_stack(struct catalog *catalog, const struct mt_event *event)
 {
 	struct mt_text locations = event->text[MT_TEXT_STACK_LOCATIONS];
@@ -104,6 +165,8 @@ static void define_stack(struct catalog *catalog, const struct mt_event *event)
 	if (stack->mapping_kind == MAPPED_DIRECTLY &&
 	    is_in_nameless_malloc(catalog, frames, stack->nr_frames))
 		stack->mapping_kind = MAPPED_BY_ALLOCATOR;
+	if (stack->mapping_kind == MAPPED_DIRECTLY && stack_collector(catalog, stack))
+		stack->mapping_kind = MAPPED_BY_COLLECTOR;
 }
 
 void catalog_define(struct catalog *catalog, const struct mt_event *event)
@@ -239,6 +302,9 @@ void catalog_free(struct catalog *catalog)
 		free(stack->allocator);
 	vec_for_each(pool, &catalog->pools)
 		free(*pool);
+	vec_for_each(folder, &catalog->library_folders)
+		free(*folder);
+	vec_free(&catalog->library_folders);
 	vec_free(&catalog->objects);
 	vec_free(&catalog->functions);
 	vec_free(&catalog->locations);

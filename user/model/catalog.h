@@ -7,8 +7,8 @@
 #define MODEL_CATALOG_H
 
 #include "base/event.h"
-#include "model/mapping_kind.h"
-#include "model/roles.h"
+#include "model/code/mapping_kind.h"
+#include "model/code/roles.h"
 
 struct object {
 	char *path;
@@ -19,10 +19,13 @@ struct object {
 	enum role role;
 };
 
+enum language { LANGUAGE_NATIVE, LANGUAGE_PYTHON, LANGUAGE_GENERATED };
+
 struct function {
 	char *name, *symbol, *file;
 	u32 line;
 	bool is_bare; /* in its debug information, it has no scope or parameters */
+	enum language language; /* known once a location has it */
 	enum role role;
 };
 
@@ -50,6 +53,7 @@ struct catalog {
 	VEC(char *) pools; /* their names */
 	VEC(struct source_line) lines;
 	VEC(u32) frames; /* location ids */
+	VEC(char *) library_folders; /* beside Python's interpreters, such as a conda environment's */
 };
 
 /* The markers: frames that stand for a missing stack, and for the missing end of one. */
@@ -58,6 +62,8 @@ struct catalog {
 
 void catalog_init(struct catalog *catalog);
 void catalog_define(struct catalog *catalog, const struct mt_event *event);
+/* For generated code, whose name its runtime has given only later. */
+void catalog_rename(struct catalog *catalog, const struct mt_event *event);
 /* For a stack whose definition names no allocator, the type of its calls stands in. */
 void catalog_note_allocation(struct catalog *catalog, u32 stack, enum mt_type type);
 /* Fills in @event, whose type is set. Returns false if @id is beyond the last of that type. */
@@ -100,6 +106,8 @@ typedef VEC(struct frame) frame_list;
 
 /* Replace @frames with the stack's, innermost first, with inlined calls and any marker. */
 void list_frames(const struct catalog *catalog, u32 stack, frame_list *frames);
+/* The runtime with a garbage collector that the stack's innermost frame is part of, or NULL. */
+const char *stack_collector(const struct catalog *catalog, const struct stack *stack);
 bool frame_has_name(const struct frame *frame);
 
 #endif

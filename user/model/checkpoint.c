@@ -89,13 +89,14 @@ static void put_cgroup_reading(struct writer *writer, const char *path,
 
 static void put_books(struct writer *writer, const struct books *books)
 {
-	struct mt_event breakdown = {}, rest = {};
+	unsigned int record;
 
-	if (!books->time)
-		return;
-	books_encode(books, &breakdown, &rest);
-	put(writer, &breakdown);
-	put(writer, &rest);
+	for (record = 0; books->time && record < RECORDS_OF_A_READING; record++) {
+		struct mt_event event = {};
+
+		if (books_encode(books, record, &event))
+			put(writer, &event);
+	}
 }
 
 static void put_failure(struct writer *writer, const struct failure *failure)

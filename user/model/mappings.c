@@ -78,7 +78,7 @@ static void map(struct mapping_call *call, u64 start, u64 size)
 	if (range.end < range.start)
 		return;
 	ranges_set(&call->space->mappings, range, subtract_from_totals, call);
-	if (range.bias == MAPPED_DIRECTLY && is_private_and_anonymous(call->event) &&
+	if (is_outside_heap(range.bias) && is_private_and_anonymous(call->event) &&
 	    model->catalog.stacks.at[site->key.stack].nr_frames)
 		site->largest_anonymous = max(site->largest_anonymous, size);
 	if (site->largest_anonymous)

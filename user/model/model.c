@@ -74,6 +74,8 @@ mt_out_of_line void apply_rare(struct model *model, const struct mt_event *event
 		items_apply(model, event);
 	else if (is_definition(event->type))
 		define(model, event);
+	else if (event->type == MT_RENAME)
+		catalog_rename(&model->catalog, event);
 	else if (event->type == MT_TRACE)
 		recording_start(&model->recording, event);
 	else if (event->type == MT_NOTICE)

@@ -181,7 +181,8 @@ static u64 book_stretch(struct scan *scan, const struct stretch *stretch)
 	const struct area *area = stretch->area;
 	u64 live_share = share_of(area, tally->live);
 	u64 rest_share = share_of(area, tally->rest);
-	bool is_direct = stretch->part == MT_PART_MAPPINGS || stretch->part == MT_PART_HUGETLB;
+	bool is_direct = stretch->part == MT_PART_MAPPINGS || stretch->part == MT_PART_HUGETLB ||
+			 stretch->part == MT_PART_ARENAS || stretch->part == MT_PART_COLLECTED;
 
 	book(scan, MT_PART_HEAP, tally->live.resident, live_share);
 	book(scan, stretch->part, tally->rest.resident, rest_share);

@@ -191,5 +191,9 @@ enum mt_part part_of_stretch(const struct scan *scan, const struct stretch *stre
 	if (stretch->tally.live.resident || stretch->tally.live.swapped ||
 	    is_traced_allocators(scan, mapping))
 		return MT_PART_RETAINED;
+	if (mapping->bias == MAPPED_AS_ARENA)
+		return MT_PART_ARENAS;
+	if (mapping->bias == MAPPED_BY_COLLECTOR)
+		return MT_PART_COLLECTED;
 	return mapping->bias == MAPPED_AS_STACK ? MT_PART_STACKS : MT_PART_MAPPINGS;
 }

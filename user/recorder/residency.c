@@ -105,12 +105,12 @@ static void put_sites(const struct scan *scan)
 /* @pid is 0 for several processes together. */
 static void put_books(const struct stream *stream, u32 pid, const struct books *books)
 {
-	struct mt_event breakdown = { .pid = pid, .tid = pid, .time = *stream->now };
-	struct mt_event rest = breakdown;
+	struct mt_event event = { .pid = pid, .tid = pid, .time = *stream->now };
+	unsigned int record;
 
-	books_encode(books, &breakdown, &rest);
-	sink_put(stream->sink, &breakdown);
-	sink_put(stream->sink, &rest);
+	for (record = 0; record < RECORDS_OF_A_READING; record++)
+		if (books_encode(books, record, &event))
+			sink_put(stream->sink, &event);
 }
 
 /* A page's use is dated to the scan that finds it, which may be long after. */

@@ -20,7 +20,6 @@
 /* What an allocator may add to each block, and may hold beyond all that was ever asked of it. */
 #define BLOCK_OVERHEAD 64
 #define ALLOCATOR_SLACK (32 * MIB)
-#define PYTHON_ARENA_BYTES MIB
 
 /* The direct anonymous mappings that one call in the code has made. */
 struct mapper {
@@ -43,18 +42,6 @@ static const struct {
 	{ "jemalloc", "<jemalloc>: " }, { "mimalloc", "mimalloc: " },
 	{ "tcmalloc", "tcmalloc: " },	{ "oneTBB's allocator", "TBBmalloc: " },
 	{ "Scudo", "Scudo ERROR: " },	{ "snmalloc", "snmalloc: " },
-};
-
-/* Their collectors free memory with no call to trace. */
-static const struct {
-	const char *name, *file, *function;
-} runtimes[] = {
-	{ "the JVM", "libjvm.so" },	{ "the JVM", "libj9" },
-	{ "V8", "libnode.so", "v8::" }, { "V8", "node" },
-	{ "Go", NULL, "runtime." },	{ "Go", NULL, "x_cgo_" },
-	{ ".NET", "libcoreclr.so" },	{ "Ruby", "libruby" },
-	{ "Erlang", "beam." },		{ "Julia", "libjulia" },
-	{ "Boehm's GC", "libgc.so" },
 };
 
 static const struct code_object *code_object_of(const struct scan *scan, u32 id)
@@ -165,30 +152,15 @@ static void printf_like(3) tell(const struct scan *scan, bool incomplete, const 
 		   incomplete && !(recording->flags & MT_TRACE_MACHINE), text);
 }
 
+/* A collector frees memory with no call to trace. */
 static const char *runtime_of(const struct scan *scan, const struct frame *frame)
 {
 	const struct code_object *code =
 		code_object_of(scan, frame->object - scan->stream->model->catalog.objects.at);
-	size_t i;
 
 	if (code && code->binary && code->binary->is_go && !frame_has_name(frame))
 		return "Go";
-	for (i = 0; i < ARRAY_SIZE(runtimes); i++) {
-		const char *file = runtimes[i].file, *function = runtimes[i].function;
-
-		if ((file && starts_with(base_name(frame->object->path), file)) ||
-		    (function && starts_with(frame->function->name, function)))
-			return runtimes[i].name;
-	}
-	return NULL;
-}
-
-static bool is_python_arenas(const struct mapper *mapper, const struct frame *frame)
-{
-	const char *name = base_name(frame->object->path);
-
-	return (starts_with(name, "python") || starts_with(name, "libpython")) &&
-	       mapper->largest_mapping <= PYTHON_ARENA_BYTES;
+	return collector_in(frame->object->path, frame->function->name);
 }
 
 /* One mapping is a buffer, whatever its function is called, unless that is some malloc. */
@@ -222,9 +194,9 @@ static void judge_large(const struct scan *scan, const struct mapper *mapper,
 		tell(scan, false,
 		     "much of %s's memory is in the heap that %s manages, which shows only as mappings",
 		     name, runtime);
-	else if (is_python_arenas(mapper, frames->at))
-		tell(scan, true,
-		     "much of %s's memory is in Python's own allocator, so heap figures leave it out; record with PYTHONMALLOC=malloc in the environment",
+	else if (!strcmp(frames->at[0].function->name, PYTHON_ARENA_NAME))
+		tell(scan, false,
+		     "much of %s's memory is in Python's arenas for small objects, which heap figures leave out and whose lines are estimates; PYTHONMALLOC=malloc traces each object",
 		     name);
 	else if (function && !has_pools)
 		tell(scan, true,

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/naming.h"
 #include "analysis/unnamed.h"
-#include "symbols/binary.h"
+#include "model/code/scripts.h"
 
 /* The notes come before the figures, and must not push them off the first screen. */
 #define MAX_NOTES 3
@@ -23,7 +23,7 @@ static const char *column_text(unsigned int column)
 static char *cure_for(const struct unnamed_file *file)
 {
 	const struct object *object = file->object;
-	const char *rebuild = file->lacks_names ? "record a build that is not stripped" :
+	const char *rebuild = file->lack == LACKS_NAMES ? "record a build that is not stripped" :
 						  "record a build with -g";
 	autofree char *id = NULL;
 
@@ -40,17 +40,33 @@ static char *cure_for(const struct unnamed_file *file)
 		rebuild);
 }
 
+static char *note_for(const struct unnamed_file *file)
+{
+	autofree char *cure = cure_for(file);
+
+	return format("%s lacks %s for %.0f%% of the %s; %s", file->object->path,
+		      file->lack == LACKS_NAMES ? "function names" : "line numbers",
+		      100 * file->share, column_text(file->column), cure);
+}
+
+static char *note_for_scripts(const struct unnamed_file *file)
+{
+	const char *flags = flags_for_script_names(file->object->path);
+	const char *language = strstr(base_name(file->object->path), "jvm") ? "Java" : "JavaScript";
+
+	if (!flags)
+		return format("Python's frames are missing for %.0f%% of the %s: they could not be read in %s",
+			      100 * file->share, column_text(file->column), file->object->path);
+	return format("%s frames have no names for %.0f%% of the %s; start the program with %s",
+		      language, 100 * file->share, column_text(file->column), flags);
+}
+
 void add_naming_notes(caveat_list *caveats, const struct summary *summary)
 {
 	unnamed_list files = find_unnamed_files(summary);
 
 	files.count = min(files.count, MAX_NOTES);
-	vec_for_each(file, &files) {
-		autofree char *cure = cure_for(file);
-
-		vec_push(caveats, format("%s lacks %s for %.0f%% of the %s; %s", file->object->path,
-					 file->lacks_names ? "function names" : "line numbers",
-					 100 * file->share, column_text(file->column), cure));
-	}
+	vec_for_each(file, &files)
+		vec_push(caveats, file->lack == LACKS_SCRIPTS ? note_for_scripts(file) : note_for(file));
 	vec_free(&files);
 }

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/stack_text.h"
 #include "analysis/frames.h"
+#include "model/code/scripts.h"
 
 #define FORTRAN_MARK "_MOD_"
 #define OPENMP_MARK "._omp_fn."
@@ -101,9 +102,14 @@ char *short_name(const char *function)
 char *frame_place(const struct frame *frame)
 {
 	const char *object = base_name(frame->object->path);
+	const char *file = frame->function->file;
+	/* Every package has an __init__.py. */
+	const char *in_library = is_script(frame) ? path_in_library(file) : NULL;
 
 	if (frame->line)
-		return format("%s:%u", base_name(frame->function->file), frame->line);
+		return format("%s:%u", in_library ?: base_name(file), frame->line);
+	if (frame->function->language != LANGUAGE_NATIVE)
+		return format("%s", in_library ?: base_name(file));
 	/* Code without a symbol is named after its object already. */
 	return format("%s", starts_with(frame->function->name, object) ? "" : object);
 }

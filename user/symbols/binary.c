@@ -94,6 +94,7 @@ void binary_free(struct binary *binary)
 	vec_free(&binary->breakpoints);
 	vec_free(&binary->symbols);
 	vec_free(&binary->resolvers);
+	free(binary->python);
 	free(binary->path);
 	free(binary->root);
 	free(binary);

@@ -6,10 +6,6 @@
 #include "arch/disassembly.h"
 #include "symbols/elf_file.h"
 
-/* The paths of code that has no file, and of a file that could not be opened. */
-#define ANONYMOUS_CODE_PATH "[anonymous]"
-#define UNREADABLE_CODE_PATH "[unknown]"
-
 struct segment {
 	u64 address, size, offset;
 };
@@ -31,6 +27,7 @@ struct binary {
 	bool is_program, is_static_program;
 	bool is_glibc_loader;
 	bool is_go;
+	struct interpreter *python; /* its own, if a capture has found one in it */
 	/* Functions, by address; the best name of each comes last. */
 	VEC(struct symbol) symbols;
 	VEC(struct symbol) resolvers; /* of IFUNCs, under the names of what they choose */

@@ -4,6 +4,7 @@
  * and a function only by searching its whole unit. So both are indexed here.
  */
 #include "symbols/lines.h"
+#include "symbols/python/interpreter.h"
 #include "symbols/compression.h"
 #include "symbols/split_dwarf.h"
 
@@ -357,11 +358,15 @@ size_t binary_frames(struct binary *binary, struct debug_search *search, u64 add
 		     struct source_frame *frames, size_t capacity)
 {
 	const struct symbol *symbol = binary_symbol_at(binary, address);
-	size_t count;
+	size_t count = 1;
 
-	if (!binary->dwarf)
-		binary->dwarf = create_index(binary, search);
-	count = dwarf_frames(binary->dwarf, address, frames, capacity);
+	frames[0] = (struct source_frame){};
+	/* Python's frames take the place of these, and their lines would take long to read. */
+	if (!python_layout_of(binary) || !binary->python->is_alone) {
+		if (!binary->dwarf)
+			binary->dwarf = create_index(binary, search);
+		count = dwarf_frames(binary->dwarf, address, frames, capacity);
+	}
 	if (symbol)
 		name_by_symbol(&frames[0], symbol);
 	if (count == 1 && !frames[0].symbol && !frames[0].file)

@@ -23,6 +23,31 @@ static void keep_function(struct resymbolizer *stage, const struct mt_event *eve
 	function->is_bare = event->arg.function.is_bare;
 }
 
+static struct source_frame recorded_frame(const struct resymbolizer *stage, u32 id)
+{
+	const struct recorded_function *function = &stage->functions.at[id];
+
+	return (struct source_frame){
+		.symbol = function->name,
+		.is_text = true,
+		.is_bare = function->is_bare,
+		.file = function->file,
+		.first_line = function->line,
+		.entry = id, /* keeps namesakes apart, as they were */
+	};
+}
+
+/* Only generated code is renamed, and that has no lines to be bettered. */
+static int put_rename(struct resymbolizer *stage, struct mt_event event)
+{
+	u32 object = stage->functions.at[event.arg.function.id].object;
+	struct source_frame frame = recorded_frame(stage, event.arg.function.id);
+	s64 id = define_function(&stage->definer, object, &frame);
+
+	event.arg.function.id = id;
+	return id < 0 ? -1 : sink_put(stage->definer.sink, &event);
+}
+
 static int put_as_recorded(struct resymbolizer *stage, const struct mt_event *event)
 {
 	const __typeof__(event->arg.location) *location = &event->arg.location;
@@ -31,17 +56,9 @@ static int put_as_recorded(struct resymbolizer *stage, const struct mt_event *ev
 	struct source_frame frames[MAX_INLINE_DEPTH];
 
 	for (i = 0; i < count; i++) {
-		const struct recorded_function *function = &stage->functions.at[lines[i].function];
-
-		frames[i] = (struct source_frame){
-			.symbol = function->name,
-			.is_text = true,
-			.is_bare = function->is_bare,
-			.file = function->file,
-			.line = lines[i].line,
-			.first_line = function->line,
-			.entry = lines[i].function, /* keeps namesakes apart, as they were */
-		};
+		frames[i] = recorded_frame(stage, lines[i].function);
+		frames[i].line = lines[i].line;
+		stage->functions.at[lines[i].function].object = location->object;
 	}
 	return define_location(&stage->definer, location->id, location->object, location->address,
 			       frames, count);
@@ -77,6 +94,8 @@ static int put(struct sink *sink, const struct mt_event *event)
 		keep_function(stage, event);
 		return 0;
 	}
+	if (event->type == MT_RENAME)
+		return put_rename(stage, *event);
 	if (event->type == MT_LOCATION)
 		return put_location(stage, event);
 	if (event->type == MT_OBJECT)

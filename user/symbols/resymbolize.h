@@ -9,6 +9,7 @@ struct recorded_function {
 	char *name; /* mangled, if the trace has it so */
 	char *file;
 	u32 line;
+	u32 object; /* of a location that has it */
 	bool is_bare;
 };
 

@@ -28,8 +28,8 @@
 /* Those of the first segment. The last has no stacks: it is for the records that a walk needs. */
 #define MT_CHANNEL_FIRST_RINGS 3
 #define MT_CHANNEL_PLAIN_RING (MT_CHANNEL_FIRST_RINGS - 1)
-/* The most that a writer adds while it has a ring: a stack's addresses and the record after them. */
-#define MT_CHANNEL_EVENT_ROOM (4U << 10)
+/* The most that a writer adds while it has a ring: a stack and the record after it, or Python code. */
+#define MT_CHANNEL_EVENT_ROOM (7U << 10)
 #define MT_CHANNEL_OBJECTS 4096
 #define MT_CHANNEL_PATCHES 4096
 #define MT_CHANNEL_ROW_SEGMENTS 512
@@ -52,6 +52,7 @@ struct mt_channel_object {
 	__u32 row_segment, first_row, nr_rows;
 	__u16 first_patch, nr_patches; /* if it has an allocator that is known */
 	__u32 lacks_patches; /* for some of that allocator's entries */
+	__u32 python_layout; /* its number, or 0 */
 	__u32 ready;
 	__u32 was_missed; /* a process has run it before it was ready */
 };
@@ -61,6 +62,7 @@ struct mt_channel_stacks {
 	struct mt_frames frames;
 	struct mt_memos memos;
 	__u64 hashes[MT_STACK_SLOTS];
+	struct mt_python_cache python;
 } mt_page_aligned;
 
 struct mt_channel_ring {
@@ -97,6 +99,7 @@ struct mt_channel {
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];
 	struct mt_patch patches[MT_CHANNEL_PATCHES];
+	struct mt_python_layout python_layouts[1 + MT_MAX_PYTHON_LAYOUTS]; /* by number */
 	__s32 row_segments[MT_CHANNEL_ROW_SEGMENTS]; /* their ids */
 	struct mt_channel_ring rings[MT_CHANNEL_RINGS];
 	char paths[MT_CHANNEL_ALL_PATHS_BYTES];

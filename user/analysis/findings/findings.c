@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Ranking the findings, choosing those that fit, and closing the list. */
 #include "analysis/findings/internal.h"
-#include "analysis/frames.h"
 
 /* So many of each kind are chosen before size alone decides, so that a slow leak is not crowded out. */
 #define SURE_OF_EACH_KIND 2
@@ -17,6 +16,7 @@ const char *finding_kind_name(enum finding_kind kind)
 		[FOUND_LIVE] = "live",	       [FOUND_RETAINED] = "retained",
 		[FOUND_NO_SITE] = "no_site",   [FOUND_BAD_FREE] = "bad_free",
 		[FOUND_UNKNOWN] = "unknown",   [FOUND_NOTHING] = "nothing",
+		[FOUND_IMPORTS] = "imports",
 	};
 
 	return names[kind];
@@ -42,17 +42,6 @@ static int compare_findings(const void *left, const void *right)
 	return compare(a->kind, b->kind) ?: compare(a->stack, b->stack);
 }
 
-static bool has_own_line(const struct model *model, const struct finding *finding)
-{
-	frame_list frames = {};
-	bool is_own;
-
-	list_frames(&model->catalog, finding->stack, &frames);
-	is_own = is_own_line(&frames.at[naming_frame(&frames)]);
-	vec_free(&frames);
-	return is_own;
-}
-
 static bool is_lasting_growth(const struct finding *finding)
 {
 	return finding->kind == FOUND_GROWTH &&
@@ -71,7 +60,7 @@ static void drop_noise(const struct model *model, finding_list *findings)
 		if (is_ranked_by_bytes(finding))
 			largest = max(largest, finding->bytes);
 		if (may_be_noise && finding->bytes < largest / NOISE_RATIO &&
-		    !has_own_line(model, finding))
+		    !has_own_line(model, finding->stack))
 			continue;
 		findings->at[kept] = *finding;
 		kept++;
@@ -112,11 +101,12 @@ static void keep_leading(finding_list *findings, size_t limit)
 	findings->count = kept;
 }
 
-/* Every program has a peak, and one that runs has live blocks. */
+/* Every program has a peak, one that runs has live blocks, and one in Python has imports. */
 static bool has_fault(const finding_list *findings)
 {
 	vec_for_each(finding, findings)
-		if (finding->kind != FOUND_PEAK && finding->kind != FOUND_LIVE)
+		if (finding->kind != FOUND_PEAK && finding->kind != FOUND_LIVE &&
+		    finding->kind != FOUND_IMPORTS)
 			return true;
 	return false;
 }
@@ -177,6 +167,7 @@ finding_list find_findings(const struct history *history, const struct summary *
 	gather_holdings(&inquiry);
 	find_deaths(&inquiry);
 	find_lines(&inquiry);
+	find_imports(&inquiry);
 	find_parts(&inquiry);
 	vec_sort(&inquiry.findings, compare_findings);
 	drop_noise(inquiry.model, &inquiry.findings);

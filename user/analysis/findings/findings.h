@@ -16,6 +16,7 @@ enum finding_kind {
 	FOUND_GROWTH,
 	FOUND_LEAK,
 	FOUND_LIVE, /* in a process that had no chance to free it */
+	FOUND_IMPORTS,
 	FOUND_RETAINED,
 	FOUND_NO_SITE,
 	FOUND_BAD_FREE,
@@ -47,6 +48,13 @@ struct peers {
 	u64 rest; /* the most that any other has */
 };
 
+#define NAMED_IMPORTS 4
+
+struct import {
+	u32 stack; /* any that imports the module */
+	u64 bytes;
+};
+
 struct finding {
 	enum finding_kind kind;
 	u64 bytes; /* the process's own */
@@ -60,6 +68,8 @@ struct finding {
 	u64 count; /* of blocks, calls or kills */
 	u64 whole; /* of which @bytes is a part */
 	u64 at_line; /* if only part of @bytes is due to @stack */
+	bool is_estimate; /* Python's arenas are in @bytes, or in @at_line */
+	struct import imports[NAMED_IMPORTS]; /* largest first, up to one with no bytes */
 	struct growth growth;
 	enum obstacle obstacle;
 	enum mt_part part;

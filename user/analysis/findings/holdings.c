@@ -6,6 +6,8 @@
 /* A heap is sparse if its peak is this many times all that the process ever had in memory. */
 #define SPARSE_RATIO 2
 
+#define IMPORT_KEY "import "
+
 struct lines {
 	struct intern keys;
 	u32 *of_stack; /* ids in @keys, or 0 if not yet known */
@@ -13,7 +15,7 @@ struct lines {
 };
 
 struct holding_key {
-	u32 process, line, pool, series;
+	u32 process, line, pool, series, mapping_kind;
 };
 
 /* A line that is inlined, or in a template, is in several functions. */
@@ -21,10 +23,13 @@ static char *line_key(const frame_list *frames)
 {
 	struct naming naming = name_site(frames);
 	const struct frame *frame = &frames->at[naming.index];
+	autofree char *module = imported_module(frames);
 
+	if (module)
+		return format(IMPORT_KEY "%s", module);
 	if (frame->line && !naming.is_entry_point)
-		return format("%s:%u", frame->function->file, frame->line);
-	return format("%s in %s", frame->function->name, frame->object->path);
+		return format("at %s:%u", frame->function->file, frame->line);
+	return format("in %s of %s", frame->function->name, frame->object->path);
 }
 
 static u32 line_of_stack(struct lines *lines, const struct catalog *catalog, u32 stack)
@@ -43,6 +48,14 @@ static u32 line_of_stack(struct lines *lines, const struct catalog *catalog, u32
 static enum series series_of_site(const struct site *site)
 {
 	return site->ever_mapped && !site->allocated ? SERIES_MAPPED : SERIES_LIVE;
+}
+
+static enum mapping_kind mapping_kind_of_site(const struct model *model, const struct site *site)
+{
+	enum mapping_kind kind = model->catalog.stacks.at[site->key.stack].mapping_kind;
+
+	return series_of_site(site) == SERIES_MAPPED && is_outside_heap(kind) ? kind :
+										MAPPED_DIRECTLY;
 }
 
 static void add_blocks(struct holding *holding, const struct model *model, const struct site *site,
@@ -65,6 +78,9 @@ static void add_site(struct inquiry *inquiry, struct holding *holding, u32 index
 
 	if (holding->series == SERIES_LIVE) {
 		add_blocks(holding, inquiry->model, site, row->suppressed);
+	} else if (holding->mapping_kind == MAPPED_AS_ARENA) {
+		holding->amounts[AT_END] += site->mapped;
+		bytes = site->ever_mapped;
 	} else {
 		/* Addresses cost nothing, so mappings count only as far as they were touched. */
 		holding->amounts[AT_PEAK] += site->touched_at_peak;
@@ -89,6 +105,8 @@ u64 holding_bytes(const struct holding *holding, enum amount amount)
 	bool is_heap = holding->series == SERIES_LIVE && !holding->pool;
 	bool counts_touched = is_heap ? is_sparse(holding->process) : holding->touched[amount] != 0;
 
+	if (holding->mapping_kind == MAPPED_AS_ARENA)
+		return holding->amounts[amount];
 	/* A scan may have come before the last of the blocks, so a small shortfall means nothing. */
 	if (counts_touched && holding->touched[amount] < holding->amounts[amount] / 2)
 		return holding->touched[amount];
@@ -129,7 +147,6 @@ static void add_growth(struct inquiry *inquiry)
 static void add_sites(struct inquiry *inquiry, struct lines *lines)
 {
 	const struct model *model = inquiry->model;
-	VEC(u32) first_sites = {};
 	struct intern keys = {};
 	u32 i;
 
@@ -137,25 +154,29 @@ static void add_sites(struct inquiry *inquiry, struct lines *lines)
 		const struct site *site = &model->sites.at[i];
 		struct holding_key key = { site->key.process,
 					   line_of_stack(lines, &model->catalog, site->key.stack),
-					   site->key.pool, series_of_site(site) };
+					   site->key.pool, series_of_site(site),
+					   mapping_kind_of_site(model, site) };
 		bool is_new;
 		u32 index = intern(&keys, &key, sizeof(key), &is_new) - 1;
 
 		if (is_new) {
-			vec_push(&first_sites, i);
+			const char *line = interned(&lines->keys, key.line).data;
+
 			vec_push(&inquiry->holdings,
 				 (struct holding){ .process = site_process(model, site),
 						   .line = key.line,
+						   .first_site = i,
+						   .mapping_kind = key.mapping_kind,
+						   .is_import = starts_with(line, IMPORT_KEY),
 						   .stack = site->key.stack,
 						   .pool = key.pool,
 						   .series = key.series });
 		}
 		inquiry->holding_of[i] = index;
-		inquiry->stand_ins[i] = *vec_reach(&first_sites, index);
+		inquiry->stand_ins[i] = vec_reach(&inquiry->holdings, index)->first_site;
 		add_site(inquiry, vec_reach(&inquiry->holdings, index), i);
 	}
 	intern_free(&keys);
-	vec_free(&first_sites);
 }
 
 /* Processes that were folded together have the sum of what each left, and the highest one's peak. */
@@ -185,6 +206,7 @@ void gather_holdings(struct inquiry *inquiry)
 		take_mean(holding);
 		vec_push(&inquiry->by_process[holding->process->index], holding);
 	}
+	measure_arenas(inquiry);
 	add_growth(inquiry);
 }
 
@@ -215,6 +237,19 @@ const struct holding *largest_holding(const struct inquiry *inquiry, const struc
 	return largest;
 }
 
+bool has_own_line(const struct model *model, u32 stack)
+{
+	frame_list frames = {};
+	const struct frame *frame;
+	bool is_own;
+
+	list_frames(&model->catalog, stack, &frames);
+	frame = &frames.at[naming_frame(&frames)];
+	is_own = is_own_line(frame) || is_own_script(frame);
+	vec_free(&frames);
+	return is_own;
+}
+
 void place_finding(struct finding *finding, const struct holding *holding)
 {
 	if (!holding)
@@ -223,6 +258,7 @@ void place_finding(struct finding *finding, const struct holding *holding)
 	finding->stack = holding->stack;
 	finding->pool = holding->pool;
 	finding->series = holding->series;
+	finding->is_estimate = holding->mapping_kind == MAPPED_AS_ARENA;
 }
 
 void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 most)
@@ -236,4 +272,28 @@ void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 
 		peers->first_end = min(peers->first_end ?: peer->ended, peer->ended);
 	peers->alike += peer->count;
 	peers->total += peer->count * bytes;
+}
+
+void judge_workers(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
+			enum mt_part part)
+{
+	struct finding largest = {};
+	VEC(u64) sizes = {};
+
+	vec_for_each(process, &workers->members) {
+		struct finding finding = judge_one(inquiry, *process, part);
+
+		vec_push(&sizes, finding.bytes);
+		if (finding.bytes > largest.bytes)
+			largest = finding;
+	}
+	if (largest.bytes) {
+		vec_for_each(bytes, &sizes)
+			count_peer(&largest.peers, workers->members.at[bytes - sizes.at], *bytes,
+				   largest.bytes);
+		/* Those below the threshold count as having none, so no one is called odd for it. */
+		largest.peers.count = largest.peers.alike > 1 ? workers->count : 1;
+		vec_push(&inquiry->findings, largest);
+	}
+	vec_free(&sizes);
 }

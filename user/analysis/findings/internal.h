@@ -16,7 +16,10 @@ enum amount { AT_PEAK, AT_END, GAINED, NR_AMOUNTS };
 struct holding {
 	const struct process *process;
 	u32 line; /* the same in every process */
+	u32 first_site; /* which stands in for the others */
 	u32 stack, pool;
+	enum mapping_kind mapping_kind; /* MAPPED_DIRECTLY, unless it is arenas or a collector's */
+	bool is_import; /* and then its line stands for the module */
 	u32 growing_stack; /* the fastest of those that grow by themselves, or 0 */
 	u64 stack_bytes; /* by which @stack is its largest */
 	enum series series; /* SERIES_LIVE or SERIES_MAPPED */
@@ -42,6 +45,10 @@ struct inquiry {
 	finding_list findings;
 };
 
+/* Returns a finding with no bytes if the process has nothing to find. */
+typedef struct finding judge(const struct inquiry *inquiry, const struct process *process,
+			     enum mt_part part);
+
 /* holdings.c */
 void gather_holdings(struct inquiry *inquiry);
 void free_holdings(struct inquiry *inquiry);
@@ -50,16 +57,26 @@ u64 holding_bytes(const struct holding *holding, enum amount amount);
 /* NULL if it holds nothing. */
 const struct holding *largest_holding(const struct inquiry *inquiry, const struct process *process,
 				      enum amount amount);
+bool has_own_line(const struct model *model, u32 stack);
 /* Make @finding name the holding's line, unless @holding is NULL. */
 void place_finding(struct finding *finding, const struct holding *holding);
 /* @most is the finding's own. Every process of the group that has any is to be counted. */
 void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 most);
+/* Add a finding for the process of @workers that has the most, if any has one. */
+void judge_workers(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
+		   enum mt_part part);
+
+/* arenas.c. gather_holdings() calls the first. */
+void measure_arenas(struct inquiry *inquiry);
+u64 peak_of_arenas(const struct inquiry *inquiry, const struct process *process);
 
 /* deaths.c */
 void find_deaths(struct inquiry *inquiry);
 /* lines.c */
 void find_lines(struct inquiry *inquiry);
-/* parts.c. It follows find_lines(). */
+/* imports.c */
+void find_imports(struct inquiry *inquiry);
+/* parts.c. It follows those two. */
 void find_parts(struct inquiry *inquiry);
 
 #endif

@@ -74,6 +74,15 @@ static bool is_large_share(const struct holding *holding, enum amount amount,
 	return bytes >= whole / LARGE_SHARE_DIVISOR || map_get(largest, (uintptr_t)holding);
 }
 
+/* Any line that makes a small object may happen to be the one that needs the next arena. */
+static bool may_be_chance(const struct inquiry *inquiry, const struct holding *holding)
+{
+	return holding->mapping_kind == MAPPED_AS_ARENA &&
+	       holding->amounts[AT_PEAK] <
+		       max(NOTABLE_BYTES,
+			   peak_of_arenas(inquiry, holding->process) / LARGE_SHARE_DIVISOR);
+}
+
 /* The same bytes may have grown, made the peak and leaked. The first to cover half of them tells it. */
 static void judge_line(struct inquiry *inquiry, const struct line *line, const struct map *largest)
 {
@@ -83,6 +92,11 @@ static void judge_line(struct inquiry *inquiry, const struct line *line, const s
 	u64 told = largest_of(line, GAINED)->amounts[GAINED];
 	u64 live = at_end->amounts[AT_END];
 
+	if (may_be_chance(inquiry, at_peak))
+		return;
+	/* One live object keeps a whole arena. */
+	if (is_leak && at_end->mapping_kind == MAPPED_AS_ARENA)
+		live = 0;
 	if (told >= NOTABLE_GROWTH)
 		add_finding(inquiry, line, FOUND_GROWTH, GAINED);
 	if (told < live / 2 &&
@@ -103,10 +117,14 @@ static void judge_group(struct inquiry *inquiry, const struct workers *workers)
 	vec_for_each(process, &workers->members) {
 		map_set(&largest, (uintptr_t)largest_holding(inquiry, *process, AT_PEAK), true);
 		vec_for_each(holding, &inquiry->by_process[(*process)->index]) {
-			u32 key[] = { (*holding)->line, (*holding)->pool, (*holding)->series };
-			struct line *line =
-				vec_reach(&lines, intern(&keys, key, sizeof(key), NULL) - 1);
+			u32 key[] = { (*holding)->line, (*holding)->pool, (*holding)->series,
+				      (*holding)->mapping_kind };
+			struct line *line;
 
+			/* Each of these has one finding for all its lines. */
+			if ((*holding)->is_import || (*holding)->mapping_kind == MAPPED_BY_COLLECTOR)
+				continue;
+			line = vec_reach(&lines, intern(&keys, key, sizeof(key), NULL) - 1);
 			line->workers = workers;
 			vec_push(&line->holdings, *holding);
 		}

@@ -7,10 +7,6 @@
 #define NOTABLE_FILE_BYTES (128 * MIB)
 #define NOTABLE_OUTSIDE_BYTES (16 * MIB)
 
-/* Returns a finding with no bytes if the process has nothing to find. */
-typedef struct finding judge(const struct inquiry *inquiry, const struct process *process,
-			     enum mt_part part);
-
 static bool is_large_share(u64 bytes, u64 whole)
 {
 	return bytes >= max(NOTABLE_BYTES, whole / LARGE_SHARE_DIVISOR);
@@ -58,7 +54,8 @@ static u64 touched_in_mappings(const struct inquiry *inquiry, const struct proce
 	u64 bytes = 0;
 
 	vec_for_each(holding, &inquiry->by_process[process->index])
-		if ((*holding)->series == SERIES_MAPPED)
+		if ((*holding)->series == SERIES_MAPPED &&
+		    (*holding)->mapping_kind == MAPPED_DIRECTLY)
 			bytes += (*holding)->amounts[AT_PEAK];
 	return bytes;
 }
@@ -118,6 +115,22 @@ static void blame_page_faults(const struct inquiry *inquiry, struct finding *fin
 		finding->stack = 0;
 }
 
+/* A runtime that runs short of room asks for more, in the thread whose line needed it. */
+static void blame_collectors_caller(const struct inquiry *inquiry, struct finding *finding)
+{
+	u64 most = finding->bytes / LARGE_SHARE_DIVISOR;
+
+	vec_for_each(entry, &inquiry->by_process[finding->process->index]) {
+		const struct holding *holding = *entry;
+
+		if (holding->mapping_kind != MAPPED_BY_COLLECTOR || holding->amounts[AT_PEAK] < most ||
+		    !has_own_line(inquiry->model, holding->stack))
+			continue;
+		most = holding->amounts[AT_PEAK];
+		place_finding(finding, holding);
+	}
+}
+
 static struct finding judge_part(const struct inquiry *inquiry, const struct process *process,
 				 enum mt_part part)
 {
@@ -132,6 +145,10 @@ static struct finding judge_part(const struct inquiry *inquiry, const struct pro
 	finding.bytes = bytes;
 	if (part != MT_PART_OLDER)
 		blame_page_faults(inquiry, &finding);
+	if (part == MT_PART_COLLECTED && !has_own_line(inquiry->model, finding.stack)) {
+		finding.stack = 0;
+		blame_collectors_caller(inquiry, &finding);
+	}
 	return finding;
 }
 
@@ -156,7 +173,8 @@ static struct finding judge_unread_peak(const struct inquiry *inquiry,
 	struct finding finding = { .kind = FOUND_NO_SITE, .obstacle = PEAK_UNREAD, .part = part };
 	const struct books *books = &process->peak_books;
 	u64 heap = books->parts[MT_PART_HEAP] + books->parts[MT_PART_RETAINED];
-	u64 known = books_in_use(books) + less(process->peak_heap, heap);
+	u64 known = books_in_use(books) + less(process->peak_heap, heap) +
+		    less(peak_of_arenas(inquiry, process), books->parts[MT_PART_ARENAS]);
 	u64 bytes = less(process->peak_rss, known);
 
 	if (!books->time || bytes < max(NOTABLE_BYTES, process->peak_rss / 2))
@@ -170,30 +188,6 @@ static struct finding judge_unread_peak(const struct inquiry *inquiry,
 		finding.series = SERIES_MAPPED;
 	}
 	return finding;
-}
-
-static void judge_group(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
-			enum mt_part part)
-{
-	struct finding largest = {};
-	VEC(u64) sizes = {};
-
-	vec_for_each(process, &workers->members) {
-		struct finding finding = judge_one(inquiry, *process, part);
-
-		vec_push(&sizes, finding.bytes);
-		if (finding.bytes > largest.bytes)
-			largest = finding;
-	}
-	if (largest.bytes) {
-		vec_for_each(bytes, &sizes)
-			count_peer(&largest.peers, workers->members.at[bytes - sizes.at], *bytes,
-				   largest.bytes);
-		/* Those below the threshold count as having none, so no one is called odd for it. */
-		largest.peers.count = largest.peers.alike > 1 ? workers->count : 1;
-		vec_push(&inquiry->findings, largest);
-	}
-	vec_free(&sizes);
 }
 
 static u64 name_key(struct intern *names, const struct process *process)
@@ -256,15 +250,16 @@ void find_parts(struct inquiry *inquiry)
 					      MT_PART_HUGETLB,	MT_PART_STACKS,
 					      MT_PART_STATIC,	MT_PART_FILE,
 					      MT_PART_SHARED,	MT_PART_OLDER,
-					      MT_PART_OTHER,	MT_PART_PAGE_TABLES };
+					      MT_PART_OTHER,	MT_PART_PAGE_TABLES,
+ MT_PART_COLLECTED };
 	const struct cgroup_memory *machine = model_cgroup(inquiry->model, "");
 	size_t i;
 
 	vec_for_each(workers, &inquiry->groups) {
-		judge_group(inquiry, workers, judge_retained, MT_PART_RETAINED);
-		judge_group(inquiry, workers, judge_unread_peak, MT_PART_OTHER);
+		judge_workers(inquiry, workers, judge_retained, MT_PART_RETAINED);
+		judge_workers(inquiry, workers, judge_unread_peak, MT_PART_OTHER);
 		for (i = 0; i < ARRAY_SIZE(parts); i++)
-			judge_group(inquiry, workers, judge_part, parts[i]);
+			judge_workers(inquiry, workers, judge_part, parts[i]);
 	}
 	add_growing_processes(inquiry);
 	if (!machine || !(inquiry->model->recording.flags & MT_TRACE_MACHINE))

@@ -8,3 +8,8 @@ bool is_native_elf(const GElf_Ehdr *header)
 {
 	return header->e_machine == EM_X86_64 && header->e_ident[EI_CLASS] == ELFCLASS64;
 }
+
+bool fills_address_table(const GElf_Rela *relocation)
+{
+	return GELF_R_TYPE(relocation->r_info) == R_X86_64_GLOB_DAT;
+}

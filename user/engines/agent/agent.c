@@ -10,6 +10,7 @@
 #include "engines/agent/validate.h"
 #include "engines/implementations.h"
 #include "engines/module/device.h"
+#include "symbols/python/interpreter.h"
 
 #include <errno.h>
 
@@ -237,6 +238,9 @@ static bool agent_load_object(struct engine *engine, u32 object, struct binary *
 			engine, true,
 			"there was no shared memory for the unwind rows of %s, so its stacks may be wrong",
 			binary->path);
+	if (python_layout_of(binary) &&
+	    !channel_give_python(&agent->channel, object, python_layout_of(binary)))
+		tell_of_unread_python(engine, binary, "there are too many interpreters");
 	was_missed = channel_publish_object(&agent->channel, object);
 	if (was_missed && (plan.patches.count || plan.lacks_patches))
 		engine_notice(

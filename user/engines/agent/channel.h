@@ -25,7 +25,7 @@ struct channel {
 	struct segments segments;
 	int id; /* of the first segment */
 	u32 ring_bytes;
-	size_t nr_patches;
+	size_t nr_patches, nr_python_layouts;
 	u64 address_space;
 	enum address_limit limit;
 	/* The segment that the rows of small objects go into. */
@@ -68,10 +68,12 @@ bool channel_is_vdso(const struct channel *channel, u32 object);
 /* Returns a descriptor, or -1 and an errno. */
 int channel_open_object(const struct channel *channel, u32 object, u32 pid);
 void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan);
-/* Returns false if there is no room for them. */
+/* These two return false if there is no room. */
+bool channel_give_python(struct channel *channel, u32 object,
+			 const struct mt_python_layout *layout);
 bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows,
 		       size_t count);
-/* After those two. Returns whether a process has run the code without waiting for this. */
+/* After those three. Returns whether a process has run the code without waiting for this. */
 bool channel_publish_object(struct channel *channel, u32 object);
 
 #endif

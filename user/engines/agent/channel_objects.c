@@ -42,6 +42,16 @@ void channel_give_patches(struct channel *channel, u32 object, const struct patc
 	channel->nr_patches += count;
 }
 
+bool channel_give_python(struct channel *channel, u32 object, const struct mt_python_layout *layout)
+{
+	if (channel->nr_python_layouts == MT_MAX_PYTHON_LAYOUTS)
+		return false;
+	channel->nr_python_layouts++;
+	channel->shared->python_layouts[channel->nr_python_layouts] = *layout;
+	object_of(channel, object)->python_layout = channel->nr_python_layouts;
+	return true;
+}
+
 /* Its rows are NULL if there is no room for it. */
 static struct row_segment add_row_segment(struct channel *channel, size_t capacity)
 {

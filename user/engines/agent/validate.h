@@ -25,7 +25,14 @@ mt_out_of_line bool rare_record_is_valid(const struct mt_event *event, size_t nr
 		return event->arg.code.object < MT_CHANNEL_FIRST_OBJECT + MT_CHANNEL_OBJECTS;
 	if (changes_heap(event->type))
 		return true;
-	if (event->type >= MT_TRACE && event->type != MT_NOTICE)
+	if (event->type == MT_PYTHON_STACK &&
+	    max(event->arg.python_stack.id, event->arg.python_stack.native) >=
+		    MT_FIRST_STACK_ID(nr_rings))
+		return false;
+	/* It is the first argument of both. */
+	if (is_python_record(event->type) && event->arg.python_code.ring >= nr_rings)
+		return false;
+	if (event->type >= MT_TRACE && event->type != MT_NOTICE && !is_python_record(event->type))
 		return false;
 	for (i = 0; i < mt_layouts[event->type].nr_texts; i++)
 		text_bytes += event->text[i].size;

@@ -5,6 +5,7 @@
 #include "engines/module/attach.h"
 #include "engines/module/hardening.h"
 #include "engines/module/overhead.h"
+#include "symbols/python/interpreter.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -248,6 +249,19 @@ static void give_rows(struct module *module, u32 object, const struct unwind_tab
 	unwind_table_free(&simple);
 }
 
+static void give_python(struct module *module, u32 object, const struct binary *binary)
+{
+	struct mt_python request = { .layout = *python_layout_of(binary), .object = object };
+
+	if (!ioctl(module->device, MT_IOC_PYTHON, &request))
+		return;
+	if (errno == ENOTTY)
+		tell_of_unread_python(&module->engine, binary,
+				      "the loaded module is older than this fxtread");
+	else if (errno == ENOSPC)
+		tell_of_unread_python(&module->engine, binary, "there are too many interpreters");
+}
+
 static bool module_load_object(struct engine *engine, u32 object, struct binary *binary,
 			       const struct unwind_table *table)
 {
@@ -256,6 +270,8 @@ static bool module_load_object(struct engine *engine, u32 object, struct binary 
 
 	if (engine->records_heap)
 		has_malloc = place_probes(module, binary, table);
+	if (python_layout_of(binary))
+		give_python(module, object, binary);
 	/*
 	 * The rows come last, because they tell the module that no process need
 	 * wait. If it has no room for them, it goes on copying stacks.

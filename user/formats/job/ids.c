@@ -155,11 +155,15 @@ static bool renumber_stackless(struct member *member, struct mt_event *event)
 		return true;
 	case MT_SAVED_TOTALS:
 		return add_saved_totals(member, event);
+	case MT_RENAME:
+		arg->function.id = job_id(member, MT_FUNCTION, arg->function.id);
+		return true;
 	case MT_CODE:
 		arg->code.object = job_id(member, MT_OBJECT, arg->code.object);
 		return true;
 	case MT_BREAKDOWN:
 	case MT_BOOKS:
+	case MT_MANAGED:
 		/* With no pid, they are of one trace's processes together, and not of the job's. */
 		return event->pid != 0;
 	case MT_GROUP:

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "report/findings/phrases.h"
 #include "analysis/frames.h"
+#include "model/code/scripts.h"
 #include "report/stack_text.h"
 
 char *process_text(const struct model *model, const struct process *process)
@@ -59,6 +60,29 @@ static void phrase_callee(const struct sentence *sentence, const struct frame *c
 	phrase_frame(sentence, callee);
 }
 
+/* A script's callee may have no name, or be the runtime's glue. The first that says more is given. */
+static void phrase_scripts_callee(const struct sentence *sentence, const frame_list *frames,
+				  size_t index)
+{
+	for (; index > 0; index--) {
+		const struct frame *callee = &frames->at[index - 1];
+		autofree char *library = library_of(callee->object->path);
+		autofree char *name = short_name(callee->function->name);
+
+		if (frame_role(callee) == ROLE_RUNTIME || is_interpreter(callee->object->path) ||
+		    (is_script(callee) && starts_with(callee->function->file, "<__")))
+			continue;
+		add(sentence, ", through ");
+		if (!is_real_name(name))
+			add(sentence, "%s", library ?: base_name(callee->object->path));
+		else if (library)
+			add(sentence, "%s (%s)", name, library);
+		else
+			phrase_frame(sentence, callee);
+		return;
+	}
+}
+
 void phrase_line(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
@@ -74,7 +98,9 @@ void phrase_line(const struct sentence *sentence)
 	} else {
 		add(sentence, " at ");
 		phrase_frame(sentence, &frames.at[naming.index]);
-		if (naming.index)
+		if (is_script(&frames.at[naming.index]))
+			phrase_scripts_callee(sentence, &frames, naming.index);
+		else if (naming.index)
 			phrase_callee(sentence, &frames.at[naming.index - 1]);
 	}
 	vec_free(&frames);
@@ -84,8 +110,10 @@ void phrase_bytes(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
 
-	add(sentence, "%s", size_of(finding->bytes));
-	if (finding->pool)
+	add(sentence, "%s%s", finding->is_estimate ? "an estimated " : "", size_of(finding->bytes));
+	if (finding->is_estimate)
+		add(sentence, " of small objects");
+	else if (finding->pool)
 		add(sentence, " of %s", sentence->model->catalog.pools.at[finding->pool]);
 	else if (finding->series == SERIES_MAPPED)
 		add(sentence, " of mappings");
@@ -134,8 +162,11 @@ void phrase_share_at_line(const struct sentence *sentence)
 	if (!finding->at_line)
 		return;
 	/* Some of what a line asked for may never have been touched. */
-	add(sentence, finding->at_line > finding->bytes ? ", with %s %s" : ", %s of it %s",
-	    size_of(finding->at_line), verbs[finding->series]);
+	if (finding->is_estimate)
+		add(sentence, ", an estimated %s of it small objects", size_of(finding->at_line));
+	else
+		add(sentence, finding->at_line > finding->bytes ? ", with %s %s" : ", %s of it %s",
+		    size_of(finding->at_line), verbs[finding->series]);
 	phrase_line(sentence);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A sentence for each kind of finding. */
 #include "report/findings/phrases.h"
+#include "analysis/frames.h"
 #include "report/report.h"
 
 static const char *outside_text(enum obstacle obstacle)
@@ -81,7 +82,7 @@ static void tell_growth(const struct sentence *sentence)
 	phrase_bytes(sentence);
 	phrase_period(sentence);
 	phrase_line(sentence);
-	if (finding->series == SERIES_MAPPED)
+	if (finding->series == SERIES_MAPPED && !(finding->is_estimate && is_running))
 		return;
 	if (is_running)
 		add(sentence, is_kept ? ", and keeps growing" : ", and has just freed it");
@@ -102,6 +103,26 @@ static void tell_live(const struct sentence *sentence)
 	phrase_bytes(sentence);
 	phrase_blocks(sentence);
 	phrase_line(sentence);
+}
+
+static void tell_imports(const struct sentence *sentence)
+{
+	const struct finding *finding = sentence->finding;
+	frame_list frames = {};
+	size_t i;
+
+	phrase_process(sentence, finding->process);
+	add(sentence, " took %s%s to import modules", finding->is_estimate ? "an estimated " : "",
+	    size_of(finding->bytes));
+	for (i = 0; i < NAMED_IMPORTS && finding->imports[i].bytes; i++) {
+		autofree char *module = NULL;
+
+		list_frames(&sentence->model->catalog, finding->imports[i].stack, &frames);
+		module = imported_module(&frames);
+		add(sentence, "%s %s for %s", i ? "," : ":", size_of(finding->imports[i].bytes),
+		    module && *module ? module : "Python itself");
+	}
+	vec_free(&frames);
 }
 
 static void tell_retained(const struct sentence *sentence)
@@ -139,6 +160,8 @@ static const char *part_text(enum mt_part part)
 		return "in shared memory";
 	case MT_PART_OLDER:
 		return "from before the recording began";
+	case MT_PART_COLLECTED:
+		return "in its garbage-collected heap";
 	case MT_PART_PAGE_TABLES:
 		return "in page tables";
 	default:
@@ -170,8 +193,12 @@ static void tell_no_site(const struct sentence *sentence)
 	}
 	if (!finding->stack)
 		return;
-	add(sentence, finding->series == SERIES_FAULTED ? "; it touched the most new pages" :
-							  "; its largest mapping was made");
+	if (finding->series == SERIES_FAULTED)
+		add(sentence, "; it touched the most new pages");
+	else if (finding->part == MT_PART_COLLECTED)
+		add(sentence, "; that was enlarged most");
+	else
+		add(sentence, "; its largest mapping was made");
 	phrase_line(sentence);
 }
 
@@ -231,6 +258,7 @@ char *finding_text(const struct model *model, const struct finding *finding)
 		[FOUND_LIVE] = tell_live,	  [FOUND_RETAINED] = tell_retained,
 		[FOUND_NO_SITE] = tell_no_site,	  [FOUND_BAD_FREE] = tell_bad_free,
 		[FOUND_UNKNOWN] = tell_unknown,	  [FOUND_NOTHING] = tell_nothing,
+		[FOUND_IMPORTS] = tell_imports,
 	};
 	struct sentence sentence = { .model = model, .finding = finding };
 	char *text = NULL;

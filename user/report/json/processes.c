@@ -20,8 +20,9 @@ static void fill_resident(const struct report *report, json_object *object,
 {
 	enum mt_part part;
 
-	for (part = 0; part < MT_NR_RESIDENT_PARTS; part++)
-		add_number(object, part_name(part), books->parts[part]);
+	for (part = 0; part < MT_NR_PARTS; part++)
+		if (is_resident_part(part))
+			add_number(object, part_name(part), books->parts[part]);
 	add_time(report, object, "time_ns", books->time);
 }
 
@@ -32,8 +33,9 @@ static void fill_charged(json_object *object, const struct books *books)
 	add_number(object, "total", books->charged);
 	add_number(object, "proportional", books->proportional);
 	add_number(object, "resident", books_resident(books));
-	for (part = MT_NR_RESIDENT_PARTS; part < MT_NR_PARTS; part++)
-		add_number(object, part_name(part), books->parts[part]);
+	for (part = 0; part < MT_NR_PARTS; part++)
+		if (!is_resident_part(part))
+			add_number(object, part_name(part), books->parts[part]);
 }
 
 static void add_books(const struct report *report, json_object *parent, const struct books *books)

@@ -19,6 +19,8 @@ static const struct {
 	{ MT_PART_HEAP, "live heap" },
 	{ MT_PART_RETAINED, "free, but retained by the allocator" },
 	{ MT_PART_LAZY_FREE, "given back with MADV_FREE, for the kernel to take when it needs to" },
+	{ MT_PART_ARENAS, "Python's arenas for small objects" },
+	{ MT_PART_COLLECTED, "garbage-collected heap, with its runtime's tables and code" },
 	{ MT_PART_MAPPINGS, "direct mappings" },
 	{ MT_PART_HUGETLB, "hugetlb pages" },
 	{ MT_PART_STACKS, "stacks" },

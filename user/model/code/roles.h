@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Whose code a file or a function is, as far as its names tell. */
-#ifndef MODEL_ROLES_H
-#define MODEL_ROLES_H
+#ifndef MODEL_CODE_ROLES_H
+#define MODEL_CODE_ROLES_H
 
 #include <stdbool.h>
 

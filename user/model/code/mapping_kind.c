@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "model/mapping_kind.h"
-#include "base/text.h"
+#include "model/code/mapping_kind.h"
+#include "base/event.h"
+
+#include <fnmatch.h>
 
 /* As in __GI___libc_malloc and _rjem_malloc. */
 static const char *skip_allocator_prefixes(const char *function)
@@ -57,9 +59,38 @@ static bool is_allocator_library(const char *path)
 
 enum mapping_kind mapping_kind_of_caller(const char *object_path, const char *function)
 {
+	if (!strcmp(object_path, PYTHON_CODE_PATH))
+		return strcmp(function, PYTHON_ARENA_NAME) ? MAPPED_DIRECTLY : MAPPED_AS_ARENA;
 	if (is_allocator_function(function) || is_allocator_library(object_path))
 		return MAPPED_BY_ALLOCATOR;
 	if (strstr(function, "pthread_create"))
 		return MAPPED_AS_STACK;
 	return MAPPED_DIRECTLY;
+}
+
+const char *collector_in(const char *object_path, const char *function)
+{
+	static const struct {
+		const char *name, *file, *function;
+	} runtimes[] = {
+		{ "the JVM", "libjvm.so*" },
+		{ "the JVM", "libj9*" },
+		{ "V8", "libnode.so*", "v8::" },
+		{ "V8", "node" },
+		{ "V8", "nodejs" },
+		{ "Go", NULL, "runtime." },
+		{ "Go", NULL, "x_cgo_" },
+		{ ".NET", "libcoreclr.so*" },
+		{ "Ruby", "libruby*" },
+		{ "Erlang", "beam.*" },
+		{ "Julia", "libjulia*" },
+		{ "Boehm's GC", "libgc.so*" },
+	};
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(runtimes); i++)
+		if ((runtimes[i].file && !fnmatch(runtimes[i].file, base_name(object_path), 0)) ||
+		    (runtimes[i].function && starts_with(function, runtimes[i].function)))
+			return runtimes[i].name;
+	return NULL;
 }

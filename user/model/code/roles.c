@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "model/roles.h"
+#include "model/code/roles.h"
 #include "base/text.h"
+#include "model/code/mapping_kind.h"
+#include "model/code/scripts.h"
 
 #include <ctype.h>
 
@@ -19,11 +21,12 @@ static const char *const cluster_libraries[] = {
 	"libhdf5", "libnetcdf", NULL,
 };
 
+/* A JDK may lie anywhere. */
+static const char *const jdk_files[] = { "libjava.so", "libjli.so", "libzip.so", "libnio.so", NULL };
+
 static const char *const system_folders[] = {
 	"/usr/", "/lib/", "/lib64/", "/bin/", "/sbin/", "/nix/store/", NULL,
 };
-
-static const char *const package_folders[] = { "/site-packages/", "/dist-packages/", NULL };
 
 /* The standard libraries of C++ and Rust are largely compiled into the program. */
 static const char *const runtime_sources[] = {
@@ -82,10 +85,12 @@ static bool any_of(bool (*matches)(const char *, const char *), const char *text
 
 enum role role_of_object(const char *path)
 {
-	if (any_of(starts_with, base_name(path), runtime_libraries))
+	if (starts_with_any(base_name(path), runtime_libraries))
 		return ROLE_RUNTIME;
-	if (any_of(starts_with, base_name(path), cluster_libraries) ||
-	    any_of(starts_with, path, system_folders) || any_of(contains, path, package_folders))
+	if (starts_with_any(base_name(path), cluster_libraries) ||
+	    starts_with_any(base_name(path), jdk_files) ||
+	    starts_with_any(path, system_folders) || path_in_library(path) ||
+	    is_interpreter(path) || collector_in(path, ""))
 		return ROLE_INSTALLED;
 	return ROLE_OWN;
 }
@@ -96,10 +101,10 @@ static bool is_runtime_name(const char *name, const char *symbol)
 	const char *path = name + strspn(name, "<&");
 	bool has_parameters = strchr(name, '(');
 
-	if (any_of(starts_with, symbol, runtime_symbols) ||
-	    any_of(starts_with, path, runtime_names))
+	if (starts_with_any(symbol, runtime_symbols) ||
+	    starts_with_any(path, runtime_names))
 		return true;
-	if (!has_parameters && any_of(starts_with, path, rust_names))
+	if (!has_parameters && starts_with_any(path, rust_names))
 		return true;
 	return any_of(contains, name, rust_traits) || !strcmp(name, "_start");
 }
@@ -136,7 +141,7 @@ enum role role_of_function(const char *name, const char *symbol, const char *fil
 		return ROLE_RUNTIME;
 	if (is_wrapper(name))
 		return ROLE_WRAPPER;
-	if (any_of(contains, file, library_sources) || any_of(starts_with, name, library_names))
+	if (any_of(contains, file, library_sources) || starts_with_any(name, library_names))
 		return ROLE_INSTALLED;
 	return ROLE_OWN;
 }

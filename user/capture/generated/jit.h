@@ -1,7 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
 /* Names for generated code, from the /tmp/perf-PID.map that its runtime writes. */
-#ifndef CAPTURE_JIT_H
-#define CAPTURE_JIT_H
+#ifndef CAPTURE_GENERATED_JIT_H
+#define CAPTURE_GENERATED_JIT_H
 
 #include "base/map.h"
 #include "base/ranges.h"
@@ -15,6 +15,8 @@ struct jit_map {
 	long read_to;
 };
 
+/* Through the process's own root. It is to be freed. */
+char *jit_map_path(u32 pid);
 /* "START SIZE NAME", in hexadecimal. */
 void jit_map_add(struct jit_map *map, char *line);
 /* Add the lines that are new. */

@@ -1,0 +1,119 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Adding current's Python frames to its stack, by the layouts that the reader gives. */
+#include "stacks/walk.h"
+
+/* Interrupts are off, so one stack sends no more than this. The next goes on where it stopped. */
+#define SEND_BUDGET (2 * MT_PYTHON_TABLE_BYTES)
+
+struct python_walk {
+	struct mt_python_buffers *buffers;
+	struct mt_ring *ring;
+	size_t sent;
+};
+
+/* Layouts stay until the recording ends, so a walk needs no reference to one. */
+int mt_object_set_python(struct mt_objects *objects, const struct mt_python *request)
+{
+	struct mt_object *object = mt_object_by_id(objects, request->object);
+	const struct mt_python_layout *layout = &request->layout;
+	unsigned int number = 1;
+
+	if (request->reserved || layout->flags & ~MT_PYTHON_FLAGS ||
+	    memchr_inv(layout->reserved, 0, sizeof(layout->reserved)))
+		return -EINVAL;
+	if (!object)
+		return -ENOENT;
+	if (object->ready)
+		return -EEXIST;
+	while (number <= objects->nr_layouts &&
+	       memcmp(&objects->layouts[number], layout, sizeof(*layout)))
+		number++;
+	if (number > MT_MAX_PYTHON_LAYOUTS)
+		return -ENOSPC;
+	if (number > objects->nr_layouts) {
+		objects->layouts[number] = *layout;
+		objects->nr_layouts = number;
+	}
+	object->python_layout = number;
+	return 0;
+}
+
+static __always_inline bool read_word(void *context, u64 address, u64 *word)
+{
+	return arch_read_user(address, word);
+}
+
+static const void *view(void *context, enum mt_text_position text, u64 address, size_t size)
+{
+	struct python_walk *python = context;
+	u8 *copy = python->buffers->texts[text];
+
+	if (size > sizeof(python->buffers->texts[text]) || !arch_copy_user(copy, address, size))
+		return NULL;
+	return copy;
+}
+
+/* It leaves room for the stack's own record, and for the event. */
+static bool send(void *context, struct mt_event *event)
+{
+	struct python_walk *python = context;
+	size_t size = mt_encoded_bound(event);
+
+	python->sent += size;
+	if (python->sent > SEND_BUDGET || mt_ring_room(python->ring) < size + MT_EVENT_ROOM)
+		return false;
+	return mt_ring_write(python->ring, event);
+}
+
+static const struct mt_python_ops ops = { .read = read_word, .view = view, .send = send };
+
+static noinline u64 find_thread(struct mt_python_buffers *buffers,
+				const struct mt_python_walk *walk)
+{
+	u64 id = arch_thread_pointer();
+	u64 key = mt_hash(walk->salt, current->pid);
+	struct mt_python_hint *hint = &buffers->hints[key % ARRAY_SIZE(buffers->hints)];
+
+	if (hint->key != key || !mt_python_is_thread(&ops, walk, hint->thread, id))
+		*hint = (struct mt_python_hint){ key, mt_python_find_thread(&ops, walk, id) };
+	return hint->thread;
+}
+
+static noinline bool write_frames(const struct mt_walk *outer, const struct mt_python_walk *walk,
+				  u64 id, u64 native_id)
+{
+	struct mt_event event = mt_owned_event(outer, MT_PYTHON_STACK);
+
+	if (!mt_python_describe(&ops, walk, outer->ring->number, &event))
+		return false;
+	event.arg.python_stack.id = id;
+	event.arg.python_stack.native = native_id;
+	return mt_ring_write(outer->ring, &event);
+}
+
+u64 mt_python_write(const struct mt_walk *outer, u64 native_id)
+{
+	struct mt_stack_cache *cache = outer->cache;
+	struct python_walk python = { .buffers = &cache->python, .ring = outer->ring };
+	struct mt_python_walk walk = mt_python_begin(outer->objects->layouts, outer->interpreter);
+	u64 hash, id;
+
+	walk.cache = &cache->python.cache;
+	walk.context = &python;
+	walk.salt = outer->salt;
+	if (!mt_python_walk(&ops, &walk, find_thread(&cache->python, &walk)))
+		return native_id;
+	/* A copy has no hash, and its slot serves one event. */
+	if (native_id == MT_COPY_SLOT(outer->ring->number)) {
+		write_frames(outer, &walk, native_id, native_id);
+		return native_id;
+	}
+	hash = mt_python_stack_hash(&walk, outer->hash);
+	id = mt_stack_id(outer->ring->number, hash);
+	if (mt_reader_has_stack(cache, hash))
+		return id;
+	if (!write_frames(outer, &walk, id, native_id))
+		return native_id;
+	cache->hashes[hash % MT_STACK_SLOTS] = hash;
+	return id;
+}
