@@ -79,6 +79,30 @@ static size_t find_frame(const frame_list *frames, bool (*test)(const struct fra
 	return i;
 }
 
+/* Whether it stands where a script's frames would, if they had names. */
+static bool hides_script(const struct frame *frame)
+{
+	static const char *const evaluators[] = { "_PyEval_EvalFrame", "Builtins_Interpreter",
+						  "Builtin:Interpreter", "[Interpreter]", NULL };
+
+	return starts_with_any(frame->function->name, evaluators) ||
+	       (frame->function->language == LANGUAGE_GENERATED && !frame_has_name(frame));
+}
+
+const struct frame *find_hidden_script(const frame_list *frames)
+{
+	size_t index = find_frame(frames, hides_script);
+	const struct frame *last = &frames->at[frames->count - 1];
+
+	/* Generated code that keeps no frame pointer ends the walk. */
+	if (index == frames->count && last > frames->at && !strcmp(last->function->name, CUT_STACK_NAME) &&
+	    last[-1].function->language == LANGUAGE_GENERATED)
+		index = frames->count - 2;
+	if (index == frames->count || find_frame(frames, is_own_script) < frames->count)
+		return NULL;
+	return &frames->at[index];
+}
+
 static bool is_library(const struct object *object)
 {
 	return strstr(base_name(object->path), ".so") != NULL;
@@ -124,7 +148,7 @@ struct naming name_site(const frame_list *frames)
 {
 	static bool (*const tests[])(const struct frame *) = {
 		is_own_line,	    is_own_script,	 is_own_function,
-		is_packaged_script, is_installed_python, is_installed_line,
+		is_packaged_script, is_installed_python,
 	};
 	size_t i, index;
 
@@ -133,6 +157,10 @@ struct naming name_site(const frame_list *frames)
 		if (index < frames->count)
 			return (struct naming){ index };
 	}
+	/* Beyond a script's frames lies only what runs every script. */
+	index = find_frame(frames, is_installed_line);
+	if (index < find_frame(frames, hides_script))
+		return (struct naming){ index };
 	index = find_frame(frames, does_more_than_allocate);
 	if (index == frames->count)
 		index = 0;
@@ -169,6 +197,16 @@ char *imported_module(const frame_list *frames)
 	for (; i > 0 && !module; i--)
 		module = module_of(&frames->at[i - 1]);
 	return module ?: must(strdup(""));
+}
+
+const struct frame *library_behind_script(const frame_list *frames)
+{
+	const struct frame *first = frames->at;
+
+	if (first->function->language != LANGUAGE_NATIVE || frame_role(first) != ROLE_INSTALLED ||
+	    !is_library(first->object) || runs_scripts(first->object->path))
+		return NULL;
+	return &frames->at[entry_point(frames, 0)];
 }
 
 static bool is_scaffolding(const struct frame *frame)

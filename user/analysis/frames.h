@@ -18,6 +18,10 @@ bool is_own_line(const struct frame *frame);
 /* Python's, or generated code that has a name. */
 bool is_script(const struct frame *frame);
 bool is_own_script(const struct frame *frame);
+/* If no frame is a script of the user's: the innermost that stands for nameless ones, or NULL. */
+const struct frame *find_hidden_script(const frame_list *frames);
+/* The entry point of the library that made the call, unless that is a runtime; or NULL. */
+const struct frame *library_behind_script(const frame_list *frames);
 
 struct naming name_site(const frame_list *frames);
 

@@ -41,16 +41,6 @@ static void count_frame(struct tally *tally, const struct frame *frame, const st
 	tally->last_without_names = row;
 }
 
-/* Whether it stands where a script's frames would, if they had names. */
-static bool hides_script(const struct frame *frame)
-{
-	static const char *const evaluators[] = { "_PyEval_EvalFrame", "Builtins_Interpreter",
-						  "Builtin:Interpreter", "[Interpreter]", NULL };
-
-	return starts_with_any(frame->function->name, evaluators) ||
-	       (frame->function->language == LANGUAGE_GENERATED && !frame_has_name(frame));
-}
-
 /* The file of the JVM or of V8, or NULL. */
 static const struct object *find_compiler(const struct catalog *catalog)
 {
@@ -63,16 +53,11 @@ static const struct object *find_compiler(const struct catalog *catalog)
 /* The runtime that keeps the stack from having a script's name, or NULL. */
 static const struct object *find_hider(const frame_list *frames, const struct object *compiler)
 {
-	const struct object *hider = NULL;
+	const struct frame *frame = find_hidden_script(frames);
 
-	vec_for_each(frame, frames) {
-		if (is_own_script(frame))
-			return NULL;
-		if (!hider && hides_script(frame))
-			hider = frame->function->language == LANGUAGE_NATIVE ? frame->object :
-									       compiler;
-	}
-	return hider;
+	if (!frame)
+		return NULL;
+	return frame->function->language == LANGUAGE_NATIVE ? frame->object : compiler;
 }
 
 static bool has_script(const frame_list *frames)
@@ -93,7 +78,7 @@ static void count_frames(const struct catalog *catalog, const frame_list *frames
 		if (is_runtime(frame) || (!needs_libraries && frame_role(frame) != ROLE_OWN))
 			continue;
 		/* These allocate for their own ends too, which no debug file would make the user's. */
-		if (is_interpreter(frame->object->path) || flags_for_script_names(frame->object->path))
+		if (runs_scripts(frame->object->path))
 			continue;
 		if (is_resolved(frame))
 			break;
@@ -104,10 +89,12 @@ static void count_frames(const struct catalog *catalog, const frame_list *frames
 static void count_rows(const struct summary *summary, unsigned int column, struct tally *tallies)
 {
 	const struct catalog *catalog = &summary->model->catalog;
-	const struct object *hider, *compiler = find_compiler(catalog);
+	const struct object *compiler = find_compiler(catalog);
 	frame_list frames = {};
 
 	vec_for_each(row, &summary->rows) {
+		const struct object *hider;
+
 		if (!row->values[column])
 			continue;
 		list_frames(catalog, row->stack, &frames);

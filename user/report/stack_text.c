@@ -99,24 +99,39 @@ char *short_name(const char *function)
 	return mark ? format("%.*s [OpenMP]", (int)(mark - name), name) : format("%s", name);
 }
 
+char *frame_name(const struct frame *frame)
+{
+	const struct function *function = frame->function;
+
+	return function->language == LANGUAGE_NATIVE ? short_name(function->name) :
+						       format("%s", function->name);
+}
+
+/* Every package has an __init__.py, and Node's own modules have no path. */
+static const char *short_path(const struct frame *frame)
+{
+	const char *file = frame->function->file;
+
+	if (frame->function->language == LANGUAGE_NATIVE)
+		return base_name(file);
+	return starts_with(file, "node:") ? file : path_in_library(file) ?: base_name(file);
+}
+
 char *frame_place(const struct frame *frame)
 {
 	const char *object = base_name(frame->object->path);
-	const char *file = frame->function->file;
-	/* Every package has an __init__.py. */
-	const char *in_library = is_script(frame) ? path_in_library(file) : NULL;
 
 	if (frame->line)
-		return format("%s:%u", in_library ?: base_name(file), frame->line);
+		return format("%s:%u", short_path(frame), frame->line);
 	if (frame->function->language != LANGUAGE_NATIVE)
-		return format("%s", in_library ?: base_name(file));
+		return format("%s", short_path(frame));
 	/* Code without a symbol is named after its object already. */
 	return format("%s", starts_with(frame->function->name, object) ? "" : object);
 }
 
 char *frame_text(const struct frame *frame)
 {
-	autofree char *name = short_name(frame->function->name);
+	autofree char *name = frame_name(frame);
 	autofree char *place = frame_place(frame);
 
 	return format("%s%s%s", name, *place ? "  " : "", place);

@@ -7,6 +7,8 @@
 
 /* These return strings to free. */
 char *short_name(const char *function); /* without template arguments and parameters */
+/* The same, but a script's names stay as they are. */
+char *frame_name(const struct frame *frame);
 char *frame_place(const struct frame *frame); /* file.c:12, or else the object's name */
 char *frame_text(const struct frame *frame); /* both */
 

@@ -184,7 +184,7 @@ static char *site_text(const frame_list *frames)
 
 	if (index + 1 == frames->count)
 		return format("%s", frame);
-	caller = short_name(frames->at[index + 1].function->name);
+	caller = frame_name(&frames->at[index + 1]);
 	return format("%s  < %s", frame, caller);
 }
 

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Ranking the findings, choosing those that fit, and closing the list. */
 #include "analysis/findings/internal.h"
+#include "analysis/frames.h"
 
 /* So many of each kind are chosen before size alone decides, so that a slow leak is not crowded out. */
 #define SURE_OF_EACH_KIND 2
@@ -40,6 +41,19 @@ static int compare_findings(const void *left, const void *right)
 	if (weight_of(a) != weight_of(b))
 		return compare(weight_of(b), weight_of(a));
 	return compare(a->kind, b->kind) ?: compare(a->stack, b->stack);
+}
+
+static bool has_own_line(const struct model *model, u32 stack)
+{
+	frame_list frames = {};
+	const struct frame *frame;
+	bool is_own;
+
+	list_frames(&model->catalog, stack, &frames);
+	frame = &frames.at[naming_frame(&frames)];
+	is_own = is_own_line(frame) || is_own_script(frame);
+	vec_free(&frames);
+	return is_own;
 }
 
 static bool is_lasting_growth(const struct finding *finding)

@@ -69,6 +69,7 @@ struct finding {
 	u64 whole; /* of which @bytes is a part */
 	u64 at_line; /* if only part of @bytes is due to @stack */
 	bool is_estimate; /* Python's arenas are in @bytes, or in @at_line */
+	bool has_nameless; /* calls of the same native function are counted as the line's */
 	struct import imports[NAMED_IMPORTS]; /* largest first, up to one with no bytes */
 	struct growth growth;
 	enum obstacle obstacle;

@@ -6,12 +6,14 @@
 /* A heap is sparse if its peak is this many times all that the process ever had in memory. */
 #define SPARSE_RATIO 2
 
+/* A share that is lost in a finding's rounding. */
+#define TRIFLE_DIVISOR 200
 #define IMPORT_KEY "import "
 
 struct lines {
 	struct intern keys;
-	u32 *of_stack; /* ids in @keys, or 0 if not yet known */
-	frame_list frames;
+	u32 *of_stack; /* ids in @keys */
+	struct map usual_callers;
 };
 
 struct holding_key {
@@ -32,16 +34,21 @@ static char *line_key(const frame_list *frames)
 	return format("in %s of %s", frame->function->name, frame->object->path);
 }
 
-static u32 line_of_stack(struct lines *lines, const struct catalog *catalog, u32 stack)
+static void find_lines_of_stacks(struct lines *lines, const struct summary *summary)
 {
-	autofree char *key = NULL;
+	const struct catalog *catalog = &summary->model->catalog;
+	frame_list frames = {};
 
-	if (!lines->of_stack[stack]) {
-		list_frames(catalog, stack, &lines->frames);
-		key = line_key(&lines->frames);
-		lines->of_stack[stack] = intern(&lines->keys, key, strlen(key), NULL);
+	lines->of_stack = zalloc(catalog->stacks.count * sizeof(u32));
+	vec_for_each(row, &summary->rows) {
+		autofree char *key = NULL;
+
+		list_frames(catalog, row->stack, &frames);
+		key = line_key(&frames);
+		lines->of_stack[row->stack] = intern(&lines->keys, key, strlen(key), NULL);
 	}
-	return lines->of_stack[stack];
+	vec_free(&frames);
+	lines->usual_callers = find_usual_callers(summary, lines->of_stack);
 }
 
 /* A call to an allocator and the mappings that it leads to have different stacks. */
@@ -70,7 +77,8 @@ static void add_blocks(struct holding *holding, const struct model *model, const
 	holding->pinned += site->live ? site->pinned : 0;
 }
 
-static void add_site(struct inquiry *inquiry, struct holding *holding, u32 index)
+/* @stack is the site's own, or its usual caller's. */
+static void add_site(struct inquiry *inquiry, struct holding *holding, u32 index, u32 stack)
 {
 	const struct site *site = &inquiry->model->sites.at[index];
 	const struct row *row = &inquiry->summary->rows.at[inquiry->summary->row_of[index]];
@@ -87,8 +95,10 @@ static void add_site(struct inquiry *inquiry, struct holding *holding, u32 index
 		bytes = site->touched_at_peak ?: site->mapped / PAGE_BYTES;
 	}
 	holding->touched[AT_PEAK] += site->touched_at_peak;
+	holding->allocated += site->allocated;
+	holding->nameless += stack != site->key.stack ? site->allocated : 0;
 	if (bytes > holding->stack_bytes) {
-		holding->stack = site->key.stack;
+		holding->stack = stack;
 		holding->stack_bytes = bytes;
 	}
 }
@@ -138,7 +148,8 @@ static void add_growth(struct inquiry *inquiry)
 	vec_for_each(growth, &stacks) {
 		struct holding *holding = &inquiry->holdings.at[inquiry->holding_of[growth->site]];
 
-		holding->growing_stack = holding->growing_stack ?: growth->stack;
+		if (!holding->nameless)
+			holding->growing_stack = holding->growing_stack ?: growth->stack;
 	}
 	vec_free(&lines);
 	vec_free(&stacks);
@@ -152,8 +163,8 @@ static void add_sites(struct inquiry *inquiry, struct lines *lines)
 
 	for (i = 0; i < model->sites.count; i++) {
 		const struct site *site = &model->sites.at[i];
-		struct holding_key key = { site->key.process,
-					   line_of_stack(lines, &model->catalog, site->key.stack),
+		u32 stack = map_get(&lines->usual_callers, site->key.stack) ?: site->key.stack;
+		struct holding_key key = { site->key.process, lines->of_stack[stack],
 					   site->key.pool, series_of_site(site),
 					   mapping_kind_of_site(model, site) };
 		bool is_new;
@@ -168,13 +179,13 @@ static void add_sites(struct inquiry *inquiry, struct lines *lines)
 						   .first_site = i,
 						   .mapping_kind = key.mapping_kind,
 						   .is_import = starts_with(line, IMPORT_KEY),
-						   .stack = site->key.stack,
+						   .stack = stack,
 						   .pool = key.pool,
 						   .series = key.series });
 		}
 		inquiry->holding_of[i] = index;
 		inquiry->stand_ins[i] = vec_reach(&inquiry->holdings, index)->first_site;
-		add_site(inquiry, vec_reach(&inquiry->holdings, index), i);
+		add_site(inquiry, vec_reach(&inquiry->holdings, index), i, stack);
 	}
 	intern_free(&keys);
 }
@@ -192,15 +203,16 @@ static void take_mean(struct holding *holding)
 void gather_holdings(struct inquiry *inquiry)
 {
 	const struct model *model = inquiry->model;
-	struct lines lines = { .of_stack = zalloc(model->catalog.stacks.count * sizeof(u32)) };
+	struct lines lines = {};
 
 	inquiry->holding_of = zalloc(model->sites.count * sizeof(u32));
 	inquiry->stand_ins = zalloc(model->sites.count * sizeof(u32));
 	inquiry->by_process = zalloc(model->processes.count * sizeof(holding_list));
+	find_lines_of_stacks(&lines, inquiry->summary);
 	add_sites(inquiry, &lines);
 	intern_free(&lines.keys);
 	free(lines.of_stack);
-	vec_free(&lines.frames);
+	map_free(&lines.usual_callers);
 
 	vec_for_each(holding, &inquiry->holdings) {
 		take_mean(holding);
@@ -237,19 +249,6 @@ const struct holding *largest_holding(const struct inquiry *inquiry, const struc
 	return largest;
 }
 
-bool has_own_line(const struct model *model, u32 stack)
-{
-	frame_list frames = {};
-	const struct frame *frame;
-	bool is_own;
-
-	list_frames(&model->catalog, stack, &frames);
-	frame = &frames.at[naming_frame(&frames)];
-	is_own = is_own_line(frame) || is_own_script(frame);
-	vec_free(&frames);
-	return is_own;
-}
-
 void place_finding(struct finding *finding, const struct holding *holding)
 {
 	if (!holding)
@@ -258,6 +257,7 @@ void place_finding(struct finding *finding, const struct holding *holding)
 	finding->stack = holding->stack;
 	finding->pool = holding->pool;
 	finding->series = holding->series;
+	finding->has_nameless = holding->nameless > holding->allocated / TRIFLE_DIVISOR;
 	finding->is_estimate = holding->mapping_kind == MAPPED_AS_ARENA;
 }
 

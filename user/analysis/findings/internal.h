@@ -26,6 +26,7 @@ struct holding {
 	u64 amounts[NR_AMOUNTS]; /* only the peak has what is suppressed */
 	u64 touched[NR_AMOUNTS];
 	u64 blocks, pinned;
+	u64 allocated, nameless; /* the second by calls that were only taken to be this line's */
 	struct growth growth;
 };
 
@@ -57,7 +58,6 @@ u64 holding_bytes(const struct holding *holding, enum amount amount);
 /* NULL if it holds nothing. */
 const struct holding *largest_holding(const struct inquiry *inquiry, const struct process *process,
 				      enum amount amount);
-bool has_own_line(const struct model *model, u32 stack);
 /* Make @finding name the holding's line, unless @holding is NULL. */
 void place_finding(struct finding *finding, const struct holding *holding);
 /* @most is the finding's own. Every process of the group that has any is to be counted. */
@@ -69,6 +69,15 @@ void judge_workers(struct inquiry *inquiry, const struct workers *workers, judge
 /* arenas.c. gather_holdings() calls the first. */
 void measure_arenas(struct inquiry *inquiry);
 u64 peak_of_arenas(const struct inquiry *inquiry, const struct process *process);
+
+/* runtimes.c */
+/*
+ * A JVM's methods have no names until they are compiled. Where one line makes nearly all the named
+ * calls of a native function, this gives a stack of that line's for each stack that lacks names.
+ */
+struct map find_usual_callers(const struct summary *summary, const u32 *line_of_stack);
+/* Give @finding the line of the user's that filled most of its process's collected heap, if any. */
+void blame_collected_heap(const struct inquiry *inquiry, struct finding *finding);
 
 /* deaths.c */
 void find_deaths(struct inquiry *inquiry);

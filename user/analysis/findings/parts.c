@@ -115,22 +115,6 @@ static void blame_page_faults(const struct inquiry *inquiry, struct finding *fin
 		finding->stack = 0;
 }
 
-/* A runtime that runs short of room asks for more, in the thread whose line needed it. */
-static void blame_collectors_caller(const struct inquiry *inquiry, struct finding *finding)
-{
-	u64 most = finding->bytes / LARGE_SHARE_DIVISOR;
-
-	vec_for_each(entry, &inquiry->by_process[finding->process->index]) {
-		const struct holding *holding = *entry;
-
-		if (holding->mapping_kind != MAPPED_BY_COLLECTOR || holding->amounts[AT_PEAK] < most ||
-		    !has_own_line(inquiry->model, holding->stack))
-			continue;
-		most = holding->amounts[AT_PEAK];
-		place_finding(finding, holding);
-	}
-}
-
 static struct finding judge_part(const struct inquiry *inquiry, const struct process *process,
 				 enum mt_part part)
 {
@@ -143,12 +127,10 @@ static struct finding judge_part(const struct inquiry *inquiry, const struct pro
 	if (!is_large_share(bytes, finding.whole))
 		return finding;
 	finding.bytes = bytes;
-	if (part != MT_PART_OLDER)
+	if (part == MT_PART_COLLECTED)
+		blame_collected_heap(inquiry, &finding);
+	else if (part != MT_PART_OLDER)
 		blame_page_faults(inquiry, &finding);
-	if (part == MT_PART_COLLECTED && !has_own_line(inquiry->model, finding.stack)) {
-		finding.stack = 0;
-		blame_collectors_caller(inquiry, &finding);
-	}
 	return finding;
 }
 

@@ -125,3 +125,8 @@ const char *flags_for_script_names(const char *path)
 		return "--perf-basic-prof --interpreted-frames-native-stack";
 	return NULL;
 }
+
+bool runs_scripts(const char *path)
+{
+	return is_interpreter(path) || flags_for_script_names(path);
+}

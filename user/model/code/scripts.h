@@ -18,6 +18,8 @@ const char *path_in_library(const char *path);
 /* The package or module at the top of that, to free; or NULL. */
 char *library_of(const char *path);
 
+/* Whether it is Python's interpreter, a JVM or Node. */
+bool runs_scripts(const char *path);
 /* Whether it is a file of Python's interpreter. */
 bool is_interpreter(const char *path);
 /* Where the libraries that came with that interpreter are, to free; or NULL. */

@@ -36,7 +36,7 @@ void phrase_process_by_pid(const struct sentence *sentence, u32 pid, u64 time, c
 
 static void phrase_frame(const struct sentence *sentence, const struct frame *frame)
 {
-	autofree char *name = short_name(frame->function->name);
+	autofree char *name = frame_name(frame);
 	autofree char *place = frame_place(frame);
 
 	add(sentence, *place ? "%s (%s)" : "%s", name, place);
@@ -44,7 +44,7 @@ static void phrase_frame(const struct sentence *sentence, const struct frame *fr
 
 static void phrase_entry_point(const struct sentence *sentence, const struct frame *frame)
 {
-	autofree char *name = short_name(frame->function->name);
+	autofree char *name = frame_name(frame);
 
 	add(sentence, " in %s", base_name(frame->object->path));
 	if (is_real_name(name))
@@ -67,9 +67,9 @@ static void phrase_scripts_callee(const struct sentence *sentence, const frame_l
 	for (; index > 0; index--) {
 		const struct frame *callee = &frames->at[index - 1];
 		autofree char *library = library_of(callee->object->path);
-		autofree char *name = short_name(callee->function->name);
+		autofree char *name = frame_name(callee);
 
-		if (frame_role(callee) == ROLE_RUNTIME || is_interpreter(callee->object->path) ||
+		if (frame_role(callee) == ROLE_RUNTIME || runs_scripts(callee->object->path) ||
 		    (is_script(callee) && starts_with(callee->function->file, "<__")))
 			continue;
 		add(sentence, ", through ");
@@ -81,6 +81,17 @@ static void phrase_scripts_callee(const struct sentence *sentence, const frame_l
 			phrase_frame(sentence, callee);
 		return;
 	}
+}
+
+/* Java's and JavaScript's classes do not say which library they wrap. */
+static void phrase_library_behind(const struct sentence *sentence, const frame_list *frames)
+{
+	const struct frame *entry = library_behind_script(frames);
+
+	if (!entry || !is_real_name(entry->function->name))
+		return;
+	add(sentence, " and ");
+	phrase_frame(sentence, entry);
 }
 
 void phrase_line(const struct sentence *sentence)
@@ -102,6 +113,8 @@ void phrase_line(const struct sentence *sentence)
 			phrase_scripts_callee(sentence, &frames, naming.index);
 		else if (naming.index)
 			phrase_callee(sentence, &frames.at[naming.index - 1]);
+		if (naming.index && frames.at[naming.index - 1].function->language == LANGUAGE_GENERATED)
+			phrase_library_behind(sentence, &frames);
 	}
 	vec_free(&frames);
 }

@@ -193,10 +193,10 @@ static void tell_no_site(const struct sentence *sentence)
 	}
 	if (!finding->stack)
 		return;
-	if (finding->series == SERIES_FAULTED)
+	if (finding->part == MT_PART_COLLECTED)
+		add(sentence, "; its own code took the most new pages of that");
+	else if (finding->series == SERIES_FAULTED)
 		add(sentence, "; it touched the most new pages");
-	else if (finding->part == MT_PART_COLLECTED)
-		add(sentence, "; that was enlarged most");
 	else
 		add(sentence, "; its largest mapping was made");
 	phrase_line(sentence);
@@ -266,6 +266,8 @@ char *finding_text(const struct model *model, const struct finding *finding)
 
 	sentence.out = must(open_memstream(&text, &size));
 	tell[finding->kind](&sentence);
+	if (finding->has_nameless)
+		add(&sentence, "; that counts like calls from frames that have no names");
 	phrase_peers(&sentence);
 	add(&sentence, ".");
 	fclose(sentence.out);

@@ -59,7 +59,7 @@ static void print_frame(FILE *out, const struct tree_frame *key)
 	struct frame frame = { .function = key->function,
 			       .object = key->object,
 			       .line = key->line };
-	autofree char *name = short_name(frame.function->name);
+	autofree char *name = frame_name(&frame);
 	autofree char *place = frame_place(&frame);
 
 	fprintf(out, "{\"line\":%u", frame.line);

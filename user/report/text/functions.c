@@ -18,7 +18,7 @@ static void print_function(FILE *out, const struct figures *figures,
 			   const struct function_total *total)
 {
 	const struct frame *frame = &total->frame;
-	autofree char *name = short_name(frame->function->name);
+	autofree char *name = frame_name(frame);
 	size_t i;
 
 	for (i = 0; i < NR_FIGURES; i++)

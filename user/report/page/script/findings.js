@@ -15,6 +15,7 @@ const MEASURES_OF_KIND = {
 	growth: ['growth_space', 'heap_level'],
 	leak: ['live_space'],
 	live: ['live_space'],
+	imports: ['peak_space'],
 	retained: ['pinned_space'],
 	bad_free: ['wrong_frees'],
 };
