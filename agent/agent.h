@@ -176,7 +176,7 @@ bool is_readable(__u64 address);
 /* python.c */
 extern __u64 interpreter; /* as memtrace/python.h has it, once a stack has passed through one */
 /* Returns whether the thread has Python frames. If so, python_end_walk() must follow. */
-bool python_walk(struct mt_python_walk *walk, struct mt_python_cache *cache);
+bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings);
 bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event);
 void python_end_walk(void);
 void python_before_unmapping(void);

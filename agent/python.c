@@ -8,27 +8,32 @@
 #define PAGE_CACHE_BITS 10
 
 /* Pages that could be read, each mixed with the generation in which it could. */
-static __u64 readable_pages[1 << PAGE_CACHE_BITS];
+static struct page_set {
+	__u64 tags[2]; /* the newer first */
+} readable_pages[1 << PAGE_CACHE_BITS];
 /* Its low bits are never all clear, so no page matches an empty entry. */
 static __u64 generation = MT_GOLDEN_RATIO;
 
 __u64 interpreter;
 
-mt_out_of_line bool try_page(__u64 page, __u64 *entry, __u64 tag)
+mt_out_of_line bool try_page(__u64 page, struct page_set *set, __u64 tag)
 {
+	if (load(set->tags[1]) == tag)
+		return true;
 	if (!is_readable(page))
 		return false;
-	store(*entry, tag);
+	store(set->tags[1], load(set->tags[0]));
+	store(set->tags[0], tag);
 	return true;
 }
 
 mt_inline bool has_page(__u64 address, __u64 walks_generation)
 {
+	struct page_set *set = &readable_pages[address / PAGE_BYTES % ARRAY_SIZE(readable_pages)];
 	__u64 page = page_of(address), tag = page ^ walks_generation;
-	__u64 *entry = &readable_pages[address / PAGE_BYTES % ARRAY_SIZE(readable_pages)];
 
-	return mt_likely(__atomic_load_n(entry, __ATOMIC_RELAXED) == tag) ||
-	       try_page(page, entry, tag);
+	return mt_likely(__atomic_load_n(&set->tags[0], __ATOMIC_RELAXED) == tag) ||
+	       try_page(page, set, tag);
 }
 
 /* The callbacks' context is the generation in which the walk began. */
@@ -55,31 +60,92 @@ static bool send(void *context __attribute__((unused)), struct mt_event *event)
 	return emit(event, NULL, MT_LOSS_OTHER);
 }
 
-static const struct mt_python_ops ops = { read_word, view, send };
+struct memo_log {
+	struct mt_code_memo *memo;
+	void *generation;
+	size_t count;
+	bool has_failed;
+};
 
-mt_inline struct mt_python_walk begin(__u64 found)
+static bool read_and_log(void *context, __u64 address, __u64 *word)
 {
-	struct mt_python_walk walk = mt_python_begin(channel->python_layouts, found);
+	struct memo_log *log = context;
 
-	walk.context = (void *)load(generation);
-	return walk;
+	if (!read_word(log->generation, address, word)) {
+		log->has_failed = true;
+		return false;
+	}
+	if (log->count < MT_PYTHON_KEY_READS) {
+		log->memo->reads[log->count].address = address;
+		log->memo->reads[log->count].word = *word;
+	}
+	log->count++;
+	return true;
 }
 
-bool python_walk(struct mt_python_walk *walk, struct mt_python_cache *cache)
+mt_out_of_line __u64 remember_key(const struct mt_python_walk *walk, __u64 code, struct mt_code_memo *memo,
+				  __u64 tag)
 {
-	__u64 found = load(interpreter);
+	static const struct mt_python_ops logging = { .read = read_and_log };
+	struct memo_log log = { memo, walk->context };
+	struct mt_python_walk logged = *walk;
+	__u64 key;
+
+	memo->tag = 0;
+	logged.context = &log;
+	key = mt_python_code_key(&logging, &logged, code);
+	memo->key = key;
+	memo->count = log.count;
+	if (key && !log.has_failed && log.count <= MT_PYTHON_KEY_READS)
+		memo->tag = tag;
+	return key;
+}
+
+/* It stops at the first word that differs, so it only reads where a live object still leads. */
+mt_inline bool memo_holds(const struct mt_code_memo *memo)
+{
+	size_t i, count = memo->count;
+
+#pragma GCC unroll 4
+	for (i = 0; i < count; i++)
+		if (mt_unlikely(*(const __u64 *)memo->reads[i].address != memo->reads[i].word))
+			return false;
+	return true;
+}
+
+mt_inline __u64 code_key(const struct mt_python_walk *walk, __u64 code)
+{
+	struct mt_channel_python *rings = (void *)walk->cache;
+	struct mt_code_memo *memo = &rings->memos[mt_hash_to_bits(code, MT_CHANNEL_CODE_MEMO_BITS)];
+	__u64 tag = code ^ walk->salt ^ (__u64)walk->context;
+
+	if (mt_likely(memo->tag == tag && memo_holds(memo)))
+		return memo->key;
+	return remember_key(walk, code, memo, tag);
+}
+
+static const struct mt_python_ops ops = { read_word, view, code_key, send };
+
+mt_inline void begin(struct mt_python_walk *walk, __u64 found)
+{
+	mt_python_begin(walk, channel->python_layouts, found);
+	walk->context = (void *)load(generation);
+}
+
+bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings)
+{
+	__u64 thread, found = load(interpreter);
 	__u64 (*this_thread)(void);
-	__u64 thread;
 
 	if (!found)
 		return false;
-	*walk = begin(found);
+	begin(walk, found);
 	/* It only reads a pthread key. Others' thread states could be freed under a search. */
 	this_thread = (void *)(walk->file_start + walk->layout->this_thread);
 	thread = this_thread();
 	if (!thread)
 		return false;
-	walk->cache = cache;
+	walk->cache = &rings->cache;
 	walk->salt = load(process->salt);
 	__atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST);
 	if (mt_python_walk(&ops, walk, thread))
@@ -109,7 +175,7 @@ void python_before_unmapping(void)
 
 	if (!found || !__atomic_load_n(&process->nr_python_walks, __ATOMIC_SEQ_CST))
 		return;
-	walk = begin(found);
+	begin(&walk, found);
 	if (!mt_python_finalizer(&ops, &walk))
 		return;
 	since = now();

@@ -27,6 +27,8 @@
 #define MT_PYTHON_TABLE_BYTES (256U << 10)
 /* A digest takes this many words from each end of a text. */
 #define MT_PYTHON_DIGEST_WORDS 4ULL
+/* The most that a key takes: two fields, and for each text three and its digest. */
+#define MT_PYTHON_KEY_READS (2 + 3 * (3 + 2 * MT_PYTHON_DIGEST_WORDS))
 /* The low bits of a frame's reference to its code may be tags. */
 #define MT_PYTHON_TAG_BITS 3ULL
 
@@ -96,7 +98,8 @@ struct mt_python_walk {
 	void *context; /* for the callbacks */
 	__u64 file_start;
 	__u64 salt; /* unique to the process */
-	/* Results. */
+	/* The rest is mt_python_walk()'s. */
+	__u64 code_type;
 	unsigned int count;
 	bool cut;
 	__u64 hash;
@@ -107,6 +110,8 @@ struct mt_python_ops {
 	bool (*read)(void *context, __u64 address, __u64 *word);
 	/* The bytes at @address, valid until the next call for the same @text; or NULL. */
 	const void *(*view)(void *context, enum mt_text_position text, __u64 address, size_t size);
+	/* mt_python_code_key(), or a quicker way to the same result. */
+	__u64 (*code_key)(const struct mt_python_walk *walk, __u64 code);
 	/* Write a python_code record. */
 	bool (*send)(void *context, struct mt_event *event);
 };
@@ -122,14 +127,14 @@ struct mt_python_text {
 	unsigned int width; /* of a character */
 };
 
-/* @layouts is indexed by number, from 1. */
-mt_inline struct mt_python_walk mt_python_begin(const struct mt_python_layout *layouts,
-						__u64 interpreter)
+/* @layouts is indexed by number, from 1. The caller sets @walk's cache, context and salt. */
+mt_inline void mt_python_begin(struct mt_python_walk *walk, const struct mt_python_layout *layouts,
+			       __u64 interpreter)
 {
-	return (struct mt_python_walk){
-		.layout = &layouts[interpreter & MT_PYTHON_LAYOUT_MASK],
-		.file_start = interpreter & ~MT_PYTHON_LAYOUT_MASK,
-	};
+	walk->layout = &layouts[interpreter & MT_PYTHON_LAYOUT_MASK];
+	walk->file_start = interpreter & ~MT_PYTHON_LAYOUT_MASK;
+	walk->count = 0;
+	walk->hash = 0;
 }
 
 /* A field of at most a word, in the low bits of the result. What cannot be read is 0. */
@@ -253,22 +258,27 @@ mt_inline __u64 mt_python_digest(const struct mt_python_ops *ops, const struct m
 	return digest;
 }
 
-/* A code object dies unseen, and the next may get its address, and those of its texts too. */
+/*
+ * Returns 0 if @code is no code object. One dies unseen, and the next may get its address, and
+ * those of its texts too. Each word that this reads lies where the words before it lead.
+ */
 mt_inline __u64 mt_python_code_key(const struct mt_python_ops *ops,
 				   const struct mt_python_walk *walk, __u64 code)
 {
 	const struct mt_python_layout *layout = walk->layout;
 	__u64 key = mt_hash(walk->salt, code);
-	__u32 serial = layout->code_serial ? mt_python_field(ops, walk, code + layout->code_serial) :
-					     0;
+	__u32 serial = 0;
 
+	if (!code || mt_python_field(ops, walk, code + layout->object_type) != walk->code_type)
+		return 0;
+	if (layout->code_serial)
+		serial = mt_python_field(ops, walk, code + layout->code_serial);
 	if (serial)
 		return mt_hash(key, serial) | 1;
 	key = mt_hash(key, (__u32)mt_python_field(ops, walk, code + layout->code_first_line));
 	key += mt_python_digest(ops, walk, mt_python_string(ops, walk, code + layout->code_name));
 	key += mt_python_digest(ops, walk, mt_python_string(ops, walk, code + layout->code_file));
 	key += mt_python_digest(ops, walk, mt_python_bytes(ops, walk, code + layout->code_lines));
-	/* 0 marks an empty slot. */
 	return key | 1;
 }
 
@@ -283,18 +293,17 @@ mt_inline bool mt_python_is_marked(const struct mt_python_ops *ops,
 
 /* Returns false if the frame has no code object. */
 mt_inline bool mt_python_take_frame(const struct mt_python_ops *ops, struct mt_python_walk *walk,
-				    __u64 frame, __u64 code_type, bool is_entry)
+				    __u64 frame, bool is_entry)
 {
 	const struct mt_python_layout *layout = walk->layout;
 	__u64 code = mt_python_field(ops, walk, frame + layout->frame_code) & ~MT_PYTHON_TAG_BITS;
 	__u64 instruction = mt_python_field(ops, walk, frame + layout->frame_instruction);
-	struct mt_python_frame taken = { .is_entry = is_entry };
+	struct mt_python_frame taken = { ops->code_key(walk, code), .is_entry = is_entry };
 
-	if (!code || mt_python_field(ops, walk, code + layout->object_type) != code_type)
+	if (!taken.code)
 		return false;
 	if (layout->flags & MT_PYTHON_POINTS_TO_INSTRUCTION)
 		instruction -= code + layout->code_instructions;
-	taken.code = mt_python_code_key(ops, walk, code);
 	taken.instruction = (__s32)instruction;
 	walk->hash = mt_hash(walk->hash, taken.code + (instruction << 32) + is_entry);
 	walk->cache->frames[walk->count] = taken;
@@ -315,11 +324,11 @@ mt_inline bool mt_python_walk(const struct mt_python_ops *ops, struct mt_python_
 			      __u64 thread)
 {
 	const struct mt_python_layout *layout = walk->layout;
-	__u64 code_type = mt_python_variable(ops, walk, layout->code_type, MT_PYTHON_TYPE_INDIRECT);
 	__u64 frame, finalizer = mt_python_finalizer(ops, walk);
 	unsigned int steps;
 
-	if (!thread || !code_type || (finalizer && finalizer != thread))
+	walk->code_type = mt_python_variable(ops, walk, layout->code_type, MT_PYTHON_TYPE_INDIRECT);
+	if (!thread || !walk->code_type || (finalizer && finalizer != thread))
 		return false;
 	frame = mt_python_top_frame(ops, walk, thread);
 	for (steps = 0; frame && steps < 2 * MT_MAX_PYTHON_FRAMES; steps++) {
@@ -329,7 +338,7 @@ mt_inline bool mt_python_walk(const struct mt_python_ops *ops, struct mt_python_
 			mt_python_take_shim(walk);
 		else if (walk->count == MT_MAX_PYTHON_FRAMES)
 			break;
-		else if (!mt_python_take_frame(ops, walk, frame, code_type, is_marked))
+		else if (!mt_python_take_frame(ops, walk, frame, is_marked))
 			return false;
 		frame = mt_python_field(ops, walk, frame + layout->frame_previous);
 	}

@@ -65,7 +65,19 @@ static bool send(void *context, struct mt_event *event)
 	return mt_ring_write(python->ring, event);
 }
 
-static const struct mt_python_ops ops = { .read = read_word, .view = view, .send = send };
+static noinline u64 code_key(const struct mt_python_walk *walk, u64 code)
+{
+	static const struct mt_python_ops reading = { .read = read_word };
+
+	return mt_python_code_key(&reading, walk, code);
+}
+
+static const struct mt_python_ops ops = {
+	.read = read_word,
+	.view = view,
+	.code_key = code_key,
+	.send = send,
+};
 
 static noinline u64 find_thread(struct mt_python_buffers *buffers,
 				const struct mt_python_walk *walk)
@@ -95,9 +107,10 @@ u64 mt_python_write(const struct mt_walk *outer, u64 native_id)
 {
 	struct mt_stack_cache *cache = outer->cache;
 	struct python_walk python = { .buffers = &cache->python, .ring = outer->ring };
-	struct mt_python_walk walk = mt_python_begin(outer->objects->layouts, outer->interpreter);
+	struct mt_python_walk walk;
 	u64 hash, id;
 
+	mt_python_begin(&walk, outer->objects->layouts, outer->interpreter);
 	walk.cache = &cache->python.cache;
 	walk.context = &python;
 	walk.salt = outer->salt;

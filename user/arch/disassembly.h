@@ -56,5 +56,7 @@ typedef void (*jump_target_fn)(void *context, u64 target);
 /* Call @found for each address from @lowest to @highest that a long jump in @code might go to. */
 void find_long_jumps(struct machine_code code, u64 lowest, u64 highest, jump_target_fn found,
 		     void *context);
+/* The same for near calls. Returns whether @code might also call through a pointer. */
+bool find_calls(struct machine_code code, jump_target_fn found, void *context);
 
 #endif

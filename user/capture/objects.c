@@ -91,10 +91,12 @@ static void read_lines_early(struct code_objects *objects, struct binary *binary
 			      1);
 }
 
-static void compile(struct engine *engine, struct code_object *object)
+static void compile(struct engine *engine, struct code_object *object, bool is_for_calls)
 {
 	struct binary *binary = object->binary;
 
+	unwind_table_free(&object->table);
+	object->table.is_for_calls = is_for_calls;
 	unwind_table_compile(&object->table, binary);
 	object->has_table = true;
 	if (python_layout_of(binary))
@@ -107,12 +109,14 @@ const struct unwind_table *code_object_table(struct code_objects *objects, u32 s
 {
 	struct code_object *object = code_object_get(objects, slot, pid);
 	struct engine *engine = objects->engine;
+	bool is_sampled;
 
 	if (objects->slots.at[slot].is_loaded)
 		return &object->table;
+	is_sampled = engine->ops->samples_object(engine, slot);
 	objects->slots.at[slot].is_loaded = true;
-	if (!object->has_table)
-		compile(engine, object);
+	if (!object->has_table || (object->table.is_for_calls && is_sampled))
+		compile(engine, object, !is_sampled);
 	read_lines_early(objects, object->binary);
 	if (engine->ops->load_object(engine, slot, object->binary, &object->table))
 		object->probed_at = engine_time(engine);

@@ -117,6 +117,8 @@ struct engine_ops {
 	struct binary *(*open_object)(struct engine *engine, u32 object, u32 pid);
 	/* Whether processes are held until load_object(), which then must not be put off. */
 	bool (*waits_for_object)(struct engine *engine, u32 object);
+	/* Whether its rows must also serve walks that start from samples. */
+	bool (*samples_object)(struct engine *engine, u32 object);
 	/* Hand over the unwind rows, and place any probes. Returns whether malloc is probed. */
 	bool (*load_object)(struct engine *engine, u32 object, struct binary *binary,
 			    const struct unwind_table *table);

@@ -62,6 +62,34 @@ static void compile_fde(struct compiler *compiler, const struct fde *fde)
 	end_function(compiler, program->end);
 }
 
+struct call_search {
+	const struct binary *binary;
+	bool found;
+};
+
+/* Bytes that only look like a call seldom lead to code, and there seldom to a function's start. */
+static void note_call(void *context, u64 target)
+{
+	struct call_search *search = context;
+	const struct symbol *symbol;
+	u64 offset;
+
+	if (!binary_offset(search->binary, target, &offset))
+		return;
+	symbol = vec_floor(&search->binary->symbols, address, target);
+	if (!symbol || symbol->address == target || target - symbol->address >= symbol->size)
+		search->found = true;
+}
+
+static bool may_make_calls(const struct binary *binary, const struct symbol *symbol)
+{
+	struct machine_code code = binary_code(binary, symbol->address);
+	struct call_search search = { binary };
+
+	code.size = min(code.size, symbol->size);
+	return find_calls(code, note_call, &search) || search.found;
+}
+
 static void compile_symbol(struct compiler *compiler, const struct symbol *symbol)
 {
 	u64 end = symbol->address + symbol->size;
@@ -70,6 +98,8 @@ static void compile_symbol(struct compiler *compiler, const struct symbol *symbo
 	if (!symbol->size || !compiler->derivations_left || strstr(symbol->name, ".cold"))
 		return;
 	if (!begin_function(compiler, symbol->address, end))
+		return;
+	if (compiler->table->is_for_calls && !may_make_calls(compiler->binary, symbol))
 		return;
 	compiler->derivations_left--;
 	derive_rules(binary_code(compiler->binary, symbol->address), end, add_row, compiler);

@@ -9,6 +9,11 @@
 
 /* Zeroed is empty. */
 struct unwind_table {
+	/*
+	 * Set before compiling, if no walk will start from a sample. Functions that have no frame
+	 * information and make no calls then get no rows. OpenBLAS has megabytes of them.
+	 */
+	bool is_for_calls;
 	VEC(struct mt_row) rows;
 	VEC(struct extent) functions; /* in order; known even where there are no symbols */
 };

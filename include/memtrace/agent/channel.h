@@ -38,6 +38,7 @@
 #define MT_CHANNEL_VDSO_KEY 1
 /* Set in the key of every file, which is thus neither 0 nor the vDSO's. */
 #define MT_CHANNEL_FILE_KEY 2
+#define MT_CHANNEL_CODE_MEMO_BITS 8
 #define MT_CHANNEL_PATH_BYTES 1000
 #define MT_CHANNEL_ALL_PATHS_BYTES (512U << 10)
 
@@ -57,12 +58,27 @@ struct mt_channel_object {
 	__u32 was_missed; /* a process has run it before it was ready */
 };
 
+/* A Python code object's key, and the words that it came from. */
+struct mt_code_memo {
+	__u64 tag; /* of the object, the process and its mappings */
+	__u64 key;
+	__u64 count;
+	struct {
+		__u64 address, word;
+	} reads[MT_PYTHON_KEY_READS];
+};
+
+struct mt_channel_python {
+	struct mt_python_cache cache;
+	struct mt_code_memo memos[1 << MT_CHANNEL_CODE_MEMO_BITS];
+};
+
 /* Follows a ring's slack, and belongs to whoever has the ring. */
 struct mt_channel_stacks {
 	struct mt_frames frames;
 	struct mt_memos memos;
 	__u64 hashes[MT_STACK_SLOTS];
-	struct mt_python_cache python;
+	struct mt_channel_python python;
 } mt_page_aligned;
 
 struct mt_channel_ring {

@@ -14,12 +14,16 @@ enum opcode {
 	OP_JCC_SHORT = 0x70, /* plus a condition */
 	OP_JCC_NEAR = 0x80, /* after OP_TWO_BYTE, and plus a condition */
 	OP_NOP = 0x90,
+	OP_CALL_NEAR = 0xe8,
 	OP_JMP_NEAR = 0xe9,
 	OP_JMP_SHORT = 0xeb,
+	OP_GROUP_5 = 0xff, /* the next byte says which instruction it is */
 };
 
 #define REGISTER_MASK 0x07
 #define CONDITION_MASK 0x0f
+#define GROUP_MASK 0x38
+#define GROUP_5_CALL 0x10
 
 /* An opcode and a 32-bit displacement. */
 #define JMP_NEAR_BYTES 5

@@ -278,7 +278,7 @@ static void find_jumps_by_opcode(const struct jump_search *search, enum opcode f
 		u64 target = near_jump_target(search->code, at, length);
 		bool is_in_range = target >= search->lowest && target <= search->highest;
 
-		if (is_in_range && (*at == OP_JMP_NEAR || is_near_jcc(at)))
+		if (is_in_range && (*at != OP_TWO_BYTE || is_near_jcc(at)))
 			search->found(search->context, target);
 		at++;
 		at = memchr(at, first, limit - at);
@@ -304,4 +304,24 @@ void find_long_jumps(struct machine_code code, u64 lowest, u64 highest, jump_tar
 		return;
 	find_jumps_by_opcode(&search, OP_JMP_NEAR, JMP_NEAR_BYTES);
 	find_jumps_by_opcode(&search, OP_TWO_BYTE, JCC_NEAR_BYTES);
+}
+
+/* A backward jump's displacement ends in ones, and padding often follows it. */
+static bool is_nop_after_loop(struct machine_code code, size_t at)
+{
+	return at >= 2 && code.bytes[at] == OP_NOP && code.bytes[at - 2] == UINT8_MAX;
+}
+
+bool find_calls(struct machine_code code, jump_target_fn found, void *context)
+{
+	const struct jump_search search = { code, 0, UINT64_MAX, found, context };
+	size_t i;
+
+	if (code.size >= JMP_NEAR_BYTES)
+		find_jumps_by_opcode(&search, OP_CALL_NEAR, JMP_NEAR_BYTES);
+	for (i = 1; i < code.size; i++)
+		if (code.bytes[i - 1] == OP_GROUP_5 && (code.bytes[i] & GROUP_MASK) == GROUP_5_CALL &&
+		    !is_nop_after_loop(code, i))
+			return true;
+	return false;
 }

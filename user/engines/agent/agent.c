@@ -219,6 +219,11 @@ static bool agent_waits_for_object(struct engine *engine __attribute__((unused))
 	return is_channel_object(object);
 }
 
+static bool agent_samples_object(struct engine *engine __attribute__((unused)), u32 object)
+{
+	return !is_channel_object(object);
+}
+
 static bool agent_load_object(struct engine *engine, u32 object, struct binary *binary,
 			      const struct unwind_table *table)
 {
@@ -329,6 +334,7 @@ const struct engine_ops agent_engine = {
 	.resume = agent_resume,
 	.open_object = agent_open_object,
 	.waits_for_object = agent_waits_for_object,
+	.samples_object = agent_samples_object,
 	.load_object = agent_load_object,
 	.forget_object = agent_forget_object,
 	.owns_mapping = agent_owns_mapping,

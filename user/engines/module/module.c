@@ -185,6 +185,12 @@ static bool module_waits_for_object(struct engine *engine, u32 object __attribut
 	return engine->records_heap;
 }
 
+static bool module_samples_object(struct engine *engine __attribute__((unused)),
+				  u32 object __attribute__((unused)))
+{
+	return true;
+}
+
 static void give_notice_of_gaps(struct engine *engine, const struct binary *binary,
 				const struct probe_plan *plan)
 {
@@ -375,6 +381,7 @@ const struct engine_ops module_engine = {
 	.resume = module_resume,
 	.open_object = module_open_object,
 	.waits_for_object = module_waits_for_object,
+	.samples_object = module_samples_object,
 	.load_object = module_load_object,
 	.forget_object = module_forget_object,
 	.unbreak = module_unbreak,
