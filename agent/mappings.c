@@ -204,15 +204,15 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 }
 
 /* Under other names in C, since the headers declare these with their own types. */
-#define DEFINE_WRAPPER(name, function, number) \
-	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name); \
-	long wrap_##name(long a, long b, long c, long d, long e, long f) \
-	{ \
-		if (!is_recorded() && !(interpreter && takes_pages(number))) \
-			return (function)(a, b, c, d, e, f); \
-		return (long)with_frame((void *)record( \
+#define DEFINE_WRAPPER(name, function, number)                                            \
+	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name);       \
+	long wrap_##name(long a, long b, long c, long d, long e, long f)                  \
+	{                                                                                 \
+		if (!is_recorded() && !(interpreter && takes_pages(number)))              \
+			return (function)(a, b, c, d, e, f);                              \
+		return (long)with_frame((void *)record(                                   \
 			&(struct mapping_call){ number, function, { a, b, c, d, e, f } }, \
-			THIS_FRAME)); \
+			THIS_FRAME));                                                     \
 	}
 
 DEFINE_WRAPPER(mmap, NEXT(mmap), SYS_mmap)

@@ -83,8 +83,8 @@ static bool read_and_log(void *context, __u64 address, __u64 *word)
 	return true;
 }
 
-mt_out_of_line __u64 remember_key(const struct mt_python_walk *walk, __u64 code, struct mt_code_memo *memo,
-				  __u64 tag)
+mt_out_of_line __u64 remember_key(const struct mt_python_walk *walk, __u64 code,
+				  struct mt_code_memo *memo, __u64 tag)
 {
 	static const struct mt_python_ops logging = { .read = read_and_log };
 	struct memo_log log = { memo, walk->context };

@@ -5,7 +5,12 @@ include tests/workloads/workloads.mk
 
 .PHONY: test test-basic test-kernels test-programs lint
 
-test-programs: build/fxtread build/sanitized/fxtread build/unit/unit $(workloads)
+test-programs: build/fxtread build/sanitized/fxtread build/unit/unit $(workloads) $(addprefix build/python/,3.8 3.14 peers)
+
+# Without micromamba there is none, and the tests that need it say so.
+build/python/%:
+	@mkdir -p $(@D)
+	$(call quiet,PYTHON) prefix=$$(tools/python $*) && ln -sfn "$$prefix" $@ || [ $$? = 77 ]
 
 # The reader under ASan and UBSan, from the objects of tests/unit/unit.mk. The runtimes are linked
 # statically: the shared ASan refuses to start behind an LD_PRELOAD, and the shared UBSan ignores log_path.
@@ -37,8 +42,8 @@ test-basic:
 # With the endurance tests at their full length.
 test-kernels:
 	@tools/setup test kernels
-	@$(MAKE) -j"$$(nproc)" test-programs
-	@tests/run --endurance --passes host,secure-boot,debug,5.10,6.1,6.12,backport,sanitized '$(TESTS)'
+	@$(MAKE) -j"$$(nproc)" test-programs $(addprefix build/python/3.,9 10 11 12 13)
+	@tests/run --endurance --passes host,pythons,secure-boot,debug,5.10,6.1,6.12,backport,sanitized '$(TESTS)'
 
 lint:
 	@tools/setup test lint

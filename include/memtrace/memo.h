@@ -52,8 +52,9 @@ mt_inline unsigned int mt_memo_set(__u64 key)
 
 /* Returns NULL if none fits. @matches checks a memo's words against the stack at @sp. */
 mt_inline const struct mt_memo *mt_memo_recall(const struct mt_memos *memos, __u64 key,
-			       const struct mt_cursor *start,
-			       bool (*matches)(const struct mt_memo *memo, __u64 sp))
+					       const struct mt_cursor *start,
+					       bool (*matches)(const struct mt_memo *memo,
+							       __u64 sp))
 {
 	unsigned int way, set = mt_memo_set(key);
 

@@ -2,10 +2,13 @@
 /* Every parser of text, from options and files, and the escaping of names. */
 #include "base/clock.h"
 #include "capture/generated/jit.h"
+#include "capture/generated/names.h"
 #include "engines/pools.h"
 #include "fuzz.h"
+#include "model/code/scripts.h"
 #include "report/saved_report.h"
 #include "report/stack_text.h"
+#include "symbols/python/line_tables.h"
 
 #include <locale.h>
 #include <memtrace/maps.h>
@@ -83,6 +86,22 @@ static void check_lines(char *text)
 	jit_map_free(&jit);
 }
 
+static void check_scripts(struct mt_text bytes)
+{
+	autofree char *text = text_dup(bytes);
+	autofree char *library = library_of(text), *beside = libraries_beside(text);
+	u32 minor;
+
+	assert(!library || strstr(text, library));
+	assert(!beside || strlen(beside) <= strlen(text));
+	assert(role_of_python(text, text) != ROLE_WRAPPER);
+	assert(parse_jit_name(text).symbol);
+	for (minor = 9; minor <= 11; minor++)
+		python_line(PYTHON_VERSION(3, minor), bytes, 1, (s32)bytes.size);
+	for (minor = 0; minor <= sizeof(u32); minor++)
+		free(utf8_of_code_points(bytes, minor));
+}
+
 static void check_files(const u8 *data, size_t size)
 {
 	struct function function = { "shop::Basket<int>::fill(int)", "", "/src/shop.cc", 0 };
@@ -115,6 +134,7 @@ int LLVMFuzzerTestOneInput(const u8 *data, size_t size)
 	check_json(bytes);
 	check_numbers(string);
 	check_lines(string);
+	check_scripts(bytes);
 	check_files(data, size);
 	return 0;
 }

@@ -189,7 +189,8 @@ def recordings_are_independent(run):
         contains(run.text(name), f"pid {run.number('first')} is already recording")
 
 
-@guest('faulty_reader "$EACH" >output', each=["ioctls", "tails", "rows", "mappings", "unprivileged", "contents"])
+@guest('faulty_reader "$EACH" >output',
+       each=["ioctls", "tails", "rows", "layouts", "mappings", "unprivileged", "contents"])
 def faulty_reader(run):
     equal(run.text("output"), "unharmed\n")
 

@@ -19,9 +19,10 @@ MODULE_TESTS = (
     r"processes\.family\.thread_execs",
     r"allocators\.another_way_in\.mimalloc",
     r"books\.each_part$",
+    r"python\.damaged_frames",
     r"faults\.(storm\.garbage|kprobes_stay_breakpoints)",
     r"faults\.target_killed\.oom",
-    r"faults\.faulty_reader\.(rows|contents)",
+    r"faults\.faulty_reader\.(rows|layouts|contents)",
 )
 
 # Those that depend most on the kernel. The rest are mainly about the reader or an allocator.
@@ -45,13 +46,18 @@ COVERED_ELSEWHERE = (
     r"code\.a_moved_allocator",
     r"views\.(top|a_slow_leak)",
     r"processes\.a_parallel_build",
+    r"python\.(lines\.3|a_virtual|another_layout_gives_no_lines\.(10|13|99)|mappings_and_samples\.debian)",
 )
+
+# make test fetches only the oldest and the newest Python.
+OTHER_PYTHONS = r"python\.lines\.3\.(9|1[0-3])"
 
 # The debug kernel is several times slower.
 DEBUG_TESTS = (
     r"recording\.known_totals$",
     r"recording\.attach",
     r"processes\.family\.thread_execs",
+    r"python\.damaged_frames",
 )
 
 # The parts of the reader that need the module, and so never run on the host.
@@ -110,10 +116,10 @@ class Pass:
 
 # Longest first, because several run at a time. With make lint, these must fit in half an hour on two CPUs.
 DEFAULT = [
-    Pass("host", "host", (r"(?!secure_boot\.)",)),
+    Pass("host", "host", (rf"(?!secure_boot\.|{OTHER_PYTHONS})",)),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|toolchains\.|secure_boot\.|programs\.(?!redis)"
-                                    r"|page\.(?!totals_and_names))",),
+                                    r"|page\.(?!totals_and_names)|python\.(lines\.3|bytes_by|daemon)|runtimes\.(?!jcmd))",),
          SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1-most", "6.1", (f"(?!{'|'.join(COVERED_ELSEWHERE)})",)),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),
@@ -127,6 +133,7 @@ DEFAULT = [
 ON_REQUEST = [
     Pass("basic-host", "host", BASIC_TESTS),
     Pass("basic", OWN_SUITE, BASIC_TESTS + (r"faults\.target_killed\.oom", r"doctor\.an_ordinary_machine")),
+    Pass("pythons", "host", (OTHER_PYTHONS,)),
     Pass("secure-boot", "host", (r"secure_boot\.",)),
     Pass("debug", "debug"),
     Pass("5.10", "5.10"),

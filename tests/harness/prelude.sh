@@ -37,6 +37,24 @@ expect_status() {
 	return 1
 }
 
+# shellcheck disable=SC2034 # the scripts use it
+SCRIPTS=$PROJECT/tests/workloads/python
+
+# python_of NAME: print the path of Debian's interpreter, or of one that tools/python has fetched.
+python_of() {
+	local path=$PROJECT/build/python/$1/bin/python
+	[[ $1 != debian ]] || path=/usr/bin/python3
+	echo "$path"
+}
+
+# need_python NAME
+need_python() {
+	[[ ! -x $(python_of "$1") ]] || return 0
+	echo "Python $1 has not been fetched; run make build/python/$1, which needs micromamba"
+	[[ ${CI-} ]] || exit 77
+	return 1
+}
+
 # Wait until a command succeeds. The test's own time limit ends this.
 await() {
 	until "$@" 2>/dev/null; do sleep 0.05; done

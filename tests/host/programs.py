@@ -127,7 +127,7 @@ def postgresql(run):
 """)
 def jvm(run):
     parts = check_books(run)["processes"][-1]["resident"]
-    assert parts["mappings"] > 100e6 and parts["heap"] > 20 * MIB, parts
+    assert parts["collected_heap"] > 100e6 and parts["heap"] > 20 * MIB, parts
     assert profile(run).says("the heap that the JVM manages")
 
 
@@ -142,7 +142,7 @@ def jvm(run):
 """)
 def node(run):
     parts = check_books(run)["processes"][-1]["resident"]
-    assert parts["mappings"] > 30e6 and parts["heap"] > 30 * MIB, parts
+    assert parts["collected_heap"] > 30e6 and parts["heap"] > 30 * MIB, parts
     assert profile(run).says("the heap that V8 manages")
 
 

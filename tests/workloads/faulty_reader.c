@@ -28,6 +28,8 @@
 #define NOISY_CALLS 5000
 #define CALLS_BEFORE_STOP 4000
 #define NOISY_WORDS 16
+#define MAZE_WORDS 4096
+#define LAYOUT_ROUNDS 12
 /* Room for the largest size that a flipped bit can give an ioctl's number. */
 #define ARGUMENT_WORDS ((1 << _IOC_SIZEBITS) / sizeof(u64))
 
@@ -43,6 +45,10 @@ static pid_t child;
 static volatile bool *child_should_stop;
 static struct mt_probe malloc_probe = { .type = MT_MALLOC, .size_arg = 1 };
 static int libc_file;
+static char *libc_start;
+static int nr_python_records;
+/* Shared with the child. Python's layouts lead into it. */
+static u64 *maze;
 
 static void run_child(void)
 {
@@ -58,6 +64,7 @@ static void run_child(void)
 static void start_child(void)
 {
 	child_should_stop = SHARED_MAPPING(PAGE);
+	maze = SHARED_MAPPING(MAZE_WORDS * sizeof(u64));
 	child = fork();
 	if (child == 0)
 		run_child();
@@ -79,7 +86,8 @@ static void find_malloc(void)
 	Dl_info libc;
 
 	CHECK(dladdr(function, &libc));
-	malloc_probe.file_offset = (char *)function - (char *)libc.dli_fbase;
+	libc_start = libc.dli_fbase;
+	malloc_probe.file_offset = (char *)function - libc_start;
 	libc_file = open(libc.dli_fname, O_RDONLY);
 	CHECK(libc_file >= 0);
 }
@@ -143,9 +151,10 @@ static u64 noise(void)
 static unsigned long noisy_command(int call)
 {
 	static const unsigned long commands[] = {
-		MT_IOC_VERSION, MT_IOC_SETUP, MT_IOC_START,   MT_IOC_FAILURE, MT_IOC_BEAT,
-		MT_IOC_OPEN,	MT_IOC_PROBE, MT_IOC_ROWS,    MT_IOC_RESUME,  MT_IOC_FORGET,
-		MT_IOC_CGROUP,	MT_IOC_COSTS, MT_IOC_CGROUPS, MT_IOC_UNBREAK, MT_IOC_STOP,
+		MT_IOC_VERSION, MT_IOC_SETUP,	MT_IOC_START,  MT_IOC_FAILURE,
+		MT_IOC_BEAT,	MT_IOC_OPEN,	MT_IOC_PROBE,  MT_IOC_ROWS,
+		MT_IOC_RESUME,	MT_IOC_FORGET,	MT_IOC_CGROUP, MT_IOC_COSTS,
+		MT_IOC_CGROUPS, MT_IOC_UNBREAK, MT_IOC_PYTHON, MT_IOC_STOP,
 	};
 	long choices = call < CALLS_BEFORE_STOP ? COUNT_OF(commands) - 1 : COUNT_OF(commands);
 	unsigned long command = commands[random() % choices];
@@ -303,10 +312,11 @@ static void check_record(const u64 *record)
 	size_t words;
 
 	CHECK(decode_record(record, NULL, &event) == DECODED_EVENT);
+	nr_python_records += is_python_record(event.type);
 	words = mt_encode(again, &event, FXT_INLINE_THREAD) - again;
 	CHECK(memcmp(record, again, words * sizeof(u64)) == 0);
-	/* The child's own stack may hold any value. */
-	if (event.type == MT_STACK_COPY)
+	/* The child's own memory may hold any value. */
+	if (event.type == MT_STACK_COPY || is_python_record(event.type))
 		return;
 	for (size_t i = 1; i < fxt_words(*record); i++)
 		CHECK(record[i] < KERNEL_START || record[i] > KERNEL_END);
@@ -329,6 +339,7 @@ static int check_ring(u32 number)
 	}
 	for (; word < end; word++)
 		CHECK(*word == 0);
+	CHECK(munmap((void *)ring, setup.ring_stride) == 0);
 	return count;
 }
 
@@ -344,6 +355,63 @@ static void contents(void)
 	for (u32 i = 0; i < setup.nr_rings; i++)
 		count += check_ring(i);
 	CHECK(count > 50);
+}
+
+/* Most words lead back into it, so that lists form loops and most objects pass for code. */
+static void fill_maze(void)
+{
+	for (int i = 0; i < MAZE_WORDS; i++) {
+		u64 kinds[] = { (uintptr_t)maze, (uintptr_t)maze,
+				(uintptr_t)maze, (uintptr_t)&maze[random() % 64],
+				pthread_self(),	 noise() };
+
+		maze[i] = kinds[random() % COUNT_OF(kinds)];
+	}
+}
+
+static int give_noisy_layout(u32 object)
+{
+	struct mt_python request = { .object = object };
+	struct mt_python_layout *layout = &request.layout;
+
+	for (u16 *offset = &layout->runtime_finalizer; offset < layout->reserved; offset++)
+		*offset = random() % 16 ? random() % 32 * sizeof(u64) : random();
+	layout->runtime = (char *)maze - libc_start;
+	layout->code_type = layout->runtime;
+	layout->flags = random() & MT_PYTHON_FLAGS;
+	/* That word is kept zero, or the interpreter would nearly always be shutting down. */
+	layout->runtime_finalizer = MAZE_WORDS * sizeof(u64) - sizeof(u64);
+	return ioctl(device, MT_IOC_PYTHON, &request);
+}
+
+static void walk_maze(void)
+{
+	CHECK(start_recording());
+	for (u32 object = MT_OBJECT_VDSO; object < MAX_OBJECTS; object++)
+		if (give_noisy_layout(object) == 0)
+			CHECK(give_rows(object, 0, 0) == 0);
+	REFUSED(give_noisy_layout(MT_OBJECT_VDSO), EEXIST);
+	for (int i = 0; i < 100; i++) {
+		fill_maze();
+		maze[MAZE_WORDS - 1] = 0;
+		sleep_ms(2);
+	}
+	CHECK(ioctl(device, MT_IOC_STOP) == 0);
+}
+
+static void layouts(void)
+{
+	int sent = 0;
+
+	for (int round = 0; round < LAYOUT_ROUNDS; round++) {
+		walk_maze();
+		for (u32 i = 0; i < setup.nr_rings; i++)
+			check_ring(i);
+		sent += nr_python_records > 0;
+		nr_python_records = 0;
+		CHECK(close(device) == 0);
+	}
+	CHECK(sent > 0);
 }
 
 static int fail_nth_file(void)
@@ -443,6 +511,7 @@ int main(int argc, char **argv)
 		{ "ioctls", ioctls },
 		{ "tails", tails },
 		{ "rows", rows },
+		{ "layouts", layouts },
 		{ "mappings", mappings },
 		{ "unprivileged", unprivileged },
 		{ "contents", contents },

@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The programs that the tests trace. Each source in this folder is one; parts/ and jobs/ have the rest.
+# The programs that the tests trace. Each source in this folder is one; parts/, jobs/ and python/ have the rest.
 
 from := tests/workloads
 to := build/workloads
@@ -76,6 +76,8 @@ $(eval $(call variant,libshop.so.1.2.3,parts/shop.c,-shared -fPIC -Wl$(comma)-so
 $(eval $(call variant,leaks-sanitized,leaks.cc,$$(with_shop) -fsanitize=address))
 $(eval $(call variant,heaps_by_name-anonymous,heaps_by_name.c,-Wl$(comma)--build-id=none))
 $(eval $(call variant,leaks-no-plt,leaks.cc,$$(with_shop) -fno-plt))
+$(eval $(call variant,embedding,parts/embedding.c,-DPROGRAM -l:libpython3.11.so.1.0))
+$(eval $(call variant,libchurning.so,parts/embedding.c,-shared -fPIC))
 
 $(to)/libshop.so.1: $(to)/libshop.so.1.2.3
 	@ln -sf $(<F) $@

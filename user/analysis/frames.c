@@ -95,7 +95,8 @@ const struct frame *find_hidden_script(const frame_list *frames)
 	const struct frame *last = &frames->at[frames->count - 1];
 
 	/* Generated code that keeps no frame pointer ends the walk. */
-	if (index == frames->count && last > frames->at && !strcmp(last->function->name, CUT_STACK_NAME) &&
+	if (index == frames->count && last > frames->at &&
+	    !strcmp(last->function->name, CUT_STACK_NAME) &&
 	    last[-1].function->language == LANGUAGE_GENERATED)
 		index = frames->count - 2;
 	if (index == frames->count || find_frame(frames, is_own_script) < frames->count)

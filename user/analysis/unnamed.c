@@ -100,7 +100,8 @@ static void count_rows(const struct summary *summary, unsigned int column, struc
 		list_frames(catalog, row->stack, &frames);
 		hider = find_hider(&frames, compiler);
 		if (hider)
-			tallies[hider - catalog->objects.at].without[LACKS_SCRIPTS] += row->values[column];
+			tallies[hider - catalog->objects.at].without[LACKS_SCRIPTS] +=
+				row->values[column];
 		else
 			count_frames(catalog, &frames, row, row->values[column], tallies);
 	}

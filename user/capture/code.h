@@ -64,7 +64,8 @@ u64 code_generated_address(const struct code_maps *maps, u32 location);
 u32 code_location(struct code_maps *maps, struct code_map *map, u64 pc);
 struct mt_rule code_rule(struct code_maps *maps, const struct code_map *map, u64 pc);
 
-static inline bool location_is(const struct code_maps *maps, u32 location, enum location_trait trait)
+static inline bool location_is(const struct code_maps *maps, u32 location,
+			       enum location_trait trait)
 {
 	return location < maps->traits.count && maps->traits.at[location] & trait;
 }

@@ -57,6 +57,7 @@ struct binary *binary_of_descriptor(int fd)
 
 void tell_of_unread_python(struct engine *engine, const struct binary *binary, const char *reason)
 {
-	engine_notice(engine, false, "the Python frames of %s cannot be read, since %s; its stacks are native",
+	engine_notice(engine, false,
+		      "the Python frames of %s cannot be read, since %s; its stacks are native",
 		      binary->path, reason);
 }

@@ -103,7 +103,8 @@ static void define_location(struct catalog *catalog, const struct mt_event *even
 		judge_script(function);
 		vec_push(&catalog->lines, lines[i]);
 		if (location->mapping_kind == MAPPED_DIRECTLY)
-			location->mapping_kind = mapping_kind_of_caller(object_path, function->name);
+			location->mapping_kind =
+				mapping_kind_of_caller(object_path, function->name);
 	}
 }
 
@@ -142,8 +143,9 @@ const char *stack_collector(const struct catalog *catalog, const struct stack *s
 	location = &catalog->locations.at[stack_frames(catalog, stack)[0]];
 	if (!location->nr_lines)
 		return NULL;
-	return collector_in(catalog->objects.at[location->object].path,
-			    catalog->functions.at[location_lines(catalog, location)->function].name);
+	return collector_in(
+		catalog->objects.at[location->object].path,
+		catalog->functions.at[location_lines(catalog, location)->function].name);
 }
 
 static void define_stack(struct catalog *catalog, const struct mt_event *event)

@@ -53,7 +53,8 @@ struct catalog {
 	VEC(char *) pools; /* their names */
 	VEC(struct source_line) lines;
 	VEC(u32) frames; /* location ids */
-	VEC(char *) library_folders; /* beside Python's interpreters, such as a conda environment's */
+	VEC(char *)
+		library_folders; /* beside Python's interpreters, such as a conda environment's */
 };
 
 /* The markers: frames that stand for a missing stack, and for the missing end of one. */

@@ -24,7 +24,7 @@ static char *cure_for(const struct unnamed_file *file)
 {
 	const struct object *object = file->object;
 	const char *rebuild = file->lack == LACKS_NAMES ? "record a build that is not stripped" :
-						  "record a build with -g";
+							  "record a build with -g";
 	autofree char *id = NULL;
 
 	if (!strcmp(object->path, ANONYMOUS_CODE_PATH))
@@ -55,8 +55,9 @@ static char *note_for_scripts(const struct unnamed_file *file)
 	const char *language = strstr(base_name(file->object->path), "jvm") ? "Java" : "JavaScript";
 
 	if (!flags)
-		return format("Python's frames are missing for %.0f%% of the %s: they could not be read in %s",
-			      100 * file->share, column_text(file->column), file->object->path);
+		return format(
+			"Python's frames are missing for %.0f%% of the %s: they could not be read in %s",
+			100 * file->share, column_text(file->column), file->object->path);
 	return format("%s frames have no names for %.0f%% of the %s; start the program with %s",
 		      language, 100 * file->share, column_text(file->column), flags);
 }
@@ -67,6 +68,7 @@ void add_naming_notes(caveat_list *caveats, const struct summary *summary)
 
 	files.count = min(files.count, MAX_NOTES);
 	vec_for_each(file, &files)
-		vec_push(caveats, file->lack == LACKS_SCRIPTS ? note_for_scripts(file) : note_for(file));
+		vec_push(caveats,
+			 file->lack == LACKS_SCRIPTS ? note_for_scripts(file) : note_for(file));
 	vec_free(&files);
 }

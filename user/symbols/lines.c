@@ -4,8 +4,8 @@
  * and a function only by searching its whole unit. So both are indexed here.
  */
 #include "symbols/lines.h"
-#include "symbols/python/interpreter.h"
 #include "symbols/compression.h"
+#include "symbols/python/interpreter.h"
 #include "symbols/split_dwarf.h"
 
 #include <dwarf.h>

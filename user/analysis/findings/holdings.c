@@ -275,7 +275,7 @@ void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 
 }
 
 void judge_workers(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
-			enum mt_part part)
+		   enum mt_part part)
 {
 	struct finding largest = {};
 	VEC(u64) sizes = {};

@@ -122,7 +122,8 @@ static void judge_group(struct inquiry *inquiry, const struct workers *workers)
 			struct line *line;
 
 			/* Each of these has one finding for all its lines. */
-			if ((*holding)->is_import || (*holding)->mapping_kind == MAPPED_BY_COLLECTOR)
+			if ((*holding)->is_import ||
+			    (*holding)->mapping_kind == MAPPED_BY_COLLECTOR)
 				continue;
 			line = vec_reach(&lines, intern(&keys, key, sizeof(key), NULL) - 1);
 			line->workers = workers;

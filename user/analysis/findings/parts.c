@@ -228,12 +228,11 @@ static void add_outside(struct inquiry *inquiry, enum obstacle obstacle, u64 gre
 
 void find_parts(struct inquiry *inquiry)
 {
-	static const enum mt_part parts[] = { MT_PART_RETAINED, MT_PART_LAZY_FREE,
-					      MT_PART_HUGETLB,	MT_PART_STACKS,
-					      MT_PART_STATIC,	MT_PART_FILE,
-					      MT_PART_SHARED,	MT_PART_OLDER,
-					      MT_PART_OTHER,	MT_PART_PAGE_TABLES,
- MT_PART_COLLECTED };
+	static const enum mt_part parts[] = {
+		MT_PART_RETAINED, MT_PART_LAZY_FREE,   MT_PART_HUGETLB,	 MT_PART_STACKS,
+		MT_PART_STATIC,	  MT_PART_FILE,	       MT_PART_SHARED,	 MT_PART_OLDER,
+		MT_PART_OTHER,	  MT_PART_PAGE_TABLES, MT_PART_COLLECTED
+	};
 	const struct cgroup_memory *machine = model_cgroup(inquiry->model, "");
 	size_t i;
 

@@ -101,8 +101,8 @@ static bool touches_collected_heap(const frame_list *frames)
 
 static u64 collected_bytes(const struct model *model, const struct site *site, frame_list *frames)
 {
-	bool is_collectors =
-		model->catalog.stacks.at[site->key.stack].mapping_kind == MAPPED_BY_COLLECTOR;
+	bool is_collectors = model->catalog.stacks.at[site->key.stack].mapping_kind ==
+			     MAPPED_BY_COLLECTOR;
 	u64 mapped = is_collectors && !site->allocated ? site->touched_at_peak : 0;
 
 	if (!mapped && !site->faults)

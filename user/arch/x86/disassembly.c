@@ -320,8 +320,8 @@ bool find_calls(struct machine_code code, jump_target_fn found, void *context)
 	if (code.size >= JMP_NEAR_BYTES)
 		find_jumps_by_opcode(&search, OP_CALL_NEAR, JMP_NEAR_BYTES);
 	for (i = 1; i < code.size; i++)
-		if (code.bytes[i - 1] == OP_GROUP_5 && (code.bytes[i] & GROUP_MASK) == GROUP_5_CALL &&
-		    !is_nop_after_loop(code, i))
+		if (code.bytes[i - 1] == OP_GROUP_5 &&
+		    (code.bytes[i] & GROUP_MASK) == GROUP_5_CALL && !is_nop_after_loop(code, i))
 			return true;
 	return false;
 }

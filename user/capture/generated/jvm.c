@@ -29,8 +29,8 @@ u32 jvm_location(struct jvm *jvm, struct code_objects *objects, const struct cod
 	/* The entry keeps it apart from another JVM's at that address. */
 	struct source_frame frame = { .symbol = name, .is_text = true, .entry = id };
 
-	vec_push(&jvm->nameless,
-		 (struct nameless){ address, define_function(&objects->definer, object->id, &frame) });
+	vec_push(&jvm->nameless, (struct nameless){ address, define_function(&objects->definer,
+									     object->id, &frame) });
 	define_location(&objects->definer, id, object->id, address, &frame, 1);
 	return id;
 }

@@ -13,7 +13,10 @@
 struct jvm {
 	u32 pid;
 	char *map_path;
-	VEC(struct nameless { u64 address; u32 function; }) nameless; /* in order of first sight */
+	VEC(struct nameless {
+		u64 address;
+		u32 function;
+	}) nameless; /* in order of first sight */
 	u64 found_at, ask_at;
 	pid_t jcmd; /* or 0 */
 	size_t nr_asked_for; /* of @nameless, when that was started */

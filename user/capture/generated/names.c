@@ -45,8 +45,9 @@ static struct source_frame parse_javascript(char *text)
 
 struct source_frame parse_jit_name(char *name)
 {
-	static const char *const javascript[] = { "JS:",   "LazyCompile:", "Function:", "Script:",
-						  "Eval:", "InterpretedFunction:", NULL };
+	static const char *const javascript[] = {
+		"JS:", "LazyCompile:", "Function:", "Script:", "Eval:", "InterpretedFunction:", NULL
+	};
 
 	if (starts_with_any(name, javascript))
 		return parse_javascript(strchr(name, ':') + 1);

@@ -88,9 +88,8 @@ enum role role_of_object(const char *path)
 	if (starts_with_any(base_name(path), runtime_libraries))
 		return ROLE_RUNTIME;
 	if (starts_with_any(base_name(path), cluster_libraries) ||
-	    starts_with_any(base_name(path), jdk_files) ||
-	    starts_with_any(path, system_folders) || path_in_library(path) ||
-	    is_interpreter(path) || collector_in(path, ""))
+	    starts_with_any(base_name(path), jdk_files) || starts_with_any(path, system_folders) ||
+	    path_in_library(path) || is_interpreter(path) || collector_in(path, ""))
 		return ROLE_INSTALLED;
 	return ROLE_OWN;
 }
@@ -101,8 +100,7 @@ static bool is_runtime_name(const char *name, const char *symbol)
 	const char *path = name + strspn(name, "<&");
 	bool has_parameters = strchr(name, '(');
 
-	if (starts_with_any(symbol, runtime_symbols) ||
-	    starts_with_any(path, runtime_names))
+	if (starts_with_any(symbol, runtime_symbols) || starts_with_any(path, runtime_names))
 		return true;
 	if (!has_parameters && starts_with_any(path, rust_names))
 		return true;

@@ -113,7 +113,8 @@ void phrase_line(const struct sentence *sentence)
 			phrase_scripts_callee(sentence, &frames, naming.index);
 		else if (naming.index)
 			phrase_callee(sentence, &frames.at[naming.index - 1]);
-		if (naming.index && frames.at[naming.index - 1].function->language == LANGUAGE_GENERATED)
+		if (naming.index &&
+		    frames.at[naming.index - 1].function->language == LANGUAGE_GENERATED)
 			phrase_library_behind(sentence, &frames);
 	}
 	vec_free(&frames);

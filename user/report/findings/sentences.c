@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A sentence for each kind of finding. */
-#include "report/findings/phrases.h"
 #include "analysis/frames.h"
+#include "report/findings/phrases.h"
 #include "report/report.h"
 
 static const char *outside_text(enum obstacle obstacle)

@@ -122,7 +122,8 @@ static u64 pointer_to(const struct elf_file *file, int index)
 static s64 place_variable(struct mt_python_layout *layout, const struct binary *binary,
 			  const struct definitions *found, enum name name, u32 indirect)
 {
-	u64 pointer = binary->is_program ? 0 : pointer_to(&binary->file, found->dynamic_index[name]);
+	u64 pointer = binary->is_program ? 0 :
+					   pointer_to(&binary->file, found->dynamic_index[name]);
 
 	if (pointer)
 		layout->flags |= indirect;
@@ -215,7 +216,8 @@ static void note_jump(void *context, u64 target)
 		return;
 	part = function_extent(search->binary, search->table, target);
 	first = rule_at(search, part.start);
-	if (first.kind == MT_RULE_BP || (first.kind == MT_RULE_SP && first.offset > MT_WORD_BYTES)) {
+	if (first.kind == MT_RULE_BP ||
+	    (first.kind == MT_RULE_SP && first.offset > MT_WORD_BYTES)) {
 		interpreter->evaluator[search->count] = part;
 		search->count++;
 	}

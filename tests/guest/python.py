@@ -1,0 +1,198 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Python's frames, against those that the interpreter itself reports."""
+
+import collections
+import json
+import os
+
+from harness.cases import MIB, between, contains, engines, equal, guest, host, near
+from harness.readers import fact, first_screen, line_of, perfetto, place_in, place_of, profile, report
+
+VERSIONS = ["debian", "3.8", "3.9", "3.10", "3.11", "3.12", "3.13", "3.14"]
+BLOCK = 100_000
+SMALL_OBJECTS, BLOCKS = (place_in("python/service.py", marker) for marker in ("# small objects", "# blocks"))
+
+
+def python_frames(sample):
+    return tuple((frame.function, frame.file, frame.line) for frame in sample.frames if frame.mapping == "[python]")
+
+
+def innermost_line(sample):
+    frames = python_frames(sample)
+    return frames and frames[0][2]
+
+
+def check_lines(run):
+    """Returns the profile."""
+    expected, got, found = collections.Counter(), collections.Counter(), profile(run)
+    for size, frames in map(json.loads, run.text("expected").splitlines()):
+        expected[tuple(map(tuple, frames))] += size
+    for sample in found.samples:
+        frames = python_frames(sample)
+        if frames and frames[0][0] == "allocate" and sample.values["inuse_space"] >= BLOCK:
+            got[frames] += sample.values["inuse_space"]
+            equal([name for name in sample.functions if "PyEval" in name], [], "the evaluator's frames")
+    equal(got - expected, {}, "stacks that Python did not have")
+    equal(expected - got, {}, "stacks that are missing")
+    return found
+
+
+@engines('need_python "$EACH"; record -- "$(python_of "$EACH")" "$SCRIPTS/lines.py" >expected', each=VERSIONS)
+def lines(run):
+    found = check_lines(run)
+    assert found.is_complete(), found.comments
+    [sorting] = [sample for sample in found.having("inuse_space") if sample.values["inuse_space"] == BLOCK
+                 and "compare" in sample.functions]
+    order = [next(i for i, frame in enumerate(sorting.frames) if part in frame.function + frame.mapping)
+             for part in ("libffi", "allocate", "compare", "qsort", "sort_natively", "__libc_start_main")]
+    equal(order, sorted(order), f"the order in {sorting.functions}")
+    [native] = [sample for sample in found.samples if sample.values["inuse_space"] == 7 * BLOCK + 7]
+    equal(python_frames(native), (), "a native thread's Python frames")
+
+
+@engines("""
+    /usr/bin/python3 -m venv --copies --without-pip environment
+    record -- environment/bin/python "$SCRIPTS/lines.py" >expected
+""")
+def a_virtual_environment(run):
+    check_lines(run)
+
+
+@engines("""
+    record -- embedding "
+    import sys
+    sys.dont_write_bytecode = True
+    sys.path.append('$SCRIPTS')
+    import lines
+    lines.sort_natively()" >expected
+""")
+def an_embedded_interpreter(run):
+    [sample] = [sample for sample in check_lines(run).samples if sample.values["inuse_space"] == BLOCK]
+    equal([name for name in sample.functions if name in ("<module>", "main")], ["<module>", "main"])
+
+
+@guest("""
+    need_python "$EACH"
+    record -F 200 --fault-period 1 -- "$(python_of "$EACH")" "$SCRIPTS/samples.py"
+    record_to light.fxt --no-heap -F 200 --fault-period 1 -- "$(python_of "$EACH")" "$SCRIPTS/samples.py"
+""", each=["debian", "3.14"])
+def mappings_and_samples(run):
+    for trace in "trace.fxt", "light.fxt":
+        found = profile(run, trace)
+        maps, touches, computes = (
+            [sample for sample in found.samples if innermost_line(sample) == line_of("python/samples.py", marker)
+             and python_frames(sample)[0][0] == "work"] for marker in ("# maps", "# touches", "# computes"))
+        between(sum(sample.values["mmap_space"] for sample in maps), 8 * MIB, 8.5 * MIB, "mapped bytes")
+        near(sum(sample.values["page_faults"] for sample in touches), 2048, 0.02, "page faults")
+        near(sum(sample.values["cpu"] for sample in computes), found.under("work", "cpu"), 0.5, "CPU time")
+        assert found.under("work", "cpu") > 0.5e9
+
+
+@engines('record -- /usr/bin/python3 "$SCRIPTS/service.py" 150 >expected', beside_module=True)
+def findings_name_the_users_lines(run):
+    found = report(run)
+    assert found["complete"], found["caveats"]
+    by_place = {(place_of(finding), finding["estimate"]): finding for finding in found["findings"]}
+    small, blocks = by_place[SMALL_OBJECTS, True], by_place[BLOCKS, False]
+    # The allocator rounds each object up.
+    between(small["bytes"], 0.9 * fact(run, "arenas"), 1.3 * fact(run, "arenas"), "small objects")
+    near(blocks["bytes"], 150 * 200_000, 0.02, "blocks")
+    contains(first_screen(run), small["text"], blocks["text"])
+    contains(small["text"], "an estimated")
+    contains(blocks["text"], "at receive (service.py:", "through loads (json/__init__.py:")
+    [imports] = [finding for finding in found["findings"] if finding["kind"] == "imports"]
+    contains(imports["text"], "for unittest")
+    parts = found["processes"][-1]["at_peak"]["resident"]
+    between(parts["python_arenas"], 0.7 * small["bytes"], small["bytes"] + 12 * MIB, "arenas")
+    between(parts["mappings"], 0, MIB, "other mappings")
+
+
+@host("""
+    cp "$SCRIPTS/service.py" .
+    record -- /usr/bin/python3 service.py 30
+    rm service.py
+    record_to sampled.fxt --sample-bytes 64K -- /usr/bin/python3 "$SCRIPTS/service.py" 30
+""")
+def every_output_has_them(run):
+    for trace in "trace.fxt", "sampled.fxt":
+        run.fxtread("convert", trace, "--to", "folded", "--sample-type", "alloc_space", "-o", "folded")
+        contains(run.text("folded"), "<module>;main;receive;loads;decode;raw_decode")
+    run.fxtread("report", "trace.fxt", "--html", "page.html")
+    contains(run.text("page.html"), f'"place":"{BLOCKS}"')
+    [rows] = perfetto(run, "trace.fxt", "select source_file, line_number from stack_profile_symbol where name = 'receive'")
+    assert BLOCKS in [f"{os.path.basename(file)}:{line}" for file, line in rows], rows
+
+
+@guest("""
+    mkdir root
+    mount --rbind / root
+    unshare --mount --pid --fork chroot root sh -c 'cd "$0" && exec /usr/bin/python3 "$1" 100000' \\
+        "$PWD" "$SCRIPTS/service.py" &
+    await test -e ready
+    record -p "$(pgrep -P $!)" --no-heap -d 5
+    pkill -KILL -P $!
+    umount -Rl root
+""")
+def attaching_without_the_heap(run):
+    growing = [place_of(finding) for finding in report(run)["findings"] if finding["kind"] == "growth"]
+    assert SMALL_OBJECTS in growing and BLOCKS in growing, growing
+    contains(first_screen(run), SMALL_OBJECTS, BLOCKS)
+
+
+@host("""
+    need_python peers
+    python=$(python_of peers)
+    export PYTHONMALLOC=malloc
+    for peer in tracemalloc memray; do "$python" "$SCRIPTS/science.py" "$EACH" $peer >$peer; done
+    record -- "$python" "$SCRIPTS/science.py" "$EACH"
+""", each=["numpy", "pandas"])
+def bytes_by_line_agree_with_peers(run):
+    ours = collections.Counter()
+    for sample in profile(run).having("inuse_space"):
+        lines = [line for _, file, line in python_frames(sample) if file.endswith("/science.py")]
+        ours[lines[0] if lines else 0] += sample.values["inuse_space"]
+    for peer in "tracemalloc", "memray":
+        theirs = dict(map(int, line.split()) for line in run.text(peer).splitlines())
+        large = {line: size for line, size in theirs.items() if size > MIB}
+        between(len(large), 4, 5, f"{peer}'s large lines")
+        for line, size in large.items():
+            near(ours[line], size, 0.01, f"line {line} against {peer}")
+
+
+@engines("""
+    # Py_Version's minor number.
+    /usr/bin/python3 - "$EACH" <<'END'
+    import re, struct, subprocess, sys
+    program = bytearray(open("/usr/bin/python3", "rb").read())
+    listing = subprocess.check_output(["objdump", "-Tp", "/usr/bin/python3"], text=True)
+    base = int(re.search(r"LOAD off +0x0+ vaddr 0x(\\w+)", listing)[1], 16)
+    at = int(re.search(r"(?m)^(\\w+) .* Py_Version$", listing)[1], 16) - base
+    assert struct.unpack_from("I", program, at) == (sys.hexversion,)
+    program[at + 2] = int(sys.argv[1])
+    open("python3", "wb").write(program)
+    END
+    chmod +x python3
+    record -- ./python3 "$SCRIPTS/service.py" 30
+""", each=[10, 12, 13, 99])
+def another_layout_gives_no_lines(run):
+    found = profile(run)
+    equal([sample for sample in found.samples if python_frames(sample)], [], "samples with Python frames")
+    assert found.under("_PyEval_EvalFrameDefault", "alloc_space") > 30 * 200_000
+    contains(first_screen(run), "Python", "frames", "be read")
+
+
+@host("""
+    for _ in $(seq 10); do
+        record --ring-size 64K -- /usr/bin/python3 "$SCRIPTS/daemons.py" "$PROJECT/build/workloads/libchurning.so"
+    done
+""")
+def daemon_threads_outlive_their_frames(run):
+    assert profile(run).under("<lambda>", "alloc_objects") > 1000
+
+
+@engines('record -- false_python "$(scaled 400)" >output')
+def damaged_frames(run):
+    equal(run.text("output"), "unharmed\n")
+    looping = max(profile(run).samples, key=lambda sample: sample.functions.count("round_and_round"))
+    between(looping.functions.count("round_and_round"), 200, 256, "frames of the loop")
+    equal(looping.functions[-1], "[truncated]")

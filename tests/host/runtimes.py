@@ -1,0 +1,55 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""Java and Node: their frames reach the findings, and a collected heap is a part of its own."""
+
+import re
+
+from harness.cases import MIB, between, contains, equal, host
+from harness.readers import first_screen, place_in, place_of, report
+
+JAVA = """
+    javac -d . "$PROJECT/tests/workloads/jobs/Archive.java"
+"""
+# zconf.h gives what deflate takes with the default window and memory level.
+DEFLATER_BYTES = 256 << 10
+
+
+def flags_in_note(run):
+    return re.search(r"frames have no names for .*; start the program with (.*)", first_screen(run))[1].split()
+
+
+@host(JAVA + "record -- java -XX:+PreserveFramePointer Archive 1200 >output")
+def jcmd_names_a_running_jvm(run):
+    found = report(run)
+    leak = found["findings"][0]
+    equal((leak["kind"], leak["frame"]["function"]), ("growth", "Archive.compress"))
+    between(leak["bytes"], 1200 * DEFLATER_BYTES, 1200 * 1.05 * DEFLATER_BYTES, "the leak")
+    contains(leak["text"], "deflateInit2_")
+    between(found["processes"][-1]["at_peak"]["resident"]["collected_heap"], 100e6, 400 * MIB, "the collected heap")
+    contains(first_screen(run), "in its garbage-collected heap")
+    equal(run.text("output"), "", "what the JVM printed")
+    # The names that came late survive every rewriting of the trace.
+    run.fxtread("convert", "trace.fxt", "trace.fxt", "--symbols", ".", "--to", "fxt", "-o", "twice.fxt")
+    equal(report(run, "twice.fxt")["findings"][0]["frame"]["function"], "Archive.compress")
+
+
+@host(JAVA + """
+    record -- java "$EACH" -XX:-UsePerfData Archive 500 >output
+""", each=["-Xrs", "-XX:+DisableAttachMechanism"])
+def a_jvm_that_cannot_be_asked_is_left_alone(run):
+    equal(run.text("output"), "", "what the JVM printed")
+    run.fxtread("record", "--engine", "preload", "-o", "named.fxt", "--", "java", *flags_in_note(run), run.each,
+                "Archive", "100")
+    [leak] = [finding for finding in report(run, "named.fxt")["findings"] if "deflateInit2_" in finding["text"]]
+    contains(leak["frame"]["function"], "Archive.")
+    assert not leak["estimate"]
+
+
+@host('record -- node "$PROJECT/tests/workloads/jobs/uploads.js"')
+def node_is_told_its_flags(run):
+    script = report(run)["recording"]["command"].split()[-1]
+    program = next(frame["object"] for site in report(run)["sites"] for frame in site["stack"]
+                   if frame["function"] == "_start")
+    run.fxtread("record", "--engine", "preload", "-o", "named.fxt", "--", program, *flags_in_note(run), script)
+    growth = report(run, "named.fxt")["findings"][0]
+    equal((growth["frame"]["function"], place_of(growth)), ("receive", place_in("jobs/uploads.js", "// buffers")))
+    between(growth["bytes"], 200 * 200_000, 201 * 200_000, "the buffers")
