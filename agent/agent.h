@@ -83,7 +83,8 @@ struct process {
 	__u32 code_lock; /* a tid; guards the code ranges */
 	__u32 stuck_holder; /* of that lock, whom others have given up on */
 	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
-	__u32 nr_python_walks; /* in progress */
+	__u32 nr_python_walks, nr_unloading; /* in progress; the second are calls of dlclose() */
+	bool has_stuck_walk;
 	bool silent; /* it has exited, or cannot be traced */
 	bool has_failed; /* to get memory */
 	bool lacked_rows; /* so that a stack was cut */
@@ -166,21 +167,38 @@ bool is_ring_area(const void *address);
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 void count_loss(enum mt_loss loss);
 
-/* stacks.c; both return the stack's hash. The first returns 0 if the stack needs the second. */
-__u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks);
-__u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut);
+/* stacks.c */
+struct native_stack {
+	__u64 hash;
+	__u64 interpreter; /* that it passes through, or 0 */
+	bool cut;
+};
 
+/* Its hash is 0 if it needs a walk. */
+struct native_stack recall_stack(const struct frame *caller,
+				 const struct mt_channel_stacks *stacks);
+struct native_stack walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks);
 /* Whether a word at @address can be read just now. It takes a system call. */
 bool is_readable(__u64 address);
 
-/* python.c */
-extern __u64 interpreter; /* as memtrace/python.h has it, once a stack has passed through one */
-/* Returns whether the thread has Python frames. If so, python_end_walk() must follow. */
-bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings);
+/* python.c. An interpreter is a word, as memtrace/python/layout.h has it. */
+extern __u64 interpreter;
+void python_adopt(__u64 found, struct span code);
+/* The one that a stack passes through, or 0. */
+__u64 python_in(const struct mt_frames *frames);
+/*
+ * Returns whether the thread has Python frames. If so, python_end_walk() must follow. @found is 0
+ * for a stack that is cut before any interpreter.
+ */
+bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings, __u64 found,
+		 __u64 time);
 bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event);
 void python_end_walk(void);
+/* Around each call that takes pages away, and each dlclose(). */
 void python_before_unmapping(void);
 void python_forget_pages(void);
+void python_begin_unloading(void);
+void python_end_unloading(void);
 
 /* code.c */
 struct mt_rule look_up_rule(__u64 pc);

@@ -346,13 +346,14 @@ static bool mark_mapped(const struct mt_maps_line *line, void *unused __attribut
 	return false;
 }
 
-/* As memtrace/python.h has it. */
+/* As memtrace/python/layout.h has it. */
 static __u64 interpreter_in(const struct range *range)
 {
 	if (!range->object || !load(range->object->ready))
 		return 0;
-	return mt_python_interpreter(range->start - range->offset,
-				     range->object->python_layout & MT_PYTHON_LAYOUT_MASK);
+	return mt_python_interpreter(channel->python_layouts,
+				     range->object->python_layout & MT_PYTHON_LAYOUT_MASK,
+				     range->start, range->end, range->offset);
 }
 
 /* The rest stay, because a file that has been deleted since could not be opened again. */
@@ -432,7 +433,7 @@ struct mt_rule look_up_rule(__u64 pc)
 	if (!load(range.object->ready))
 		hold(MT_HOLD_CODE);
 	if (interpreter_in(&range))
-		store(interpreter, interpreter_in(&range));
+		python_adopt(interpreter_in(&range), (struct span){ range.start, range.end });
 	if (load(range.object->ready))
 		return find_rule_in(range.object, pc - range.start + range.offset);
 	if (!__atomic_exchange_n(&process->lacked_rows, true, __ATOMIC_RELAXED))

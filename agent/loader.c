@@ -75,9 +75,14 @@ EXPORT void *dlopen(const char *path, int flags)
 /* Another library may now come to lie at the same addresses. */
 EXPORT int dlclose(void *handle)
 {
-	int result = NEXT(dlclose)(handle);
+	int result;
 
+	if (!join())
+		return NEXT(dlclose)(handle);
+	python_begin_unloading();
+	result = NEXT(dlclose)(handle);
 	if (join())
 		forget_code();
+	python_end_unloading();
 	return result;
 }

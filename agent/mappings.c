@@ -130,9 +130,15 @@ mt_out_of_line void announce_unmapping(const struct mapping_call *call)
 	emit(&event, NULL, MT_LOSS_OTHER);
 }
 
-static inline bool takes_pages(long number)
+/* @flags is the fourth argument. */
+static inline bool takes_pages(long number, long flags)
 {
-	return number != SYS_mmap && number != SYS_shmat;
+	return number == SYS_mmap ? flags & MAP_FIXED : number != SYS_shmat;
+}
+
+static inline bool is_followed(long number, long flags)
+{
+	return is_recorded() || (interpreter && takes_pages(number, flags));
 }
 
 static long pass_on(const struct mapping_call *call)
@@ -148,7 +154,7 @@ static long make_call(const struct mapping_call *call)
 {
 	long result;
 
-	if (!takes_pages(call->number))
+	if (!takes_pages(call->number, call->arg[3]))
 		return pass_on(call);
 	python_before_unmapping();
 	result = pass_on(call);
@@ -208,7 +214,7 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name);       \
 	long wrap_##name(long a, long b, long c, long d, long e, long f)                  \
 	{                                                                                 \
-		if (!is_recorded() && !(interpreter && takes_pages(number)))              \
+		if (!is_followed(number, d))                                              \
 			return (function)(a, b, c, d, e, f);                              \
 		return (long)with_frame((void *)record(                                   \
 			&(struct mapping_call){ number, function, { a, b, c, d, e, f } }, \
@@ -263,7 +269,7 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 		announce_exec((const char *)(number == SYS_execve ? a : b));
 		return exec_failed(next.syscall(number, a, b, c, d, e, f));
 	}
-	if (!maps_memory(number) || !is_recorded())
+	if (!maps_memory(number) || !is_followed(number, d))
 		return next.syscall(number, a, b, c, d, e, f);
 	return (long)with_frame((void *)record(
 		&(struct mapping_call){ number, NULL, { a, b, c, d, e, f } }, THIS_FRAME));

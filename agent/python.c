@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /*
- * Reading the thread's Python frames. No read may fault, though the interpreter's state may be
- * half changed or its layout wrong. So each page is tried first, and again after any unmapping.
+ * Reading the thread's Python frames. The interpreter's state may be half changed, or its layout
+ * wrong. So each page is tried first, and again after any unmapping that the agent sees.
  */
 #include "agent.h"
 
@@ -14,7 +14,9 @@ static struct page_set {
 /* Its low bits are never all clear, so no page matches an empty entry. */
 static __u64 generation = MT_GOLDEN_RATIO;
 
+/* The last that a stack has passed through, and the mapping that has its evaluator. */
 __u64 interpreter;
+static struct span evaluators_code;
 
 mt_out_of_line bool try_page(__u64 page, struct page_set *set, __u64 tag)
 {
@@ -75,7 +77,7 @@ static bool read_and_log(void *context, __u64 address, __u64 *word)
 		log->has_failed = true;
 		return false;
 	}
-	if (log->count < MT_PYTHON_KEY_READS) {
+	if (log->count < MT_PYTHON_GLANCE_READS) {
 		log->memo->reads[log->count].address = address;
 		log->memo->reads[log->count].word = *word;
 	}
@@ -83,22 +85,22 @@ static bool read_and_log(void *context, __u64 address, __u64 *word)
 	return true;
 }
 
-mt_out_of_line __u64 remember_key(const struct mt_python_walk *walk, __u64 code,
-				  struct mt_code_memo *memo, __u64 tag)
+mt_out_of_line __u64 remember_glance(const struct mt_python_walk *walk, __u64 code,
+				     struct mt_code_memo *memo, __u64 tag)
 {
 	static const struct mt_python_ops logging = { .read = read_and_log };
 	struct memo_log log = { memo, walk->context };
 	struct mt_python_walk logged = *walk;
-	__u64 key;
+	__u64 glance;
 
 	memo->tag = 0;
 	logged.context = &log;
-	key = mt_python_code_key(&logging, &logged, code);
-	memo->key = key;
+	glance = mt_python_glance(&logging, &logged, code);
+	memo->glance = glance;
 	memo->count = log.count;
-	if (key && !log.has_failed && log.count <= MT_PYTHON_KEY_READS)
+	if (glance && !log.has_failed && log.count <= MT_PYTHON_GLANCE_READS)
 		memo->tag = tag;
-	return key;
+	return glance;
 }
 
 /* It stops at the first word that differs, so it only reads where a live object still leads. */
@@ -113,18 +115,42 @@ mt_inline bool memo_holds(const struct mt_code_memo *memo)
 	return true;
 }
 
-mt_inline __u64 code_key(const struct mt_python_walk *walk, __u64 code)
+mt_inline __u64 glance_by_memo(const struct mt_python_walk *walk, __u64 code)
 {
 	struct mt_channel_python *rings = (void *)walk->cache;
 	struct mt_code_memo *memo = &rings->memos[mt_hash_to_bits(code, MT_CHANNEL_CODE_MEMO_BITS)];
 	__u64 tag = code ^ walk->salt ^ (__u64)walk->context;
 
 	if (mt_likely(memo->tag == tag && memo_holds(memo)))
-		return memo->key;
-	return remember_key(walk, code, memo, tag);
+		return memo->glance;
+	return remember_glance(walk, code, memo, tag);
 }
 
-static const struct mt_python_ops ops = { read_word, view, code_key, send };
+mt_out_of_line __u64 key(const struct mt_python_walk *walk, __u64 code)
+{
+	static const struct mt_python_ops reading = { .read = read_word, .view = view };
+
+	return mt_python_key(&reading, walk, code);
+}
+
+static const struct mt_python_ops ops = { read_word, view, glance_by_memo, key, send };
+
+void python_adopt(__u64 found, struct span code)
+{
+	evaluators_code = code;
+	store(interpreter, found);
+}
+
+__u64 python_in(const struct mt_frames *frames)
+{
+	__u64 found = load(interpreter);
+	unsigned int i;
+
+	for (i = 0; found && i < frames->count; i++)
+		if (span_holds(&evaluators_code, frames->pc[i]))
+			return found;
+	return 0;
+}
 
 mt_inline void begin(struct mt_python_walk *walk, __u64 found)
 {
@@ -132,23 +158,26 @@ mt_inline void begin(struct mt_python_walk *walk, __u64 found)
 	walk->context = (void *)load(generation);
 }
 
-bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings)
+/* It only reads a pthread key. Others' thread states could be freed under a search. */
+static inline __u64 this_thread(const struct mt_python_walk *walk)
 {
-	__u64 thread, found = load(interpreter);
-	__u64 (*this_thread)(void);
+	__u64 (*function)(void) = (void *)(walk->file_start + walk->layout->this_thread);
 
-	if (!found)
-		return false;
+	return function();
+}
+
+/* Only an interpreter that the thread is in cannot be unloaded meanwhile. */
+bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings, __u64 found,
+		 __u64 time)
+{
+	__atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST);
+	if (!found && !load(process->nr_unloading))
+		found = load(interpreter);
 	begin(walk, found);
-	/* It only reads a pthread key. Others' thread states could be freed under a search. */
-	this_thread = (void *)(walk->file_start + walk->layout->this_thread);
-	thread = this_thread();
-	if (!thread)
-		return false;
 	walk->cache = &rings->cache;
 	walk->salt = load(process->salt);
-	__atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST);
-	if (mt_python_walk(&ops, walk, thread))
+	walk->now = time;
+	if (found && mt_python_walk(&ops, walk, this_thread(walk)))
 		return true;
 	python_end_walk();
 	return false;
@@ -156,12 +185,24 @@ bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings)
 
 bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event)
 {
-	return mt_python_describe(&ops, walk, ring, event);
+	return mt_python_describe(&ops, walk, ring, MT_PYTHON_TABLE_BYTES, event);
 }
 
 void python_end_walk(void)
 {
 	__atomic_fetch_sub(&process->nr_python_walks, 1, __ATOMIC_RELEASE);
+}
+
+/* A walk that was cancelled or jumped out of never ends, so only one wait is in vain. */
+static void await_walks(void)
+{
+	__u64 since = now();
+
+	while (load(process->nr_python_walks) && !process->has_stuck_walk) {
+		system_call(SYS_sched_yield, 0, 0, 0, 0);
+		if (now() > since + MT_LONGEST_WAIT)
+			process->has_stuck_walk = true;
+	}
 }
 
 /*
@@ -170,21 +211,35 @@ void python_end_walk(void)
  */
 void python_before_unmapping(void)
 {
-	__u64 since, found = load(interpreter);
+	__u64 found = load(interpreter);
 	struct mt_python_walk walk;
+	bool is_ending;
 
-	if (!found || !__atomic_load_n(&process->nr_python_walks, __ATOMIC_SEQ_CST))
+	if (!found)
 		return;
 	begin(&walk, found);
-	if (!mt_python_finalizer(&ops, &walk))
-		return;
-	since = now();
-	while (load(process->nr_python_walks) && now() < since + MT_LONGEST_WAIT)
-		system_call(SYS_sched_yield, 0, 0, 0, 0);
+	/* Reading the interpreter counts as a walk, so that it is not unloaded meanwhile. */
+	is_ending = __atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST) &&
+		    !load(process->nr_unloading) && found == load(interpreter) &&
+		    mt_python_finalizer(&ops, &walk);
+	python_end_walk();
+	if (is_ending)
+		await_walks();
 }
 
 void python_forget_pages(void)
 {
 	if (load(interpreter))
 		__atomic_fetch_add(&generation, MT_GOLDEN_RATIO * PAGE_BYTES, __ATOMIC_SEQ_CST);
+}
+
+void python_begin_unloading(void)
+{
+	__atomic_fetch_add(&process->nr_unloading, 1, __ATOMIC_SEQ_CST);
+	await_walks();
+}
+
+void python_end_unloading(void)
+{
+	__atomic_fetch_sub(&process->nr_unloading, 1, __ATOMIC_RELEASE);
 }

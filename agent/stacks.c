@@ -134,13 +134,15 @@ mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
 	return !differences;
 }
 
-__u64 recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks)
+struct native_stack recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks)
 {
 	struct mt_cursor cursor = cursor_of(caller);
 	const struct mt_memo *memo = mt_memo_recall(
 		&stacks->memos, mt_memo_key(process->salt, &cursor), &cursor, memo_matches);
 
-	return memo ? memo->hash : 0;
+	if (!memo)
+		return (struct native_stack){};
+	return (struct native_stack){ memo->hash, memo->interpreter };
 }
 
 static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
@@ -186,12 +188,13 @@ mt_out_of_line void end_without_rows(const struct mt_cursor *at, struct mt_frame
 		frames->pc[frames->count++] = mt_cursor_pc(at);
 }
 
-__u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, bool *cut)
+struct native_stack walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks)
 {
 	struct mt_cursor cursor = cursor_of(caller);
 	__u64 salt = load(process->salt);
 	__u64 key = mt_memo_key(salt, &cursor);
-	__u64 hash, sp = cursor.sp;
+	__u64 sp = cursor.sp;
+	struct native_stack stack;
 	struct walk walk = {
 		.salt = salt,
 		.low = sp,
@@ -208,8 +211,10 @@ __u64 walk_stack(const struct frame *caller, struct mt_channel_stacks *stacks, b
 		end_without_rows(&cursor, &stacks->frames);
 	if (!readable_from(sp))
 		learn_stack(sp);
-	*cut = end != MT_WALK_WHOLE;
-	hash = mt_stack_hash(salt, &stacks->frames, *cut);
-	mt_memo_end(&walk.log, key, end, hash);
-	return hash;
+	stack.cut = end != MT_WALK_WHOLE;
+	stack.hash = mt_stack_hash(salt, &stacks->frames, stack.cut);
+	stack.interpreter = python_in(&stacks->frames);
+	walk.log.memo->interpreter = stack.interpreter;
+	mt_memo_end(&walk.log, key, end, stack.hash);
+	return stack;
 }

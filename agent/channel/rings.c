@@ -226,22 +226,21 @@ static inline __u64 stack_id(unsigned int ring, __u64 hash)
 	return mt_stack_id(channel->first_ring + ring, hash);
 }
 
-mt_out_of_line __u64 walk_and_write(const struct lease *lease, struct mt_channel_stacks *stacks,
-				    const struct frame *caller)
+static inline bool reader_has(const struct mt_channel_stacks *stacks, __u64 hash)
 {
-	struct mt_event event;
-	bool cut;
-	__u64 hash = walk_stack(caller, stacks, &cut);
+	return stacks->hashes[hash % MT_STACK_SLOTS] == hash;
+}
 
-	if (stacks->hashes[hash % MT_STACK_SLOTS] == hash)
-		return hash;
-	event = (struct mt_event){ MT_RAW_STACK, self.pid, self.tid, now(),
-				   .arg.frames = { stack_id(lease->number, hash), cut } };
+mt_out_of_line void write_frames(const struct lease *lease, struct mt_channel_stacks *stacks,
+				 __u64 hash, bool cut)
+{
+	struct mt_event event = { MT_RAW_STACK, self.pid, self.tid, now(),
+				  .arg.frames = { stack_id(lease->number, hash), cut } };
+
 	event.text[MT_TEXT_ADDRESSES] =
 		(struct mt_text){ stacks->frames.pc, stacks->frames.count * sizeof(__u64) };
 	write_record(lease, &event);
 	stacks->hashes[hash % MT_STACK_SLOTS] = hash;
-	return hash;
 }
 
 mt_out_of_line bool write_python(const struct lease *lease, const struct mt_python_walk *walk,
@@ -266,15 +265,15 @@ mt_out_of_line bool write_python(const struct lease *lease, const struct mt_pyth
 
 /* Returns the hash of the stack with the thread's Python frames in it, or else @native. */
 mt_out_of_line __u64 add_python(const struct lease *lease, struct mt_channel_stacks *stacks,
-				__u64 native)
+				__u64 native, __u64 found, __u64 time)
 {
 	struct mt_python_walk walk;
 	__u64 hash;
 
-	if (!python_walk(&walk, &stacks->python))
+	if (!python_walk(&walk, &stacks->python, found, time))
 		return native;
 	hash = mt_python_stack_hash(&walk, native);
-	if (stacks->hashes[hash % MT_STACK_SLOTS] != hash) {
+	if (!reader_has(stacks, hash)) {
 		if (!write_python(lease, &walk, hash, native))
 			hash = native;
 		stacks->hashes[hash % MT_STACK_SLOTS] = hash;
@@ -283,17 +282,20 @@ mt_out_of_line __u64 add_python(const struct lease *lease, struct mt_channel_sta
 	return hash;
 }
 
-static inline __u64 name_stack(const struct lease *lease, const struct frame *caller)
+static inline __u64 name_stack(const struct lease *lease, const struct frame *caller, __u64 time)
 {
 	struct mt_channel_stacks *stacks =
 		(void *)(lease->area + channel->ring_bytes + MT_RING_SLACK);
-	__u64 hash = recall_stack(caller, stacks);
+	struct native_stack stack = recall_stack(caller, stacks);
 
-	if (!hash || stacks->hashes[hash % MT_STACK_SLOTS] != hash)
-		hash = walk_and_write(lease, stacks, caller);
-	if (interpreter)
-		hash = add_python(lease, stacks, hash);
-	return stack_id(lease->number, hash);
+	if (!stack.hash || !reader_has(stacks, stack.hash)) {
+		stack = walk_stack(caller, stacks);
+		if (!reader_has(stacks, stack.hash))
+			write_frames(lease, stacks, stack.hash, stack.cut);
+	}
+	if (stack.interpreter || (stack.cut && interpreter))
+		stack.hash = add_python(lease, stacks, stack.hash, stack.interpreter, time);
+	return stack_id(lease->number, stack.hash);
 }
 
 /* A walk that meets new code tells of it through another ring, and keeps this one meanwhile. */
@@ -301,16 +303,21 @@ bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 {
 	struct lease lease;
 	bool wakes;
+	__u64 head;
 
 	if (mt_unlikely(!take_ring(&lease, caller))) {
 		count_loss(loss);
 		return false;
 	}
+	head = lease.ring->head.head;
+	event->time = now();
 	if (caller)
-		event->arg.stack = name_stack(&lease, caller);
+		event->arg.stack = name_stack(&lease, caller, event->time);
+	/* It must not seem older than its stack's records. */
+	if (mt_unlikely(lease.ring->head.head != head))
+		event->time = now();
 	event->pid = self.pid;
 	event->tid = self.tid;
-	event->time = now();
 	write_record(&lease, event);
 	wakes = lease.ring->head.head >= lease.ring->wake_at;
 	if (wakes)

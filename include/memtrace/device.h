@@ -12,7 +12,8 @@
 #define MEMTRACE_DEVICE_H
 
 #include <linux/ioctl.h>
-#include <memtrace/python.h>
+#include <memtrace/python/layout.h>
+#include <memtrace/unwind.h>
 
 #define MT_DEVICE "/dev/memtrace"
 #define MT_RELEASE "0.1.0"

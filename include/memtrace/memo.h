@@ -21,7 +21,7 @@
 struct mt_memo {
 	__u64 hash; /* of the stack */
 	__u64 bp;
-	__u64 interpreter; /* the module's: that the stack passes through, or 0 */
+	__u64 interpreter; /* Python's, that the stack passes through, or 0 */
 	__u32 reach; /* the highest offset */
 	__u16 count; /* more than MT_MEMO_READS if the walk cannot be remembered */
 	bool needs_bp; /* a rule used the frame pointer that the walk started with */

@@ -2,6 +2,8 @@
 /* Adding current's Python frames to its stack, by the layouts that the reader gives. */
 #include "stacks/walk.h"
 
+#include <linux/timekeeping.h>
+
 /* Interrupts are off, so one stack sends no more than this. The next goes on where it stopped. */
 #define SEND_BUDGET (2 * MT_PYTHON_TABLE_BYTES)
 
@@ -53,50 +55,61 @@ static const void *view(void *context, enum mt_text_position text, u64 address, 
 	return copy;
 }
 
-/* It leaves room for the stack's own record, and for the event. */
+/* It leaves room for the stack's own record and the event, and for other writers. */
 static bool send(void *context, struct mt_event *event)
 {
 	struct python_walk *python = context;
 	size_t size = mt_encoded_bound(event);
 
 	python->sent += size;
-	if (python->sent > SEND_BUDGET || mt_ring_room(python->ring) < size + MT_EVENT_ROOM)
+	if (python->sent > SEND_BUDGET ||
+	    mt_ring_room(python->ring) < size + MT_EVENT_ROOM + python->ring->size / 8)
 		return false;
 	return mt_ring_write(python->ring, event);
 }
 
-static noinline u64 code_key(const struct mt_python_walk *walk, u64 code)
-{
-	static const struct mt_python_ops reading = { .read = read_word };
+static const struct mt_python_ops reading = { .read = read_word, .view = view };
 
-	return mt_python_code_key(&reading, walk, code);
+static noinline u64 glance(const struct mt_python_walk *walk, u64 code)
+{
+	return mt_python_glance(&reading, walk, code);
+}
+
+static noinline u64 key(const struct mt_python_walk *walk, u64 code)
+{
+	return mt_python_key(&reading, walk, code);
 }
 
 static const struct mt_python_ops ops = {
 	.read = read_word,
 	.view = view,
-	.code_key = code_key,
+	.glance = glance,
+	.key = key,
 	.send = send,
 };
 
-static noinline u64 find_thread(struct mt_python_buffers *buffers,
-				const struct mt_python_walk *walk)
+/* A freed thread state may still look right, so a hint that leads to no frames is dropped. */
+static noinline bool walk_thread(struct mt_python_buffers *buffers, struct mt_python_walk *walk)
 {
-	u64 id = arch_thread_pointer();
-	u64 key = mt_hash(walk->salt, current->pid);
-	struct mt_python_hint *hint = &buffers->hints[key % ARRAY_SIZE(buffers->hints)];
+	u64 id = arch_thread_pointer(), owner = mt_hash(walk->salt, current->pid);
+	struct mt_python_hint *hint = &buffers->hints[owner % ARRAY_SIZE(buffers->hints)];
 
-	if (hint->key != key || !mt_python_is_thread(&ops, walk, hint->thread, id))
-		*hint = (struct mt_python_hint){ key, mt_python_find_thread(&ops, walk, id) };
-	return hint->thread;
+	if (hint->owner != owner || !mt_python_is_thread(&ops, walk, hint->thread, id))
+		*hint = (struct mt_python_hint){ owner, mt_python_find_thread(&ops, walk, id) };
+	if (mt_python_walk(&ops, walk, hint->thread))
+		return true;
+	hint->owner = 0;
+	return false;
 }
 
 static noinline bool write_frames(const struct mt_walk *outer, const struct mt_python_walk *walk,
 				  u64 id, u64 native_id)
 {
 	struct mt_event event = mt_owned_event(outer, MT_PYTHON_STACK);
+	/* A larger one might never find room. */
+	size_t table_limit = min(outer->ring->size / 4, MT_PYTHON_TABLE_BYTES);
 
-	if (!mt_python_describe(&ops, walk, outer->ring->number, &event))
+	if (!mt_python_describe(&ops, walk, outer->ring->number, table_limit, &event))
 		return false;
 	event.arg.python_stack.id = id;
 	event.arg.python_stack.native = native_id;
@@ -114,7 +127,8 @@ u64 mt_python_write(const struct mt_walk *outer, u64 native_id)
 	walk.cache = &cache->python.cache;
 	walk.context = &python;
 	walk.salt = outer->salt;
-	if (!mt_python_walk(&ops, &walk, find_thread(&cache->python, &walk)))
+	walk.now = ktime_get_mono_fast_ns();
+	if (!walk_thread(&cache->python, &walk))
 		return native_id;
 	/* A copy has no hash, and its slot serves one event. */
 	if (native_id == MT_COPY_SLOT(outer->ring->number)) {

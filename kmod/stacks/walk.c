@@ -66,7 +66,6 @@ static struct mt_cached_rule rule_in_vma(struct mt_objects *objects, struct vm_a
 {
 	struct mt_object *object;
 	struct mt_origin origin;
-	u64 file_start;
 	u32 id;
 
 	if (!vma || pc < vma->vm_start || !(vma->vm_flags & VM_EXEC))
@@ -80,10 +79,11 @@ static struct mt_cached_rule rule_in_vma(struct mt_objects *objects, struct vm_a
 		return rule_of_kind(MT_RULE_GUESS);
 	if (!smp_load_acquire(&object->ready))
 		return rule_of_kind(MT_RULE_UNAVAILABLE);
-	file_start = vma->vm_start - origin.offset;
 	return (struct mt_cached_rule){
-		.rule = mt_find_rule(object->rows, object->nr_rows, pc - file_start),
-		.interpreter = mt_python_interpreter(file_start, object->python_layout),
+		.rule = mt_find_rule(object->rows, object->nr_rows,
+				     pc - vma->vm_start + origin.offset),
+		.interpreter = mt_python_interpreter(objects->layouts, object->python_layout,
+						     vma->vm_start, vma->vm_end, origin.offset),
 	};
 }
 

@@ -4,6 +4,7 @@
 #define MT_WALK_H
 
 #include <memtrace/encode.h>
+#include <memtrace/python/walk.h>
 
 #include "stacks/stacks.h"
 
@@ -20,7 +21,7 @@ struct mt_python_buffers {
 	struct mt_python_cache cache;
 	/* Where a thread's state was last found. */
 	struct mt_python_hint {
-		u64 key, thread;
+		u64 owner, thread;
 	} hints[MT_PYTHON_HINTS];
 	u8 texts[MT_MAX_TEXTS][MT_PYTHON_PIECE_BYTES];
 };

@@ -176,7 +176,8 @@ def bytes_by_line_agree_with_peers(run):
 """, each=[10, 12, 13, 99])
 def another_layout_gives_no_lines(run):
     found = profile(run)
-    equal([sample for sample in found.samples if python_frames(sample)], [], "samples with Python frames")
+    equal([sample for sample in found.samples if any(line for *_, line in python_frames(sample))], [],
+          "samples with Python lines")
     assert found.under("_PyEval_EvalFrameDefault", "alloc_space") > 30 * 200_000
     contains(first_screen(run), "Python", "frames", "be read")
 
@@ -188,6 +189,11 @@ def another_layout_gives_no_lines(run):
 """)
 def daemon_threads_outlive_their_frames(run):
     assert profile(run).under("<lambda>", "alloc_objects") > 1000
+
+
+@host("""record -- unloading $'def make(): bytearray(1 << 20)\\nmake()' """)
+def an_interpreter_is_unloaded_beside_a_busy_thread(run):
+    near(profile(run).under("make", "alloc_space"), 10 * MIB, 0.01)
 
 
 @engines('record -- false_python "$(scaled 400)" >output')

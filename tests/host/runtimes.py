@@ -17,7 +17,10 @@ def flags_in_note(run):
     return re.search(r"frames have no names for .*; start the program with (.*)", first_screen(run))[1].split()
 
 
-@host(JAVA + "record -- java -XX:+PreserveFramePointer Archive 1200 >output")
+@host(JAVA + """
+    record_to other.fxt -- sort /etc/passwd >/dev/null
+    record -- java -XX:+PreserveFramePointer Archive 1200 >output
+""")
 def jcmd_names_a_running_jvm(run):
     found = report(run)
     leak = found["findings"][0]
@@ -28,13 +31,14 @@ def jcmd_names_a_running_jvm(run):
     contains(first_screen(run), "in its garbage-collected heap")
     equal(run.text("output"), "", "what the JVM printed")
     # The names that came late survive every rewriting of the trace.
-    run.fxtread("convert", "trace.fxt", "trace.fxt", "--symbols", ".", "--to", "fxt", "-o", "twice.fxt")
-    equal(report(run, "twice.fxt")["findings"][0]["frame"]["function"], "Archive.compress")
+    run.fxtread("convert", "trace.fxt", "other.fxt", "--symbols", ".", "--to", "fxt", "-o", "job.fxt")
+    equal(report(run, "job.fxt")["findings"][0]["frame"]["function"], "Archive.compress")
 
 
 @host(JAVA + """
+    echo -XX:+DisableAttachMechanism >options
     record -- java "$EACH" -XX:-UsePerfData Archive 500 >output
-""", each=["-Xrs", "-XX:+DisableAttachMechanism"])
+""", each=["-Xrs", "@options"])
 def a_jvm_that_cannot_be_asked_is_left_alone(run):
     equal(run.text("output"), "", "what the JVM printed")
     run.fxtread("record", "--engine", "preload", "-o", "named.fxt", "--", "java", *flags_in_note(run), run.each,

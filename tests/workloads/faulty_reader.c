@@ -53,6 +53,8 @@ static u64 *maze;
 static void run_child(void)
 {
 	prctl(PR_SET_PDEATHSIG, SIGKILL);
+	/* The module reads only pages that the child has touched. */
+	memset(maze, 0, MAZE_WORDS * sizeof(u64));
 	while (!*child_should_stop) {
 		free(use(malloc(100)));
 		CHECK(munmap(PRIVATE_MAPPING(PAGE, PROT_READ), PAGE) == 0);
@@ -375,9 +377,10 @@ static int give_noisy_layout(u32 object)
 	struct mt_python_layout *layout = &request.layout;
 
 	for (u16 *offset = &layout->runtime_finalizer; offset < layout->reserved; offset++)
-		*offset = random() % 16 ? random() % 32 * sizeof(u64) : random();
+		*offset = random() % 16 ? random() % 32 * sizeof(u64) : noise();
 	layout->runtime = (char *)maze - libc_start;
 	layout->code_type = layout->runtime;
+	layout->evaluator = malloc_probe.file_offset;
 	layout->flags = random() & MT_PYTHON_FLAGS;
 	/* That word is kept zero, or the interpreter would nearly always be shutting down. */
 	layout->runtime_finalizer = MAZE_WORDS * sizeof(u64) - sizeof(u64);

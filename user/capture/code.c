@@ -61,7 +61,7 @@ void code_maps_add(struct code_maps *maps, struct mt_event *event)
 	object = code_object_get(&maps->objects, code->object, event->pid);
 	code->object = object->id;
 	if (!map->jvm && !strcmp(base_name(object->binary->path), "libjvm.so"))
-		map->jvm = jvm_create(map->pid);
+		map->jvm = jvm_create(map->pid, object->binary);
 	if (code->copied)
 		remove_copied_breakpoints(maps->objects.engine, object->binary, event);
 }
@@ -81,7 +81,7 @@ void code_maps_remove(struct code_maps *maps, u32 pid)
 	struct code_map *map = code_map_of(maps, pid);
 
 	if (map->jvm)
-		jvm_finish(map->jvm, &maps->objects, false);
+		jvm_finish(map->jvm, &maps->objects);
 	clear(map);
 	free(map);
 	map_remove(&maps->processes, pid);
@@ -98,8 +98,11 @@ void code_maps_finish(struct code_maps *maps)
 	map_for_each(entry, &maps->processes) {
 		struct code_map *map = entry->pointer;
 
-		if (map->jvm)
-			jvm_finish(map->jvm, &maps->objects, may_ask_jvms(maps));
+		if (!map->jvm)
+			continue;
+		if (may_ask_jvms(maps))
+			jvm_ask_last(map->jvm, &maps->objects);
+		jvm_finish(map->jvm, &maps->objects);
 	}
 }
 
@@ -134,8 +137,8 @@ void code_maps_sweep(struct code_maps *maps, u64 unmapped_since)
 		struct code_map *map = entry->pointer;
 
 		ranges_walk(&map->ranges, mark_in_use, &maps->objects);
-		if (map->jvm)
-			jvm_maintain(map->jvm, &maps->objects, may_ask_jvms(maps));
+		if (map->jvm && may_ask_jvms(maps))
+			jvm_maintain(map->jvm, &maps->objects);
 		/* A stack that followed its process's exit has made it. */
 		if (!map->ranges.root)
 			vec_push(&strays, map->pid);

@@ -73,6 +73,12 @@ static const char *relative_path(const struct object *object)
 	return *object->path == '/' ? object->path + 1 : object->path;
 }
 
+/* Perfetto gives lines only to a mapping that has one. */
+static struct mt_text build_id_for_perfetto(const struct object *object)
+{
+	return object->build_id_size ? object_build_id(object) : text_of("none");
+}
+
 static u64 intern_mapping(struct interner *interner, u32 id)
 {
 	const struct object *object = &interner->catalog->objects.at[id];
@@ -82,7 +88,7 @@ static u64 intern_mapping(struct interner *interner, u32 id)
 
 	if (!mark_sent(&interner->sent->objects, iid))
 		return iid;
-	put_string(out, INTERNED_BUILD_ID, iid, object_build_id(object));
+	put_string(out, INTERNED_BUILD_ID, iid, build_id_for_perfetto(object));
 	put_string(out, INTERNED_PATH, iid, text_of(relative_path(object)));
 	message = begin_entry(out, INTERNED_MAPPING, iid);
 	pb_number(out, MAPPING_BUILD_ID, iid);
@@ -190,7 +196,7 @@ void perfetto_put_module(const struct catalog *catalog, u32 id, pb_buffer *out)
 	autofree char *path = format("/%s", relative_path(object));
 
 	pb_bytes(out, MODULE_PATH, text_of(path));
-	pb_bytes(out, MODULE_BUILD_ID, object_build_id(object));
+	pb_bytes(out, MODULE_BUILD_ID, build_id_for_perfetto(object));
 }
 
 static void put_line(const struct catalog *catalog, const struct source_line *line, pb_buffer *out)

@@ -54,7 +54,7 @@ struct catalog {
 	VEC(struct source_line) lines;
 	VEC(u32) frames; /* location ids */
 	VEC(char *)
-		library_folders; /* beside Python's interpreters, such as a conda environment's */
+	library_folders; /* beside Python's interpreters, such as a conda environment's */
 };
 
 /* The markers: frames that stand for a missing stack, and for the missing end of one. */

@@ -124,6 +124,22 @@ bool process_is_alive(u32 pid)
 }
 
 /* NSpid has one pid for each namespace, outermost first, each after a tab. */
+/* The fields of stat are counted from its name's end, since the name may have spaces. */
+time_t process_age(u32 pid)
+{
+	enum { FIELDS_BEFORE_START = 20 };
+	autofree char *stat = read_proc(pid, "stat");
+	const char *field = stat ? strrchr(stat, ')') : NULL;
+	struct timespec uptime;
+	int i;
+
+	for (i = 0; field && i < FIELDS_BEFORE_START; i++)
+		field = strchr(field + 1, ' ');
+	if (!field || clock_gettime(CLOCK_BOOTTIME, &uptime))
+		return 0;
+	return uptime.tv_sec - strtol(field, NULL, 10) / sysconf(_SC_CLK_TCK);
+}
+
 u32 innermost_pid(u32 pid)
 {
 	u32 tid;

@@ -6,6 +6,7 @@
 #include "base/util.h"
 
 #include <memtrace/schema.h>
+#include <time.h>
 
 /* A file's text, to free, or NULL. */
 char *read_text(const char *path);
@@ -25,6 +26,8 @@ u64 status_field(u32 pid, const char *key);
 /* The status of a thread of @pid that has memory, or NULL: the leader may have exited first. */
 char *live_status(u32 pid, u32 *tid);
 bool process_is_alive(u32 pid);
+/* In whole seconds, or 0. */
+time_t process_age(u32 pid);
 /* By which a process knows itself, in its own pid namespace. */
 u32 innermost_pid(u32 pid);
 

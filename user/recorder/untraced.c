@@ -65,13 +65,10 @@ bool has_traced_allocator(const struct scan *scan, u32 object)
 
 static const char *search_for_allocator(const struct binary *binary)
 {
-	Elf_Scn *section = elf_file_section(&binary->file, ".rodata");
-	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
 	size_t i;
 
-	for (i = 0; data && data->d_buf && i < ARRAY_SIZE(allocators); i++)
-		if (memmem(data->d_buf, data->d_size, allocators[i].message,
-			   strlen(allocators[i].message)))
+	for (i = 0; i < ARRAY_SIZE(allocators); i++)
+		if (elf_file_has_constant(&binary->file, allocators[i].message))
 			return allocators[i].name;
 	return "";
 }

@@ -149,6 +149,14 @@ Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 	return NULL;
 }
 
+bool elf_file_has_constant(const struct elf_file *file, const char *text)
+{
+	Elf_Scn *section = file->elf ? elf_file_section(file, ".rodata") : NULL;
+	Elf_Data *data = section ? elf_rawdata(section, NULL) : NULL;
+
+	return data && data->d_buf && memmem(data->d_buf, data->d_size, text, strlen(text));
+}
+
 bool elf_file_has_dwarf(const struct elf_file *file)
 {
 	return elf_file_section(file, ".debug_info") || elf_file_section(file, ".zdebug_info");

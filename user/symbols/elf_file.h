@@ -28,6 +28,8 @@ void elf_file_close(struct elf_file *file);
 
 /* NULL if there is no such section, or it has no contents in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
+/* Whether its read-only data has this text, which stripping leaves. */
+bool elf_file_has_constant(const struct elf_file *file, const char *text);
 bool elf_file_has_dwarf(const struct elf_file *file);
 
 /* A section that is an array: of symbols, of relocations or of dynamic entries. */

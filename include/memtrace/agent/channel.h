@@ -18,6 +18,7 @@
 #include <memtrace/agent/patch.h>
 #include <memtrace/device.h>
 #include <memtrace/memo.h>
+#include <memtrace/python/walk.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -58,14 +59,14 @@ struct mt_channel_object {
 	__u32 was_missed; /* a process has run it before it was ready */
 };
 
-/* A Python code object's key, and the words that it came from. */
+/* A glance at a Python code object, and the words that it came from. */
 struct mt_code_memo {
 	__u64 tag; /* of the object, the process and its mappings */
-	__u64 key;
+	__u64 glance;
 	__u64 count;
 	struct {
 		__u64 address, word;
-	} reads[MT_PYTHON_KEY_READS];
+	} reads[MT_PYTHON_GLANCE_READS];
 };
 
 struct mt_channel_python {

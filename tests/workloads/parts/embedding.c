@@ -1,10 +1,16 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* usage: embedding TEXT: run Python text in libpython. As a library, it churns for daemons.py. */
+/*
+ * usage: embedding TEXT: run Python text in libpython.
+ *        unloading TEXT: the same, but in a libpython that comes and goes beside a busy thread.
+ * As a library, it churns for daemons.py.
+ */
+#include <dlfcn.h>
+#include <pthread.h>
 #include <stdlib.h>
 
-void churn_for_ever(void);
+void *churn_for_ever(void *unused);
 
-void churn_for_ever(void)
+void *churn_for_ever(void *unused __attribute__((unused)))
 {
 	for (;;) {
 		void *volatile block = malloc(100);
@@ -12,6 +18,25 @@ void churn_for_ever(void)
 		free(block);
 	}
 }
+
+#ifdef UNLOADING
+int main(int argc, char **argv)
+{
+	pthread_t thread;
+
+	if (argc != 2 || pthread_create(&thread, NULL, churn_for_ever, NULL))
+		return 2;
+	for (int round = 0; round < 10; round++) {
+		void *library = dlopen("libpython3.11.so.1.0", RTLD_NOW);
+
+		((void (*)(void))dlsym(library, "Py_Initialize"))();
+		if (((int (*)(const char *))dlsym(library, "PyRun_SimpleString"))(argv[1]) ||
+		    ((int (*)(void))dlsym(library, "Py_FinalizeEx"))() || dlclose(library))
+			return 1;
+	}
+	return 0;
+}
+#endif
 
 #ifdef PROGRAM
 void Py_Initialize(void);

@@ -8,5 +8,5 @@ import time
 
 library = ctypes.CDLL(sys.argv[1])
 for _ in range(4):
-    threading.Thread(target=lambda: library.churn_for_ever(), daemon=True).start()
+    threading.Thread(target=lambda: library.churn_for_ever(None), daemon=True).start()
 time.sleep(0.05)

@@ -72,6 +72,8 @@ def reuse_addresses():
         run_text("allocate()", f"/made/file_{number}.py")
         run_text("x = 0" + "\n" * number + "allocate()", "/made/lines.py")
         run_text(f"def name_{number}(): allocate()\nname_{number}()\nglobals().clear()", "/made/names.py")
+        steps = ["x = [1]\n" * 40, "\n" * number, "allocate()", "\n" * (40 - number), "x = [1]\n" * 40]
+        run_text("".join(steps), "/made/middle.py")
 
 
 def run_native_thread():

@@ -10,6 +10,7 @@ SIZE = 8 << 20
 
 def work():
     pages = mmap.mmap(-1, SIZE, flags=mmap.MAP_PRIVATE)  # maps
+    pages.madvise(mmap.MADV_NOHUGEPAGE)
     for offset in range(0, SIZE, mmap.PAGESIZE):
         pages[offset] = 1  # touches
     end = time.thread_time() + 1

@@ -22,7 +22,7 @@ def receive(text):
 
 
 def churn():
-    return bytearray(300_000)
+    return bytearray(30_000)
 
 
 def main():

@@ -68,7 +68,7 @@ struct finding {
 	u64 count; /* of blocks, calls or kills */
 	u64 whole; /* of which @bytes is a part */
 	u64 at_line; /* if only part of @bytes is due to @stack */
-	bool is_estimate; /* Python's arenas are in @bytes, or in @at_line */
+	enum mapping_kind mapping_kind; /* of some or all of @bytes, or of @at_line */
 	bool has_nameless; /* calls of the same native function are counted as the line's */
 	struct import imports[NAMED_IMPORTS]; /* largest first, up to one with no bytes */
 	struct growth growth;
@@ -83,6 +83,13 @@ typedef VEC(struct finding) finding_list;
 static inline bool is_ranked_by_bytes(const struct finding *finding)
 {
 	return finding->kind >= FOUND_PEAK;
+}
+
+/* An allocator maps memory for whichever call finds it full, and then serves other calls from it. */
+static inline bool is_estimate(const struct finding *finding)
+{
+	return finding->mapping_kind == MAPPED_AS_ARENA ||
+	       finding->mapping_kind == MAPPED_BY_ALLOCATOR;
 }
 
 /* What fits the first screen. */

@@ -61,8 +61,10 @@ static enum mapping_kind mapping_kind_of_site(const struct model *model, const s
 {
 	enum mapping_kind kind = model->catalog.stacks.at[site->key.stack].mapping_kind;
 
-	return series_of_site(site) == SERIES_MAPPED && is_outside_heap(kind) ? kind :
-										MAPPED_DIRECTLY;
+	return series_of_site(site) == SERIES_MAPPED &&
+			       (is_outside_heap(kind) || kind == MAPPED_BY_ALLOCATOR) ?
+		       kind :
+		       MAPPED_DIRECTLY;
 }
 
 static void add_blocks(struct holding *holding, const struct model *model, const struct site *site,
@@ -258,7 +260,7 @@ void place_finding(struct finding *finding, const struct holding *holding)
 	finding->pool = holding->pool;
 	finding->series = holding->series;
 	finding->has_nameless = holding->nameless > holding->allocated / TRIFLE_DIVISOR;
-	finding->is_estimate = holding->mapping_kind == MAPPED_AS_ARENA;
+	finding->mapping_kind = holding->mapping_kind;
 }
 
 void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 most)

@@ -35,7 +35,8 @@ static struct finding judge_imports(const struct inquiry *inquiry, const struct 
 			import->stack = holding->stack;
 		import->bytes += bytes;
 		finding.bytes += bytes;
-		finding.is_estimate |= holding->mapping_kind == MAPPED_AS_ARENA;
+		if (holding->mapping_kind == MAPPED_AS_ARENA)
+			finding.mapping_kind = MAPPED_AS_ARENA;
 	}
 	vec_sort(&imports, compare_imports);
 	for (i = 0; i < min(imports.count, NAMED_IMPORTS); i++)

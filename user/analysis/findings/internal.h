@@ -18,7 +18,8 @@ struct holding {
 	u32 line; /* the same in every process */
 	u32 first_site; /* which stands in for the others */
 	u32 stack, pool;
-	enum mapping_kind mapping_kind; /* MAPPED_DIRECTLY, unless it is arenas or a collector's */
+	enum mapping_kind
+		mapping_kind; /* MAPPED_DIRECTLY, unless it is an allocator's or a collector's */
 	bool is_import; /* and then its line stands for the module */
 	u32 growing_stack; /* the fastest of those that grow by themselves, or 0 */
 	u64 stack_bytes; /* by which @stack is its largest */

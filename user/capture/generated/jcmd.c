@@ -3,13 +3,13 @@
 #include "base/text.h"
 #include "proc/procfs.h"
 
+#include <errno.h>
 #include <fcntl.h>
+#include <grp.h>
+#include <poll.h>
 #include <signal.h>
-#include <spawn.h>
 #include <sys/wait.h>
 #include <unistd.h>
-
-#define POLL_MICROSECONDS 10000
 
 /* Its words are separated by zero bytes. */
 static bool proc_file_has(u32 pid, const char *name, const char *part)
@@ -39,66 +39,114 @@ static bool has_thread(u32 pid, const char *name)
 	return found;
 }
 
+/* A program that embeds a JVM may have its own use for SIGQUIT. */
+static bool is_java_launcher(u32 pid)
+{
+	autofree char *link = format("/proc/%u/exe", pid);
+	int fd = open(link, O_PATH | O_CLOEXEC);
+	autofree char *path = fd < 0 ? NULL : path_of_descriptor(fd);
+
+	if (fd >= 0)
+		close(fd);
+	return path && !strcmp(base_name(path), "java");
+}
+
+/* Options that come from a file cannot be seen from here. */
+static bool may_refuse(u32 pid)
+{
+	static const char *const signs[] = { "+DisableAttachMechanism",
+					     "-XX:Flags=", "-XX:VMOptionsFile=" };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(signs); i++)
+		if (proc_file_has(pid, "cmdline", signs[i]) ||
+		    proc_file_has(pid, "environ", signs[i]))
+			return true;
+	return proc_file_has(pid, "cmdline", "@") ||
+	       proc_file_has(pid, "environ", "JDK_JAVA_OPTIONS=@");
+}
+
 /*
  * Unless the JVM listens already, jcmd sends it SIGQUIT. That kills one which has no handler, and
  * makes one that may not listen, or is stopped until jcmd gives up, print its threads.
  */
-static bool may_be_asked(u32 pid)
+static bool may_be_asked(u32 pid, const char *status)
 {
-	static const char refusal[] = "+DisableAttachMechanism";
-	autofree char *status = read_proc(pid, "status");
-	const char *state = status ? find_field(status, "State") : NULL;
-	const char *caught = status ? find_field(status, "SigCgt") : NULL;
+	autofree char *socket = format("/proc/%u/root/tmp/.java_pid%u", pid, innermost_pid(pid));
+	const char *state = find_field(status, "State"), *caught = find_field(status, "SigCgt");
 
 	if (!state || !caught || !strchr("RSD", state[strspn(state, " \t")]))
 		return false;
-	if (!(strtoull(caught, NULL, 16) >> (SIGQUIT - 1) & 1))
-		return false;
-	return has_thread(pid, "Signal Dispatch") && !proc_file_has(pid, "cmdline", refusal) &&
-	       !proc_file_has(pid, "environ", refusal);
+	if (!access(socket, F_OK))
+		return true;
+	return strtoull(caught, NULL, 16) >> (SIGQUIT - 1) & 1 && is_java_launcher(pid) &&
+	       has_thread(pid, "Signal Dispatch") && !may_refuse(pid);
 }
 
-/* It gets none of our environment, which has the agent in it, nor the terminal's signals. */
-static pid_t spawn(char *const *words)
+/* The second of the line's numbers. */
+static u32 effective_id(const char *status, const char *key)
 {
-	posix_spawn_file_actions_t files;
-	posix_spawnattr_t attributes;
+	char *rest;
+
+	strtoul(find_field(status, key), &rest, 10);
+	return strtoul(rest, NULL, 10);
+}
+
+/*
+ * jcmd writes and deletes in the JVM's folder, so it runs as that user. It gets none of our
+ * descriptors, nor our environment, which has the agent in it. It does not return.
+ */
+static void run_jcmd(char *const *words, const char *status, int output, const pid_list *inherited)
+{
+	uid_t uid = effective_id(status, "Uid");
 	char *const environment[] = { NULL };
 	sigset_t none;
-	pid_t pid;
-	int fd, error;
 
-	posix_spawn_file_actions_init(&files);
-	for (fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-		posix_spawn_file_actions_addopen(&files, fd, "/dev/null", O_RDWR, 0);
+	dup2(output, STDOUT_FILENO);
+	dup2(STDOUT_FILENO, STDERR_FILENO);
+	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
+	vec_for_each(fd, inherited)
+		if (*fd > STDERR_FILENO)
+			close((int)*fd);
 	sigemptyset(&none);
-	posix_spawnattr_init(&attributes);
-	posix_spawnattr_setsigmask(&attributes, &none);
-	posix_spawnattr_setflags(&attributes, POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETPGROUP);
-	error = posix_spawnp(&pid, words[0], &files, &attributes, words, environment);
-	posix_spawnattr_destroy(&attributes);
-	posix_spawn_file_actions_destroy(&files);
-	return error ? 0 : pid;
+	sigprocmask(SIG_SETMASK, &none, NULL);
+	setsid();
+	if (uid == geteuid() ||
+	    (!setgroups(0, NULL) && !setgid(effective_id(status, "Gid")) && !setuid(uid)))
+		execvpe(words[0], words, environment);
+	_exit(1);
 }
 
-pid_t jcmd_start(u32 jvm)
+/* It is a grandchild, so that nobody has to wait for it. */
+int jcmd_start(u32 jvm)
 {
-	autofree char *pid = format("%u", jvm);
+	autofree char *pid = format("%u", jvm), *status = read_proc(jvm, "status");
 	/* The options keep its own JVM small. */
 	char *const words[] = { "jcmd", "-J-XX:+UseSerialGC", "-J-XX:TieredStopAtLevel=1",
-				pid,	"Compiler.perfmap",   NULL };
+				pid,	JCMD_COMMAND,	      NULL };
+	pid_list inherited;
+	int ends[2];
+	pid_t child;
 
-	return may_be_asked(jvm) ? spawn(words) : 0;
+	if (!status || !may_be_asked(jvm, status) || pipe2(ends, O_CLOEXEC))
+		return -1;
+	inherited = list_pids("/proc/self/fd");
+	child = fork();
+	if (!child && !fork())
+		run_jcmd(words, status, ends[1], &inherited);
+	if (!child)
+		_exit(0);
+	if (child > 0)
+		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
+	vec_free(&inherited);
+	close(ends[1]);
+	return ends[0];
 }
 
-bool jcmd_has_ended(pid_t jcmd, u64 patience)
+/* It prints only a few lines, which the pipe has room for. */
+bool jcmd_has_ended(int jcmd, u64 patience)
 {
-	u64 deadline = monotonic_time() + patience;
+	struct pollfd hang_up = { .fd = jcmd };
 
-	while (!waitpid(jcmd, NULL, WNOHANG)) {
-		if (monotonic_time() >= deadline)
-			return false;
-		usleep(POLL_MICROSECONDS);
-	}
-	return true;
+	return TEMP_FAILURE_RETRY(poll(&hang_up, 1, (int)(patience / MILLISECOND))) > 0;
 }

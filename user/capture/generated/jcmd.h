@@ -5,11 +5,14 @@
 
 #include "base/util.h"
 
-#include <sys/types.h>
+#define JCMD_COMMAND "Compiler.perfmap"
 
-/* Returns jcmd's pid. Returns 0, quietly, if there is no jcmd, or the JVM cannot safely be asked. */
-pid_t jcmd_start(u32 jvm);
-/* Waits for at most @patience. It is never killed, which would leave a file in the JVM's folder. */
-bool jcmd_has_ended(pid_t jcmd, u64 patience);
+/*
+ * Returns a descriptor for jcmd_has_ended(), which the caller closes. Returns -1, quietly, if the
+ * JVM cannot safely be asked. jcmd is never killed, which would leave a file in the JVM's folder.
+ */
+int jcmd_start(u32 jvm);
+/* Waits for at most about @patience. */
+bool jcmd_has_ended(int jcmd, u64 patience);
 
 #endif

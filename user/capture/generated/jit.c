@@ -41,11 +41,6 @@ void jit_map_add(struct jit_map *map, char *line)
 	ranges_set(&map->ranges, range, note_replaced, map);
 }
 
-char *jit_map_path(u32 pid)
-{
-	return format("/proc/%u/root/tmp/perf-%u.map", pid, innermost_pid(pid));
-}
-
 void jit_map_read(struct jit_map *map, u32 pid)
 {
 	autofree char *outside = format("/tmp/perf-%u.map", pid);
@@ -53,7 +48,7 @@ void jit_map_read(struct jit_map *map, u32 pid)
 	FILE *file;
 
 	if (!map->path)
-		map->path = jit_map_path(pid);
+		map->path = format("/proc/%u/root/tmp/perf-%u.map", pid, innermost_pid(pid));
 	/* Its root goes with the process, but the file may still be there. */
 	file = open_map(map->path) ?: open_map(outside);
 	if (!file)

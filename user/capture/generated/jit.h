@@ -15,8 +15,6 @@ struct jit_map {
 	long read_to;
 };
 
-/* Through the process's own root. It is to be freed. */
-char *jit_map_path(u32 pid);
 /* "START SIZE NAME", in hexadecimal. */
 void jit_map_add(struct jit_map *map, char *line);
 /* Add the lines that are new. */

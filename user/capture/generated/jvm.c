@@ -3,21 +3,32 @@
 #include "capture/generated/jcmd.h"
 #include "capture/generated/jit.h"
 #include "capture/generated/names.h"
+#include "proc/procfs.h"
 
+#include <fcntl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 /* Each jcmd is a JVM to start, so they get rarer as a recording goes on. */
 #define AGE_DIVISOR 4
 #define LONGEST_INTERVAL (60 * SECOND)
 #define LAST_PATIENCE (5 * SECOND)
+/* A file's time comes from a coarser clock. */
+#define SLACK_SECONDS 1
 
-struct jvm *jvm_create(u32 pid)
+struct jvm *jvm_create(u32 pid, const struct binary *library)
 {
+	autofree char *folder = format("/proc/%u/root/tmp", pid);
 	struct jvm *jvm = zalloc(sizeof(*jvm));
 
 	jvm->pid = pid;
-	jvm->map_path = jit_map_path(pid);
+	jvm->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	jvm->map_path = format("/proc/self/fd/%d/perf-%u.map", jvm->folder, innermost_pid(pid));
+	jvm->born = time(NULL) - process_age(pid);
 	jvm->found_at = monotonic_time();
+	jvm->jcmd = -1;
+	/* It came with Java 16. */
+	jvm->cannot_answer = !elf_file_has_constant(&library->file, JCMD_COMMAND);
 	return jvm;
 }
 
@@ -48,14 +59,16 @@ static void rename_function(struct definer *definer, u32 function, const char *g
 	sink_put(definer->sink, &event);
 }
 
-/* For the first @count of the nameless. Returns false if there is no map, and then they all stay. */
-static bool take_names(struct jvm *jvm, struct code_objects *objects, size_t count)
+/* For the first @count of the nameless. They stay, and it returns false, without a map of @since or later. */
+static bool take_names(struct jvm *jvm, struct code_objects *objects, size_t count, time_t since)
 {
 	struct jit_map map = { .path = must(strdup(jvm->map_path)) };
+	struct stat status;
 	bool has_map;
 	size_t i;
 
-	jit_map_read(&map, jvm->pid);
+	if (!stat(jvm->map_path, &status) && status.st_mtime + SLACK_SECONDS >= since)
+		jit_map_read(&map, jvm->pid);
 	has_map = map.read_to;
 	for (i = 0; has_map && i < count; i++) {
 		const char *name = jit_name(&map, jvm->nameless.at[i].address);
@@ -79,45 +92,60 @@ static void ask(struct jvm *jvm)
 	jvm->ask_at = now + min((now - jvm->found_at) / AGE_DIVISOR, LONGEST_INTERVAL);
 	if (!jvm->nameless.count || jvm->cannot_answer)
 		return;
-	jvm->had_map = !access(jvm->map_path, F_OK);
+	jvm->made_map = access(jvm->map_path, F_OK) != 0;
+	jvm->asked_at = time(NULL);
 	jvm->nr_asked_for = jvm->nameless.count;
 	jvm->jcmd = jcmd_start(jvm->pid);
+}
+
+/* Left there, the map would give wrong names to a later process with that pid. */
+static void end_question(struct jvm *jvm)
+{
+	close(jvm->jcmd);
+	jvm->jcmd = -1;
+	if (jvm->made_map)
+		unlink(jvm->map_path);
 }
 
 /* Code that was first seen since the question may lie where the map has older code. */
 static void take_answer(struct jvm *jvm, struct code_objects *objects, u64 patience)
 {
-	if (!jvm->jcmd || !jcmd_has_ended(jvm->jcmd, patience))
+	if (jvm->jcmd < 0 || !jcmd_has_ended(jvm->jcmd, patience))
 		return;
-	jvm->jcmd = 0;
-	jvm->cannot_answer = !take_names(jvm, objects, jvm->nr_asked_for);
-	/* Left there, it would give wrong names to a later process with that pid. */
-	if (!jvm->had_map)
-		unlink(jvm->map_path);
+	jvm->cannot_answer = !take_names(jvm, objects, jvm->nr_asked_for, jvm->asked_at);
+	end_question(jvm);
 }
 
-void jvm_maintain(struct jvm *jvm, struct code_objects *objects, bool may_ask)
+void jvm_maintain(struct jvm *jvm, struct code_objects *objects)
 {
 	take_answer(jvm, objects, 0);
-	if (may_ask && !jvm->jcmd && monotonic_time() >= jvm->ask_at)
+	if (jvm->jcmd < 0 && monotonic_time() >= jvm->ask_at)
 		ask(jvm);
 }
 
-void jvm_finish(struct jvm *jvm, struct code_objects *objects, bool may_ask)
+void jvm_ask_last(struct jvm *jvm, struct code_objects *objects)
 {
-	take_answer(jvm, objects, may_ask ? LAST_PATIENCE : 0);
-	if (may_ask && !jvm->jcmd) {
-		ask(jvm);
-		take_answer(jvm, objects, LAST_PATIENCE);
-	}
+	take_answer(jvm, objects, LAST_PATIENCE);
+	if (jvm->jcmd >= 0)
+		return;
+	ask(jvm);
+	take_answer(jvm, objects, LAST_PATIENCE);
+}
+
+void jvm_finish(struct jvm *jvm, struct code_objects *objects)
+{
 	if (jvm->nameless.count)
-		take_names(jvm, objects, jvm->nameless.count);
+		take_names(jvm, objects, jvm->nameless.count, jvm->born);
 }
 
 void jvm_free(struct jvm *jvm)
 {
 	if (!jvm)
 		return;
+	if (jvm->jcmd >= 0)
+		end_question(jvm);
+	if (jvm->folder >= 0)
+		close(jvm->folder);
 	vec_free(&jvm->nameless);
 	free(jvm->map_path);
 	free(jvm);

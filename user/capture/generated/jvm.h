@@ -8,30 +8,35 @@
 
 #include "capture/objects.h"
 
-#include <sys/types.h>
+#include <time.h>
 
 struct jvm {
 	u32 pid;
+	int folder; /* its /tmp, which this keeps within reach after its exit; or -1 */
 	char *map_path;
+	time_t born; /* an older map is that of another process with its pid */
 	VEC(struct nameless {
 		u64 address;
 		u32 function;
 	}) nameless; /* in order of first sight */
 	u64 found_at, ask_at;
-	pid_t jcmd; /* or 0 */
+	int jcmd; /* or -1 */
 	size_t nr_asked_for; /* of @nameless, when that was started */
-	bool had_map; /* before that */
+	time_t asked_at;
+	bool made_map; /* there was none before */
 	bool cannot_answer;
 };
 
-struct jvm *jvm_create(u32 pid);
+/* @library is its libjvm. */
+struct jvm *jvm_create(u32 pid, const struct binary *library);
 /* Returns a new location in @object. */
 u32 jvm_location(struct jvm *jvm, struct code_objects *objects, const struct code_object *object,
 		 u64 address);
-/* For about once a second. It never waits. With @may_ask, it may start a jcmd. */
-void jvm_maintain(struct jvm *jvm, struct code_objects *objects, bool may_ask);
-/* The last chance for names. It waits for one more jcmd, if @may_ask. */
-void jvm_finish(struct jvm *jvm, struct code_objects *objects, bool may_ask);
+/* These two may start a jcmd. The first is for about once a second, and never waits. */
+void jvm_maintain(struct jvm *jvm, struct code_objects *objects);
+void jvm_ask_last(struct jvm *jvm, struct code_objects *objects);
+/* Take the remaining names from whatever map there is. */
+void jvm_finish(struct jvm *jvm, struct code_objects *objects);
 void jvm_free(struct jvm *jvm);
 
 #endif

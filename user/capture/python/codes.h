@@ -5,6 +5,8 @@
 
 #include "capture/objects.h"
 
+#include <memtrace/python/codes.h>
+
 /* Zeroed is empty. */
 struct python_codes {
 	VEC(struct python_ring *) rings;

@@ -120,13 +120,18 @@ void phrase_line(const struct sentence *sentence)
 	vec_free(&frames);
 }
 
+static const char *estimated_text(const struct finding *finding)
+{
+	return finding->mapping_kind == MAPPED_AS_ARENA ? "small objects" : "malloc's heap";
+}
+
 void phrase_bytes(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
 
-	add(sentence, "%s%s", finding->is_estimate ? "an estimated " : "", size_of(finding->bytes));
-	if (finding->is_estimate)
-		add(sentence, " of small objects");
+	add(sentence, "%s%s", is_estimate(finding) ? "an estimated " : "", size_of(finding->bytes));
+	if (is_estimate(finding))
+		add(sentence, " of %s", estimated_text(finding));
 	else if (finding->pool)
 		add(sentence, " of %s", sentence->model->catalog.pools.at[finding->pool]);
 	else if (finding->series == SERIES_MAPPED)
@@ -176,8 +181,9 @@ void phrase_share_at_line(const struct sentence *sentence)
 	if (!finding->at_line)
 		return;
 	/* Some of what a line asked for may never have been touched. */
-	if (finding->is_estimate)
-		add(sentence, ", an estimated %s of it small objects", size_of(finding->at_line));
+	if (is_estimate(finding))
+		add(sentence, ", an estimated %s of it %s", size_of(finding->at_line),
+		    estimated_text(finding));
 	else
 		add(sentence, finding->at_line > finding->bytes ? ", with %s %s" : ", %s of it %s",
 		    size_of(finding->at_line), verbs[finding->series]);

@@ -82,7 +82,7 @@ static void tell_growth(const struct sentence *sentence)
 	phrase_bytes(sentence);
 	phrase_period(sentence);
 	phrase_line(sentence);
-	if (finding->series == SERIES_MAPPED && !(finding->is_estimate && is_running))
+	if (finding->series == SERIES_MAPPED && !(is_estimate(finding) && is_running))
 		return;
 	if (is_running)
 		add(sentence, is_kept ? ", and keeps growing" : ", and has just freed it");
@@ -112,7 +112,7 @@ static void tell_imports(const struct sentence *sentence)
 	size_t i;
 
 	phrase_process(sentence, finding->process);
-	add(sentence, " took %s%s to import modules", finding->is_estimate ? "an estimated " : "",
+	add(sentence, " took %s%s to import modules", is_estimate(finding) ? "an estimated " : "",
 	    size_of(finding->bytes));
 	for (i = 0; i < NAMED_IMPORTS && finding->imports[i].bytes; i++) {
 		autofree char *module = NULL;

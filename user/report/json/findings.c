@@ -36,7 +36,7 @@ static void fill_finding(const struct report *report, json_object *object,
 	add_text(object, "kind", finding_kind_name(finding->kind));
 	add_text(object, "text", text);
 	add_unsigned(object, "bytes", finding->bytes);
-	add_flag(object, "estimate", finding->is_estimate || finding->has_nameless);
+	add_flag(object, "estimate", is_estimate(finding) || finding->has_nameless);
 	if (finding->process)
 		add_identity(report, object, finding->process);
 	else

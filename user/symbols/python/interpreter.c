@@ -143,6 +143,7 @@ static const char *fill_layout(struct mt_python_layout *layout, const struct bin
 	if (!binary_offset(binary, evaluator, &offset) || !found->of[RUNTIME].st_value ||
 	    !found->of[CODE_TYPE].st_value || !found->of[THIS_THREAD].st_value)
 		return "it lacks symbols that CPython exports";
+	layout->evaluator = offset;
 	file_start = (s64)(evaluator - offset);
 	layout->runtime =
 		place_variable(layout, binary, found, RUNTIME, MT_PYTHON_RUNTIME_INDIRECT) -

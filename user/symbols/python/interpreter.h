@@ -5,7 +5,7 @@
 
 #include "symbols/cfi.h"
 
-#include <memtrace/python.h>
+#include <memtrace/python/layout.h>
 
 #define PYTHON_VERSION(major, minor) ((major) << 8 | (minor))
 /* The evaluator, and the parts that a compiler has split off it. */
