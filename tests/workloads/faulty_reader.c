@@ -376,8 +376,10 @@ static int give_noisy_layout(u32 object)
 	struct mt_python request = { .object = object };
 	struct mt_python_layout *layout = &request.layout;
 
-	for (u16 *offset = &layout->runtime_finalizer; offset < layout->reserved; offset++)
-		*offset = random() % 16 ? random() % 32 * sizeof(u64) : noise();
+	for (size_t at = offsetof(struct mt_python_layout, runtime_finalizer);
+	     at < offsetof(struct mt_python_layout, reserved); at += sizeof(u16))
+		*(u16 *)((char *)layout + at) = random() % 64 ? random() % 32 * sizeof(u64) :
+								noise();
 	layout->runtime = (char *)maze - libc_start;
 	layout->code_type = layout->runtime;
 	layout->evaluator = malloc_probe.file_offset;
@@ -387,13 +389,16 @@ static int give_noisy_layout(u32 object)
 	return ioctl(device, MT_IOC_PYTHON, &request);
 }
 
+/* Until the rows are in, copies of the child's stack would fill the ring. */
 static void walk_maze(void)
 {
+	CHECK(kill(child, SIGSTOP) == 0);
 	CHECK(start_recording());
 	for (u32 object = MT_OBJECT_VDSO; object < MAX_OBJECTS; object++)
 		if (give_noisy_layout(object) == 0)
 			CHECK(give_rows(object, 0, 0) == 0);
 	REFUSED(give_noisy_layout(MT_OBJECT_VDSO), EEXIST);
+	CHECK(kill(child, SIGCONT) == 0);
 	for (int i = 0; i < 100; i++) {
 		fill_maze();
 		maze[MAZE_WORDS - 1] = 0;

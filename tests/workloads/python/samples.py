@@ -9,8 +9,7 @@ SIZE = 8 << 20
 
 
 def work():
-    pages = mmap.mmap(-1, SIZE, flags=mmap.MAP_PRIVATE)  # maps
-    pages.madvise(mmap.MADV_NOHUGEPAGE)
+    pages = mmap.mmap(-1, SIZE)  # maps
     for offset in range(0, SIZE, mmap.PAGESIZE):
         pages[offset] = 1  # touches
     end = time.thread_time() + 1

@@ -13,7 +13,7 @@ def step(points: numpy.ndarray, centres: numpy.ndarray) -> numpy.ndarray:
 def main() -> None:
     points = numpy.random.default_rng(1).random((20000, 16))
     centres = points[:20]
-    for _ in range(500):
+    for _ in range(300):
         centres = step(points, centres)
 
 
