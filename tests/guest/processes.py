@@ -90,7 +90,8 @@ def an_odd_path(run):
 """)
 def generated_code(run):
     [sample] = [sample for sample in check_ledger(run).samples if sample.values["alloc_space"] == 123]
-    equal(sample.functions[:3], ["site_from_jit", "JS:*hot loop.js:1", "run_jit"])
+    equal(sample.functions[:3], ["site_from_jit", "hot", "run_jit"])
+    equal((sample.frames[1].file, sample.frames[1].line), ("loop.js", 1))
     equal(sample.functions[-1], "_start")
 
 

@@ -38,7 +38,7 @@ expect_status() {
 }
 
 # shellcheck disable=SC2034 # the scripts use it
-SCRIPTS=$PROJECT/tests/workloads/python
+SCRIPTS=${PROJECT-}/tests/workloads/python
 
 # python_of NAME: print the path of Debian's interpreter, or of one that tools/python has fetched.
 python_of() {

@@ -138,5 +138,8 @@ def an_exit_that_nothing_sees(run):
     PYTHONMALLOC=malloc record_to malloc.fxt -- /usr/bin/python3 -c 'pairs = [(i, i) for i in range(300000)]'
 """)
 def a_brief_peak_in_pythons_arenas(run):
-    contains(profile(run).comments[0], "incomplete", "PYTHONMALLOC=malloc")
-    assert profile(run, "malloc.fxt").is_complete()
+    contains(profile(run).comments[0], "heap figures leave out", "PYTHONMALLOC=malloc")
+    equal(profile(run, "malloc.fxt").comments, [])
+    contains(run.fxtread("check", "trace.fxt", "--max-peak", "15M", status=1).stdout, "FAIL", "small objects")
+    run.fxtread("check", "malloc.fxt", "--max-peak", "15M", status=3)
+    run.fxtread("check", "trace.fxt", "--max-peak", "100M")

@@ -1,6 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/budgets.h"
 
+/* Every Python has some arenas, even one that runs nothing. */
+#define NOTABLE_ARENAS (8 << 20)
+
 static unsigned int column_of(const struct comparable *trace, enum budget budget)
 {
 	switch (budget) {
@@ -36,6 +39,15 @@ static u64 baseline_limit(const struct budgets *budgets, enum budget budget)
 	return value + allowance;
 }
 
+/* Python's small objects are in no figure of the heap. */
+static bool arenas_may_exceed(const struct comparable *trace, const struct verdict *verdict)
+{
+	if (verdict->budget != BUDGET_PEAK_HEAP && verdict->budget != BUDGET_LIVE)
+		return false;
+	return trace->arenas >= max(NOTABLE_ARENAS, trace->totals[PEAK_SPACE] / 3) &&
+	       trace->arenas > verdict->limit - verdict->value;
+}
+
 /* @baseline is NULL for a fixed limit. */
 static struct verdict judge(const struct comparable *trace, const struct comparable *baseline,
 			    enum budget budget, u64 limit)
@@ -53,6 +65,8 @@ static struct verdict judge(const struct comparable *trace, const struct compara
 	if (verdict.value > limit) {
 		verdict.outcome = OVER_BUDGET;
 		verdict.blamed = list_differences(baseline ?: &nothing, trace, verdict.column);
+	} else if (arenas_may_exceed(trace, &verdict)) {
+		verdict.outcome = HIDDEN_IN_ARENAS;
 	}
 	return verdict;
 }

@@ -18,7 +18,7 @@ struct budgets {
 
 struct verdict {
 	enum budget budget;
-	enum { WITHIN_BUDGET, OVER_BUDGET, NOT_RECORDED } outcome;
+	enum { WITHIN_BUDGET, OVER_BUDGET, NOT_RECORDED, HIDDEN_IN_ARENAS } outcome;
 	bool from_baseline;
 	u64 value, limit;
 	unsigned int column; /* which has the same unit, and by which sites are blamed */

@@ -10,11 +10,14 @@ static void append(signature_buffer *signature, const char *text, size_t length)
 
 /*
  * Without the compiler's suffixes, as in grow.isra.0, which change from build to build. In an
- * OBJECT+0xOFFSET or a demangled name, a dot begins no suffix.
+ * OBJECT+0xOFFSET, a demangled name or Java's, a dot begins no suffix.
  */
-static size_t stable_length(const char *function)
+static size_t stable_length(const struct frame *frame)
 {
-	return strpbrk(function, "+(:") ? strlen(function) : strcspn(function, ".");
+	const char *name = frame->function->name;
+	bool is_generated = !strcmp(frame->object->path, ANONYMOUS_CODE_PATH);
+
+	return is_generated || strpbrk(name, "+(:") ? strlen(name) : strcspn(name, ".");
 }
 
 /* Lines and directories are left out, since they too change between builds. */
@@ -29,7 +32,7 @@ static u32 signature_id(struct comparable *comparable, const frame_list *frames,
 		const char *file = base_name(frame->function->file);
 
 		vec_push(&signature, '\n');
-		append(&signature, name, stable_length(name));
+		append(&signature, name, stable_length(frame));
 		vec_push(&signature, ' ');
 		append(&signature, file, strlen(file));
 	}
@@ -64,6 +67,9 @@ void comparable_from_summary(struct comparable *comparable, const struct summary
 	vec_free(&frames);
 	memcpy(comparable->totals, summary->totals, sizeof(summary->totals));
 	comparable->peak_rss = summary->peak_rss;
+	vec_for_each(process, &model->processes)
+		comparable->arenas = max(comparable->arenas,
+					 max((*process)->peak_arenas, (*process)->peak_books.parts[MT_PART_ARENAS]));
 	comparable->complete = is_complete(model);
 	comparable->has_heap = recording_has_heap(&model->recording);
 }

@@ -20,6 +20,7 @@ struct comparable {
 	struct intern signatures; /* an id is the index in @sites plus one */
 	VEC(struct comparable_site) sites;
 	u64 totals[NR_COLUMNS], peak_rss;
+	u64 arenas; /* the most that any process had in Python's */
 	bool complete, has_heap;
 };
 

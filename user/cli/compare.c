@@ -168,7 +168,7 @@ static enum exit_status check_status(const struct comparable *trace,
 	vec_for_each(verdict, verdicts) {
 		if (verdict->outcome == OVER_BUDGET)
 			return EXIT_OVER_BUDGET;
-		if (verdict->outcome == NOT_RECORDED)
+		if (verdict->outcome != WITHIN_BUDGET)
 			status = EXIT_FAILED;
 	}
 	return status;

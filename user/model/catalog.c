@@ -69,11 +69,13 @@ static void judge_script(struct function *function)
 		function->role = role_of_generated(function->name, function->file);
 }
 
-static enum language language_of(const char *object_path)
+void set_language(struct function *function, const char *object_path)
 {
 	if (!strcmp(object_path, PYTHON_CODE_PATH))
-		return LANGUAGE_PYTHON;
-	return strcmp(object_path, ANONYMOUS_CODE_PATH) ? LANGUAGE_NATIVE : LANGUAGE_GENERATED;
+		function->language = LANGUAGE_PYTHON;
+	else if (!strcmp(object_path, ANONYMOUS_CODE_PATH))
+		function->language = LANGUAGE_GENERATED;
+	judge_script(function);
 }
 
 void catalog_rename(struct catalog *catalog, const struct mt_event *event)
@@ -99,8 +101,7 @@ static void define_location(struct catalog *catalog, const struct mt_event *even
 	for (i = 0; i < location->nr_lines; i++) {
 		struct function *function = &catalog->functions.at[lines[i].function];
 
-		function->language = language_of(object_path);
-		judge_script(function);
+		set_language(function, object_path);
 		vec_push(&catalog->lines, lines[i]);
 		if (location->mapping_kind == MAPPED_DIRECTLY)
 			location->mapping_kind =

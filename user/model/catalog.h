@@ -73,6 +73,9 @@ bool catalog_describe(const struct catalog *catalog, size_t id, struct mt_event 
 int catalog_write(const struct catalog *catalog, struct sink *sink, u64 time);
 void catalog_free(struct catalog *catalog);
 
+/* From the object that it is in. A script's role follows from that too. */
+void set_language(struct function *function, const char *object_path);
+
 static inline struct mt_text object_build_id(const struct object *object)
 {
 	return (struct mt_text){ object->build_id, object->build_id_size };

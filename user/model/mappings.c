@@ -37,6 +37,8 @@ static void subtract_from_totals(void *context, const struct range *range)
 
 	if (site->largest_anonymous)
 		count_for_caller(call, site, -(s64)size);
+	if (range->bias == MAPPED_AS_ARENA)
+		call->space->arenas -= size;
 	site->mapped -= size;
 	call->space->mapped -= size;
 	call->model->mapped -= size;
@@ -83,6 +85,9 @@ static void map(struct mapping_call *call, u64 start, u64 size)
 		site->largest_anonymous = max(site->largest_anonymous, size);
 	if (site->largest_anonymous)
 		count_for_caller(call, site, (s64)size);
+	if (range.bias == MAPPED_AS_ARENA)
+		call->space->arenas += size;
+	call->space->peak_arenas = max(call->space->peak_arenas, call->space->arenas);
 	site->ever_mapped += size;
 	site->mapped += size;
 	call->space->mapped += size;

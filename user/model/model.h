@@ -86,6 +86,7 @@ struct process {
 	struct map mapped_by, most_mapped_by;
 	VEC(u32) sites; /* indexes in model.sites */
 	u64 heap, peak_heap, peak_epoch, mapped;
+	u64 arenas, peak_arenas; /* Python's, among @mapped; a checkpoint has no peak */
 	u64 calls, calls_at_peak; /* that allocated; a checkpoint has neither */
 	u64 older_frees; /* of blocks from before the recording or the fork */
 	bool was_scanned; /* for resident pages */

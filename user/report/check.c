@@ -15,7 +15,7 @@ static const char *status_word(const struct check_report *report, const struct v
 {
 	if (verdict->outcome == OVER_BUDGET)
 		return "OVER";
-	return report->trace->complete ? "ok" : "?";
+	return report->trace->complete && verdict->outcome == WITHIN_BUDGET ? "ok" : "?";
 }
 
 static void print_verdict(const struct check_report *report, const struct verdict *verdict)
@@ -35,6 +35,10 @@ static void print_verdict(const struct check_report *report, const struct verdic
 		fprintf(report->out, " (the baseline's and %g%%)",
 			100.0 * (double)report->budgets->max_growth / MILLIONTHS);
 	fputc('\n', report->out);
+	if (verdict->outcome == HIDDEN_IN_ARENAS)
+		fprintf(report->out,
+			"FAIL  that leaves out up to %s of Python's small objects; record with PYTHONMALLOC=malloc, or limit --max-rss\n",
+			size_text(report->trace->arenas).text);
 	print_grown_sites(report->out, &verdict->blamed, verdict->column, report->top);
 }
 

@@ -54,6 +54,7 @@ static struct frame read_frame(json_object *frame, struct frame_storage *storage
 	storage->object.path = text_member(frame, "object");
 	storage->function.role =
 		role_of_function(storage->function.name, "", storage->function.file);
+	set_language(&storage->function, storage->object.path);
 	storage->object.role = role_of_object(storage->object.path);
 	return (struct frame){
 		.function = &storage->function,

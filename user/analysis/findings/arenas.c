@@ -49,13 +49,3 @@ void measure_arenas(struct inquiry *inquiry)
 			measure_process(&inquiry->by_process[i], &tracks);
 	tracks_free(&tracks);
 }
-
-u64 peak_of_arenas(const struct inquiry *inquiry, const struct process *process)
-{
-	u64 bytes = 0;
-
-	vec_for_each(holding, &inquiry->by_process[process->index])
-		if (has_arenas(*holding))
-			bytes += (*holding)->amounts[AT_PEAK];
-	return bytes;
-}

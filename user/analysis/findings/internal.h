@@ -67,9 +67,8 @@ void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 
 void judge_workers(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
 		   enum mt_part part);
 
-/* arenas.c. gather_holdings() calls the first. */
+/* arenas.c. gather_holdings() calls it. */
 void measure_arenas(struct inquiry *inquiry);
-u64 peak_of_arenas(const struct inquiry *inquiry, const struct process *process);
 
 /* runtimes.c */
 /*

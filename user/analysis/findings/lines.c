@@ -75,12 +75,12 @@ static bool is_large_share(const struct holding *holding, enum amount amount,
 }
 
 /* Any line that makes a small object may happen to be the one that needs the next arena. */
-static bool may_be_chance(const struct inquiry *inquiry, const struct holding *holding)
+static bool may_be_chance(const struct holding *holding)
 {
 	return holding->mapping_kind == MAPPED_AS_ARENA &&
 	       holding->amounts[AT_PEAK] <
 		       max(NOTABLE_BYTES,
-			   peak_of_arenas(inquiry, holding->process) / LARGE_SHARE_DIVISOR);
+			   holding->process->peak_arenas / LARGE_SHARE_DIVISOR);
 }
 
 /* The same bytes may have grown, made the peak and leaked. The first to cover half of them tells it. */
@@ -92,7 +92,7 @@ static void judge_line(struct inquiry *inquiry, const struct line *line, const s
 	u64 told = largest_of(line, GAINED)->amounts[GAINED];
 	u64 live = at_end->amounts[AT_END];
 
-	if (may_be_chance(inquiry, at_peak))
+	if (may_be_chance(at_peak))
 		return;
 	/* One live object keeps a whole arena. */
 	if (is_leak && at_end->mapping_kind == MAPPED_AS_ARENA)

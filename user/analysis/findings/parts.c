@@ -156,7 +156,7 @@ static struct finding judge_unread_peak(const struct inquiry *inquiry,
 	const struct books *books = &process->peak_books;
 	u64 heap = books->parts[MT_PART_HEAP] + books->parts[MT_PART_RETAINED];
 	u64 known = books_in_use(books) + less(process->peak_heap, heap) +
-		    less(peak_of_arenas(inquiry, process), books->parts[MT_PART_ARENAS]);
+		    less(process->peak_arenas, books->parts[MT_PART_ARENAS]);
 	u64 bytes = less(process->peak_rss, known);
 
 	if (!books->time || bytes < max(NOTABLE_BYTES, process->peak_rss / 2))
