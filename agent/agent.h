@@ -119,6 +119,7 @@ void tell_gap(const char *text);
 /* The process may be about to abort, and the reader is to see its limits and pages before that. */
 void hold_at_first_failure(void);
 void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path);
+void report_cancellation(__u32 child, int status);
 
 /* Whether to record. Brings @self up to date in a new thread or process. */
 static inline bool join(void)

@@ -210,7 +210,7 @@ static void report_reaped(pid_t child, int status, int options)
 	if (WIFEXITED(status))
 		report_exec(MT_HOLD_REAPED, child, NULL);
 	else if (WIFSIGNALED(status) && mt_cancels(WTERMSIG(status)))
-		report_exec(MT_HOLD_CANCELLED, child, NULL);
+		report_cancellation(child, status);
 }
 
 #define DEFINE_WAIT(name, parameters, options, ...)            \

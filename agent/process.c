@@ -54,6 +54,15 @@ void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path)
 		emit(&event, NULL, MT_LOSS_OTHER);
 }
 
+void report_cancellation(__u32 child, int status)
+{
+	struct mt_event event = { .type = MT_HOLD,
+				  .arg.hold = { MT_HOLD_CANCELLED, child, status } };
+
+	if (join())
+		emit(&event, NULL, MT_LOSS_OTHER);
+}
+
 void tell_gap(const char *text)
 {
 	struct mt_event event = { .type = MT_NOTICE, .arg.notice.incomplete = true };

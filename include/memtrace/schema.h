@@ -109,7 +109,7 @@ enum mt_hold_reason {
 	MT_HOLD_ARRIVED, /* the new program has an agent, or there was no exec after all */
 	MT_HOLD_SPAWNED, /* as EXPECTED, but from the parent, and so perhaps after ARRIVED */
 	MT_HOLD_REAPED, /* from the parent: it has exited, and was not killed */
-	MT_HOLD_CANCELLED, /* from the parent: another process has ended it */
+	MT_HOLD_CANCELLED, /* from the parent: another process has ended it, with hold.status */
 };
 
 /* A code.image from a source that cannot count execs. */
@@ -219,7 +219,7 @@ union mt_args {
 		__u64 ring, id, native, cut;
 	} python_stack;
 	struct {
-		__u64 reason, pid;
+		__u64 reason, pid, status;
 	} hold;
 	struct {
 		__u64 schema, wall_time, flags, cpu_period, fault_period, sample_bytes, idle_time;
@@ -426,7 +426,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_STACK_COPY]	= { .name = "stack_copy", .form = MT_BLOB,
 			    MT_ARGS("id", "ip", "sp", "bp", "bx", "interrupted"),
 			    MT_TEXTS("addresses", "bytes", "state") },
-	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid"), MT_TEXTS("path") },
+	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid", "status"), MT_TEXTS("path") },
 	[MT_TRACE]	= { .name = "trace",
 			    MT_ARGS("schema", "wall_time", "flags", "cpu_period", "fault_period",
 				    "sample_bytes", "idle_time"),

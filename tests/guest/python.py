@@ -108,6 +108,27 @@ def findings_name_the_users_lines(run):
 
 
 @host("""
+    cat >churn.py <<'END'
+    import multiprocessing, time
+    kept = []
+    def work(number):
+        len([str(j) * 9 for j in range(20_000)])
+        kept.extend(number + j / 2 for j in range(5000))
+        time.sleep(0.01)
+    with multiprocessing.Pool(1) as pool:
+        pool.map(work, range(150))
+    END
+    record -- /usr/bin/python3 churn.py
+""")
+def temporaries_do_not_take_the_blame_alone(run):
+    found = report(run)
+    equal([process["signal"] for process in found["processes"]], [None, 15])
+    growth = found["findings"][0]
+    assert growth["estimate"], growth
+    contains(growth["text"], "small objects", "(churn.py:5)")
+
+
+@host("""
     cp "$SCRIPTS/service.py" .
     record -- /usr/bin/python3 service.py 30
     rm service.py

@@ -68,8 +68,9 @@ void comparable_from_summary(struct comparable *comparable, const struct summary
 	memcpy(comparable->totals, summary->totals, sizeof(summary->totals));
 	comparable->peak_rss = summary->peak_rss;
 	vec_for_each(process, &model->processes)
-		comparable->arenas = max(comparable->arenas,
-					 max((*process)->peak_arenas, (*process)->peak_books.parts[MT_PART_ARENAS]));
+		comparable->arenas = max(
+			comparable->arenas,
+			max((*process)->peak_arenas, (*process)->peak_books.parts[MT_PART_ARENAS]));
 	comparable->complete = is_complete(model);
 	comparable->has_heap = recording_has_heap(&model->recording);
 }

@@ -141,8 +141,10 @@ static void give_to_stretches(struct scan *scan, stretch_list *list, struct page
 	}
 	if (!largest || give_to_blocks(scan, largest, unfound))
 		return;
-	if (!total)
+	if (!total) {
 		add_portion(&largest->tally.rest, unfound, 1, 1);
+		scan->vanished += unfound.resident;
+	}
 	vec_for_each(stretch, list) {
 		if (!stretch->is_unread)
 			continue;

@@ -179,6 +179,18 @@ static bool exceeds_peak(const struct scan *scan, const struct scan_request *req
 	return later && find_field(later, "VmHWM") && least > kilobyte_field(later, "VmHWM");
 }
 
+/* Pages that were unmapped in the middle of a reading would show as unexplained. */
+static bool shrank_meanwhile(const struct scan *scan, const struct scan_request *request)
+{
+	u64 rss = books_resident(&scan->books);
+	autofree char *later = NULL;
+
+	if (scan->vanished <= max(COUNTER_ERROR_BYTES, rss / COUNTER_ERROR_DIVISOR))
+		return false;
+	later = read_proc(request->tid, "status");
+	return !later || kilobyte_field(later, "VmRSS") < rss - scan->vanished / 2;
+}
+
 static void put_results(struct scan *scan, const struct scan_request *request)
 {
 	/* At the first scan, all of the heap is new. */
@@ -212,7 +224,8 @@ void put_residency(const struct stream *stream, struct residency *residency,
 		scan_blocks(&scan);
 	break_down(&scan);
 	scan_end(&scan);
-	if (!scan.pages.failed && (request->held_until || !exceeds_peak(&scan, request)))
+	if (!scan.pages.failed && (request->held_until || (!exceeds_peak(&scan, request) &&
+							   !shrank_meanwhile(&scan, request))))
 		put_results(&scan, request);
 	scan_free(&scan);
 }

@@ -42,6 +42,7 @@ struct scan {
 	struct books books;
 	struct books shares; /* the same parts, in proportion */
 	u64 asked_for; /* of the heap and retained parts, what only a call can have made resident */
+	u64 vanished; /* resident by smaps, but not by the page map that was read just after */
 	bool has_guessed; /* how a sparse area's pages divide among its sites */
 	bool heap_grew; /* since the soft-dirty bits were cleared, which sets all of them */
 };

@@ -2,8 +2,14 @@
 /*
  * Python's arenas. One is filled soon after it is mapped, so it counts whole. Their peak comes
  * from the history, since it may lie between two readings of the pages.
+ *
+ * A line that makes many temporaries needs each new arena first, and another line then fills the
+ * room that they leave. What keeps small objects is mostly a container, which is a growing block.
  */
 #include "analysis/findings/internal.h"
+#include "analysis/frames.h"
+
+#define CONTAINER_BLOCKS 4
 
 static bool has_arenas(const struct holding *holding)
 {
@@ -36,6 +42,9 @@ static void measure_process(const holding_list *holdings, const track_list *trac
 		track_levels(tracks, holding->first_site, levels);
 		holding->amounts[AT_PEAK] = sums[peak] > at_end ? (u64)levels[peak] :
 								  holding->amounts[AT_END];
+		/* A checkpoint has no history before it. */
+		if (sums[peak] < holding->process->peak_books.parts[MT_PART_ARENAS] / 2)
+			holding->amounts[AT_PEAK] = holding->touched[AT_PEAK];
 	}
 }
 
@@ -48,4 +57,40 @@ void measure_arenas(struct inquiry *inquiry)
 		if (inquiry->by_process[i].count)
 			measure_process(&inquiry->by_process[i], &tracks);
 	tracks_free(&tracks);
+}
+
+/* One block or a few, which the interpreter itself allocates for the user's line. */
+static bool is_container(const struct catalog *catalog, const struct holding *holding)
+{
+	frame_list frames = {};
+	bool is_own;
+
+	list_frames(catalog, holding->stack, &frames);
+	is_own = is_own_script(frames.at);
+	vec_free(&frames);
+	return is_own && holding->blocks_at_peak <= CONTAINER_BLOCKS;
+}
+
+void look_for_keeper(const struct inquiry *inquiry, const struct holding *arenas,
+		     struct finding *finding)
+{
+	u32 keeper = 0;
+	u64 most = 0;
+
+	vec_for_each(entry, &inquiry->by_process[arenas->process->index]) {
+		const struct holding *holding = *entry;
+
+		if (holding->series != SERIES_LIVE || holding->is_import ||
+		    !holding->amounts[GAINED])
+			continue;
+		if (holding->line == arenas->line)
+			return;
+		if (holding->amounts[GAINED] > most &&
+		    is_container(&inquiry->model->catalog, holding)) {
+			most = holding->amounts[GAINED];
+			keeper = holding->stack;
+		}
+	}
+	finding->is_doubtful = recording_has_heap(&inquiry->model->recording);
+	finding->keeper = keeper;
 }

@@ -71,6 +71,7 @@ static void add_blocks(struct holding *holding, const struct model *model, const
 		       bool is_suppressed)
 {
 	holding->amounts[AT_PEAK] += site_own_peak(model, site);
+	holding->blocks_at_peak += site_peak_objects(model, site);
 	if (is_suppressed || holding->process->state == PROCESS_REPLACED)
 		return;
 	holding->amounts[AT_END] += site->live;
@@ -157,6 +158,13 @@ static void add_growth(struct inquiry *inquiry)
 	vec_free(&stacks);
 }
 
+/* A library may map a region as it is imported, and fill it later for the user. */
+static bool is_import(const char *line, const struct holding_key *key)
+{
+	return starts_with(line, IMPORT_KEY) &&
+	       (key->series == SERIES_LIVE || key->mapping_kind == MAPPED_AS_ARENA);
+}
+
 static void add_sites(struct inquiry *inquiry, struct lines *lines)
 {
 	const struct model *model = inquiry->model;
@@ -180,7 +188,7 @@ static void add_sites(struct inquiry *inquiry, struct lines *lines)
 						   .line = key.line,
 						   .first_site = i,
 						   .mapping_kind = key.mapping_kind,
-						   .is_import = starts_with(line, IMPORT_KEY),
+						   .is_import = is_import(line, &key),
 						   .stack = stack,
 						   .pool = key.pool,
 						   .series = key.series });

@@ -27,6 +27,7 @@ struct holding {
 	u64 amounts[NR_AMOUNTS]; /* only the peak has what is suppressed */
 	u64 touched[NR_AMOUNTS];
 	u64 blocks, pinned;
+	double blocks_at_peak; /* of all processes' heap together */
 	u64 allocated, nameless; /* the second by calls that were only taken to be this line's */
 	struct growth growth;
 };
@@ -67,13 +68,16 @@ void count_peer(struct peers *peers, const struct process *peer, u64 bytes, u64 
 void judge_workers(struct inquiry *inquiry, const struct workers *workers, judge *judge_one,
 		   enum mt_part part);
 
-/* arenas.c. gather_holdings() calls it. */
+/* arenas.c. gather_holdings() calls the first. */
 void measure_arenas(struct inquiry *inquiry);
+/* For the growth of @arenas. */
+void look_for_keeper(const struct inquiry *inquiry, const struct holding *arenas,
+		     struct finding *finding);
 
 /* runtimes.c */
 /*
  * A JVM's methods have no names until they are compiled. Where one line makes nearly all the named
- * calls of a native function, this gives a stack of that line's for each stack that lacks names.
+ * calls of a native function, this gives a stack of that line's for each stack that has no line of the user's.
  */
 struct map find_usual_callers(const struct summary *summary, const u32 *line_of_stack);
 /* Give @finding the line of the user's that filled most of its process's collected heap, if any. */

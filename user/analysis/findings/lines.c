@@ -58,6 +58,8 @@ static void add_finding(struct inquiry *inquiry, const struct line *line, enum f
 		finding.stack = holding->growing_stack;
 	if (finding.bytes < holding->amounts[amount])
 		finding.asked_for = holding->amounts[amount];
+	if (amount == GAINED && holding->mapping_kind == MAPPED_AS_ARENA)
+		look_for_keeper(inquiry, holding, &finding);
 	vec_for_each(peer, &line->holdings)
 		count_peer(&finding.peers, (*peer)->process, peer_bytes(*peer, holding, amount),
 			   finding.bytes);
@@ -75,12 +77,19 @@ static bool is_large_share(const struct holding *holding, enum amount amount,
 }
 
 /* Any line that makes a small object may happen to be the one that needs the next arena. */
-static bool may_be_chance(const struct holding *holding)
+static bool may_be_chance(const struct line *line)
 {
-	return holding->mapping_kind == MAPPED_AS_ARENA &&
-	       holding->amounts[AT_PEAK] <
-		       max(NOTABLE_BYTES,
-			   holding->process->peak_arenas / LARGE_SHARE_DIVISOR);
+	enum amount amount;
+
+	for (amount = 0; amount < NR_AMOUNTS; amount++) {
+		const struct holding *holding = largest_of(line, amount);
+
+		if (holding->mapping_kind != MAPPED_AS_ARENA ||
+		    holding->amounts[amount] >=
+			    max(NOTABLE_BYTES, holding->process->peak_arenas / LARGE_SHARE_DIVISOR))
+			return false;
+	}
+	return true;
 }
 
 /* The same bytes may have grown, made the peak and leaked. The first to cover half of them tells it. */
@@ -92,7 +101,7 @@ static void judge_line(struct inquiry *inquiry, const struct line *line, const s
 	u64 told = largest_of(line, GAINED)->amounts[GAINED];
 	u64 live = at_end->amounts[AT_END];
 
-	if (may_be_chance(at_peak))
+	if (may_be_chance(line))
 		return;
 	/* One live object keeps a whole arena. */
 	if (is_leak && at_end->mapping_kind == MAPPED_AS_ARENA)

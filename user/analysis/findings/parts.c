@@ -60,6 +60,17 @@ static u64 touched_in_mappings(const struct inquiry *inquiry, const struct proce
 	return bytes;
 }
 
+/* Without the heap, this has findings of its own. */
+static u64 allocators_growth(const struct inquiry *inquiry, const struct process *process)
+{
+	u64 bytes = 0;
+
+	vec_for_each(holding, &inquiry->by_process[process->index])
+		if ((*holding)->mapping_kind == MAPPED_BY_ALLOCATOR)
+			bytes += (*holding)->amounts[GAINED];
+	return bytes;
+}
+
 static u64 bytes_without_site(const struct inquiry *inquiry, const struct process *process,
 			      enum mt_part part)
 {
@@ -69,7 +80,9 @@ static u64 bytes_without_site(const struct inquiry *inquiry, const struct proces
 
 	switch (part) {
 	case MT_PART_RETAINED:
-		return knows_free_bytes(inquiry->model) ? 0 : less(parts[part], unseen);
+		return knows_free_bytes(inquiry->model) ?
+			       0 :
+			       less(parts[part], unseen + allocators_growth(inquiry, process));
 	case MT_PART_OTHER:
 		return less(parts[part], unseen);
 	case MT_PART_OLDER:

@@ -10,6 +10,8 @@
 /* The calls that reach one native function from generated code. */
 struct doorway {
 	u64 all_bytes, named_bytes;
+	/* Some stack shows it. In the others, frames that keep no frame pointer may be passed over. */
+	bool lacks_names;
 	struct map bytes_by_line;
 	u32 line, stack; /* that has the most */
 	u64 stack_bytes;
@@ -43,7 +45,8 @@ static bool has_usual_caller(const struct doorway *doorway)
 {
 	double percent = 100 * (double)map_get(&doorway->bytes_by_line, doorway->line);
 
-	return doorway->line && percent >= OF_NAMED_PERCENT * (double)doorway->named_bytes &&
+	return doorway->lacks_names && doorway->line &&
+	       percent >= OF_NAMED_PERCENT * (double)doorway->named_bytes &&
 	       percent >= OF_ALL_PERCENT * (double)doorway->all_bytes;
 }
 
@@ -69,8 +72,9 @@ struct map find_usual_callers(const struct summary *summary, const u32 *line_of_
 		doorway->all_bytes += row->values[ALLOC_SPACE];
 		if (is_own_script(&frames.at[naming_frame(&frames)]))
 			add_named(doorway, line_of_stack[row->stack], row);
-		else if (find_hidden_script(&frames))
+		else
 			map_set(&nameless, row->stack, id);
+		doorway->lacks_names |= find_hidden_script(&frames) != NULL;
 	}
 	map_for_each(entry, &nameless)
 		if (has_usual_caller(vec_reach(&doorways, entry->value)))

@@ -162,8 +162,17 @@ static bool attaches_own_segment(struct agent *agent, const struct mt_event *eve
 	       agent->module && segments_have(&agent->channel.segments, event->arg.map.fd);
 }
 
+/* Only its parent can tell that a worker was ended on purpose, as a pool's are, and not for memory. */
+static void turn_into_exit(struct mt_event *report)
+{
+	u32 pid = report->arg.hold.pid;
+
+	*report = (struct mt_event){ MT_EXIT, pid, pid, report->time,
+				     .arg.exit.status = (u8)report->arg.hold.status };
+}
+
 /* Returns whether @event goes on to the later stages. */
-static bool admit(struct agent *agent, const struct mt_event *event, u64 *nr_refused)
+static bool admit(struct agent *agent, struct mt_event *event, u64 *nr_refused)
 {
 	if (unlikely(!record_is_valid(event, agent->most_rings))) {
 		(*nr_refused)++;
@@ -175,6 +184,8 @@ static bool admit(struct agent *agent, const struct mt_event *event, u64 *nr_ref
 		execs_follow_module(&agent->execs, event);
 	else
 		execs_follow(&agent->execs, event);
+	if (!agent->module && is_exec_report(event) && event->arg.hold.reason == MT_HOLD_CANCELLED)
+		turn_into_exit(event);
 	return !is_exec_report(event);
 }
 

@@ -120,7 +120,7 @@ const char *flags_for_script_names(const char *path)
 	const char *name = base_name(path);
 
 	if (!strcmp(name, "libjvm.so"))
-		return "-XX:+PreserveFramePointer -Xcomp -XX:TieredStopAtLevel=1 -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
+		return "-XX:+PreserveFramePointer -Xcomp -XX:TieredStopAtLevel=1 -XX:-Inline -XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit";
 	if (starts_with(name, "libnode.so") || !strcmp(name, "node") || !strcmp(name, "nodejs"))
 		return "--perf-basic-prof --interpreted-frames-native-stack";
 	return NULL;

@@ -77,6 +77,11 @@ char *finding_advice(const struct model *model, const struct finding *finding)
 			return NULL;
 		return format(
 			"see whether it was for memory: sudo dmesg | grep -i 'killed process'");
+	case FOUND_GROWTH:
+		if (!finding->is_doubtful)
+			return NULL;
+		return format(
+			"for the line that keeps them: PYTHONMALLOC=malloc fxtread record --engine preload -o out.fxt -- COMMAND");
 	case FOUND_NO_SITE:
 	case FOUND_UNKNOWN:
 		return advice_for_obstacle(model, finding);

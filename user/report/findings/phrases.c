@@ -4,6 +4,9 @@
 #include "model/code/scripts.h"
 #include "report/stack_text.h"
 
+/* Of the names that Cython makes, which are not meant to be read. */
+#define CYTHON_PREFIX "__pyx_"
+
 char *process_text(const struct model *model, const struct process *process)
 {
 	const struct origin *origin = &process->origin;
@@ -39,7 +42,11 @@ static void phrase_frame(const struct sentence *sentence, const struct frame *fr
 	autofree char *name = frame_name(frame);
 	autofree char *place = frame_place(frame);
 
-	add(sentence, *place ? "%s (%s)" : "%s", name, place);
+	/* A perf map has only the line on which a function begins. */
+	if (frame->line && frame->function->language == LANGUAGE_GENERATED)
+		add(sentence, "%s (defined at %s)", name, place);
+	else
+		add(sentence, *place ? "%s (%s)" : "%s", name, place);
 }
 
 static void phrase_entry_point(const struct sentence *sentence, const struct frame *frame)
@@ -60,29 +67,6 @@ static void phrase_callee(const struct sentence *sentence, const struct frame *c
 	phrase_frame(sentence, callee);
 }
 
-/* A script's callee may have no name, or be the runtime's glue. The first that says more is given. */
-static void phrase_scripts_callee(const struct sentence *sentence, const frame_list *frames,
-				  size_t index)
-{
-	for (; index > 0; index--) {
-		const struct frame *callee = &frames->at[index - 1];
-		autofree char *library = library_of(callee->object->path);
-		autofree char *name = frame_name(callee);
-
-		if (frame_role(callee) == ROLE_RUNTIME || runs_scripts(callee->object->path) ||
-		    (is_script(callee) && starts_with(callee->function->file, "<__")))
-			continue;
-		add(sentence, ", through ");
-		if (!is_real_name(name))
-			add(sentence, "%s", library ?: base_name(callee->object->path));
-		else if (library)
-			add(sentence, "%s (%s)", name, library);
-		else
-			phrase_frame(sentence, callee);
-		return;
-	}
-}
-
 /* Java's and JavaScript's classes do not say which library they wrap. */
 static void phrase_library_behind(const struct sentence *sentence, const frame_list *frames)
 {
@@ -92,6 +76,37 @@ static void phrase_library_behind(const struct sentence *sentence, const frame_l
 		return;
 	add(sentence, " and ");
 	phrase_frame(sentence, entry);
+}
+
+/* Before 1.25, numpy's functions have wrappers in "<__array_function__ internals>". */
+static bool is_glue(const struct frame *frame)
+{
+	return frame_role(frame) == ROLE_RUNTIME || runs_scripts(frame->object->path) ||
+	       starts_with(frame->function->file, "<__");
+}
+
+/* The library call that a script's line made. */
+static void phrase_scripts_callee(const struct sentence *sentence, const frame_list *frames,
+				  size_t index)
+{
+	for (; index > 0; index--) {
+		const struct frame *callee = &frames->at[index - 1];
+		autofree char *library = library_of(callee->object->path);
+		autofree char *name = frame_name(callee);
+
+		if (is_glue(callee))
+			continue;
+		add(sentence, ", through ");
+		if (!is_real_name(name) || starts_with(name, CYTHON_PREFIX))
+			add(sentence, "%s", library ?: base_name(callee->object->path));
+		else if (library)
+			add(sentence, "%s (%s)", name, library);
+		else
+			phrase_frame(sentence, callee);
+		if (callee->function->language == LANGUAGE_GENERATED)
+			phrase_library_behind(sentence, frames);
+		return;
+	}
 }
 
 void phrase_line(const struct sentence *sentence)
@@ -113,9 +128,6 @@ void phrase_line(const struct sentence *sentence)
 			phrase_scripts_callee(sentence, &frames, naming.index);
 		else if (naming.index)
 			phrase_callee(sentence, &frames.at[naming.index - 1]);
-		if (naming.index &&
-		    frames.at[naming.index - 1].function->language == LANGUAGE_GENERATED)
-			phrase_library_behind(sentence, &frames);
 	}
 	vec_free(&frames);
 }

@@ -71,6 +71,17 @@ static void tell_peak(const struct sentence *sentence)
 	add(sentence, " when it peaked at %s", size_of(finding->whole));
 }
 
+static void tell_keeper(const struct sentence *sentence)
+{
+	struct finding keeper = { .stack = sentence->finding->keeper };
+
+	add(sentence, "; room for them was asked for");
+	phrase_line(sentence);
+	add(sentence, ", but they may be kept");
+	phrase_line(&(struct sentence){ sentence->model, &keeper, sentence->out });
+	add(sentence, ", where a container grows");
+}
+
 static void tell_growth(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
@@ -81,8 +92,13 @@ static void tell_growth(const struct sentence *sentence)
 	add(sentence, " grew by ");
 	phrase_bytes(sentence);
 	phrase_period(sentence);
+	if (finding->keeper) {
+		tell_keeper(sentence);
+		return;
+	}
 	phrase_line(sentence);
-	if (finding->series == SERIES_MAPPED && !(is_estimate(finding) && is_running))
+	if (finding->series == SERIES_MAPPED &&
+	    !(finding->mapping_kind == MAPPED_AS_ARENA && is_running))
 		return;
 	if (is_running)
 		add(sentence, is_kept ? ", and keeps growing" : ", and has just freed it");
