@@ -168,7 +168,7 @@ bool is_ring_area(const void *address);
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 void count_loss(enum mt_loss loss);
 
-/* stacks.c */
+/* stacks/native.c */
 struct native_stack {
 	__u64 hash;
 	__u64 interpreter; /* that it passes through, or 0 */
@@ -182,7 +182,7 @@ struct native_stack walk_stack(const struct frame *caller, struct mt_channel_sta
 /* Whether a word at @address can be read just now. It takes a system call. */
 bool is_readable(__u64 address);
 
-/* python.c. An interpreter is a word, as memtrace/python/layout.h has it. */
+/* stacks/python.c. An interpreter is a word, as memtrace/python/layout.h has it. */
 extern __u64 interpreter;
 void python_adopt(__u64 found, struct span code);
 /* The one that a stack passes through, or 0. */

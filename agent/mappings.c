@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /*
  * Recording the mapping calls that go through the C library's functions. With the module,
- * that sees every one, and these only pass them on, and tell python.c of pages that go.
+ * that sees every one, and these only pass them on, and tell stacks/python.c of pages that go.
  */
 #include "agent.h"
 

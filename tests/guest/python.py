@@ -140,7 +140,8 @@ def every_output_has_them(run):
         contains(run.text("folded"), "<module>;main;receive;loads;decode;raw_decode")
     run.fxtread("report", "trace.fxt", "--html", "page.html")
     contains(run.text("page.html"), f'"place":"{BLOCKS}"')
-    [rows] = perfetto(run, "trace.fxt", "select source_file, line_number from stack_profile_symbol where name = 'receive'")
+    [rows] = perfetto(run, "trace.fxt",
+                      "select source_file, line_number from stack_profile_symbol where name = 'receive'")
     assert BLOCKS in [f"{os.path.basename(file)}:{line}" for file, line in rows], rows
 
 

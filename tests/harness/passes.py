@@ -119,7 +119,8 @@ DEFAULT = [
     Pass("host", "host", (rf"(?!secure_boot\.|{OTHER_PYTHONS})",)),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|toolchains\.|secure_boot\.|programs\.(?!redis)"
-                                    r"|page\.(?!totals_and_names)|python\.(lines\.3|bytes_by|daemon|an_interpreter_is|another_layout)|runtimes\.(?!jcmd))",),
+                                    r"|page\.(?!totals_and_names)|runtimes\.(?!jcmd)"
+                                    r"|python\.(lines\.3|bytes_by|daemon|an_interpreter_is|another_layout))",),
          SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1-most", "6.1", (f"(?!{'|'.join(COVERED_ELSEWHERE)})",)),
     Pass("6.12-kernel", "6.12", KERNEL_TESTS),

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Walking the thread's own stack. A bad address must not fault, so each page is tried first. */
-#include "agent.h"
+#include "../agent.h"
 
 #include <errno.h>
 #include <sys/auxv.h>

@@ -3,7 +3,7 @@
  * Reading the thread's Python frames. The interpreter's state may be half changed, or its layout
  * wrong. So each page is tried first, and again after any unmapping that the agent sees.
  */
-#include "agent.h"
+#include "../agent.h"
 
 #define PAGE_CACHE_BITS 10
 
