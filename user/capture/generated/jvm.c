@@ -15,6 +15,8 @@
 #define LAST_PATIENCE (5 * SECOND)
 /* A file's time comes from a coarser clock. */
 #define SLACK_SECONDS 1
+/* For a JVM that has ended before the reader got to it. */
+#define UNKNOWN_AGE_SECONDS 10
 
 struct jvm *jvm_create(u32 pid, const struct binary *library)
 {
@@ -23,8 +25,11 @@ struct jvm *jvm_create(u32 pid, const struct binary *library)
 
 	jvm->pid = pid;
 	jvm->folder = open(folder, O_PATH | O_DIRECTORY | O_CLOEXEC);
+	/* It has ended already. */
+	if (jvm->folder < 0)
+		jvm->folder = open("/tmp", O_PATH | O_DIRECTORY | O_CLOEXEC);
 	jvm->map_path = format("/proc/self/fd/%d/perf-%u.map", jvm->folder, innermost_pid(pid));
-	jvm->born = time(NULL) - process_age(pid);
+	jvm->born = time(NULL) - (process_age(pid) ?: UNKNOWN_AGE_SECONDS);
 	jvm->found_at = monotonic_time();
 	jvm->jcmd = -1;
 	/* It came with Java 16. */
@@ -59,7 +64,7 @@ static void rename_function(struct definer *definer, u32 function, const char *g
 	sink_put(definer->sink, &event);
 }
 
-/* For the first @count of the nameless. They stay, and it returns false, without a map of @since or later. */
+/* For the first @count of the nameless. Returns false, and they stay, if no map is as new as @since. */
 static bool take_names(struct jvm *jvm, struct code_objects *objects, size_t count, time_t since)
 {
 	struct jit_map map = { .path = must(strdup(jvm->map_path)) };
