@@ -221,6 +221,8 @@ def an_interpreter_is_unloaded_beside_a_busy_thread(run):
 @engines('record -- false_python "$(scaled 400)" >output')
 def damaged_frames(run):
     equal(run.text("output"), "unharmed\n")
-    looping = max(profile(run).samples, key=lambda sample: sample.functions.count("round_and_round"))
-    between(looping.functions.count("round_and_round"), 200, 256, "frames of the loop")
-    equal(looping.functions[-1], "[truncated]")
+    # Damaged names can be any text, which pprof's listing does not quote.
+    run.fxtread("convert", "trace.fxt", "--to", "folded", "--sample-type", "alloc_space", "-o", "folded")
+    looping = max(run.text("folded").split("\n"), key=lambda line: line.count("round_and_round"))
+    between(looping.count("round_and_round"), 200, 256, "frames of the loop")
+    contains(looping, "[truncated];")

@@ -148,5 +148,5 @@ bool jcmd_has_ended(int jcmd, u64 patience)
 {
 	struct pollfd hang_up = { .fd = jcmd };
 
-	return TEMP_FAILURE_RETRY(poll(&hang_up, 1, (int)(patience / MILLISECOND))) > 0;
+	return poll(&hang_up, 1, (int)(patience / MILLISECOND)) > 0;
 }

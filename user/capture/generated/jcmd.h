@@ -12,7 +12,7 @@
  * JVM cannot safely be asked. jcmd is never killed, which would leave a file in the JVM's folder.
  */
 int jcmd_start(u32 jvm);
-/* Waits for at most about @patience. */
+/* Waits for at most @patience. A signal ends the wait, since a stopped JVM never answers. */
 bool jcmd_has_ended(int jcmd, u64 patience);
 
 #endif
