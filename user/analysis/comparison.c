@@ -3,11 +3,6 @@
 
 typedef VEC(char) signature_buffer;
 
-static void append(signature_buffer *signature, const char *text, size_t length)
-{
-	memcpy(vec_extend(signature, length), text, length);
-}
-
 /*
  * Without the compiler's suffixes, as in grow.isra.0, which change from build to build. In an
  * OBJECT+0xOFFSET, a demangled name or Java's, a dot begins no suffix.
@@ -26,15 +21,15 @@ static u32 signature_id(struct comparable *comparable, const frame_list *frames,
 	signature_buffer signature = {};
 	u32 id;
 
-	append(&signature, type, strlen(type));
+	vec_append(&signature, type, strlen(type));
 	vec_for_each(frame, frames) {
 		const char *name = frame->function->name;
 		const char *file = base_name(frame->function->file);
 
 		vec_push(&signature, '\n');
-		append(&signature, name, stable_length(frame));
+		vec_append(&signature, name, stable_length(frame));
 		vec_push(&signature, ' ');
-		append(&signature, file, strlen(file));
+		vec_append(&signature, file, strlen(file));
 	}
 	id = intern(&comparable->signatures, signature.at, signature.count, NULL);
 	vec_free(&signature);

@@ -6,17 +6,11 @@
 
 bool is_runtime_object(const struct object *object)
 {
-	static const char *const prefixes[] = { "ld-musl",  "libstdc++",  "libc++",
-						"libgcc_s", "libpthread", "libdl" };
-	const char *name = base_name(object->path);
-	size_t i;
+	static const char *const prefixes[] = { "ld-musl",    "libstdc++", "libc++", "libgcc_s",
+						"libpthread", "libdl",	   NULL };
 
-	if (is_glibc(object->path) || is_glibc_loader(object->path))
-		return true;
-	for (i = 0; i < ARRAY_SIZE(prefixes); i++)
-		if (starts_with(name, prefixes[i]))
-			return true;
-	return false;
+	return is_glibc(object->path) || is_glibc_loader(object->path) ||
+	       starts_with_any(base_name(object->path), prefixes);
 }
 
 enum role frame_role(const struct frame *frame)

@@ -113,6 +113,13 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 	})
 #define vec_add(vec) vec_extend(vec, 1)
 #define vec_push(vec, ...) (*vec_add(vec) = (__VA_ARGS__))
+/* For a vector of bytes. @data may be NULL if @size is 0. */
+#define vec_append(vec, data, size)                                  \
+	do {                                                         \
+		size_t size_ = (size);                               \
+		if (size_)                                           \
+			memcpy(vec_extend(vec, size_), data, size_); \
+	} while (0)
 /* The item at @index, after adding zeroed ones up to it if need be. */
 #define vec_reach(vec, index)                                       \
 	({                                                          \

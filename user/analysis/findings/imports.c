@@ -14,7 +14,7 @@ static int compare_imports(const void *left, const void *right)
 	return compare(b->bytes, a->bytes) ?: compare(a->stack, b->stack);
 }
 
-/* A module's blocks, arenas and mappings are separate holdings of one line. */
+/* A module's blocks and its arenas are separate holdings of one line. */
 static struct finding judge_imports(const struct inquiry *inquiry, const struct process *process,
 				    enum mt_part part __attribute__((unused)))
 {

@@ -36,17 +36,11 @@ static struct python_ring *ring_of(struct python_codes *codes, u32 number)
 	return *ring;
 }
 
-static void append(struct python_ring *ring, const void *data, size_t size)
-{
-	if (size)
-		memcpy(vec_extend(&ring->bytes, size), data, size);
-}
-
 static void append_string(struct python_ring *ring, struct mt_text characters, u64 width)
 {
 	autofree char *string = utf8_of_code_points(characters, width);
 
-	append(ring, string, strlen(string) + 1);
+	vec_append(&ring->bytes, string, strlen(string) + 1);
 }
 
 static void begin_code(struct python_ring *ring, const struct mt_event *event)
@@ -57,7 +51,7 @@ static void begin_code(struct python_ring *ring, const struct mt_event *event)
 	ring->key = record->key;
 	ring->position = 0;
 	ring->bytes.count = 0;
-	append(ring, &head, sizeof(head));
+	vec_append(&ring->bytes, &head, sizeof(head));
 	append_string(ring, event->text[MT_TEXT_NAME], record->name_width);
 	append_string(ring, event->text[MT_TEXT_PYTHON_FILE], record->file_width);
 }
@@ -88,7 +82,7 @@ void python_codes_add(struct python_codes *codes, const struct mt_event *event)
 	if (!ring->bytes.count || record->key != ring->key || record->position != ring->position ||
 	    record->position >= MT_PYTHON_TABLE_BYTES)
 		return;
-	append(ring, piece.data, piece.size);
+	vec_append(&ring->bytes, piece.data, piece.size);
 	ring->position += piece.size;
 	if (record->is_last)
 		end_code(codes, ring, record->table_size);

@@ -45,12 +45,6 @@ static void renumber_stack(struct member *member, struct mt_event *event)
 		locations[i] = job_id(member, MT_LOCATION, locations[i]);
 }
 
-static void append(byte_list *bytes, const void *data, size_t size)
-{
-	if (size)
-		memcpy(vec_extend(bytes, size), data, size);
-}
-
 /* By all that it has but its id, which is its first argument. */
 static u32 intern_definition(struct job *job, const struct mt_event *event, bool *is_new)
 {
@@ -59,10 +53,10 @@ static u32 intern_definition(struct job *job, const struct mt_event *event, bool
 	unsigned int i;
 	u32 id;
 
-	append(&key, &event->arg.word[1], (layout->nr_args - 1) * sizeof(u64));
+	vec_append(&key, &event->arg.word[1], (layout->nr_args - 1) * sizeof(u64));
 	for (i = 0; i < layout->nr_texts; i++) {
-		append(&key, &event->text[i].size, sizeof(event->text[i].size));
-		append(&key, event->text[i].data, event->text[i].size);
+		vec_append(&key, &event->text[i].size, sizeof(event->text[i].size));
+		vec_append(&key, event->text[i].data, event->text[i].size);
 	}
 	id = intern(&job->definitions[event->type], key.at, key.count, is_new);
 	vec_free(&key);
