@@ -1,8 +1,11 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The names in perf maps, and whose code a script's frame is. */
+/* The names in perf maps, whose code a script's frame is, and the keys of Python's code. */
 #include "model/code/scripts.h"
+#include "base/map.h"
 #include "capture/generated/names.h"
 #include "unit.h"
+
+#include <memtrace/python/codes.h>
 
 /* In the forms that V8 and HotSpot write. */
 static const struct {
@@ -61,4 +64,28 @@ TEST(a_path_that_is_not_utf8_keeps_its_bytes)
 	autofree char *text = utf8_of_code_points((struct mt_text){ path, sizeof(path) }, 2);
 
 	expect_string(text, "/\xc3\xa9\xe9\xe2\x82\xac");
+}
+
+/* Moving a blank line raises one byte of a line table, and lowers another. */
+TEST(texts_whose_changes_cancel_have_different_keys)
+{
+	struct map seen = {};
+	u8 text[67];
+	size_t raised, lowered;
+
+	for (raised = 0; raised < sizeof(text); raised++) {
+		for (lowered = 0; lowered < sizeof(text); lowered++) {
+			u64 key;
+
+			if (raised == lowered)
+				continue;
+			memset(text, 1, sizeof(text));
+			text[raised]++;
+			text[lowered]--;
+			key = mt_python_hash_text(0, (struct mt_text){ text, sizeof(text) });
+			expect_equal(map_get(&seen, key), 0);
+			map_set(&seen, key, 1);
+		}
+	}
+	map_free(&seen);
 }

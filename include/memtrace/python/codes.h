@@ -40,7 +40,7 @@ mt_inline __u64 mt_python_hash_ends(const struct mt_python_ops *ops,
 		__u64 position = i < MT_PYTHON_END_WORDS ? i : i + words - count;
 		__u64 word = mt_python_field(ops, walk, text.address + position * MT_WORD_BYTES);
 
-		hash += mt_hash(MT_GOLDEN_RATIO + i, word);
+		hash = mt_hash(hash, word);
 	}
 	return hash;
 }
@@ -69,20 +69,25 @@ mt_inline __u64 mt_python_glance(const struct mt_python_ops *ops, const struct m
 	return hash | 1;
 }
 
-/* A sum, so that no word waits for another's multiplication. */
+/*
+ * Two chains take turns, since each step waits for a multiplication. A sum would not do: mt_hash()
+ * is nearly linear, so a rise in one word would cancel a fall in another.
+ */
 static inline __u64 mt_python_hash_text(__u64 hash, struct mt_text text)
 {
 	const __u8 *bytes = text.data;
-	__u64 word, sum = text.size;
+	__u64 word, older = mt_hash(MT_GOLDEN_RATIO, text.size), newer = MT_GOLDEN_RATIO;
 	size_t at;
 
 	for (at = 0; at + sizeof(word) <= text.size; at += sizeof(word)) {
 		memcpy(&word, bytes + at, sizeof(word));
-		sum += mt_hash(MT_GOLDEN_RATIO * (at + 1), word);
+		word = mt_hash(older, word);
+		older = newer;
+		newer = word;
 	}
 	for (word = 0; at < text.size; at++)
 		word = word << 8 | bytes[at];
-	return mt_hash(mt_hash(hash, sum), word);
+	return mt_hash(mt_hash(mt_hash(hash, older), newer), word);
 }
 
 /* Fill in what a code object's first record has, and return its line table. */
