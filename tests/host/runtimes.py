@@ -48,6 +48,14 @@ def a_jvm_that_cannot_be_asked_is_left_alone(run):
     assert not leak["estimate"]
 
 
+@host(JAVA + """
+    echo -XX:+DisableAttachMechanism >options
+    JDK_JAVA_OPTIONS="-XX:-UsePerfData @options" record -- java Archive 500 >output
+""")
+def options_from_a_file_in_the_environment_count_too(run):
+    equal(run.text("output"), "", "what the JVM printed")
+
+
 @host('record -- node "$PROJECT/tests/workloads/jobs/uploads.js"')
 def node_is_told_its_flags(run):
     script = report(run)["recording"]["command"].split()[-1]

@@ -5,14 +5,15 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <fnmatch.h>
 #include <grp.h>
 #include <poll.h>
 #include <signal.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Its words are separated by zero bytes. */
-static bool proc_file_has(u32 pid, const char *name, const char *part)
+/* Whether @pattern matches one of its words, which are separated by zero bytes. */
+static bool proc_file_has(u32 pid, const char *name, const char *pattern)
 {
 	autofree char *path = format("/proc/%u/%s", pid, name);
 	autofree char *word = NULL;
@@ -21,20 +22,30 @@ static bool proc_file_has(u32 pid, const char *name, const char *part)
 	size_t capacity;
 
 	while (file && !found && getdelim(&word, &capacity, '\0', file) > 0)
-		found = strstr(word, part);
+		found = !fnmatch(pattern, word, 0);
 	if (file)
 		fclose(file);
 	return found;
 }
 
-static bool has_thread(u32 pid, const char *name)
+static bool has_option(u32 pid, const char *pattern)
+{
+	return proc_file_has(pid, "cmdline", pattern) || proc_file_has(pid, "environ", pattern);
+}
+
+bool jvm_writes_map_at_exit(u32 jvm)
+{
+	return has_option(jvm, "*-XX:+DumpPerfMapAtExit*");
+}
+
+static bool has_thread(u32 pid, const char *pattern)
 {
 	autofree char *folder = format("/proc/%u/task", pid);
 	pid_list tids = list_pids(folder);
 	bool found = false;
 
 	vec_for_each(tid, &tids)
-		found = found || proc_file_has(*tid, "comm", name);
+		found = found || proc_file_has(*tid, "comm", pattern);
 	vec_free(&tids);
 	return found;
 }
@@ -54,16 +65,9 @@ static bool is_java_launcher(u32 pid)
 /* Options that come from a file cannot be seen from here. */
 static bool may_refuse(u32 pid)
 {
-	static const char *const signs[] = { "+DisableAttachMechanism",
-					     "-XX:Flags=", "-XX:VMOptionsFile=" };
-	size_t i;
-
-	for (i = 0; i < ARRAY_SIZE(signs); i++)
-		if (proc_file_has(pid, "cmdline", signs[i]) ||
-		    proc_file_has(pid, "environ", signs[i]))
-			return true;
-	return proc_file_has(pid, "cmdline", "@") ||
-	       proc_file_has(pid, "environ", "JDK_JAVA_OPTIONS=@");
+	return has_option(pid, "*+DisableAttachMechanism*") || has_option(pid, "*-XX:Flags=*") ||
+	       has_option(pid, "*-XX:VMOptionsFile=*") || has_option(pid, "JDK_JAVA_OPTIONS=*@*") ||
+	       proc_file_has(pid, "cmdline", "*@*");
 }
 
 /*
@@ -80,7 +84,7 @@ static bool may_be_asked(u32 pid, const char *status)
 	if (!access(socket, F_OK))
 		return true;
 	return strtoull(caught, NULL, 16) >> (SIGQUIT - 1) & 1 && is_java_launcher(pid) &&
-	       has_thread(pid, "Signal Dispatch") && !may_refuse(pid);
+	       has_thread(pid, "Signal Dispatch*") && !may_refuse(pid);
 }
 
 /* The second of the line's numbers. */

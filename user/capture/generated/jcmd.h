@@ -14,5 +14,6 @@
 int jcmd_start(u32 jvm);
 /* Waits for at most @patience. A signal ends the wait, since a stopped JVM never answers. */
 bool jcmd_has_ended(int jcmd, u64 patience);
+bool jvm_writes_map_at_exit(u32 jvm);
 
 #endif

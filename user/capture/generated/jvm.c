@@ -97,7 +97,7 @@ static void ask(struct jvm *jvm)
 	jvm->ask_at = now + min((now - jvm->found_at) / AGE_DIVISOR, LONGEST_INTERVAL);
 	if (!jvm->nameless.count || jvm->cannot_answer)
 		return;
-	jvm->made_map = access(jvm->map_path, F_OK) != 0;
+	jvm->made_map = access(jvm->map_path, F_OK) != 0 && !jvm_writes_map_at_exit(jvm->pid);
 	jvm->asked_at = time(NULL);
 	jvm->nr_asked_for = jvm->nameless.count;
 	jvm->jcmd = jcmd_start(jvm->pid);

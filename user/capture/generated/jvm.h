@@ -23,7 +23,7 @@ struct jvm {
 	int jcmd; /* or -1 */
 	size_t nr_asked_for; /* of @nameless, when that was started */
 	time_t asked_at;
-	bool made_map; /* there was none before */
+	bool made_map; /* there was none before, and none is due at the exit */
 	bool cannot_answer;
 };
 
