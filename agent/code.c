@@ -365,8 +365,6 @@ static void drop_unmapped_ranges(void)
 		return;
 	each_mapping(mark_mapped, NULL);
 	for (i = 0; i < nr_ranges; i++) {
-		if (!ranges[i].is_mapped && interpreter_in(&ranges[i]) == load(interpreter))
-			store(interpreter, 0);
 		if (!ranges[i].is_mapped)
 			continue;
 		ranges[kept] = ranges[i];
@@ -376,16 +374,26 @@ static void drop_unmapped_ranges(void)
 	store(nr_ranges, kept);
 }
 
+static bool has_range_of(__u64 found)
+{
+	unsigned int i;
+
+	for (i = 0; i < nr_ranges; i++)
+		if (interpreter_in(&ranges[i]) == found)
+			return true;
+	return false;
+}
+
 void forget_code(void)
 {
 	bool locked = lock();
 
-	if (locked) {
+	if (locked)
 		drop_unmapped_ranges();
-	} else {
+	else
 		nr_ranges = 0;
+	if (!has_range_of(load(interpreter)))
 		store(interpreter, 0);
-	}
 	python_forget_pages();
 	store(process->salt, mt_hash(process->salt, process->pid));
 	if (locked)
@@ -425,6 +433,7 @@ static struct mt_rule find_rule_in(const struct mt_channel_object *object, __u64
 struct mt_rule look_up_rule(__u64 pc)
 {
 	struct range range = {};
+	__u64 found;
 
 	if (!copy_range(pc, &range))
 		return (struct mt_rule){ .kind = MT_RULE_UNAVAILABLE };
@@ -432,8 +441,9 @@ struct mt_rule look_up_rule(__u64 pc)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };
 	if (!load(range.object->ready))
 		hold(MT_HOLD_CODE);
-	if (interpreter_in(&range))
-		python_adopt(interpreter_in(&range), (struct span){ range.start, range.end });
+	found = interpreter_in(&range);
+	if (found)
+		python_adopt(found, (struct span){ range.start, range.end });
 	if (load(range.object->ready))
 		return find_rule_in(range.object, pc - range.start + range.offset);
 	if (!__atomic_exchange_n(&process->lacked_rows, true, __ATOMIC_RELAXED))

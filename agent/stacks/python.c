@@ -135,8 +135,16 @@ mt_out_of_line __u64 key(const struct mt_python_walk *walk, __u64 code)
 
 static const struct mt_python_ops ops = { read_word, view, glance_by_memo, key, send };
 
+static void begin_generation(void)
+{
+	__atomic_fetch_add(&generation, MT_GOLDEN_RATIO * PAGE_BYTES, __ATOMIC_SEQ_CST);
+}
+
 void python_adopt(__u64 found, struct span code)
 {
+	/* Unmappings are not followed while there is no interpreter. */
+	if (!load(interpreter))
+		begin_generation();
 	evaluators_code = code;
 	store(interpreter, found);
 }
@@ -207,30 +215,41 @@ static void await_walks(void)
 
 /*
  * At its shutdown, the interpreter unmaps the frames of daemon threads that may still run native
- * code. A walk that begins later sees that it is shutting down, and reads no frame.
+ * code. And a thread with no frames of its own may be running a state that another has lent it.
  */
+static bool may_unmap_others_frames(const struct mt_python_walk *walk)
+{
+	__u64 thread;
+
+	if (mt_python_finalizer(&ops, walk))
+		return true;
+	thread = this_thread(walk);
+	return !thread || !mt_python_top_frame(&ops, walk, thread);
+}
+
+/* A walk that begins later does not reach such frames: it sees the shutdown, or they are popped. */
 void python_before_unmapping(void)
 {
 	__u64 found = load(interpreter);
 	struct mt_python_walk walk;
-	bool is_ending;
+	bool must_wait;
 
 	if (!found)
 		return;
 	begin(&walk, found);
 	/* Reading the interpreter counts as a walk, so that it is not unloaded meanwhile. */
-	is_ending = __atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST) &&
+	must_wait = __atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST) &&
 		    !load(process->nr_unloading) && found == load(interpreter) &&
-		    mt_python_finalizer(&ops, &walk);
+		    may_unmap_others_frames(&walk);
 	python_end_walk();
-	if (is_ending)
+	if (must_wait)
 		await_walks();
 }
 
 void python_forget_pages(void)
 {
 	if (load(interpreter))
-		__atomic_fetch_add(&generation, MT_GOLDEN_RATIO * PAGE_BYTES, __ATOMIC_SEQ_CST);
+		begin_generation();
 }
 
 void python_begin_unloading(void)

@@ -218,6 +218,54 @@ def an_interpreter_is_unloaded_beside_a_busy_thread(run):
     near(profile(run).under("make", "alloc_space"), 10 * MIB, 0.01)
 
 
+@host("""
+    record -- lending "
+    import time
+    def descend(depth): return depth and descend(depth - 1)
+    end = time.time() + 3
+    while time.time() < end: descend(400)"
+""")
+def a_lent_thread_state_does_no_harm(run):
+    assert profile(run).under("churn_for_ever", "alloc_objects") > 1000
+
+
+@host("""
+    unshare -Urpf true || skip "this user may not make namespaces"
+    cat >child.py <<'END'
+    import ctypes, os, threading, time
+    libc = ctypes.CDLL(None)
+    CLONE_NEWUSER, CLONE_NEWPID = 0x10000000, 0x20000000
+    def unmap():
+        while time.time() < end:
+            libc.munmap(4096, 4096)
+    assert not libc.unshare(CLONE_NEWUSER | CLONE_NEWPID)
+    if not os.fork():
+        end = time.time() + 2
+        for _ in range(4):
+            threading.Thread(target=unmap).start()
+    else:
+        print(os.wait()[1])
+    END
+    record -- /usr/bin/python3 child.py >output
+""")
+def a_child_in_a_new_pid_namespace_runs_on(run):
+    equal(run.text("output"), "0\n", "how the child ended")
+
+
+@engines("""
+    record -- /usr/bin/python3 -c "
+    for job in range(10):
+        for worker in range(10):
+            exec(compile('bytearray(size)', f'/srv/run/job{job}/worker{worker}/main_task.py', 'exec'),
+                 {'size': 100_000 + 10 * job + worker})"
+""")
+def files_of_nearly_one_name_stay_apart(run):
+    # A bytearray has a zero after its contents.
+    equal({python_frames(sample)[0][1]: sample.values["alloc_space"] - 1 - BLOCK for sample in profile(run).samples
+           if sample.values["alloc_space"] > BLOCK and "main_task" in str(python_frames(sample)[:1])},
+          {f"/srv/run/job{number // 10}/worker{number % 10}/main_task.py": number for number in range(100)})
+
+
 @engines('record -- false_python "$(scaled 400)" >output')
 def damaged_frames(run):
     equal(run.text("output"), "unharmed\n")

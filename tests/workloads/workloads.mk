@@ -78,6 +78,7 @@ $(eval $(call variant,heaps_by_name-anonymous,heaps_by_name.c,-Wl$(comma)--build
 $(eval $(call variant,leaks-no-plt,leaks.cc,$$(with_shop) -fno-plt))
 $(eval $(call variant,embedding,parts/embedding.c,-DPROGRAM -l:libpython3.11.so.1.0))
 $(eval $(call variant,unloading,parts/embedding.c,-DUNLOADING))
+$(eval $(call variant,lending,parts/embedding.c,-DLENDING -O0 -l:libpython3.11.so.1.0))
 $(eval $(call variant,libchurning.so,parts/embedding.c,-shared -fPIC))
 
 $(to)/libshop.so.1: $(to)/libshop.so.1.2.3

@@ -2,11 +2,19 @@
 /*
  * usage: embedding TEXT: run Python text in libpython.
  *        unloading TEXT: the same, but in a libpython that comes and goes beside a busy thread.
+ *        lending TEXT: the same, on a thread that borrows the state of a busy one.
  * As a library, it churns for daemons.py.
  */
 #include <dlfcn.h>
 #include <pthread.h>
 #include <stdlib.h>
+#include <unistd.h>
+
+void Py_Initialize(void);
+int PyRun_SimpleString(const char *text);
+int Py_FinalizeEx(void);
+void *PyEval_SaveThread(void);
+void PyEval_RestoreThread(void *state);
 
 void *churn_for_ever(void *unused);
 
@@ -38,10 +46,39 @@ int main(int argc, char **argv)
 }
 #endif
 
+#ifdef LENDING
+/* More than a walk takes, so that the stack is cut. */
+#define DEPTH 300
+
+static void *lent_state;
+
+static void *borrow(void *text)
+{
+	PyEval_RestoreThread(lent_state);
+	_exit(PyRun_SimpleString(text));
+}
+
+static void descend(int depth)
+{
+	if (depth)
+		descend(depth - 1);
+	else
+		churn_for_ever(NULL);
+}
+
+int main(int argc, char **argv)
+{
+	pthread_t thread;
+
+	Py_Initialize();
+	lent_state = PyEval_SaveThread();
+	if (argc == 2 && !pthread_create(&thread, NULL, borrow, argv[1]))
+		descend(DEPTH);
+	return 2;
+}
+#endif
+
 #ifdef PROGRAM
-void Py_Initialize(void);
-int PyRun_SimpleString(const char *text);
-int Py_FinalizeEx(void);
 extern char PyCode_Type[], _PyRuntime[];
 
 int main(int argc, char **argv)
