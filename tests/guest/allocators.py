@@ -93,15 +93,18 @@ def a_call_that_returns_in_another_thread(run):
 @engines("""
     cp "$(command -v keeper-jemalloc)" whole
     strip -o stripped whole
+    objcopy --strip-all --keep-symbol=main whole inlined
     record -- ./whole
     record_to stripped.fxt -- ./stripped
-    rm whole stripped
+    record_to inlined.fxt -- ./inlined
+    rm whole stripped inlined
 """)
 def a_private_jemalloc_is_traced_or_owned_up_to(run):
     found = profile(run)
     equal(found.flat("inuse_space")["plugin_keeps"], 20 * MIB)
     equal(found.comments, [])
     contains(profile(run, "stripped.fxt").comments[0], "incomplete", "a copy of jemalloc", "not stripped")
+    contains(profile(run, "inlined.fxt").comments[0], "incomplete", "a copy of jemalloc", "it is compiled into")
     run.fxtread("check", "trace.fxt", "--max-leaked", "1M", status=3)
     run.fxtread("check", "stripped.fxt", "--max-leaked", "1M", status=1)
 

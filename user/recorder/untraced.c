@@ -201,6 +201,26 @@ static void judge_large(const struct scan *scan, const struct mapper *mapper,
 		     name, function, frames->at[0].object->path);
 }
 
+/* Where a symbol table lacks its entries, they were probably inlined or renamed. */
+static void tell_of_copy(const struct scan *scan, u32 object, const char *allocator)
+{
+	struct binary *binary = code_object_of(scan, object)->binary;
+	autofree char *cure = NULL;
+
+	binary_read_symbols(binary);
+	if (binary->has_symbol_table)
+		cure = format(
+			"it is compiled into %s, whose symbols lack its entries, so record with --symbols DIR if you have more, or use a build without it",
+			path_of(scan, object));
+	else
+		cure = format(
+			"record with --symbols DIR or --debuginfod, or use a build of %s that is not stripped",
+			path_of(scan, object));
+	tell(scan, true,
+	     "%s allocates with a copy of %s that is not traced, so heap figures leave its blocks out; %s",
+	     scan->process->name, allocator, cure);
+}
+
 static void judge_mapper(const struct scan *scan, const struct mapper *mapper, u64 whole)
 {
 	u32 object = scan->stream->model->catalog.locations.at[mapper->location].object;
@@ -211,9 +231,7 @@ static void judge_mapper(const struct scan *scan, const struct mapper *mapper, u
 		return;
 	allocator = has_traced_allocator(scan, object) ? "" : allocator_in(scan, object);
 	if (*allocator) {
-		tell(scan, true,
-		     "%s allocates with a copy of %s that is not traced, so heap figures leave its blocks out; record with --symbols DIR or --debuginfod, or use a build of %s that is not stripped",
-		     scan->process->name, allocator, path_of(scan, object));
+		tell_of_copy(scan, object, allocator);
 	} else if (is_large_share(scan, mapper->bytes, whole)) {
 		list_frames(&scan->stream->model->catalog, mapper->stack, &frames);
 		judge_large(scan, mapper, &frames);

@@ -256,8 +256,9 @@ static int compare_symbols(const void *left, const void *right)
 
 static void read_full_symbol_table(struct binary *binary)
 {
-	if (read_symbol_table(binary, &binary->debug, SHT_SYMTAB) ||
-	    read_symbol_table(binary, &binary->file, SHT_SYMTAB))
+	binary->has_symbol_table = read_symbol_table(binary, &binary->debug, SHT_SYMTAB) ||
+				   read_symbol_table(binary, &binary->file, SHT_SYMTAB);
+	if (binary->has_symbol_table)
 		return;
 	if (open_mini_debug_info(&binary->file, &binary->mini))
 		read_symbol_table(binary, &binary->mini, SHT_SYMTAB);
