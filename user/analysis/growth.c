@@ -13,6 +13,8 @@
 /* The first quarter of a life is taken for warm-up, and the last sixteenth for clean-up. */
 #define WARM_UP_DIVISOR 4
 #define CLEAN_UP_DIVISOR 16
+/* A site may be cleaned up sooner, within the last quarter. */
+#define LONG_CLEAN_UP_DIVISOR 4
 /* What began late is looked for in the last quarter, and must pass all earlier levels by this. */
 #define LATE_DIVISOR 4
 #define NOTABLE_LATE_BYTES (1 << 20)
@@ -23,6 +25,7 @@
 
 struct windows {
 	bool is_late;
+	u64 summit; /* the time from which the level is cleaned up, or 0 */
 	u64 life;
 	size_t count;
 	size_t starts[MAX_WINDOWS + 1]; /* moments; the last is the end of the last window */
@@ -55,11 +58,11 @@ static bool place_windows(struct windows *windows, const struct history *history
 					     history->model->recording.ended;
 	u64 life = last_seen - process->started;
 	u64 warm_up = windows->is_late ? life - life / LATE_DIVISOR : life / WARM_UP_DIVISOR;
-	u64 clean_up = has_ended ? life / CLEAN_UP_DIVISOR : 0;
+	u64 steady_until = windows->summit ?: last_seen - (has_ended ? life / CLEAN_UP_DIVISOR : 0);
 	/* The moment after a checkpoint is the first to have its levels. */
 	size_t known = origin->seen_from ? moments_until(history, origin->seen_from) + 1 : 0;
 	size_t first = max(known, moments_until(history, process->started + warm_up));
-	size_t nr_moments = max(first, moments_until(history, last_seen - clean_up)) - first;
+	size_t nr_moments = max(first, moments_until(history, steady_until)) - first;
 	size_t i;
 
 	windows->life = life;
@@ -151,9 +154,10 @@ static void measure_growth(struct growth *growth, const struct history *history,
 }
 
 /* If so, this fills in the bytes and the rate of @growth. */
-static bool keeps_growing(const struct history *history, const s64 *levels, struct growth *growth)
+static bool rises_until(const struct history *history, const s64 *levels, u64 summit,
+			struct growth *growth)
 {
-	struct windows windows = { .is_late = growth->is_late };
+	struct windows windows = { .is_late = growth->is_late, .summit = summit };
 	double first_mean;
 	size_t i;
 
@@ -175,11 +179,38 @@ static bool keeps_growing(const struct history *history, const s64 *levels, stru
 	return true;
 }
 
+/* The last time at the highest level, if that is near the process's end and a clean-up follows. */
+static u64 find_summit(const struct history *history, const s64 *levels,
+		       const struct process *process)
+{
+	u64 life = process->ended - process->started;
+	size_t end = moments_until(history, process->ended);
+	u64 highest = highest_level(levels, end), time;
+
+	if (process->state == PROCESS_RUNNING || !end || (u64)levels[end - 1] >= highest / 2)
+		return 0;
+	while ((u64)levels[end - 1] != highest)
+		end--;
+	time = history->moments.at[end - 1].time;
+	return time >= process->ended - life / LONG_CLEAN_UP_DIVISOR ? time : 0;
+}
+
+/* A second try gives churn a second chance, so it counts only a rise from next to nothing. */
+static bool keeps_growing(const struct history *history, const s64 *levels, struct growth *growth)
+{
+	u64 summit;
+
+	if (rises_until(history, levels, 0, growth))
+		return true;
+	summit = find_summit(history, levels, growth->process);
+	return summit && rises_until(history, levels, summit, growth) && growth->reached;
+}
+
 /* In a process that ran to its end, that is only its last phase. */
 static bool began_late(const struct history *history, const s64 *levels, struct growth *growth)
 {
 	growth->is_late = true;
-	return !ran_to_its_end(growth->process) && keeps_growing(history, levels, growth);
+	return !ran_to_its_end(growth->process) && rises_until(history, levels, 0, growth);
 }
 
 /* An allocator's mappings grow because the heap does, and the heap's sites name the better line. */
