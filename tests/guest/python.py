@@ -129,6 +129,43 @@ def temporaries_do_not_take_the_blame_alone(run):
 
 
 @host("""
+    cat >chain.py <<'END'
+    import time
+    log, head = [], None
+    for _ in range(150):
+        log.append(",".join([str(j) * 9 for j in range(20_000)])[:600])
+        for j in range(3000):
+            head = (head, j + 0.5)
+        time.sleep(0.01)
+    END
+    record -- /usr/bin/python3 chain.py
+""")
+def a_few_kept_blocks_do_not_vouch_for_a_line(run):
+    contains(first_screen(run), "Next: for the line that keeps them: PYTHONMALLOC=malloc")
+
+
+@host("""
+    cat >slow.py <<'END'
+    import copy, time
+    began, kept, nested = time.time(), [], [bytearray(500_000)]
+    for _ in range(140):
+        nested = [nested]
+    for _ in range(60):
+        kept += bytearray(1_000_000), copy.deepcopy(nested)
+        time.sleep(0.04)
+    del kept
+    time.sleep((time.time() - began) / 7)
+    END
+    record -- /usr/bin/python3 slow.py
+""")
+def a_long_shutdown_hides_no_growth_and_a_cut_stack_says_so(run):
+    own, copies = report(run)["findings"][:2]
+    equal((own["kind"], place_of(own), copies["kind"]), ("growth", "slow.py:6", "growth"))
+    near(own["bytes"], 60e6, 0.01)
+    contains(copies["text"], "(copy.py:", "cut short of your own code")
+
+
+@host("""
     cp "$SCRIPTS/service.py" .
     record -- /usr/bin/python3 service.py 30
     rm service.py

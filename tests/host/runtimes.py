@@ -56,6 +56,26 @@ def options_from_a_file_in_the_environment_count_too(run):
     equal(run.text("output"), "", "what the JVM printed")
 
 
+@host("""
+    cat >Buffers.java <<'END'
+    public class Buffers {
+        static java.util.List<Object> kept = new java.util.ArrayList<>();
+        static void rare() { kept.add(java.nio.ByteBuffer.allocateDirect(500_000)); }
+        static void often() { kept.add(java.nio.ByteBuffer.allocateDirect(20_000)); }
+        public static void main(String[] words) throws Exception {
+            for (int i = 0; i < 100; i++) rare();
+            for (int i = 0; i < 3000; i++) { often(); Thread.sleep(1); }
+        }
+    }
+    END
+    javac Buffers.java
+    record -- java -XX:+PreserveFramePointer Buffers
+""")
+def blocks_of_another_size_are_not_given_to_the_usual_caller(run):
+    sizes = [finding["bytes"] for finding in report(run)["findings"] if "Buffers.often" in finding["text"]]
+    between(max(sizes), MIB, 3000 * 20_000 * 1.02, "the method's bytes")
+
+
 @host('record -- node "$PROJECT/tests/workloads/jobs/uploads.js"')
 def node_is_told_its_flags(run):
     script = report(run)["recording"]["command"].split()[-1]

@@ -10,6 +10,8 @@
 #include "analysis/frames.h"
 
 #define CONTAINER_BLOCKS 4
+/* A container has a pointer for each object, and an object in an arena has 512 bytes at most. */
+#define MOST_BYTES_KEPT_BY_A_BYTE 64
 
 static bool has_arenas(const struct holding *holding)
 {
@@ -81,7 +83,7 @@ void look_for_keeper(const struct inquiry *inquiry, const struct holding *arenas
 		const struct holding *holding = *entry;
 
 		if (holding->series != SERIES_LIVE || holding->is_import ||
-		    !holding->amounts[GAINED])
+		    holding->amounts[GAINED] <= finding->bytes / MOST_BYTES_KEPT_BY_A_BYTE)
 			continue;
 		if (holding->line == arenas->line)
 			return;

@@ -70,7 +70,7 @@ struct finding {
 	u64 at_line; /* if only part of @bytes is due to @stack */
 	enum mapping_kind mapping_kind; /* of some or all of @bytes, or of @at_line */
 	bool has_nameless; /* calls of the same native function are counted as the line's */
-	bool is_doubtful; /* arenas, at a line that keeps no blocks and so may make only temporaries */
+	bool is_doubtful; /* arenas, at a line that keeps few blocks and so may make only temporaries */
 	u32 keeper; /* then: a stack at which a container grows, or 0 */
 	struct import imports[NAMED_IMPORTS]; /* largest first, up to one with no bytes */
 	struct growth growth;

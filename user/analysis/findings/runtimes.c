@@ -6,10 +6,13 @@
 /* A caller stands for those without names if it has this share of the named, and of all. */
 #define OF_NAMED_PERCENT 90
 #define OF_ALL_PERCENT 5
+/* Blocks whose mean size differs by more are probably another caller's. */
+#define SIZE_RATIO 1.25
 
 /* The calls that reach one native function from generated code. */
 struct doorway {
 	u64 all_bytes, named_bytes;
+	u64 all_blocks, named_blocks;
 	/* Some stack shows it. In the others, frames that keep no frame pointer may be passed over. */
 	bool lacks_names;
 	struct map bytes_by_line;
@@ -31,6 +34,7 @@ static void add_named(struct doorway *doorway, u32 line, const struct row *row)
 	u64 bytes = row->values[ALLOC_SPACE], sum = map_get(&doorway->bytes_by_line, line) + bytes;
 
 	doorway->named_bytes += bytes;
+	doorway->named_blocks += row->values[ALLOC_OBJECTS];
 	map_set(&doorway->bytes_by_line, line, sum);
 	if (line != doorway->line && sum <= map_get(&doorway->bytes_by_line, doorway->line))
 		return;
@@ -41,11 +45,25 @@ static void add_named(struct doorway *doorway, u32 line, const struct row *row)
 	doorway->line = line;
 }
 
+static double mean_size(u64 bytes, u64 blocks)
+{
+	return (double)bytes / (double)max(blocks, 1);
+}
+
+static bool has_like_sizes(const struct doorway *doorway)
+{
+	double named = mean_size(doorway->named_bytes, doorway->named_blocks);
+	double nameless = mean_size(doorway->all_bytes - doorway->named_bytes,
+				    doorway->all_blocks - doorway->named_blocks);
+
+	return named <= SIZE_RATIO * nameless && nameless <= SIZE_RATIO * named;
+}
+
 static bool has_usual_caller(const struct doorway *doorway)
 {
 	double percent = 100 * (double)map_get(&doorway->bytes_by_line, doorway->line);
 
-	return doorway->lacks_names && doorway->line &&
+	return doorway->lacks_names && doorway->line && has_like_sizes(doorway) &&
 	       percent >= OF_NAMED_PERCENT * (double)doorway->named_bytes &&
 	       percent >= OF_ALL_PERCENT * (double)doorway->all_bytes;
 }
@@ -70,6 +88,7 @@ struct map find_usual_callers(const struct summary *summary, const u32 *line_of_
 		id = intern(&functions, function->name, strlen(function->name), NULL);
 		doorway = vec_reach(&doorways, id);
 		doorway->all_bytes += row->values[ALLOC_SPACE];
+		doorway->all_blocks += row->values[ALLOC_OBJECTS];
 		if (is_own_script(&frames.at[naming_frame(&frames)]))
 			add_named(doorway, line_of_stack[row->stack], row);
 		else

@@ -81,7 +81,7 @@ char *finding_advice(const struct model *model, const struct finding *finding)
 		if (!finding->is_doubtful)
 			return NULL;
 		return format(
-			"for the line that keeps them: PYTHONMALLOC=malloc fxtread record --engine preload -o out.fxt -- COMMAND");
+			"for the line that keeps them: PYTHONMALLOC=malloc fxtread record --engine preload --sample-bytes 64K -o out.fxt -- COMMAND");
 	case FOUND_NO_SITE:
 	case FOUND_UNKNOWN:
 		return advice_for_obstacle(model, finding);

@@ -109,6 +109,12 @@ static void phrase_scripts_callee(const struct sentence *sentence, const frame_l
 	}
 }
 
+static bool lost_own_script(const frame_list *frames, const struct frame *named)
+{
+	return is_script(named) && !is_own_script(named) &&
+	       !strcmp(frames->at[frames->count - 1].function->name, CUT_STACK_NAME);
+}
+
 void phrase_line(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
@@ -128,6 +134,8 @@ void phrase_line(const struct sentence *sentence)
 			phrase_scripts_callee(sentence, &frames, naming.index);
 		else if (naming.index)
 			phrase_callee(sentence, &frames.at[naming.index - 1]);
+		if (lost_own_script(&frames, &frames.at[naming.index]))
+			add(sentence, ", in a stack that is cut short of your own code");
 	}
 	vec_free(&frames);
 }

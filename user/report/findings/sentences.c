@@ -283,7 +283,7 @@ char *finding_text(const struct model *model, const struct finding *finding)
 	sentence.out = must(open_memstream(&text, &size));
 	tell[finding->kind](&sentence);
 	if (finding->has_nameless)
-		add(&sentence, "; that counts like calls from frames that have no names");
+		add(&sentence, "; that includes similar calls whose callers have no names");
 	phrase_peers(&sentence);
 	add(&sentence, ".");
 	fclose(sentence.out);
