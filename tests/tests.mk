@@ -20,14 +20,14 @@ build/sanitized/fxtread: $(patsubst %.c,build/unit/%.o,$(reader_sources) tests/h
 	$(call quiet,LD) $(CC) $(sanitizer_flags) -static-libasan -static-libubsan $(LDFLAGS) -o $@ $^ $(libraries)
 
 # TESTS=PATTERN runs only those that match, and PASSES=NAME,... only those passes.
-# With CI set, tests/run builds the debug kernel.
+# With CI set, tests/run builds the debug kernel. The benchmarks' module is built to keep it in step with kmod/.
 # Another release lacks some of Debian 12's programs, and may not run its kernels' build tools.
 ifneq ($(shell bash -c '. tools/lib.sh; own_suite' 2>/dev/null),bookworm)
 test: test-basic
 else
 test:
 	@tools/setup test $(if $(CI),kernels)
-	@$(MAKE) -j"$$(nproc)" test-programs
+	@$(MAKE) -j"$$(nproc)" test-programs build/bench/floor.ko
 	@tests/run --passes '$(PASSES)' '$(TESTS)'
 endif
 

@@ -23,9 +23,10 @@ build/bench/synthetic: build/release/tools/bench/synthetic.o $(library_sources:%
 	@mkdir -p $(@D)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) -o $@ $^ $(libraries)
 
-build/bench/floor.ko: $(wildcard tools/bench/floor/*) Kbuild kmod/compat.h
+build/bench/floor.ko: $(wildcard tools/bench/floor/*) Kbuild kmod/compat.h $(wildcard kmod/arch/*)
 	@mkdir -p $(@D)/floor
-	@cp tools/bench/floor/* kmod/compat.h $(@D)/floor
+	@cp tools/bench/floor/* $(@D)/floor
+	@ln -sf $(addprefix $(CURDIR)/,kmod include) $(@D)/floor
 	@cp Kbuild $(@D)/floor/Kbuild.memtrace
 	$(call quiet,KBUILD) MAKEFLAGS= make -s -C "$$(tools/kernel headers 6.1)" M=$(CURDIR)/$(@D)/floor
 	@cp $(@D)/floor/floor.ko $@
