@@ -83,7 +83,9 @@ struct process {
 	__u32 code_lock; /* a tid; guards the code ranges */
 	__u32 stuck_holder; /* of that lock, whom others have given up on */
 	__u64 salt; /* of the rule cache and the memos; unique to the process and its code */
-	__u32 nr_python_walks, nr_unloading; /* in progress; the second are calls of dlclose() */
+	__u32 python_walks[2]; /* in progress, by the side on which they began */
+	__u32 nr_unloading; /* calls of dlclose() in progress */
+	bool python_side; /* of the next walk */
 	bool has_stuck_walk;
 	bool silent; /* it has exited, or cannot be traced */
 	bool has_failed; /* to get memory */
@@ -188,13 +190,13 @@ void python_adopt(__u64 found, struct span code);
 /* The one that a stack passes through, or 0. */
 __u64 python_in(const struct mt_frames *frames);
 /*
- * Returns whether the thread has Python frames. If so, python_end_walk() must follow. @found is 0
- * for a stack that is cut before any interpreter.
+ * Returns NULL if the thread has no Python frames, or else the count to give python_end_walk().
+ * @found is 0 for a stack that is cut before any interpreter.
  */
-bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings, __u64 found,
-		 __u64 time);
+__u32 *python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings, __u64 found,
+		   __u64 time);
 bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event);
-void python_end_walk(void);
+void python_end_walk(__u32 *walks);
 /* Around each call that takes pages away, and each dlclose(). */
 void python_before_unmapping(void);
 void python_forget_pages(void);

@@ -108,7 +108,6 @@ static void begin_child(void)
 	/* A parent of 0 is in another pid namespace, so the child's ids mean nothing to the reader. */
 	if (!system_call(SYS_getppid, 0, 0, 0, 0)) {
 		count_loss(MT_LOSS_OTHER);
-		store(interpreter, 0);
 		channel = NULL;
 		return;
 	}

@@ -268,9 +268,10 @@ mt_out_of_line __u64 add_python(const struct lease *lease, struct mt_channel_sta
 				__u64 native, __u64 found, __u64 time)
 {
 	struct mt_python_walk walk;
+	__u32 *walks = python_walk(&walk, &stacks->python, found, time);
 	__u64 hash;
 
-	if (!python_walk(&walk, &stacks->python, found, time))
+	if (!walks)
 		return native;
 	hash = mt_python_stack_hash(&walk, native);
 	if (!reader_has(stacks, hash)) {
@@ -278,7 +279,7 @@ mt_out_of_line __u64 add_python(const struct lease *lease, struct mt_channel_sta
 			hash = native;
 		stacks->hashes[hash % MT_STACK_SLOTS] = hash;
 	}
-	python_end_walk();
+	python_end_walk(walks);
 	return hash;
 }
 

@@ -5,7 +5,10 @@
  */
 #include "../agent.h"
 
+#include <linux/futex.h>
+
 #define PAGE_CACHE_BITS 10
+#define NAP_NANOSECONDS 10000
 
 /* Pages that could be read, each mixed with the generation in which it could. */
 static struct page_set {
@@ -160,12 +163,6 @@ __u64 python_in(const struct mt_frames *frames)
 	return 0;
 }
 
-mt_inline void begin(struct mt_python_walk *walk, __u64 found)
-{
-	mt_python_begin(walk, channel->python_layouts, found);
-	walk->context = (void *)load(generation);
-}
-
 /* It only reads a pthread key. Others' thread states could be freed under a search. */
 static inline __u64 this_thread(const struct mt_python_walk *walk)
 {
@@ -175,20 +172,23 @@ static inline __u64 this_thread(const struct mt_python_walk *walk)
 }
 
 /* Only an interpreter that the thread is in cannot be unloaded meanwhile. */
-bool python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings, __u64 found,
-		 __u64 time)
+__u32 *python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings, __u64 found,
+		   __u64 time)
 {
-	__atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST);
+	__u32 *walks = &process->python_walks[load(process->python_side)];
+
+	__atomic_fetch_add(walks, 1, __ATOMIC_SEQ_CST);
 	if (!found && !load(process->nr_unloading))
 		found = load(interpreter);
-	begin(walk, found);
+	mt_python_begin(walk, channel->python_layouts, found);
+	walk->context = (void *)load(generation);
 	walk->cache = &rings->cache;
 	walk->salt = load(process->salt);
 	walk->now = time;
 	if (found && mt_python_walk(&ops, walk, this_thread(walk)))
-		return true;
-	python_end_walk();
-	return false;
+		return walks;
+	python_end_walk(walks);
+	return NULL;
 }
 
 bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event)
@@ -196,53 +196,50 @@ bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struc
 	return mt_python_describe(&ops, walk, ring, MT_PYTHON_TABLE_BYTES, event);
 }
 
-void python_end_walk(void)
+void python_end_walk(__u32 *walks)
 {
-	__atomic_fetch_sub(&process->nr_python_walks, 1, __ATOMIC_RELEASE);
+	__atomic_fetch_sub(walks, 1, __ATOMIC_RELEASE);
 }
 
-/* A walk that was cancelled or jumped out of never ends, so only one wait is in vain. */
+/* It sleeps, so that a walker of lower priority can run. Returns false at @deadline. */
+static bool drain_side(unsigned int side, __u64 deadline)
+{
+	__u32 *walks = &process->python_walks[side];
+	__u32 count;
+
+	while ((count = load(*walks))) {
+		if (now() > deadline)
+			return false;
+		store(process->python_side, !side);
+		system_call(SYS_futex, (long)walks, FUTEX_WAIT_PRIVATE, count,
+			    (long)&(struct timespec){ 0, NAP_NANOSECONDS });
+	}
+	return true;
+}
+
+/*
+ * Wait for the walks that have begun. Later ones count on the other side, so they cannot prolong
+ * that. A walk that was cancelled or jumped out of never ends, so only one wait for it is in vain.
+ */
 static void await_walks(void)
 {
-	__u64 since = now();
+	__atomic_thread_fence(__ATOMIC_SEQ_CST);
+	if (!load(process->python_walks[0]) && !load(process->python_walks[1])) {
+		process->has_stuck_walk = false;
+	} else if (!process->has_stuck_walk) {
+		__u64 deadline = now() + MT_LONGEST_WAIT;
 
-	while (load(process->nr_python_walks) && !process->has_stuck_walk) {
-		system_call(SYS_sched_yield, 0, 0, 0, 0);
-		if (now() > since + MT_LONGEST_WAIT)
-			process->has_stuck_walk = true;
+		process->has_stuck_walk = !drain_side(0, deadline) || !drain_side(1, deadline);
 	}
 }
 
 /*
- * At its shutdown, the interpreter unmaps the frames of daemon threads that may still run native
- * code. And a thread with no frames of its own may be running a state that another has lent it.
+ * One thread can unmap the frames that another walks: a daemon thread's at the shutdown, or those
+ * of a thread state that was lent to it. A later walk sees the shutdown, or finds them popped.
  */
-static bool may_unmap_others_frames(const struct mt_python_walk *walk)
-{
-	__u64 thread;
-
-	if (mt_python_finalizer(&ops, walk))
-		return true;
-	thread = this_thread(walk);
-	return !thread || !mt_python_top_frame(&ops, walk, thread);
-}
-
-/* A walk that begins later does not reach such frames: it sees the shutdown, or they are popped. */
 void python_before_unmapping(void)
 {
-	__u64 found = load(interpreter);
-	struct mt_python_walk walk;
-	bool must_wait;
-
-	if (!found)
-		return;
-	begin(&walk, found);
-	/* Reading the interpreter counts as a walk, so that it is not unloaded meanwhile. */
-	must_wait = __atomic_fetch_add(&process->nr_python_walks, 1, __ATOMIC_SEQ_CST) &&
-		    !load(process->nr_unloading) && found == load(interpreter) &&
-		    may_unmap_others_frames(&walk);
-	python_end_walk();
-	if (must_wait)
+	if (load(interpreter))
 		await_walks();
 }
 
