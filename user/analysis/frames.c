@@ -23,6 +23,11 @@ bool is_own_line(const struct frame *frame)
 	return frame_role(frame) == ROLE_OWN && frame->line;
 }
 
+bool is_cut_marker(const struct frame *frame)
+{
+	return !strcmp(frame->function->name, CUT_STACK_NAME);
+}
+
 static bool is_own_function(const struct frame *frame)
 {
 	return frame_role(frame) == ROLE_OWN && is_real_name(frame->function->name);
@@ -89,8 +94,7 @@ const struct frame *find_hidden_script(const frame_list *frames)
 	const struct frame *last = &frames->at[frames->count - 1];
 
 	/* Generated code that keeps no frame pointer ends the walk. */
-	if (index == frames->count && last > frames->at &&
-	    !strcmp(last->function->name, CUT_STACK_NAME) &&
+	if (index == frames->count && last > frames->at && is_cut_marker(last) &&
 	    last[-1].function->language == LANGUAGE_GENERATED)
 		index = frames->count - 2;
 	if (index == frames->count || find_frame(frames, is_own_script) < frames->count)
@@ -206,11 +210,7 @@ const struct frame *library_behind_script(const frame_list *frames)
 
 static bool is_scaffolding(const struct frame *frame)
 {
-	const char *name = frame->function->name;
-
-	if (!strcmp(name, CUT_STACK_NAME))
-		return false;
-	return frame_role(frame) == ROLE_RUNTIME;
+	return !is_cut_marker(frame) && frame_role(frame) == ROLE_RUNTIME;
 }
 
 /* The index after main(), or after a thread's first function, or else after the last frame. */

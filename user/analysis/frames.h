@@ -15,6 +15,8 @@ struct naming {
 bool is_runtime_object(const struct object *object);
 enum role frame_role(const struct frame *frame);
 bool is_own_line(const struct frame *frame);
+/* It stands for the outer frames of a stack that is cut. */
+bool is_cut_marker(const struct frame *frame);
 /* Python's, or generated code that has a name. */
 bool is_script(const struct frame *frame);
 bool is_own_script(const struct frame *frame);

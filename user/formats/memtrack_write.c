@@ -15,7 +15,7 @@ static int append(void *context, const char *bytes, size_t size)
 {
 	struct memtrack_writer *writer = context;
 
-	memcpy(vec_extend(&writer->buffer, size), bytes, size);
+	vec_append(&writer->buffer, bytes, size);
 	return 0;
 }
 

@@ -48,8 +48,7 @@ void pb_bytes(pb_buffer *buffer, unsigned int field, struct mt_text bytes)
 {
 	put_tag(buffer, field, WIRE_LENGTH);
 	pb_varint(buffer, bytes.size);
-	if (bytes.size)
-		memcpy(vec_extend(buffer, bytes.size), bytes.data, bytes.size);
+	vec_append(buffer, bytes.data, bytes.size);
 }
 
 /* Most lengths take one byte, so leave one and make room later if it takes more. */

@@ -39,7 +39,7 @@ static char *read_config(const char *path)
 	if (access(path, R_OK) || input_open(&input, path))
 		return NULL;
 	while (!input_fill(&input, 1) && input.size) {
-		memcpy(vec_extend(&text, input.size), input.data, input.size);
+		vec_append(&text, input.data, input.size);
 		input_skip(&input, input.size);
 	}
 	input_close(&input);

@@ -112,7 +112,7 @@ static void phrase_scripts_callee(const struct sentence *sentence, const frame_l
 static bool lost_own_script(const frame_list *frames, const struct frame *named)
 {
 	return is_script(named) && !is_own_script(named) &&
-	       !strcmp(frames->at[frames->count - 1].function->name, CUT_STACK_NAME);
+	       is_cut_marker(&frames->at[frames->count - 1]);
 }
 
 void phrase_line(const struct sentence *sentence)
