@@ -333,6 +333,25 @@ def one_output_has_one_recording(run):
     check_ledger(run, found, "late", may_say=["or a fork"])
 
 
+@host("""
+    # Opening a pipe keeps the reader from letting its command run.
+    mkfifo trace.fxt
+    fxtread record --engine preload -o trace.fxt -- touch ran &
+    reader=$!
+    await grep -rq OFDLCK "/proc/$reader/fdinfo"
+    mapfile -t children < <(pgrep -P "$reader")
+    trap 'kill -KILL "${children[@]}" 2>/dev/null' EXIT
+    kill -STOP "${children[@]}"
+    kill -KILL "$reader"
+    expect_status 137 wait "$reader"
+    rm trace.fxt
+    record -- known_totals-glibc >expected
+""")
+def an_output_is_free_once_its_reader_has_gone(run):
+    assert not (run / "ran").exists()
+    check_ledger(run, profile(run))
+
+
 @host(OUTPUT_OPTIONS + """
     kill -USR1 $!
     await grep -q 'totals so far' messages

@@ -99,18 +99,21 @@ static char *output_name(const struct options *options, u32 command_pid)
 	return expand_output_name(options->output, command_pid ?: pid);
 }
 
+/* A second recording is refused before it starts an engine. */
+static int check_name(const struct options *options)
+{
+	autofree char *name = output_name(options, 0);
+
+	return name ? check_unclaimed(name) : -1;
+}
+
+/* After the command is forked, or it would hold the claim for a while after a reader that failed. */
 static int claim_name(struct export *export, const struct options *options, u32 command_pid)
 {
-	static char *claimed;
 	char *name = output_name(options, command_pid);
-	bool is_claimed = name && claimed && !strcmp(name, claimed);
 
-	if (!name)
-		return -1;
-	free(claimed);
-	claimed = name;
 	export->settings.path = name;
-	return is_claimed ? 0 : claim_output(name);
+	return name ? claim_output(name) : -1;
 }
 
 static int run_recorder(struct recorder *recorder, struct export *export, bool has_file)
@@ -150,7 +153,7 @@ int run_record(struct options *options)
 	/* The command's output must not get into the trace. */
 	if (!has_file)
 		settings.redirection.streams[STDOUT_FILENO] = STDERR_FILENO;
-	else if (claim_name(&export, options, 0))
+	else if (check_name(options))
 		return EXIT_FAILED;
 	settings.keeps_every_process = export.format->needs_every_process;
 	if (recorder_prepare(&recorder, &settings, export.model))

@@ -42,6 +42,11 @@ static bool is_device(const char *path)
 	return !stat(path, &status) && S_ISCHR(status.st_mode);
 }
 
+static int refuse(const char *path)
+{
+	return fail("another fxtread is recording to %s; stop it, or give -o another name", path);
+}
+
 int claim_output(const char *path)
 {
 	struct flock lock;
@@ -55,7 +60,7 @@ int claim_output(const char *path)
 	if (!is_locked_by_another(directory, lock))
 		return 0;
 	close(directory);
-	return fail("another fxtread is recording to %s; stop it, or give -o another name", path);
+	return refuse(path);
 }
 
 bool output_is_claimed(const char *path)
@@ -69,4 +74,9 @@ bool output_is_claimed(const char *path)
 	is_claimed = is_locked_by_another(directory, lock);
 	close(directory);
 	return is_claimed;
+}
+
+int check_unclaimed(const char *path)
+{
+	return output_is_claimed(path) ? refuse(path) : 0;
 }

@@ -5,8 +5,13 @@
 
 #include "base/util.h"
 
-/* Fails if another recording has the file or directory, which need not exist. */
+/*
+ * Fails if another recording has the file or directory, which need not exist. A child that is
+ * forked later shares the claim, so the reader must not go on until that has closed its files.
+ */
 int claim_output(const char *path);
 bool output_is_claimed(const char *path);
+/* Fails as claim_output() would, but claims nothing. */
+int check_unclaimed(const char *path);
 
 #endif

@@ -96,22 +96,27 @@ static u32 effective_id(const char *status, const char *key)
 	return strtoul(rest, NULL, 10);
 }
 
-/*
- * jcmd writes and deletes in the JVM's folder, so it runs as that user. It gets none of our
- * descriptors, nor our environment, which has the agent in it. It does not return.
- */
-static void run_jcmd(char *const *words, const char *status, int output, const pid_list *inherited)
+/* Ours hold the device and the claim on the output, which must end with the reader. */
+static void replace_descriptors(int output, const pid_list *inherited)
 {
-	uid_t uid = effective_id(status, "Uid");
-	char *const environment[] = { NULL };
-	sigset_t none;
-
 	dup2(output, STDOUT_FILENO);
 	dup2(STDOUT_FILENO, STDERR_FILENO);
 	dup2(open("/dev/null", O_RDONLY | O_CLOEXEC), STDIN_FILENO);
 	vec_for_each(fd, inherited)
 		if (*fd > STDERR_FILENO)
 			close((int)*fd);
+}
+
+/*
+ * jcmd writes and deletes in the JVM's folder, so it runs as that user. It does not get our
+ * environment, which has the agent in it. It does not return.
+ */
+static void run_jcmd(char *const *words, const char *status)
+{
+	uid_t uid = effective_id(status, "Uid");
+	char *const environment[] = { NULL };
+	sigset_t none;
+
 	sigemptyset(&none);
 	sigprocmask(SIG_SETMASK, &none, NULL);
 	setsid();
@@ -136,10 +141,12 @@ int jcmd_start(u32 jvm)
 		return -1;
 	inherited = list_pids("/proc/self/fd");
 	child = fork();
-	if (!child && !fork())
-		run_jcmd(words, status, ends[1], &inherited);
-	if (!child)
+	if (!child) {
+		replace_descriptors(ends[1], &inherited);
+		if (!fork())
+			run_jcmd(words, status);
 		_exit(0);
+	}
 	if (child > 0)
 		TEMP_FAILURE_RETRY(waitpid(child, NULL, 0));
 	vec_free(&inherited);
