@@ -25,7 +25,7 @@ all: reader module
 reader: build/fxtread
 
 # It has flags of its own: it must load under musl and glibc 2.17, and so needs no later extras.
-build/libmemtrace.so: $(wildcard agent/*.[ch] agent/*/*.c include/memtrace/*.h include/memtrace/*/*.h)
+build/libmemtrace.so: $(wildcard agent/*.[ch] agent/*/*.[ch] include/memtrace/*.h include/memtrace/*/*.h)
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
 		$(lto) -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \

@@ -1,19 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
-/*
- * Reading the thread's Python frames. The interpreter's state may be half changed, or its layout
- * wrong. So each page is tried first, and again after any unmapping that the agent sees.
- */
-#include "../agent.h"
+/* Walking the thread's Python frames, and keeping unmappings clear of those walks. */
+#include "python.h"
 
 #include <linux/futex.h>
 
-#define PAGE_CACHE_BITS 10
 #define NAP_NANOSECONDS 10000
 
-/* Pages that could be read, each mixed with the generation in which it could. */
-static struct page_set {
-	__u64 tags[2]; /* the newer first */
-} readable_pages[1 << PAGE_CACHE_BITS];
+struct page_set readable_pages[1 << PAGE_CACHE_BITS];
 /* Its low bits are never all clear, so no page matches an empty entry. */
 static __u64 generation = MT_GOLDEN_RATIO;
 
@@ -21,7 +14,7 @@ static __u64 generation = MT_GOLDEN_RATIO;
 __u64 interpreter;
 static struct span evaluators_code;
 
-mt_out_of_line bool try_page(__u64 page, struct page_set *set, __u64 tag)
+__attribute__((noinline)) bool try_page(__u64 page, struct page_set *set, __u64 tag)
 {
 	if (load(set->tags[1]) == tag)
 		return true;
@@ -32,111 +25,13 @@ mt_out_of_line bool try_page(__u64 page, struct page_set *set, __u64 tag)
 	return true;
 }
 
-mt_inline bool has_page(__u64 address, __u64 walks_generation)
-{
-	struct page_set *set = &readable_pages[address / PAGE_BYTES % ARRAY_SIZE(readable_pages)];
-	__u64 page = page_of(address), tag = page ^ walks_generation;
-
-	return mt_likely(__atomic_load_n(&set->tags[0], __ATOMIC_RELAXED) == tag) ||
-	       try_page(page, set, tag);
-}
-
-/* The callbacks' context is the generation in which the walk began. */
-mt_inline bool read_word(void *context, __u64 address, __u64 *word)
-{
-	if (!has_page(address, (__u64)context))
-		return false;
-	*word = *(const __u64 *)address;
-	return true;
-}
-
-/* No text is longer than a page. */
-static const void *view(void *context, enum mt_text_position text __attribute__((unused)),
-			__u64 address, size_t size)
-{
-	if (!has_page(address, (__u64)context) || !has_page(address + size - 1, (__u64)context))
-		return NULL;
-	return (const void *)address;
-}
-
 /* Through another ring, for which it may wait, since the thread's own has room for one stack only. */
 static bool send(void *context __attribute__((unused)), struct mt_event *event)
 {
 	return emit(event, NULL, MT_LOSS_OTHER);
 }
 
-struct memo_log {
-	struct mt_code_memo *memo;
-	void *generation;
-	size_t count;
-	bool has_failed;
-};
-
-static bool read_and_log(void *context, __u64 address, __u64 *word)
-{
-	struct memo_log *log = context;
-
-	if (!read_word(log->generation, address, word)) {
-		log->has_failed = true;
-		return false;
-	}
-	if (log->count < MT_PYTHON_GLANCE_READS) {
-		log->memo->reads[log->count].address = address;
-		log->memo->reads[log->count].word = *word;
-	}
-	log->count++;
-	return true;
-}
-
-mt_out_of_line __u64 remember_glance(const struct mt_python_walk *walk, __u64 code,
-				     struct mt_code_memo *memo, __u64 tag)
-{
-	static const struct mt_python_ops logging = { .read = read_and_log };
-	struct memo_log log = { memo, walk->context };
-	struct mt_python_walk logged = *walk;
-	__u64 glance;
-
-	memo->tag = 0;
-	logged.context = &log;
-	glance = mt_python_glance(&logging, &logged, code);
-	memo->glance = glance;
-	memo->count = log.count;
-	if (glance && !log.has_failed && log.count <= MT_PYTHON_GLANCE_READS)
-		memo->tag = tag;
-	return glance;
-}
-
-/* It stops at the first word that differs, so it only reads where a live object still leads. */
-mt_inline bool memo_holds(const struct mt_code_memo *memo)
-{
-	size_t i, count = memo->count;
-
-#pragma GCC unroll 4
-	for (i = 0; i < count; i++)
-		if (mt_unlikely(*(const __u64 *)memo->reads[i].address != memo->reads[i].word))
-			return false;
-	return true;
-}
-
-mt_inline __u64 glance_by_memo(const struct mt_python_walk *walk, __u64 code)
-{
-	struct mt_channel_python *rings = (void *)walk->cache;
-	struct mt_code_memo *memo = &rings->memos[mt_hash_to_bits(code, MT_CHANNEL_CODE_MEMO_BITS)];
-	__u64 tag = code ^ walk->salt ^ (__u64)walk->context;
-
-	if (mt_likely(memo->tag == tag && memo_holds(memo)))
-		return memo->glance;
-	return remember_glance(walk, code, memo, tag);
-}
-
-mt_out_of_line __u64 key(const struct mt_python_walk *walk, __u64 code)
-{
-	static const struct mt_python_ops reading = { .read = read_word, .view = view };
-
-	return mt_python_key(&reading, walk, code);
-}
-
-static const struct mt_python_ops ops = { read_word, view, glance_by_memo, key, send };
+static const struct mt_python_ops ops = { .read = read_word, .view = view, .send = send };
 
 static void begin_generation(void)
 {
@@ -185,10 +80,12 @@ __u32 *python_walk(struct mt_python_walk *walk, struct mt_channel_python *rings,
 	walk->cache = &rings->cache;
 	walk->salt = load(process->salt);
 	walk->now = time;
-	if (found && mt_python_walk(&ops, walk, this_thread(walk)))
-		return walks;
-	python_end_walk(walks);
-	return NULL;
+	if (!found || !python_take_frames(walk, this_thread(walk))) {
+		python_end_walk(walks);
+		return NULL;
+	}
+	mt_python_take_place(&ops, walk);
+	return walks;
 }
 
 bool python_describe(const struct mt_python_walk *walk, unsigned int ring, struct mt_event *event)

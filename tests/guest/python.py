@@ -50,6 +50,21 @@ def lines(run):
     equal(python_frames(native), (), "a native thread's Python frames")
 
 
+@host("""
+    need_python "$EACH"
+    "$(python_of "$EACH")" "$SCRIPTS/hurried.py" note >expected
+    record -- "$(python_of "$EACH")" "$SCRIPTS/hurried.py"
+""", each=VERSIONS)
+def lines_in_quick_succession(run):
+    expected = {tuple(map(tuple, frames)): size for frames, size in json.loads(run.text("expected"))}
+    got = collections.Counter()
+    for sample in profile(run).samples:
+        got[python_frames(sample)] += sample.values["alloc_space"]
+    equal(len(expected), 15, "stacks")
+    equal([(frames[:3], got[frames], size) for frames, size in expected.items() if got[frames] != size], [],
+          "stacks with other bytes")
+
+
 @engines("""
     /usr/bin/python3 -m venv --copies --without-pip environment
     record -- environment/bin/python "$SCRIPTS/lines.py" >expected

@@ -50,7 +50,7 @@ COVERED_ELSEWHERE = (
 )
 
 # make test fetches only the oldest and the newest Python.
-OTHER_PYTHONS = r"python\.lines\.3\.(9|1[0-3])"
+OTHER_PYTHONS = r"python\.lines\w*\.3\.(9|1[0-3])"
 
 # The debug kernel is several times slower.
 DEBUG_TESTS = (

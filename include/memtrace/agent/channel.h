@@ -40,6 +40,8 @@
 /* Set in the key of every file, which is thus neither 0 nor the vDSO's. */
 #define MT_CHANNEL_FILE_KEY 2
 #define MT_CHANNEL_CODE_MEMO_BITS 8
+/* A frame takes 6 from Python 3.12 on, and up to 28 before. */
+#define MT_CHANNEL_WALK_READS 1024
 #define MT_CHANNEL_PATH_BYTES 1000
 #define MT_CHANNEL_ALL_PATHS_BYTES (512U << 10)
 
@@ -59,18 +61,30 @@ struct mt_channel_object {
 	__u32 was_missed; /* a process has run it before it was ready */
 };
 
+struct mt_word_read {
+	__u64 address, word;
+};
+
 /* A glance at a Python code object, and the words that it came from. */
 struct mt_code_memo {
 	__u64 tag; /* of the object, the process and its mappings */
 	__u64 glance;
 	__u64 count;
-	struct {
-		__u64 address, word;
-	} reads[MT_PYTHON_GLANCE_READS];
+	struct mt_word_read reads[MT_PYTHON_GLANCE_READS];
+};
+
+/* The walk whose frames are in the cache, and the words that it came from. */
+struct mt_walk_memo {
+	__u64 tag; /* of the thread, its interpreter, the process and its mappings */
+	__u64 expiry;
+	__u64 innermost, hash;
+	__u32 nr_frames, count;
+	struct mt_word_read reads[MT_CHANNEL_WALK_READS];
 };
 
 struct mt_channel_python {
 	struct mt_python_cache cache;
+	struct mt_walk_memo last_walk;
 	struct mt_code_memo memos[1 << MT_CHANNEL_CODE_MEMO_BITS];
 };
 

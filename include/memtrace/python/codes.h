@@ -135,8 +135,8 @@ mt_inline __u64 mt_python_key(const struct mt_python_ops *ops, const struct mt_p
 }
 
 /* Returns 0 if @code is no code object. */
-mt_inline __u64 mt_python_recent_key(const struct mt_python_ops *ops,
-				     const struct mt_python_walk *walk, __u64 code)
+mt_inline __u64 mt_python_recent_key(const struct mt_python_ops *ops, struct mt_python_walk *walk,
+				     __u64 code)
 {
 	struct mt_python_known *known =
 		&walk->cache->known[mt_hash_to_bits(code, MT_PYTHON_KNOWN_BITS)];
@@ -146,6 +146,8 @@ mt_inline __u64 mt_python_recent_key(const struct mt_python_ops *ops,
 		return 0;
 	if (mt_unlikely(known->glance != glance || walk->now - known->time > MT_PYTHON_KEY_LIFE))
 		*known = (struct mt_python_known){ glance, ops->key(walk, code), walk->now };
+	if (known->time < walk->oldest_key)
+		walk->oldest_key = known->time;
 	return known->key;
 }
 

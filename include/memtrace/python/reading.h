@@ -46,6 +46,8 @@ struct mt_python_walk {
 	__u64 now; /* in nanoseconds */
 	/* The rest is mt_python_walk()'s. */
 	__u64 code_type;
+	__u64 innermost; /* the frame that is running */
+	__u64 oldest_key; /* when that was made */
 	unsigned int count;
 	bool cut;
 	__u64 hash;
@@ -76,6 +78,7 @@ mt_inline void mt_python_begin(struct mt_python_walk *walk, const struct mt_pyth
 {
 	walk->layout = &layouts[interpreter & MT_PYTHON_LAYOUT_MASK];
 	walk->file_start = interpreter & ~MT_PYTHON_LAYOUT_MASK;
+	walk->oldest_key = ~0ULL;
 	walk->count = 0;
 	walk->hash = 0;
 }

@@ -95,22 +95,33 @@ mt_inline bool mt_python_is_marked(const struct mt_python_ops *ops,
 	       (__u8)mt_python_field(ops, walk, frame + layout->frame_mark) >= layout->least_mark;
 }
 
+mt_inline __s32 mt_python_instruction(const struct mt_python_ops *ops,
+				      const struct mt_python_walk *walk, __u64 frame, __u64 code)
+{
+	const struct mt_python_layout *layout = walk->layout;
+	__u64 instruction = mt_python_field(ops, walk, frame + layout->frame_instruction);
+
+	if (layout->flags & MT_PYTHON_POINTS_TO_INSTRUCTION)
+		instruction -= code + layout->code_instructions;
+	return (__s32)instruction;
+}
+
 /* Returns false if the frame has no code object. */
 mt_inline bool mt_python_take_frame(const struct mt_python_ops *ops, struct mt_python_walk *walk,
 				    __u64 frame, bool is_entry)
 {
 	const struct mt_python_layout *layout = walk->layout;
 	__u64 code = mt_python_field(ops, walk, frame + layout->frame_code) & ~MT_PYTHON_TAG_BITS;
-	__u64 instruction = mt_python_field(ops, walk, frame + layout->frame_instruction);
 	struct mt_python_frame taken = { mt_python_recent_key(ops, walk, code),
 					 .is_entry = is_entry };
 
 	if (!taken.code)
 		return false;
-	if (layout->flags & MT_PYTHON_POINTS_TO_INSTRUCTION)
-		instruction -= code + layout->code_instructions;
-	taken.instruction = (__s32)instruction;
-	walk->hash = mt_hash(walk->hash, taken.code + (instruction << 32) + is_entry);
+	if (walk->count)
+		taken.instruction = mt_python_instruction(ops, walk, frame, code);
+	else
+		walk->innermost = frame;
+	walk->hash = mt_hash(walk->hash, taken.code + ((__u64)taken.instruction << 32) + is_entry);
 	walk->cache->frames[walk->count] = taken;
 	walk->cache->addresses[walk->count] = code;
 	walk->count++;
@@ -124,9 +135,9 @@ mt_inline void mt_python_take_shim(struct mt_python_walk *walk)
 	walk->hash = mt_hash(walk->hash, walk->count);
 }
 
-/* Returns whether @thread has frames. They are cut at one that is wrong or not in memory. */
-mt_inline bool mt_python_walk(const struct mt_python_ops *ops, struct mt_python_walk *walk,
-			      __u64 thread)
+/* The part of a walk that stays the same while one function runs: all but its instruction. */
+mt_inline bool mt_python_take_frames(const struct mt_python_ops *ops, struct mt_python_walk *walk,
+				     __u64 thread)
 {
 	const struct mt_python_layout *layout = walk->layout;
 	__u64 frame, finalizer = mt_python_finalizer(ops, walk);
@@ -148,6 +159,26 @@ mt_inline bool mt_python_walk(const struct mt_python_ops *ops, struct mt_python_
 	}
 	walk->cut = frame;
 	return walk->count;
+}
+
+/* The rest of a walk that has frames. */
+mt_inline void mt_python_take_place(const struct mt_python_ops *ops, struct mt_python_walk *walk)
+{
+	struct mt_python_cache *cache = walk->cache;
+	__s32 instruction = mt_python_instruction(ops, walk, walk->innermost, cache->addresses[0]);
+
+	cache->frames[0].instruction = instruction;
+	walk->hash = mt_hash(walk->hash, (__u32)instruction);
+}
+
+/* Returns whether @thread has frames. They are cut at one that is wrong or not in memory. */
+mt_inline bool mt_python_walk(const struct mt_python_ops *ops, struct mt_python_walk *walk,
+			      __u64 thread)
+{
+	if (!mt_python_take_frames(ops, walk, thread))
+		return false;
+	mt_python_take_place(ops, walk);
+	return true;
 }
 
 /* Of the native stack with hash @native and the walk's frames together. */
