@@ -24,17 +24,38 @@ static void advise(struct block *slots, size_t count, int advice)
 	madvise((void *)start, end - start, advice);
 }
 
+/* calloc() may clear a large table at once and in small pages, so that is mapped. May return NULL. */
+static struct block *allocate_slots(size_t count)
+{
+	struct block *slots;
+
+	if (count <= HUGE_PAGE_CAPACITY)
+		return calloc(count, sizeof(*slots));
+	slots = mmap(NULL, count * sizeof(*slots), PROT_READ | PROT_WRITE,
+		     MAP_PRIVATE | MAP_ANONYMOUS, -1, 0);
+	if (slots == MAP_FAILED)
+		return NULL;
+	advise(slots, count, MADV_HUGEPAGE);
+	return slots;
+}
+
+static void free_slots(const struct blocks *blocks)
+{
+	if (blocks->capacity <= HUGE_PAGE_CAPACITY)
+		free(blocks->slots);
+	else
+		munmap(blocks->slots, blocks->capacity * sizeof(*blocks->slots));
+}
+
 /* Returns false, and changes nothing, if there is no memory for it. */
 static bool resize(struct blocks *blocks, size_t capacity)
 {
-	struct block *slots = calloc(capacity, sizeof(*slots));
+	struct block *slots = allocate_slots(capacity);
 	struct blocks old = *blocks;
 	size_t i;
 
 	if (!slots)
 		return false;
-	if (capacity > HUGE_PAGE_CAPACITY)
-		advise(slots, capacity, MADV_HUGEPAGE);
 	blocks->slots = slots;
 	blocks->capacity = capacity;
 	blocks->limit = capacity <= LARGE_CAPACITY ? capacity / 2 : capacity * 2 / 3;
@@ -48,7 +69,7 @@ static bool resize(struct blocks *blocks, size_t capacity)
 			advise(&old.slots[moved - SLOTS_PER_RELEASE], SLOTS_PER_RELEASE,
 			       MADV_DONTNEED);
 	}
-	free(old.slots);
+	free_slots(&old);
 	return true;
 }
 
@@ -117,6 +138,6 @@ void blocks_count_sizes(const struct blocks *blocks, struct map *counts)
 
 void blocks_free(struct blocks *blocks)
 {
-	free(blocks->slots);
+	free_slots(blocks);
 	*blocks = (struct blocks){};
 }
