@@ -23,8 +23,8 @@
 #include <sys/stat.h>
 
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
-/* The two sides ship together, so this changes with any of the layout. */
-#define MT_CHANNEL_MAGIC (0x6d656d7472616301ULL + sizeof(struct mt_channel))
+/* An upgrade may replace the agent's file under a reader, so this changes with the layout's sizes. */
+#define MT_CHANNEL_MAGIC (0x6d656d7472616301ULL + mt_channel_bytes(0))
 #define MT_CHANNEL_RINGS 2048
 /* Those of the first segment. The last has no stacks: it is for the records that a walk needs. */
 #define MT_CHANNEL_FIRST_RINGS 3
