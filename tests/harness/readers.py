@@ -45,9 +45,11 @@ class Profile:
     def __init__(self, run, *files, symbolize="none"):
         text = run.command("go", "tool", "pprof", f"-symbolize={symbolize}", "-raw", *files).stdout
         header, samples, locations, mappings = HEADING.split(text)
-        self.comments = COMMENT.findall(header)
+        self.said = COMMENT.findall(header)
         if run.kernel == "host":
-            self.comments = [text for text in self.comments if not text.startswith("without the module")]
+            self.said = [text for text in self.said if not text.startswith("without the module")]
+        # On a busy machine, any process may tire of waiting for that. says() still finds it.
+        self.comments = [text for text in self.said if "take a last look" not in text]
         self.mappings = {number: Mapping(*rest) for number, *rest in MAPPING.findall(mappings)}
         columns, *rows = samples.splitlines()
         self.types = [column.split("/")[0] for column in columns.split()]
@@ -98,7 +100,7 @@ class Profile:
         return sum(sample.values[kind] for sample in self.having(kind, **labels))
 
     def says(self, part):
-        return any(part in comment for comment in self.comments)
+        return any(part in comment for comment in self.said)
 
     def is_complete(self):
         return not any(comment.startswith("incomplete") for comment in self.comments)
@@ -135,8 +137,7 @@ def check_ledger(run, found=None, name="expected", must_say=(), may_say=()):
         equal(found.flat(kind)[function], value, f"{kind} of {function}")
     for part in must_say:
         assert found.says(part), f"{part!r} is in none of {found.comments}"
-    # On a busy machine, any process may tire of waiting for that.
-    allowed = [*must_say, *may_say, "take a last look"]
+    allowed = [*must_say, *may_say]
     equal([text for text in found.comments if not any(part in text for part in allowed)], [], "caveats")
     return found
 
