@@ -136,7 +136,7 @@ def check_ledger(run, found=None, name="expected", must_say=(), may_say=()):
     for (function, kind), value in expectations(run, name).items():
         equal(found.flat(kind)[function], value, f"{kind} of {function}")
     for part in must_say:
-        assert found.says(part), f"{part!r} is in none of {found.comments}"
+        assert found.says(part), f"{part!r} is in none of {found.said}"
     allowed = [*must_say, *may_say]
     equal([text for text in found.comments if not any(part in text for part in allowed)], [], "caveats")
     return found

@@ -47,7 +47,7 @@ struct mt_python_walk {
 	/* The rest is mt_python_walk()'s. */
 	__u64 code_type;
 	__u64 innermost; /* the frame that is running */
-	__u64 oldest_key; /* when that was made */
+	__u64 oldest_key; /* the time at which the oldest of its keys was made */
 	unsigned int count;
 	bool cut;
 	__u64 hash;
