@@ -90,6 +90,8 @@ def redis(run):
     ((EUID)) || owner=(--user nobody) as_owner=(setpriv --reuid nobody --regid nogroup --clear-groups)
     mkdir -m 777 server
     "${as_owner[@]}" initdb --no-sync -U postgres -D server/data >/dev/null
+    # The report has the highest reading, which must be the last: so the index is sorted in little memory.
+    echo 'maintenance_work_mem = 1MB' >>server/data/postgresql.conf
     trace "${owner[@]}" -- postgres -D server/data -k "$PWD/server" -c listen_addresses= -c fsync=off -c autovacuum=off
     export PGHOST=$PWD/server PGUSER=postgres
     await pg_isready -q
