@@ -94,6 +94,8 @@ def a_leak_into_swap_is_blamed_for_its_oom_kill(run):
 @engines("""
     record -- charges workers >expected &
     for worker in 0 1 2 3; do await test -e "ready$worker"; done
+    touch grow
+    await test -e grown
     for pid in $(pgrep -s 0 -x charges); do cat "/proc/$pid/smaps_rollup"; done >rollups
     # The first signal is passed on, and the next ends the recording with a reading of every process.
     pkill -STOP -s 0 -x charges
@@ -102,7 +104,7 @@ def a_leak_into_swap_is_blamed_for_its_oom_kill(run):
 def shared_pages_count_once(run):
     together, kernel = report(run)["together"], kernel_figures(run.text("rollups"))
     equal(together["processes"], 5)
-    near(together["charged"]["resident"], kernel["Pss"], 0.02)
+    near(together["charged"]["resident"], kernel["Pss"], 0.015)
     near(together["resident"]["shared"], 32 * MIB, 0.01)
     contains(run.fxtread("report", "trace.fxt").stdout, "5 processes, with shared pages counted once")
 

@@ -160,6 +160,10 @@ static void workers(void)
 		rendezvous(name, "stop");
 		_exit(0);
 	}
+	/* A reading may count too much while the sharing changes, so the highest must come after. */
+	rendezvous("forked", "grow");
+	touch(PRIVATE_MAPPING(16 * MIB, READ_WRITE), 16 * MIB);
+	rendezvous("grown", "stop");
 	while (wait(NULL) > 0)
 		;
 }
