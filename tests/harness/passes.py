@@ -49,8 +49,8 @@ COVERED_ELSEWHERE = (
     r"python\.(lines\.3|a_virtual|another_layout_gives_no_lines\.(10|13|99)|mappings_and_samples\.debian)",
 )
 
-# make test fetches only the oldest and the newest Python.
-OTHER_PYTHONS = r"python\.lines\w*\.3\.(9|1[0-3])"
+# make test fetches only the oldest and the newest Python, so none of its passes has these.
+OTHER_PYTHONS = r"python\.\w+\.3\.(9|1[0-3])"
 
 # The debug kernel is several times slower.
 DEBUG_TESTS = (
@@ -105,6 +105,8 @@ class Pass:
     def choose(self, pattern):
         """This pass's tests that also match the user's pattern."""
         possible = [case for case in ALL if case.in_guest == self.in_guest]
+        if self in DEFAULT:
+            possible = [case for case in possible if not re.match(OTHER_PYTHONS, case.name)]
         for wanted in self.tests:
             assert any(re.match(wanted, case.name) for case in possible), f"{self.name} has no test {wanted}"
         chosen = [case for case in possible
@@ -116,7 +118,7 @@ class Pass:
 
 # Longest first, because several run at a time. With make lint, these must fit in half an hour on two CPUs.
 DEFAULT = [
-    Pass("host", "host", (rf"(?!secure_boot\.|{OTHER_PYTHONS})",)),
+    Pass("host", "host", (r"(?!secure_boot\.)",)),
     # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|toolchains\.|secure_boot\.|programs\.(?!redis)"
                                     r"|page\.(?!totals_and_names)|runtimes\.(?!jcmd)"
