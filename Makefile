@@ -24,13 +24,21 @@ all: reader module
 
 reader: build/fxtread
 
+agent_files := $(wildcard agent/*.[ch] agent/channel/*.[ch] agent/stacks/*.[ch] include/memtrace/*.h include/memtrace/*/*.h)
+agent_flags := -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g $(lto) -fPIC -shared \
+	-fvisibility=hidden -fno-strict-aliasing -fasynchronous-unwind-tables $(call accepted,-z nopack-relative-relocs)
+
 # It has flags of its own: it must load under musl and glibc 2.17, and so needs no later extras.
-build/libmemtrace.so: $(wildcard agent/*.[ch] agent/*/*.[ch] include/memtrace/*.h include/memtrace/*/*.h)
+build/libmemtrace.so: $(agent_files) $(wildcard agent/preload/*.[ch])
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g \
-		$(lto) -fPIC -shared -fvisibility=hidden -fno-builtin-malloc -fno-strict-aliasing -fno-plt \
-		-fasynchronous-unwind-tables -Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst \
-		$(call accepted,-z nopack-relative-relocs) -o $@ $(filter %.c,$^)
+	$(call quiet,CC) $(CC) $(agent_flags) -fno-builtin-malloc -fno-plt \
+		-Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst -o $@ $(filter %.c,$^)
+
+# It runs before a program has a thread pointer, through which a stack protector finds its canary.
+build/libmemtrace-inline.so: $(agent_files) $(wildcard agent/inline/*.[ch])
+	@mkdir -p $(@D)
+	$(call quiet,CC) $(CC) $(agent_flags) -DMT_INLINE_AGENT -mno-sse -mno-mmx -fno-stack-protector -nostdlib \
+		-Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro,-z,max-page-size=4096 -o $@ $(filter %.c,$^)
 
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) $(LDFLAGS) -o $@ $^ $(libraries)
@@ -63,6 +71,7 @@ demo:
 # The assembler embeds these, which the compiler does not note.
 $(foreach kind,release unit fuzz,build/$(kind)/user/report/page/page.o): $(wildcard user/report/page/page.* user/report/page/script/*)
 $(foreach kind,release unit fuzz,build/$(kind)/user/engines/agent/library.o): build/libmemtrace.so
+$(foreach kind,release unit fuzz,build/$(kind)/user/engines/inline/image.o): build/libmemtrace-inline.so
 $(foreach kind,release unit fuzz,build/$(kind)/user/cli/doctor/building.o): kmod/compiler
 
 clean:

@@ -3,18 +3,19 @@
  * The agent. It runs within the traced program, in any thread, signal
  * handler or stage of start-up. So it never allocates, keeps errno as it is,
  * holds no descriptor, and takes no lock that it could wait on for good.
+ *
+ * It is built twice: with preload/ as a library for the loader, and with inline/
+ * as an image that needs neither a loader nor a C library.
  */
 #ifndef AGENT_AGENT_H
 #define AGENT_AGENT_H
 
-#include <link.h>
 #include <memtrace/agent/channel.h>
 #include <memtrace/calls.h>
 #include <memtrace/maps.h>
 #include <sys/syscall.h>
 #include <time.h>
 
-#define EXPORT __attribute__((visibility("default")))
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define SECOND 1000000000ULL
 #define PAGE_BYTES 4096UL
@@ -27,14 +28,6 @@ struct frame {
 };
 
 #define THIS_FRAME ((const struct frame *)__builtin_frame_address(0))
-/* After a call that must not become a jump, because it needs the wrapper's frame. */
-#define keep_frame() __asm__ volatile("" : : : "memory")
-#define with_frame(call)                \
-	({                              \
-		void *result_ = (call); \
-		keep_frame();           \
-		result_;                \
-	})
 
 #pragma GCC visibility push(hidden)
 
@@ -111,10 +104,40 @@ struct thread {
 
 extern struct mt_channel *channel; /* NULL if there is no reader */
 extern struct process *process;
-extern __thread struct thread self __attribute__((tls_model("initial-exec")));
+
+/* These give @self, the calling thread's struct thread, and invoke(). */
+#ifdef MT_INLINE_AGENT
+#include "inline/self.h"
+#else
+#include "preload/self.h"
+#endif
+
+mt_inline void *enter_allocator(void *function, const struct span *code, const __u64 *args)
+{
+	void *result;
+
+	self.inside = code;
+	result = invoke(function, args);
+	self.inside = NULL;
+	return result;
+}
 
 /* process.c */
-void start(void);
+extern __u32 last_pid; /* a child finds its parent's here */
+extern __u32 id_tag; /* of its pid namespace, as memtrace/agent/channel.h has it */
+
+/* By a system call, since after vfork the cached ones are the parent's. */
+static inline __u32 own_pid(void)
+{
+	return system_call(SYS_getpid, 0, 0, 0, 0) | id_tag;
+}
+
+/* Tells of the exec with which the process has begun. */
+void begin_program(const char *path);
+/* For a process that is about to exit. */
+void finish(int status);
+/* The process is about to end with no exit record, or may do so later. */
+void announce_unseen_exit(void);
 bool join_slowly(void);
 /* Makes the trace incomplete. @text is a sentence, for which this gives the subject. */
 void tell_gap(const char *text);
@@ -123,24 +146,29 @@ void hold_at_first_failure(void);
 void report_exec(enum mt_hold_reason reason, __u32 pid, const char *path);
 void report_cancellation(__u32 child, int status);
 
+static inline bool has_reader(void)
+{
+	return mt_channel_reader(channel);
+}
+
 /* Whether to record. Brings @self up to date in a new thread or process. */
 static inline bool join(void)
 {
 	if (mt_likely(channel && self.pid && self.pid == process->pid))
-		return !process->silent && !channel->stopped;
+		return !process->silent && has_reader();
 	return join_slowly();
 }
 
 /* channel/waits.c */
 extern int (*read_clock)(clockid_t clock, struct timespec *time);
-void waits_start(void);
+extern __u64 clock_offset; /* of its time namespace */
 
 static inline __u64 now(void)
 {
 	struct timespec time;
 
 	read_clock(CLOCK_MONOTONIC, &time);
-	return time.tv_sec * SECOND + time.tv_nsec;
+	return time.tv_sec * SECOND + time.tv_nsec - clock_offset;
 }
 
 void wake_reader(void);
@@ -150,21 +178,23 @@ void wake_reader(void);
  */
 bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap);
 #define LONG_NAP (SECOND / 50)
+/* Whether a hold has had no answer, so that no other is worth waiting for. */
+bool is_reader_behind(void);
 void hold(enum mt_hold_reason reason);
 
 /* channel/segments.c */
-void segments_start(void);
 /* For each system call that the program makes through syscall() or prctl(). */
 void note_seccomp(long number, long a, long b, long c);
 bool may_attach(void);
+/* Returns NULL if the process cannot have them. */
+const struct mt_row *rows_of(const struct mt_channel_object *object);
 /* Whether the first segment, or one of rows, begins there. */
 bool is_segment(const void *address);
-/* These two return NULL if the process cannot have it. */
-void *attach_segment(int id, int flags);
-const struct mt_row *rows_of(const struct mt_channel_object *object);
 
 /* channel/rings.c */
-void rings_start(void);
+void find_first_rings(struct mt_channel *shared);
+/* An exec keeps the pid but ends the other threads, which may have left rings locked. */
+void unlock_own_rings(void);
 bool is_ring_area(const void *address);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
@@ -221,55 +251,6 @@ bool each_mapping(bool (*visit)(const struct mt_maps_line *line, void *context),
 /* Returns the PROT_* bits at @address, or 0. */
 int protection_at(__u64 address);
 
-/* lookup.c */
-struct relocations {
-	const Elf64_Rela *entries;
-	size_t count;
-};
-
-struct library {
-	__u64 base;
-	struct span span;
-	const char *path, *names;
-	Elf64_Sym *symbols;
-	size_t nr_symbols; /* unless it has @gnu_hash */
-	const Elf64_Half *versions;
-	const struct gnu_hash *gnu_hash;
-	struct relocations data_relocations, plt_relocations;
-};
-
-/* @library needs its base and its span. */
-void read_dynamic_section(struct library *library, const Elf64_Dyn *entry);
-/* Stops when @visit returns true. */
-void each_library(bool (*visit)(const struct library *library, void *context), void *context);
-size_t count_symbols(const struct library *library);
-bool is_function(const struct library *library, size_t index);
-/* What a call of a function's symbol reaches, which for an IFUNC its resolver says. */
-void *function_of(const struct library *library, const Elf64_Sym *symbol);
-Elf64_Sym *find_symbol(const struct library *library, const char *name);
-void *find_in(const struct library *library, const char *name);
-/* As dlsym(RTLD_NEXT), but it never allocates. */
-void *find_next(const char *name, struct library *found_in);
-
-static inline bool library_holds(const struct library *library, __u64 address)
-{
-	return span_holds(&library->span, address);
-}
-
-/* A lookup takes the loader's lock, which a forked child may inherit held: so each is done early. */
-static inline void *find_once(void **function, const char *name)
-{
-	if (!*function)
-		*function = find_next(name, NULL);
-	return *function;
-}
-
-/* The function that ours stands in front of, kept in the file's own structure "next". */
-#define NEXT(name) ((__typeof__(next.name))find_once((void **)&next.name, #name))
-
-/* imports.c; find_next() calls it, and comes before any call of the C library. */
-void bind_imports(void);
-
 /* A function of an allocator. */
 struct entry {
 	void *function;
@@ -278,64 +259,64 @@ struct entry {
 };
 
 /* heap.c */
-extern struct library allocator, ourselves, c_library;
-void heap_start(void);
-void heap_connect(void);
-/* Make the call, and record it. */
-void *forward(const struct entry *entry, const __u64 *args, const struct frame *caller);
-/* For an exception that is leaving an allocator. */
-void heap_throws(void);
+#define FILTER_BITS 15
+extern struct span own_code;
+/* Set once a sampled recording has begun. */
+extern struct mt_sampled_set *sampled;
+/* How many sampled blocks have each hash. It fits the CPU's cache, as the set does not. */
+extern __u16 filter[1 << FILTER_BITS];
 
-/* stubs.c */
-/* A function that records a call of @entry's, and makes it. NULL if there is no room for one. */
-void *stub_create(const struct entry *entry);
-/* The one that was made for @function, or NULL. */
-void *stub_for(const void *function);
-
-/* own_entries.c */
-void wrap_own_entries(void);
-/* Make the symbols of @library that we export too lead to us. */
-void wrap_standard_entries(const struct library *library);
-
-/* patches.c */
-/* For when no thread can be running the code that has been mapped since the last call. */
-void patch_new_code(void);
-/* Patches nothing, and tells of the gap if there is code that needs it. */
-void look_for_unpatched_code(void);
-bool is_patched(const void *function);
-
-/* loader.c */
-void loader_start(void);
-void loader_finish(void);
-void follow_loader(const struct frame *caller);
-
-/*
- * glibc's loader calls calloc() for a table of symbol versions, of items of this size, after it has
- * mapped libraries and before it runs any of their code. It holds its lock meanwhile.
- */
-#define LOADER_VERSION_BYTES 24
-
-static inline void note_calloc(__u64 item_size, const struct frame *caller)
+static inline __u16 *filter_slot(__u64 address)
 {
-	if (mt_unlikely(item_size == LOADER_VERSION_BYTES))
-		follow_loader(caller);
+	return &filter[mt_hash_to_bits(address, FILTER_BITS)];
 }
 
+/* Make the call, and record it. The last two are fitted to malloc() and free(). */
+void *forward(const struct entry *entry, const __u64 *args, const struct frame *caller);
+void *forward_malloc(void *function, const struct span *code, const __u64 *args,
+		     const struct frame *caller);
+void forward_free(void *function, const struct span *code, const __u64 *args,
+		  const struct frame *caller);
+/* For a call that is not to be recorded, but that the sampler may have chosen. */
+void skip_forwarded_call(void);
+/* The parts of forward(). The first is for a call that mt_call_sample() has yet to see. */
+void begin_allocation(const struct mt_probe *probe, struct mt_call *call);
+void end_allocation(const struct mt_probe *probe, struct mt_call *call, void *result,
+		    const struct frame *caller);
+void record_release(const struct mt_probe *probe, __u64 block, const struct frame *caller);
+/* For an exception that is leaving an allocator. */
+void heap_throws(void);
+/* @args are the name, the address, the count and the size. */
+void record_annotation(enum mt_type type, const __u64 *args, const struct frame *caller);
+
 /* mappings.c */
-void mappings_start(void);
-/* The agent's own memory, which is not recorded. Returns a negative errno. */
-long map_privately(__u64 hint, size_t size);
+struct mapping_call {
+	long number; /* of the system call */
+	const void *callee; /* for pass_on() */
+	long arg[MT_MAX_PROBE_ARG];
+};
 
-/* locking.c. As the system call, but it sets errno. */
-int lock_all(int flags);
+bool maps_memory(long number);
+/* Whether record_mapping() has anything to do. @flags is the fourth argument. */
+bool is_mapping_followed(long number, long flags);
+long record_mapping(const struct mapping_call *call, const struct frame *caller);
 
-/* execs.c */
-void execs_start(void);
-/* The second returns @result. They do not use the cached pid, which after vfork is the parent's. */
-void announce_exec(const char *path);
-long exec_failed(long result);
-/* The process is about to end with no exit record, or may do so later. */
-void announce_unseen_exit(void);
+/* What each way in defines for itself, in preload/ or in inline/. */
+void start(void);
+/* Makes the call, with the arguments that the program gave. */
+long pass_on(const struct mapping_call *call);
+/* The errno of one that has just failed. */
+int error_of(const struct mapping_call *call);
+/* The process cannot be traced from within. */
+void leave_recording(void);
+/* For a child, once it has said that it is one. */
+void child_has_begun(void);
+/* Returns NULL if the process cannot have it. */
+void *attach_segment(int id, size_t size, bool is_writable);
+void detach_segment(void *address, size_t size);
+/* Addresses at the top of the first thread's stack, and of this thread's if it is another. */
+__u64 first_stack_top(void);
+__u64 thread_stack_top(void);
 
 #pragma GCC visibility pop
 

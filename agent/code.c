@@ -3,12 +3,11 @@
 #include "agent.h"
 
 #include <fcntl.h>
+#include <memtrace/agent/objects.h>
 #include <memtrace/moved.h>
 
 #define MAX_RANGES 8192
-/* How /proc writes a newline in a path. */
-#define ESCAPED_NEWLINE "\\012"
-/* What it adds to the path of a deleted file, a memfd, or anonymous huge pages. */
+/* What /proc adds to the path of a deleted file, a memfd, or anonymous huge pages. */
 #define DELETED_MARK " (deleted)"
 
 /* Newer ones come later, and may lie over older ones. */
@@ -39,21 +38,6 @@ static bool is_deleted(const char *path)
 	       !strcmp(path + length - strlen(DELETED_MARK), DELETED_MARK);
 }
 
-static void unescape_path(char path[MT_CHANNEL_PATH_BYTES], const char *escaped)
-{
-	size_t length;
-
-	for (length = 0; *escaped && length < MT_CHANNEL_PATH_BYTES - 1; length++) {
-		if (!strncmp(escaped, ESCAPED_NEWLINE, strlen(ESCAPED_NEWLINE))) {
-			path[length] = '\n';
-			escaped += strlen(ESCAPED_NEWLINE);
-		} else {
-			path[length] = *escaped++;
-		}
-	}
-	path[length] = '\0';
-}
-
 static __u64 key_of(const struct mapping *mapping)
 {
 	static struct stat status;
@@ -65,46 +49,13 @@ static __u64 key_of(const struct mapping *mapping)
 	return mt_channel_key(&status);
 }
 
-/* Returns whether the entry has @key, perhaps only from now on. */
-static bool claim(struct mt_channel_object *object, __u64 key)
-{
-	__u64 found = load(object->key);
-
-	if (!found)
-		found = __sync_val_compare_and_swap(&object->key, 0, key);
-	return !found || found == key;
-}
-
-/* Processes that race for one entry each add the same path. */
-static bool set_path(struct mt_channel_object *object, const char *path)
-{
-	__u32 offset, size = strlen(path) + 1;
-
-	do {
-		offset = load(channel->paths_size);
-		if (offset > MT_CHANNEL_ALL_PATHS_BYTES - size)
-			return false;
-	} while (!__sync_bool_compare_and_swap(&channel->paths_size, offset, offset + size));
-	memcpy(&channel->paths[offset], path, size);
-	store(object->path, offset);
-	return true;
-}
-
-/* It takes the first free entry, so that the used ones share few pages. */
 static struct mt_channel_object *claim_object(const struct mapping *mapping)
 {
-	struct mt_channel_object *object;
-	__u64 key = key_of(mapping);
+	struct mt_channel_object *object = mt_claim_object(channel, key_of(mapping), mapping->path);
 
-	for (object = channel->objects; object < &channel->objects[MT_CHANNEL_OBJECTS]; object++) {
-		if (!claim(object, key))
-			continue;
-		if (load(object->path) || set_path(object, mapping->path))
-			return object;
-		break;
-	}
-	count_loss(MT_LOSS_OTHER);
-	return NULL;
+	if (!object)
+		count_loss(MT_LOSS_OTHER);
+	return object;
 }
 
 static struct range *range_at(__u64 address)
@@ -201,7 +152,7 @@ static bool slide_window(const struct mt_maps_line *line, void *unused __attribu
 	after->area = (struct mt_area){ line->start, line->end, line->offset, line->inode,
 					line->executable };
 	after->shared = line->shared;
-	unescape_path(after->path, line->path);
+	mt_unescape_path(after->path, line->path);
 	if (is_anonymous_code(current) && is_anonymous_code(after) &&
 	    current->area.end == line->start) {
 		current->area.end = line->end;

@@ -9,47 +9,6 @@
 #include <sys/mman.h>
 #include <sys/shm.h>
 
-/* Whatever their own types, these take and return words. */
-typedef long (*mapping_function)(long, long, long, long, long, long);
-
-static struct {
-	mapping_function mmap, mmap64, munmap, mremap, brk, sbrk, shmat, shmdt;
-	long (*syscall)(long number, long, long, long, long, long, long);
-} next;
-
-struct mapping_call {
-	long number; /* of the system call */
-	mapping_function function; /* NULL for syscall() */
-	long arg[MT_MAX_PROBE_ARG];
-};
-
-/* musl has only the one name. */
-static mapping_function next_mmap64(void)
-{
-	if (!NEXT(mmap64))
-		next.mmap64 = NEXT(mmap);
-	return next.mmap64;
-}
-
-void mappings_start(void)
-{
-	(void)NEXT(mmap);
-	next_mmap64();
-	(void)NEXT(munmap);
-	(void)NEXT(mremap);
-	(void)NEXT(brk);
-	(void)NEXT(sbrk);
-	(void)NEXT(shmat);
-	(void)NEXT(shmdt);
-	(void)NEXT(syscall);
-}
-
-long map_privately(__u64 hint, size_t size)
-{
-	return long_system_call(SYS_mmap, (long)hint, (long)size, PROT_READ | PROT_WRITE,
-				MAP_PRIVATE | MAP_ANONYMOUS | MAP_NORESERVE, -1, 0);
-}
-
 static inline bool is_recorded(void)
 {
 	if (mt_unlikely(!channel))
@@ -136,18 +95,9 @@ static inline bool takes_pages(long number, long flags)
 	return number == SYS_mmap ? flags & MAP_FIXED : number != SYS_shmat;
 }
 
-static inline bool is_followed(long number, long flags)
+bool is_mapping_followed(long number, long flags)
 {
 	return is_recorded() || (interpreter && takes_pages(number, flags));
-}
-
-static long pass_on(const struct mapping_call *call)
-{
-	const long *arg = call->arg;
-
-	if (call->function)
-		return call->function(arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
-	return next.syscall(call->number, arg[0], arg[1], arg[2], arg[3], arg[4], arg[5]);
 }
 
 static long make_call(const struct mapping_call *call)
@@ -163,7 +113,7 @@ static long make_call(const struct mapping_call *call)
 }
 
 /* Returns whether there is anything to record. No mapping's address ends as an int's -1 does. */
-static bool describe_result(struct mt_event *event, long result)
+static bool describe_result(struct mt_event *event, const struct mapping_call *call, long result)
 {
 	struct mt_map_call *map = &event->arg.map;
 
@@ -172,14 +122,14 @@ static bool describe_result(struct mt_event *event, long result)
 		return map->address != map->old;
 	}
 	if ((int)result == -1)
-		map->error = errno;
+		map->error = error_of(call);
 	else if (event->type != MT_MUNMAP)
 		map->address = result;
 	return true;
 }
 
 /* A library behind us, such as tcmalloc, may make the call through another of these wrappers. */
-mt_out_of_line long record(const struct mapping_call *call, const struct frame *caller)
+long record_mapping(const struct mapping_call *call, const struct frame *caller)
 {
 	__u64 hash = mt_hash(mt_hash(call->number, call->arg[0]), call->arg[1]);
 	bool is_passed_on = self.mapping_call == hash;
@@ -199,7 +149,7 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 	self.mapping_call = hash;
 	result = make_call(call);
 	self.mapping_call = 0;
-	if (!describe_result(&event, result))
+	if (!join() || !describe_result(&event, call, result))
 		return result;
 	self.has_unmapped = event.type != MT_MMAP;
 	emit(&event, caller, MT_LOSS_MAPPING);
@@ -209,68 +159,8 @@ mt_out_of_line long record(const struct mapping_call *call, const struct frame *
 	return result;
 }
 
-/* Under other names in C, since the headers declare these with their own types. */
-#define DEFINE_WRAPPER(name, function, number)                                            \
-	EXPORT long wrap_##name(long, long, long, long, long, long) __asm__(#name);       \
-	long wrap_##name(long a, long b, long c, long d, long e, long f)                  \
-	{                                                                                 \
-		if (!is_followed(number, d))                                              \
-			return (function)(a, b, c, d, e, f);                              \
-		return (long)with_frame((void *)record(                                   \
-			&(struct mapping_call){ number, function, { a, b, c, d, e, f } }, \
-			THIS_FRAME));                                                     \
-	}
-
-DEFINE_WRAPPER(mmap, NEXT(mmap), SYS_mmap)
-DEFINE_WRAPPER(mmap64, next_mmap64(), SYS_mmap)
-DEFINE_WRAPPER(munmap, NEXT(munmap), SYS_munmap)
-DEFINE_WRAPPER(mremap, NEXT(mremap), SYS_mremap)
-DEFINE_WRAPPER(brk, NEXT(brk), SYS_brk)
-DEFINE_WRAPPER(sbrk, NEXT(sbrk), SYS_brk)
-DEFINE_WRAPPER(shmat, NEXT(shmat), SYS_shmat)
-DEFINE_WRAPPER(shmdt, NEXT(shmdt), SYS_shmdt)
-
-static bool maps_memory(long number)
+bool maps_memory(long number)
 {
 	return number == SYS_mmap || number == SYS_munmap || number == SYS_mremap ||
 	       number == SYS_brk || number == SYS_shmat || number == SYS_shmdt;
-}
-
-/* Other libraries are relocated first, and their IFUNC resolvers run meanwhile. */
-static inline bool is_relocated(void)
-{
-	static const void *volatile own_address = (const void *)&own_address;
-
-	return own_address == &own_address;
-}
-
-/* errno cannot be reached yet. */
-static long call_directly(long number, long a, long b, long c, long d, long e, long f)
-{
-	long result = long_system_call(number, a, b, c, d, e, f);
-
-	return result < 0 ? -1 : result;
-}
-
-EXPORT long wrap_syscall(long number, long, long, long, long, long, long) __asm__("syscall");
-
-/* Any other call must be a jump: after a clone() or a vfork(), this frame could not be returned through. */
-long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
-{
-	if (mt_unlikely(!is_relocated()))
-		return call_directly(number, a, b, c, d, e, f);
-	(void)NEXT(syscall);
-	note_seccomp(number, a, b, c);
-	if (number == SYS_mlockall)
-		return lock_all((int)a);
-	if (number == SYS_exit_group)
-		announce_unseen_exit();
-	if (number == SYS_execve || number == SYS_execveat) {
-		announce_exec((const char *)(number == SYS_execve ? a : b));
-		return exec_failed(next.syscall(number, a, b, c, d, e, f));
-	}
-	if (!maps_memory(number) || !is_followed(number, d))
-		return next.syscall(number, a, b, c, d, e, f);
-	return (long)with_frame((void *)record(
-		&(struct mapping_call){ number, NULL, { a, b, c, d, e, f } }, THIS_FRAME));
 }

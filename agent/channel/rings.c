@@ -32,17 +32,27 @@ static unsigned int nr_rings(void)
 	return count < MT_CHANNEL_RINGS ? count : MT_CHANNEL_RINGS;
 }
 
-/* An exec keeps the pid but ends the other threads, which may have left rings locked. */
-void rings_start(void)
+void find_first_rings(struct mt_channel *shared)
 {
-	__u64 pid = system_call(SYS_getpid, 0, 0, 0, 0);
+	unsigned int i;
+
+	for (i = 0; i < MT_CHANNEL_FIRST_RINGS; i++)
+		areas[i] = mt_channel_area(shared, shared->ring_bytes, i);
+}
+
+void unlock_own_rings(void)
+{
+	__u64 pid = own_pid();
 	unsigned int i;
 
 	for (i = 0; i < nr_rings(); i++)
 		if (load(channel->rings[i].head.writing) == pid)
 			__sync_bool_compare_and_swap(&channel->rings[i].head.writing, pid, 0);
-	for (i = 0; i < MT_CHANNEL_FIRST_RINGS; i++)
-		areas[i] = mt_channel_area(channel, channel->ring_bytes, i);
+}
+
+static size_t area_bytes(void)
+{
+	return mt_channel_area_bytes(channel->ring_bytes);
 }
 
 bool is_ring_area(const void *address)
@@ -119,7 +129,7 @@ static void detach_ring(unsigned int number)
 	if (area && load(channel->rings[number].head.writing) == self.pid)
 		__sync_bool_compare_and_swap(&areas[number], NULL, area);
 	else if (area)
-		system_call(SYS_shmdt, (long)area, 0, 0, 0);
+		detach_segment(area, area_bytes());
 }
 
 /* Their holders may be stopped for days. Returns how many rings our own threads have. */
@@ -169,11 +179,11 @@ static __u64 attach_another_ring(__u64 waited)
 			wake_reader();
 		return SHORT_NAP;
 	}
-	area = attach_segment(channel->rings[number].segment, 0);
+	area = attach_segment(channel->rings[number].segment, area_bytes(), true);
 	if (!area)
 		return SHORT_NAP;
 	if (!__sync_bool_compare_and_swap(&areas[number], NULL, area))
-		system_call(SYS_shmdt, (long)area, 0, 0, 0);
+		detach_segment(area, area_bytes());
 	return 0;
 }
 

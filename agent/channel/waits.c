@@ -4,22 +4,8 @@
 
 #include <linux/futex.h>
 
-/* The vDSO's, once found: another library, such as libfaketime, may replace the C library's. */
-int (*read_clock)(clockid_t clock, struct timespec *time) = clock_gettime;
-
-static bool take_clock(const struct library *library, void *unused __attribute__((unused)))
-{
-	void *function = find_in(library, "__vdso_clock_gettime");
-
-	if (function)
-		read_clock = function;
-	return function;
-}
-
-void waits_start(void)
-{
-	each_library(take_clock, NULL);
-}
+int (*read_clock)(clockid_t clock, struct timespec *time);
+__u64 clock_offset;
 
 void wake_reader(void)
 {
@@ -39,12 +25,17 @@ bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap)
 	__u64 longest = waits_longer() ? MT_LONGEST_START_WAIT : MT_LONGEST_WAIT;
 	__u64 time = now();
 
-	if (load(channel->stopped) || time > load(channel->last_beat) + MT_LONGEST_WAIT ||
+	if (!has_reader() || time > load(channel->last_beat) + MT_LONGEST_WAIT ||
 	    time > since + longest)
 		return false;
 	system_call(SYS_futex, (long)&channel->resumes, FUTEX_WAIT, resumes,
 		    (long)&(struct timespec){ 0, (long)nap });
 	return true;
+}
+
+bool is_reader_behind(void)
+{
+	return load(channel->resumed_until) < load(channel->overdue_hold) && !waits_longer();
 }
 
 /*
@@ -54,8 +45,7 @@ bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap)
 void hold(enum mt_hold_reason reason)
 {
 	struct mt_event event = { .type = MT_HOLD, .arg.hold.reason = reason };
-	bool is_behind = load(channel->resumed_until) < load(channel->overdue_hold) &&
-			 !waits_longer();
+	bool is_behind = is_reader_behind();
 	__u64 since = now();
 	__u32 resumes;
 

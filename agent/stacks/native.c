@@ -3,7 +3,6 @@
 #include "../agent.h"
 
 #include <errno.h>
-#include <sys/auxv.h>
 
 #define RULE_CACHE_BITS 12
 #define LARGEST_STACK (64 << 20)
@@ -86,9 +85,9 @@ static bool is_just_below(__u64 sp, __u64 address)
 /* A thread's stack ends at its local storage, and the first thread's at the auxiliary vector. */
 static __u64 stack_top(__u64 sp)
 {
-	if (self.tid != self.pid && is_just_below(sp, (__u64)&self))
-		return (__u64)&self;
-	return getauxval(AT_RANDOM);
+	if (self.tid != self.pid && is_just_below(sp, thread_stack_top()))
+		return thread_stack_top();
+	return first_stack_top();
 }
 
 /* Only the thread's own stack is sure to stay mapped, so only that is remembered as readable. */

@@ -62,7 +62,9 @@ static inline bool mt_parse_maps_line(const char *text, struct mt_maps_line *lin
 	    !mt_take_number(&text, 16, ' ', &line->minor) ||
 	    !mt_take_number(&text, 10, ' ', &line->inode))
 		return false;
-	line->path = text + strspn(text, " ");
+	while (*text == ' ')
+		text++;
+	line->path = text;
 	return true;
 }
 

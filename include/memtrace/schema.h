@@ -110,6 +110,7 @@ enum mt_hold_reason {
 	MT_HOLD_SPAWNED, /* as EXPECTED, but from the parent, and so perhaps after ARRIVED */
 	MT_HOLD_REAPED, /* from the parent: it has exited, and was not killed */
 	MT_HOLD_CANCELLED, /* from the parent: another process has ended it, with hold.status */
+	MT_HOLD_HOOKS, /* new code needs hooks; hold.status is the request's ticket */
 };
 
 /* A code.image from a source that cannot count execs. */

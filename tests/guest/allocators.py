@@ -19,7 +19,8 @@ def check_operators(run, throws):
         contains(top_function(failure), "site_bad_alloc")
 
 
-@guest('record -- "known_totals-$EACH" >expected', each=["static", "static-pie", "musl-static", "jemalloc-static"])
+@engines('record -- "known_totals-$EACH" >expected', each=["static", "static-pie", "musl-static", "jemalloc-static"],
+         preloads=False)
 def linked_in(run):
     check_ledger(run)
 
@@ -177,10 +178,10 @@ def hard_heaps(run):
     check_ledger(run)
 
 
-@guest("""
+@engines("""
     record --allocator 'items: pool_get(_, size); pool_put(_, ptr)' -- heaps pool >expected
-    fxtread record -o misnamed.fxt --allocator 'pool_take(size)' -- heaps pool >/dev/null
-""")
+    record_to misnamed.fxt --allocator 'pool_take(size)' -- heaps pool >/dev/null
+""", preloads=False)
 def a_pool(run):
     equal([sample.labels["type"] for sample in check_ledger(run).having("pool_alloc_space")], ["items"])
     contains(profile(run, "misnamed.fxt").comments[0], "incomplete", "pool_take")

@@ -48,8 +48,8 @@ def define(script, each, in_guest, engine, boot=""):
             name = f"{module}.{check.__name__}"
             if each:
                 name += f".{value}"
-            if in_guest and engine == "preload":
-                name += ".preload"
+            if engine != ("uprobe" if in_guest else "preload"):
+                name += f".{engine}"
             ALL.append(Case(name, textwrap.dedent(script), check, in_guest, engine, value, boot))
         return check
 
@@ -61,18 +61,18 @@ def guest(script, each=None, boot=""):
     return define(script, each, in_guest=True, engine="uprobe", boot=boot)
 
 
-def host(script="", each=None):
-    """Here, `record` uses the preload engine."""
-    return define(script, each, in_guest=False, engine="preload")
+def host(script="", each=None, engine="preload"):
+    return define(script, each, in_guest=False, engine=engine)
 
 
-def engines(script, each=None, beside_module=False):
-    """With uprobes in a guest, and preloaded on the host; and if asked, preloaded in a guest."""
+def engines(script, each=None, beside_module=False, preloads=True):
+    """With uprobes in a guest, and with the agent's engines on the host; and if asked, with those in a guest."""
     def add(check):
-        if beside_module:
-            define(script, each, in_guest=True, engine="preload")(check)
         guest(script, each)(check)
-        host(script, each)(check)
+        for engine in ["preload", "inline"] if preloads else ["inline"]:
+            host(script, each, engine)(check)
+            if beside_module:
+                define(script, each, in_guest=True, engine=engine)(check)
         return check
 
     return add

@@ -42,15 +42,7 @@ static const struct code immovable[] = {
 
 static void place_copy(u8 *page, const struct mt_displaced *displaced)
 {
-	memcpy(page + COPY_AT, displaced->code, displaced->code_bytes);
-	for (size_t i = 0; i < displaced->nr_fixups; i++) {
-		u8 *field = page + COPY_AT + displaced->fixups[i];
-		s32 distance;
-
-		memcpy(&distance, field, sizeof(distance));
-		distance -= COPY_AT;
-		memcpy(field, &distance, sizeof(distance));
-	}
+	mt_place_copy(page + COPY_AT, displaced, -COPY_AT);
 }
 
 static long call(const u8 *code, long argument)

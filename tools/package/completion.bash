@@ -14,7 +14,7 @@ _fxtread() {
 	case $COMP_CWORD:${COMP_WORDS[COMP_CWORD - 1]}:$word in
 	1:*) choices=$("$1" --help | awk '/^  [a-z]+  +[A-Z]/ { print $1 }') ;;
 	*:--to:*) choices='pprof perfetto memtrack folded fxt' ;;
-	*:--engine:*) choices='uprobe preload' ;;
+	*:--engine:*) choices='uprobe inline preload' ;;
 	*:--by:*) choices='site function type' ;;
 	*:--sample-type:*) choices=$(echo {alloc,inuse}_{objects,space} {peak,mmap,mapped,touched,idle}_space page_faults cpu) ;;
 	*:--user:*) choices=$(compgen -u) ;;

@@ -28,6 +28,7 @@ struct function_summary {
 	bool is_whole; /* its extent is known, and every instruction was understood */
 	VEC(u64) returns; /* the addresses of its return instructions */
 	VEC(struct transfer) transfers; /* its calls, and its jumps to other functions */
+	VEC(u64) inner_targets; /* of its jumps within itself */
 	VEC(u64) constants; /* that it loads, and that may be addresses */
 	bool has_computed_jump, has_computed_call;
 	bool has_effects; /* it stores, or changes its first argument or the stack pointer */

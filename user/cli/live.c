@@ -77,12 +77,16 @@ static int choose_engine(struct recorder_settings *settings, const struct option
 	const struct engine_ops *engine = engine_named(engine_name(options, steers_probes));
 
 	if (!engine)
-		return fail("--engine takes uprobe or preload, not '%s'", options->engine);
+		return fail("--engine takes uprobe, inline or preload, not '%s'", options->engine);
 	if (engine->needs_command && !options->command)
 		return fail("the %s engine starts the program itself; give a command after \"--\"",
 			    engine->name);
-	if (steers_probes && !engine->uses_probes)
-		return fail("--no-heap, --allocator and --max-overhead need the uprobe engine");
+	if (engine->needs_target && !count_targets(options))
+		return fail("the %s engine needs -p, --cgroup, --unit or a command", engine->name);
+	if ((options->no_heap || options->max_overhead != UNSET) && !engine->uses_probes)
+		return fail("--no-heap and --max-overhead need the uprobe engine");
+	if (options->allocators.count && !engine->takes_pools)
+		return fail("--allocator needs the uprobe or the inline engine");
 	settings->engine_ops = engine;
 	return 0;
 }

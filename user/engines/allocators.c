@@ -2,14 +2,10 @@
 #include "engines/allocators.h"
 #include "arch/disassembly.h"
 #include "base/map.h"
-#include "engines/entries.h"
+#include "engines/roles.h"
 
 /* The most functions that are searched for one allocator's return instructions. */
 #define MAX_TAIL_FUNCTIONS 64
-/* As struct mt_probe numbers them. */
-#define FIRST_ARGUMENT 1
-/* How each mangled operator new and new[] begins. */
-#define OPERATOR_NEW_PREFIX "_Zn"
 
 typedef VEC(u64) address_list;
 
@@ -25,94 +21,12 @@ struct planner {
 	struct map probed; /* a set of addresses */
 };
 
-/* The functions of the user's pools, and _exit. */
-static void add_requested_functions(struct planner *planner)
+static void add_exit(struct entries *entries)
 {
-	vec_for_each(symbol, &planner->entries.binary->symbols) {
-		struct entry entry = { .name = symbol->name, .address = symbol->address };
-
-		vec_for_each(function, &planner->settings->pools->functions) {
-			if (!pool_function_is(function, symbol->name))
-				continue;
-			function->found = true;
-			entry.probe = function->probe;
-			entries_add(&planner->entries, &entry);
-		}
-		if (planner->settings->hold_at_exit && !strcmp(symbol->name, "_exit")) {
-			entry.probe = (struct mt_probe){ .action = MT_PROBE_EXIT };
-			entries_add(&planner->entries, &entry);
-		}
-	}
-}
-
-/*
- * Where @transfer goes in this binary, or 0 if it leaves it. An import that the
- * binary defines itself is taken not to be interposed.
- */
-static u64 target_of(const struct planner *planner, const struct transfer *transfer)
-{
-	if (!transfer->import)
-		return transfer->address;
-	vec_for_each(symbol, &planner->entries.binary->symbols)
-		if (symbol->global && !strcmp(symbol->name, transfer->import))
-			return symbol->address;
-	return 0;
-}
-
-static const struct entry *callee_of(const struct planner *planner, const struct transfer *transfer)
-{
-	return entry_at(&planner->entries, target_of(planner, transfer));
-}
-
-static bool calls_allocator(const struct planner *planner, const struct entry *entry)
-{
-	vec_for_each(transfer, &entry->summary.transfers) {
-		const struct entry *callee = callee_of(planner, transfer);
-
-		if (callee && acquires(callee))
-			return true;
-	}
-	return false;
-}
-
-static bool releases_first_argument(const struct entry *entry)
-{
-	return entry->probe.action == MT_PROBE_RELEASE && entry->probe.block_arg == FIRST_ARGUMENT;
-}
-
-/* It can free its block only by jumping to another release, whose probe will see that. */
-static bool only_forwards_release(const struct planner *planner, const struct entry *entry)
-{
-	const struct function_summary *summary = &entry->summary;
-	bool has_computed_transfer = summary->has_computed_jump || summary->has_computed_call;
-
-	if (!summary->is_whole || summary->has_effects || has_computed_transfer)
-		return false;
-	if (!releases_first_argument(entry))
-		return false;
-	vec_for_each(transfer, &summary->transfers) {
-		const struct entry *callee = callee_of(planner, transfer);
-
-		if (transfer->is_call || !callee)
-			return false;
-		if (!releases_first_argument(callee) || callee->probe.pool != entry->probe.pool)
-			return false;
-	}
-	return summary->transfers.count > 0;
-}
-
-/* The C++ library's operator new, linked statically, is seen through the malloc that it calls. */
-static bool is_new_over_malloc(const struct planner *planner, const struct entry *entry)
-{
-	return !planner->entries.is_known_allocator &&
-	       starts_with(entry->name, OPERATOR_NEW_PREFIX) && calls_allocator(planner, entry);
-}
-
-static bool needs_probe(const struct planner *planner, const struct entry *entry)
-{
-	if (entry->probe.action == MT_PROBE_RELEASE)
-		return !only_forwards_release(planner, entry);
-	return !is_new_over_malloc(planner, entry);
+	vec_for_each(symbol, &entries->binary->symbols)
+		if (!strcmp(symbol->name, "_exit"))
+			entries_add(entries, &(struct entry){ symbol->name, symbol->address,
+							      .probe.action = MT_PROBE_EXIT });
 }
 
 static void add_probe(struct planner *planner, struct mt_probe probe, u64 address)
@@ -124,7 +38,7 @@ static void add_probe(struct planner *planner, struct mt_probe probe, u64 addres
 /* Whether the function that this tail call goes to has probes that will see the return. */
 static bool returns_through_probe(const struct planner *planner, const struct transfer *transfer)
 {
-	const struct entry *callee = callee_of(planner, transfer);
+	const struct entry *callee = callee_of(&planner->entries, transfer);
 	struct mt_probe probe;
 	enum mt_family family;
 
@@ -174,7 +88,7 @@ static bool find_returns(struct planner *planner, u64 address, struct exits *exi
 			if (returns_its_argument(transfer))
 				add_once(&exits->jumps, transfer->jump_at);
 			else if (!transfer->is_call && !returns_through_probe(planner, transfer))
-				add_once(&functions, target_of(planner, transfer));
+				add_once(&functions, target_of(&planner->entries, transfer));
 		}
 		function_summary_free(&summary);
 	}
@@ -255,16 +169,6 @@ static void choose_sites(struct planner *planner)
 				keep_sites_clear_of, planner);
 }
 
-/* The malloc of an unknown library may be a wrapper that calls the next one through a pointer. */
-static bool is_leaf_malloc(const struct planner *planner, const struct entry *entry)
-{
-	if (!planner->entries.is_known_allocator && !planner->entries.is_libc)
-		return false;
-	if (entry->probe.pool || !acquires(entry) || !name_ends_with(entry->name, "malloc"))
-		return false;
-	return !calls_allocator(planner, entry);
-}
-
 static bool jumps_to(const struct planner *planner, u64 function, u64 target)
 {
 	struct function_summary summary;
@@ -272,7 +176,7 @@ static bool jumps_to(const struct planner *planner, u64 function, u64 target)
 
 	summarize(&planner->entries, function, &summary);
 	vec_for_each(transfer, &summary.transfers)
-		found |= !transfer->is_call && target_of(planner, transfer) == target;
+		found |= !transfer->is_call && target_of(&planner->entries, transfer) == target;
 	found &= summary.start == function;
 	function_summary_free(&summary);
 	return found;
@@ -282,9 +186,9 @@ static bool jumps_to(const struct planner *planner, u64 function, u64 target)
 static void plan_reentries(struct planner *planner, const struct entry *entry)
 {
 	vec_for_each(transfer, &entry->summary.transfers) {
-		u64 helper = target_of(planner, transfer);
+		u64 helper = target_of(&planner->entries, transfer);
 
-		if (transfer->is_call || !helper || callee_of(planner, transfer) ||
+		if (transfer->is_call || !helper || callee_of(&planner->entries, transfer) ||
 		    map_get(&planner->probed, helper) || !jumps_to(planner, helper, entry->address))
 			continue;
 		map_set(&planner->probed, helper, 1);
@@ -312,7 +216,7 @@ static bool may_yield(const struct planner *planner, const struct entry *entry)
 
 static void plan_entry(struct planner *planner, struct entry *entry)
 {
-	if (!needs_probe(planner, entry))
+	if (!needs_watching(&planner->entries, entry))
 		return;
 	if (may_yield(planner, entry) && plan_returns(planner, entry, MT_PROBE_OWN_RETURNS))
 		entry->probe.flags |= MT_PROBE_OWN_RETURNS;
@@ -322,7 +226,7 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 	}
 	if (entry->probe.action == MT_PROBE_RELEASE)
 		plan_reentries(planner, entry);
-	if (is_leaf_malloc(planner, entry))
+	if (is_leaf_malloc(&planner->entries, entry))
 		entry->probe.flags |= MT_PROBE_LEAF;
 	add_probe(planner, entry->probe, entry->site);
 }
@@ -346,35 +250,10 @@ static bool avoids_return_probe(struct planner *planner, const struct entry *ent
 	       has_known_returns(planner, entry);
 }
 
-/* Each note of memtrace/annotate.h has the annotation's kind as its type, and holds an address. */
-static void plan_annotations(struct planner *planner)
+static void plan_annotation(void *planner, u64 address, enum mt_type type)
 {
-	Elf_Scn *section = elf_file_section(&planner->entries.binary->file, ".note.memtrace");
-	Elf_Data *notes = section ? elf_getdata(section, NULL) : NULL;
-	struct mt_probe probe = { .action = MT_PROBE_ANNOTATION };
-	size_t next = 0, name_offset, content_offset;
-	struct map seen = {};
-	GElf_Nhdr note;
-	u64 address;
-
-	if (!notes)
-		return;
-	for (;;) {
-		next = gelf_getnote(notes, next, &note, &name_offset, &content_offset);
-		if (!next)
-			break;
-		if (note.n_descsz != sizeof(address) || note.n_type > MT_COUNTED - MT_ITEM_ALLOC)
-			continue;
-		memcpy(&address, (const u8 *)notes->d_buf + content_offset, sizeof(address));
-		if (map_get(&seen, address))
-			continue;
-		map_set(&seen, address, 1);
-		probe.type = MT_ITEM_ALLOC + note.n_type;
-		/* The linker leaves the notes of code that it has discarded. */
-		if (starts_with_nop(binary_code(planner->entries.binary, address)))
-			add_probe(planner, probe, address);
-	}
-	map_free(&seen);
+	add_probe(planner, (struct mt_probe){ .action = MT_PROBE_ANNOTATION, .type = type },
+		  address);
 }
 
 void plan_probes(struct probe_plan *plan, struct binary *binary, const struct unwind_table *table,
@@ -384,7 +263,9 @@ void plan_probes(struct probe_plan *plan, struct binary *binary, const struct un
 
 	if (!entries_begin(&planner.entries, binary, table))
 		return;
-	add_requested_functions(&planner);
+	add_pool_functions(&planner.entries, settings->pools);
+	if (settings->hold_at_exit)
+		add_exit(&planner.entries);
 	entries_add_allocators(&planner.entries);
 	plan->has_malloc = planner.entries.has_malloc;
 	vec_for_each(name, &planner.entries.unresolved)
@@ -395,7 +276,7 @@ void plan_probes(struct probe_plan *plan, struct binary *binary, const struct un
 	choose_sites(&planner);
 	vec_for_each(entry, &planner.entries.list)
 		plan_entry(&planner, entry);
-	plan_annotations(&planner);
+	each_annotation(binary, plan_annotation, &planner);
 	entries_free(&planner.entries);
 	map_free(&planner.probed);
 }

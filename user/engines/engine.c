@@ -6,7 +6,8 @@
 #include <stdarg.h>
 
 /* The first is the default. */
-static const struct engine_ops *const engines[] = { &module_engine, &agent_engine };
+static const struct engine_ops *const engines[] = { &module_engine, &inline_engine,
+						    &preload_engine };
 
 const struct engine_ops *engine_named(const char *name)
 {
@@ -60,4 +61,29 @@ void tell_of_unread_python(struct engine *engine, const struct binary *binary, c
 	engine_notice(engine, false,
 		      "the Python frames of %s cannot be read, since %s; its stacks are native",
 		      binary->path, reason);
+}
+
+void tell_of_hidden_heap(struct engine *engine, const struct binary *binary, bool has_malloc)
+{
+	if (binary->is_go)
+		engine_notice(engine, false,
+			      "%s is a Go program: Go's own heap shows only as mappings",
+			      binary->path);
+	else if (binary->is_static_program && binary->is_native && !has_malloc)
+		engine_notice(
+			engine, true,
+			"%s is static and has no symbols for malloc, so its heap is not traced; record with --symbols DIR",
+			binary->path);
+}
+
+void tell_of_missing_pools(struct engine *engine)
+{
+	vec_for_each(function, &engine->settings->pools.functions) {
+		autofree char *text = format(
+			"no traced program has a function %s; it must have a symbol and not be inlined",
+			function->name);
+
+		if (!function->found)
+			put_notice(engine->notices, *engine->now, true, text);
+	}
 }

@@ -65,6 +65,8 @@ struct engine {
 
 	/* Set by the caller before start(): where notices go, and their time. */
 	struct sink *notices;
+	/* It takes a record as if from a ring, but at once. For maintain() alone. */
+	struct sink *records;
 	const u64 *now;
 
 	/* Set by open(). */
@@ -79,13 +81,15 @@ struct engine {
 	/* These may change in maintain(). */
 	bool records_heap;
 	bool needs_files; /* heap calls in a file that cannot be read go unseen */
+	bool has_failed; /* to attach, and has said why */
 	double slowdown; /* 0.05 is 5%; 0 if not known */
 };
 
 struct engine_ops {
 	const char *name; /* for --engine */
-	bool needs_command;
-	bool uses_probes; /* which can be left out, taken out, and put on pools */
+	bool needs_command, needs_target;
+	bool uses_probes; /* which can be left out, and taken out */
+	bool takes_pools;
 
 	/* May set the environment, which the command inherits. */
 	struct engine *(*create)(const struct engine_settings *settings);
@@ -144,6 +148,9 @@ const struct engine_ops *engine_named(const char *name);
 
 /* Whether this process may open the module's device, and its kprobes would fire. */
 bool module_is_usable(void);
+
+/* Why Yama keeps this process from tracing another, with the cure; or NULL. */
+const char *yamas_obstacle(bool is_descendant);
 
 /* The file that has turned kprobes off, or NULL. They can then be registered, but never fire. */
 const char *switch_against_kprobes(void);

@@ -5,9 +5,13 @@
 
 #include "engines/engine.h"
 
-extern const struct engine_ops module_engine, agent_engine;
+extern const struct engine_ops module_engine, inline_engine, preload_engine;
 
 /* Takes over @fd. If that is negative, returns NULL and leaves errno alone. */
 struct binary *binary_of_descriptor(int fd);
+
+/* For an engine that finds allocators by their symbols. */
+void tell_of_hidden_heap(struct engine *engine, const struct binary *binary, bool has_malloc);
+void tell_of_missing_pools(struct engine *engine);
 
 #endif

@@ -42,7 +42,7 @@ static void read_address_space(const struct stream *stream, struct mt_event *eve
 	u64 limit = limits ? text_field(limits, "Max address space") : 0;
 	u64 mapped = status ? kilobyte_field(status, "VmSize") : 0;
 
-	if (limit && ours)
+	if (limit)
 		tell_of_excess(stream, event->pid);
 	event->arg.failed.limit = less(limit, ours);
 	event->arg.failed.mapped = less(mapped, ours);

@@ -23,6 +23,14 @@ static int set_up_poller(struct poller *poller, const struct recorder_settings *
 	return residency_open(&poller->residency, settings->idle_time);
 }
 
+static int take_record(struct sink *sink, const struct mt_event *record)
+{
+	struct mt_event event = *record;
+
+	capture_take_event(&container_of(sink, struct recorder, records)->capture, &event);
+	return 0;
+}
+
 int recorder_prepare(struct recorder *recorder, const struct recorder_settings *settings,
 		     struct model *model)
 {
@@ -46,6 +54,8 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 	if (engine->ops->open(engine) || set_up_poller(&recorder->dispatcher.poller, settings))
 		return -1;
 	capture_init(&recorder->capture, engine, &recorder->dispatcher.consumer, settings->search);
+	recorder->records.put = take_record;
+	engine->records = &recorder->records;
 	if (drain_start(&recorder->drain, engine))
 		return -1;
 	signals_wake(engine);
@@ -297,6 +307,8 @@ bool recorder_step(struct recorder *recorder)
 		if (!recorder->is_recording && until >= recorder->started)
 			begin_recording(recorder);
 		maintain(recorder, until);
+		if (recorder->engine->has_failed)
+			return false;
 		if (recorder->is_recording && targets_are_gone(recorder, until))
 			return false;
 	}
@@ -321,7 +333,9 @@ int recorder_stop(struct recorder *recorder)
 		give_notice(recorder, true,
 			    "no process was ever in the cgroup; check its name with systemd-cgls");
 	put(recorder, &(struct mt_event){ .type = MT_END });
-	return recorder->dispatcher.output_failed || recorder->launch.never_ran ? -1 : 0;
+	if (recorder->dispatcher.output_failed || recorder->launch.never_ran)
+		return -1;
+	return engine->has_failed ? -1 : 0;
 }
 
 int recorder_status(struct recorder *recorder, bool failed)

@@ -32,6 +32,7 @@ struct recorder {
 	struct launch launch;
 	struct drain drain;
 	struct capture capture;
+	struct sink records; /* the engine's way into that */
 	struct dispatcher dispatcher;
 	struct bounds bounds;
 

@@ -1,7 +1,8 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
 /*
- * The shared memory between fxtread and its agent. It is made of System V
- * segments, which need no descriptor and go away with their last user.
+ * The shared memory between fxtread and its agent. It is made of segments, which
+ * need no descriptor and go away with their last user. For a preloaded agent they
+ * are System V's. Otherwise they are parts of one file, and an id is a first page.
  *
  * Every process attaches the first, which has struct mt_channel and a few rings.
  * The reader adds a segment for each further ring that is asked for, and others
@@ -15,12 +16,12 @@
 #ifndef MEMTRACE_CHANNEL_H
 #define MEMTRACE_CHANNEL_H
 
+#include <linux/futex.h>
 #include <memtrace/agent/patch.h>
 #include <memtrace/device.h>
 #include <memtrace/memo.h>
 #include <memtrace/python/walk.h>
 #include <signal.h>
-#include <sys/stat.h>
 
 #define MT_CHANNEL_VARIABLE "MEMTRACE_CHANNEL"
 /* An upgrade may replace the agent's file under a reader, so this changes with the layout's sizes. */
@@ -45,6 +46,10 @@
 #define MT_CHANNEL_PATH_BYTES 1000
 #define MT_CHANNEL_ALL_PATHS_BYTES (512U << 10)
 
+#define MT_CHANNEL_REQUESTS 1024
+/* Pids and tids have 22 bits. Above those, the reader's number for their namespace; 0 for its own. */
+#define MT_ID_BITS 22
+
 #define mt_page_aligned __attribute__((aligned(4096)))
 /* CPUs fetch cache lines in pairs. */
 #define mt_line_aligned __attribute__((aligned(128)))
@@ -56,6 +61,7 @@ struct mt_channel_object {
 	__u32 row_segment, first_row, nr_rows;
 	__u16 first_patch, nr_patches; /* if it has an allocator that is known */
 	__u32 lacks_patches; /* for some of that allocator's entries */
+	__u32 has_hooks; /* for the inline engine to place */
 	__u32 python_layout; /* its number, or 0 */
 	__u32 ready;
 	__u32 was_missed; /* a process has run it before it was ready */
@@ -96,6 +102,11 @@ struct mt_channel_stacks {
 	struct mt_channel_python python;
 } mt_page_aligned;
 
+struct mt_channel_rows {
+	__s32 id;
+	__u32 size;
+};
+
 struct mt_channel_ring {
 	struct mt_ring_head head;
 	__u64 known_tail; /* spares the writers a look at the reader's cache line */
@@ -107,14 +118,17 @@ struct mt_channel_ring {
 
 /* The first rings' areas follow, from the next page on. */
 struct mt_channel {
+	/* These two stay where they are in every release. */
+	__u64 magic;
+	__u32 reader; /* its pid while it records. A robust futex, so the kernel clears it at a kill */
+
 	/* Fixed. */
-	__u64 magic, sample_bytes, pid_namespace;
+	__u64 sample_bytes, pid_namespace;
 	__u64 address_space; /* as in struct engine */
 	__u32 ring_bytes;
 	__u32 first_ring; /* among the rings of the recording */
 	__u32 has_module; /* which tells of forks, execs, exits and names */
 	__u32 nr_cpus, reader_pid, launched_pid;
-	__u32 stopped;
 
 	__u64 last_beat mt_line_aligned;
 	__u64 last_loading; /* the last beat with MT_BEAT_LOADING */
@@ -127,14 +141,21 @@ struct mt_channel {
 	__u32 paths_size;
 	__u32 has_raised_limit; /* on the address space of some process, by @address_space */
 	__u64 lost[MT_NR_LOSSES];
+	__u32 nr_requests, requests[MT_CHANNEL_REQUESTS]; /* as memtrace/agent/image.h has them */
 
 	struct mt_channel_object objects[MT_CHANNEL_OBJECTS];
 	struct mt_patch patches[MT_CHANNEL_PATCHES];
 	struct mt_python_layout python_layouts[1 + MT_MAX_PYTHON_LAYOUTS]; /* by number */
-	__s32 row_segments[MT_CHANNEL_ROW_SEGMENTS]; /* their ids */
+	struct mt_channel_rows row_segments[MT_CHANNEL_ROW_SEGMENTS];
 	struct mt_channel_ring rings[MT_CHANNEL_RINGS];
 	char paths[MT_CHANNEL_ALL_PATHS_BYTES];
 } mt_page_aligned;
+
+/* 0 once the recording is over. */
+static inline __u32 mt_channel_reader(const struct mt_channel *channel)
+{
+	return __atomic_load_n(&channel->reader, __ATOMIC_RELAXED) & FUTEX_TID_MASK;
+}
 
 /* A ring's area is its records, their slack and its stacks. */
 static inline size_t mt_channel_area_bytes(__u32 ring_bytes)
@@ -161,28 +182,6 @@ static inline size_t mt_channel_bytes(__u32 ring_bytes)
 static inline bool mt_cancels(int signal)
 {
 	return signal == SIGTERM || signal == SIGKILL || signal == SIGINT || signal == SIGHUP;
-}
-
-/* Of one version of a file. */
-static inline __u64 mt_channel_key(const struct stat *file)
-{
-	__u64 key = mt_hash(mt_hash(0, file->st_ino), file->st_size);
-
-	key = mt_hash(mt_hash(key, file->st_mtim.tv_sec), file->st_mtim.tv_nsec);
-	return key | MT_CHANNEL_FILE_KEY;
-}
-
-/*
- * Of a file that its @path, as /proc gives it, does not lead to. The reader keeps
- * it open, so the inode's number is not given to another.
- */
-static inline __u64 mt_channel_pathless_key(__u64 inode, const char *path)
-{
-	__u64 key = mt_hash(0, inode);
-
-	for (; *path; path++)
-		key = mt_hash(key, *path);
-	return key | MT_CHANNEL_FILE_KEY;
 }
 
 #endif

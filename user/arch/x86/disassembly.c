@@ -47,6 +47,7 @@ static bool jumps_within(const struct decoder *decoder, struct extent extent)
 
 static void note_inner_jump(struct function_summary *summary, u64 target)
 {
+	vec_push(&summary->inner_targets, target);
 	if (target > summary->start)
 		summary->first_inner_target = min(summary->first_inner_target, target);
 }
@@ -181,6 +182,7 @@ void function_summary_free(struct function_summary *summary)
 {
 	vec_free(&summary->returns);
 	vec_free(&summary->transfers);
+	vec_free(&summary->inner_targets);
 	vec_free(&summary->constants);
 }
 

@@ -89,13 +89,15 @@ static void put_plain(struct copy *copy, const struct decoder *decoder)
 /* It becomes a push and a jump, so that the callee returns to where unwinders know their way. */
 static void put_call(struct copy *copy, const struct decoder *decoder)
 {
-	static const u8 lea_r11[] = { 0x4c, 0x8d, 0x1d }, push_r11[] = { 0x41, 0x53 };
+	/* push %rax; lea ...(%rip),%rax; xchg %rax,(%rsp) */
+	static const u8 push_and_lea[] = { 0x50, 0x48, 0x8d, 0x05 };
+	static const u8 exchange[] = { 0x48, 0x87, 0x04, 0x24 };
 	static const u8 jump_through_slot[] = { 0xff, 0x25 };
 	const cs_x86_op *slot = relative_operand(&decoder->instruction->detail->x86);
 
-	put_bytes(copy, lea_r11, sizeof(lea_r11));
+	put_bytes(copy, push_and_lea, sizeof(push_and_lea));
 	put_distance(copy, decoder->address, 0);
-	put_bytes(copy, push_r11, sizeof(push_r11));
+	put_bytes(copy, exchange, sizeof(exchange));
 	if (first_operand(decoder)->type == X86_OP_IMM) {
 		put_jump(copy, first_operand(decoder)->imm);
 	} else if (slot) {
@@ -111,7 +113,12 @@ static void put_instruction(struct copy *copy, const struct decoder *decoder)
 	bool branches = is_in_group(decoder, CS_GRP_JUMP) ||
 			is_in_group(decoder, CS_GRP_BRANCH_RELATIVE);
 
-	if (is_in_group(decoder, CS_GRP_CALL))
+	copy->displaced->moved_to[decoder->instruction->address - copy->address] =
+		copy->displaced->code_bytes;
+	/* A thread that waits in a system call may go back to its instruction. */
+	if (is_in_group(decoder, CS_GRP_INT))
+		copy->has_failed = true;
+	else if (is_in_group(decoder, CS_GRP_CALL))
 		put_call(copy, decoder);
 	else if (branches && first_operand(decoder)->type == X86_OP_IMM)
 		put_branch(copy, decoder);
@@ -149,4 +156,29 @@ bool displace_entry(struct machine_code code, struct mt_displaced *displaced)
 	if (!copy.has_failed)
 		memcpy(displaced->original, code.bytes, displaced->original_bytes);
 	return !copy.has_failed;
+}
+
+size_t landing_pad_bytes(struct machine_code code)
+{
+	static const u8 endbr64[] = { 0xf3, 0x0f, 0x1e, 0xfa };
+
+	if (code.size < sizeof(endbr64) || memcmp(code.bytes, endbr64, sizeof(endbr64)) != 0)
+		return 0;
+	return sizeof(endbr64);
+}
+
+void make_jump(u8 bytes[MT_JUMP_BYTES], u64 site, u64 target)
+{
+	s32 distance = (s32)(target - site - MT_JUMP_BYTES);
+
+	bytes[0] = OP_JMP_NEAR;
+	memcpy(bytes + 1, &distance, sizeof(distance));
+}
+
+u64 jump_target(const u8 bytes[MT_JUMP_BYTES], u64 site)
+{
+	s32 distance;
+
+	memcpy(&distance, bytes + 1, sizeof(distance));
+	return bytes[0] == OP_JMP_NEAR ? site + MT_JUMP_BYTES + distance : 0;
 }

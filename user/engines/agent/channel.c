@@ -7,6 +7,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <linux/futex.h>
+#include <memtrace/agent/image.h>
 #include <memtrace/sample.h>
 #include <sys/mman.h>
 #include <sys/resource.h>
@@ -44,7 +45,7 @@ static enum address_limit raise_address_limit(u64 bytes)
 	return setrlimit(RLIMIT_AS, &raised) ? LIMIT_FIXED : LIMIT_RAISED;
 }
 
-int channel_create(struct channel *channel, const struct engine_settings *settings)
+int channel_create_for_preload(struct channel *channel, const struct engine_settings *settings)
 {
 	autofree char *id = NULL;
 	size_t size;
@@ -62,6 +63,35 @@ int channel_create(struct channel *channel, const struct engine_settings *settin
 	id = format("%d", channel->id);
 	setenv(MT_CHANNEL_VARIABLE, id, true);
 	return settings->user ? give_to_user(channel, settings->user) : 0;
+}
+
+int channel_create_in_file(struct channel *channel, const struct engine_settings *settings,
+			   const char *name)
+{
+	struct segments *segments = &channel->segments;
+	size_t size;
+
+	channel->ring_bytes = settings->ring_bytes ?: DEFAULT_RING_BYTES;
+	size = mt_channel_bytes(channel->ring_bytes);
+	segments->file = create_memory_file(name);
+	if (segments->file > 0 && !seal_memory_file(segments->file, false))
+		channel->shared = segment_create(segments, size, &channel->id);
+	if (!channel->shared)
+		return fail("cannot have %s of shared memory: %s; raise ulimit -v and -f",
+			    size_text(size).text, strerror(errno));
+	return 0;
+}
+
+/* The kernel marks the word when this thread dies. The reader has no other robust futex. */
+static void sign(struct mt_channel *shared)
+{
+	static struct robust_list_head head;
+	static struct robust_list entry = { &head.list };
+
+	head.list.next = &entry;
+	head.futex_offset = (long)((uintptr_t)&shared->reader - (uintptr_t)&entry);
+	syscall(SYS_set_robust_list, &head, sizeof(head));
+	shared->reader = getpid();
 }
 
 static void add_ring(struct channel *channel, struct engine *engine, char *area)
@@ -96,6 +126,7 @@ void channel_connect(struct channel *channel, struct engine *engine)
 	shared->has_module = engine->rings.count > 0;
 	shared->nr_cpus = sysconf(_SC_NPROCESSORS_ONLN);
 	shared->reader_pid = getpid();
+	sign(shared);
 	shared->paths_size = 1;
 	shared->last_beat = monotonic_time();
 	for (i = 0; i < MT_CHANNEL_FIRST_RINGS; i++)
@@ -110,7 +141,7 @@ static void wake_all(u32 *futex)
 
 void channel_stop(struct channel *channel)
 {
-	__atomic_store_n(&channel->shared->stopped, true, __ATOMIC_RELEASE);
+	__atomic_store_n(&channel->shared->reader, 0, __ATOMIC_RELEASE);
 	channel_resume(channel, UINT64_MAX);
 }
 
@@ -147,7 +178,7 @@ static void serve_requests(struct channel *channel, struct engine *engine)
 	struct mt_channel *shared = channel->shared;
 	u32 owner = __atomic_exchange_n(&shared->wanted_owner, 0, __ATOMIC_ACQ_REL);
 
-	if (owner)
+	if (owner && !channel->segments.file)
 		segments_give(&channel->segments, owner - 1, channel->id);
 	if (!__atomic_load_n(&shared->wants_ring, __ATOMIC_ACQUIRE))
 		return;
@@ -179,12 +210,26 @@ void channel_resume(struct channel *channel, u64 time)
 	wake_all(&channel->shared->resumes);
 }
 
+bool channel_answer(struct channel *channel, u32 ticket)
+{
+	if (!__sync_bool_compare_and_swap(mt_request(channel->shared, ticket), ticket, ticket + 1))
+		return false;
+	wake_all(&channel->shared->resumes);
+	return true;
+}
+
+bool channel_has_request(const struct channel *channel, u32 state)
+{
+	return __atomic_load_n(mt_request(channel->shared, state), __ATOMIC_ACQUIRE) == state;
+}
+
 bool channel_has_writers(const struct channel *channel)
 {
 	struct shmid_ds segment;
 
 	/* One attachment is the reader's own. */
-	return !shmctl(channel->id, IPC_STAT, &segment) && segment.shm_nattch > 1;
+	return !channel->segments.file && !shmctl(channel->id, IPC_STAT, &segment) &&
+	       segment.shm_nattch > 1;
 }
 
 /* The whole pages between two offsets in an area. */
@@ -231,7 +276,8 @@ void channel_reclaim_rings(struct channel *channel)
 		u64 head = __atomic_load_n(&shared->head, __ATOMIC_ACQUIRE);
 		struct channel_ring *ring = &channel->rings[i];
 
-		if (holder && (holder > INT_MAX || !process_is_alive(holder)))
+		if (holder && (holder > INT_MAX ||
+			       !process_is_alive(outer_pid(&channel->namespaces, holder, false))))
 			__sync_bool_compare_and_swap(&shared->writing, holder, 0);
 		if (i >= MT_CHANNEL_FIRST_RINGS && head == ring->last_head &&
 		    head != ring->trimmed_head)

@@ -3,6 +3,7 @@
 #ifndef ENGINES_AGENT_CHANNEL_H
 #define ENGINES_AGENT_CHANNEL_H
 
+#include "engines/agent/namespaces.h"
 #include "engines/agent/patches.h"
 #include "engines/agent/segments.h"
 #include "engines/engine.h"
@@ -23,6 +24,7 @@ struct channel_ring {
 struct channel {
 	struct mt_channel *shared;
 	struct segments segments;
+	struct namespaces namespaces; /* the main thread's */
 	int id; /* of the first segment */
 	u32 ring_bytes;
 	size_t nr_patches, nr_python_layouts;
@@ -41,8 +43,10 @@ struct channel {
 };
 
 /* Puts its id into the environment, for the command. */
-int channel_create(struct channel *channel, const struct engine_settings *settings);
-/* Adds its rings to @engine's, after the module's if there are any. */
+int channel_create_for_preload(struct channel *channel, const struct engine_settings *settings);
+int channel_create_in_file(struct channel *channel, const struct engine_settings *settings,
+			   const char *name);
+/* Adds its rings to @engine's, after the module's if there are any. For the main thread. */
 void channel_connect(struct channel *channel, struct engine *engine);
 void channel_stop(struct channel *channel);
 
@@ -54,6 +58,11 @@ void channel_wait(struct channel *channel, struct engine *engine, int millisecon
 void channel_wake_reader(struct channel *channel);
 
 void channel_resume(struct channel *channel, u64 time);
+/* Returns false if the request has been withdrawn. */
+bool channel_answer(struct channel *channel, u32 ticket);
+/* @state is a ticket, or one more once it has been answered. */
+bool channel_has_request(const struct channel *channel, u32 state);
+/* It is never known for a channel in a file. */
 bool channel_has_writers(const struct channel *channel);
 /* Unlock the rings of processes that were killed in mid-record, and give back idle ones' memory. */
 void channel_reclaim_rings(struct channel *channel);
@@ -65,15 +74,20 @@ static inline bool is_channel_object(u32 object)
 }
 
 bool channel_is_vdso(const struct channel *channel, u32 object);
+/* As a process would for a mapping of its own. Returns 0 if there is no room. */
+u32 channel_claim_object(struct channel *channel, u32 pid, const struct mt_maps_line *line);
+/* A string to free. */
+char *channel_object_path(const struct channel *channel, u32 object);
 /* Returns a descriptor, or -1 and an errno. */
 int channel_open_object(const struct channel *channel, u32 object, u32 pid);
 void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan);
+void channel_give_hooks(struct channel *channel, u32 object);
 /* These two return false if there is no room. */
 bool channel_give_python(struct channel *channel, u32 object,
 			 const struct mt_python_layout *layout);
 bool channel_give_rows(struct channel *channel, u32 object, const struct mt_row *rows,
 		       size_t count);
-/* After those three. Returns whether a process has run the code without waiting for this. */
+/* After those. Returns whether a process has run the code without waiting for this. */
 bool channel_publish_object(struct channel *channel, u32 object);
 
 #endif

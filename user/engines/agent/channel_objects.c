@@ -3,6 +3,8 @@
 #include "engines/agent/channel.h"
 #include "engines/agent/code_files.h"
 
+#include <memtrace/agent/objects.h>
+
 /* Small objects share a segment of rows, since a machine has only a few thousand segments. */
 #define SHARED_ROWS ((512 << 10) / sizeof(struct mt_row))
 
@@ -16,14 +18,41 @@ bool channel_is_vdso(const struct channel *channel, u32 object)
 	return object_of(channel, object)->key == MT_CHANNEL_VDSO_KEY;
 }
 
-int channel_open_object(const struct channel *channel, u32 object, u32 pid)
+u32 channel_claim_object(struct channel *channel, u32 pid, const struct mt_maps_line *line)
+{
+	char path[MT_CHANNEL_PATH_BYTES];
+	const struct mt_channel_object *object;
+	autofree char *in_container = NULL;
+	struct stat status;
+	u64 key;
+
+	mt_unescape_path(path, line->path);
+	in_container = format("/proc/%u/root%s", pid, path);
+	key = stat(in_container, &status) ? mt_channel_pathless_key(line->inode, path) :
+					    mt_channel_key(&status);
+	object = mt_claim_object(channel->shared, key, path);
+	return object ? MT_CHANNEL_FIRST_OBJECT + (object - channel->shared->objects) : 0;
+}
+
+char *channel_object_path(const struct channel *channel, u32 object)
 {
 	const struct mt_channel_object *entry = object_of(channel, object);
 	size_t offset = entry->path % MT_CHANNEL_ALL_PATHS_BYTES;
 	size_t longest = min(MT_CHANNEL_PATH_BYTES, MT_CHANNEL_ALL_PATHS_BYTES - offset);
-	autofree char *path = must(strndup(&channel->shared->paths[offset], longest));
 
-	return open_code_file(pid, path, entry->key);
+	return must(strndup(&channel->shared->paths[offset], longest));
+}
+
+int channel_open_object(const struct channel *channel, u32 object, u32 pid)
+{
+	autofree char *path = channel_object_path(channel, object);
+
+	return open_code_file(pid, path, object_of(channel, object)->key);
+}
+
+void channel_give_hooks(struct channel *channel, u32 object)
+{
+	object_of(channel, object)->has_hooks = true;
 }
 
 void channel_give_patches(struct channel *channel, u32 object, const struct patch_plan *plan)
@@ -66,7 +95,7 @@ static struct row_segment add_row_segment(struct channel *channel, size_t capaci
 	if (!segment.rows)
 		return segment;
 	segment.capacity = capacity;
-	channel->shared->row_segments[segment.number] = id;
+	channel->shared->row_segments[segment.number] = (struct mt_channel_rows){ id, size };
 	channel->nr_row_segments++;
 	channel->rows_bytes += size;
 	return segment;

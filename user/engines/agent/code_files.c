@@ -6,7 +6,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
-#include <memtrace/agent/channel.h>
+#include <memtrace/agent/objects.h>
 #include <unistd.h>
 
 struct wanted_file {

@@ -45,10 +45,8 @@ void execs_expect(struct execs *execs, u32 pid, const char *path, u64 time)
 static void tell_of_escape(struct execs *execs, const char *program)
 {
 	execs->some_escaped = true;
-	engine_notice(
-		execs->engine, true,
-		"%s ran without the preload library, so its heap is missing: it is static or setuid, LD_PRELOAD was cleared or replaced, or it failed to start; use --engine uprobe",
-		program);
+	engine_notice(execs->engine, true, "%s ran without %s; use --engine uprobe", program,
+		      execs->escape_text);
 }
 
 /* Returns what it was. */
@@ -89,8 +87,7 @@ static void follow_cancellation(struct execs *execs, u32 pid, u64 time)
 	if (!exec || !exec->pending || time > exec->time + LONGEST_LOADING)
 		return;
 	engine_notice(execs->engine, false,
-		      "%s was killed as it started, before the preload library could report",
-		      exec->pending);
+		      "%s was killed as it started, before the agent could report", exec->pending);
 	set_pending(exec, NULL);
 }
 

@@ -10,6 +10,7 @@
 
 struct execs {
 	struct engine *engine; /* for notices */
+	const char *escape_text; /* follows "ran without" */
 	struct map by_pid; /* struct exec * */
 	u8 *is_known; /* a bit for each pid: that it ran a program or exited, and an agent said so */
 	bool some_escaped;

@@ -2,8 +2,10 @@
 #include "engines/agent/segments.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
+#include <unistd.h>
 
 #define SHMAT_FAILED ((void *)-1)
 
@@ -17,11 +19,44 @@ int segment_give(int id, uid_t uid)
 	return shmctl(id, IPC_SET, &segment);
 }
 
+int create_memory_file(const char *name)
+{
+	return memfd_create(name, MFD_CLOEXEC | MFD_ALLOW_SEALING);
+}
+
+int seal_memory_file(int fd, bool is_constant)
+{
+	return fcntl(fd, F_ADD_SEALS,
+		     F_SEAL_SEAL | F_SEAL_SHRINK | (is_constant ? F_SEAL_GROW | F_SEAL_WRITE : 0));
+}
+
+static void *extend_file(struct segments *segments, size_t size, int *id)
+{
+	void *address = MAP_FAILED;
+	off_t offset;
+
+	pthread_mutex_lock(&segments->lock);
+	offset = (off_t)segments->file_size;
+	if (!ftruncate(segments->file, (off_t)(offset + page_round_up(size))))
+		address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, segments->file,
+			       offset);
+	if (address != MAP_FAILED)
+		segments->file_size += page_round_up(size);
+	pthread_mutex_unlock(&segments->lock);
+	*id = (int)(offset / PAGE_BYTES);
+	if (address == MAP_FAILED)
+		return NULL;
+	madvise(address, size, MADV_DONTFORK);
+	return address;
+}
+
 void *segment_create(struct segments *segments, size_t size, int *id)
 {
 	void *address;
 	int error;
 
+	if (segments->file)
+		return extend_file(segments, size, id);
 	*id = shmget(IPC_PRIVATE, size, IPC_CREAT | SHM_NORESERVE | 0600);
 	if (*id < 0)
 		return NULL;

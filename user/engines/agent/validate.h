@@ -39,21 +39,21 @@ mt_out_of_line bool rare_record_is_valid(const struct mt_event *event, size_t nr
 	return text_bytes <= MAX_TEXT_BYTES;
 }
 
-/* Only probes have pools, and only checkpoints have ages. */
-static inline bool heap_call_is_valid(const struct mt_event *event)
+/* Only checkpoints have ages. */
+static inline bool heap_call_is_valid(const struct mt_event *event, size_t nr_pools)
 {
 	const struct mt_heap_call *call = &event->arg.heap;
 
-	if (call->pool || call->age)
+	if (call->pool > nr_pools || call->age)
 		return false;
 	/* A release's stack is not resolved, and so would reach the model as it is. */
 	return is_allocation(event->type) || (!call->stack && !call->size);
 }
 
-static inline bool record_is_valid(const struct mt_event *event, size_t nr_rings)
+static inline bool record_is_valid(const struct mt_event *event, size_t nr_rings, size_t nr_pools)
 {
 	if (likely(is_heap_call(event->type)) || event->type == MT_RELEASING)
-		return heap_call_is_valid(event);
+		return heap_call_is_valid(event, nr_pools);
 	return rare_record_is_valid(event, nr_rings);
 }
 

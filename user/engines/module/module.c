@@ -111,14 +111,7 @@ static void module_stop(struct engine *engine)
 
 static void module_finish(struct engine *engine, bool command_ran __attribute__((unused)))
 {
-	vec_for_each(function, &engine->settings->pools.functions) {
-		autofree char *text = format(
-			"no traced program has a function %s; it must have a symbol and not be inlined",
-			function->name);
-
-		if (!function->found)
-			put_notice(engine->notices, *engine->now, true, text);
-	}
+	tell_of_missing_pools(engine);
 }
 
 /* The kernel closes the device when the reader exits, and that removes everything. */
@@ -194,15 +187,7 @@ static bool module_samples_object(struct engine *engine __attribute__((unused)),
 static void give_notice_of_gaps(struct engine *engine, const struct binary *binary,
 				const struct probe_plan *plan)
 {
-	if (binary->is_go)
-		engine_notice(engine, false,
-			      "%s is a Go program: Go's own heap shows only as mappings",
-			      binary->path);
-	else if (binary->is_static_program && binary->is_native && !plan->has_malloc)
-		engine_notice(
-			engine, true,
-			"%s is static and has no symbols for malloc, so its heap is not traced; record with --symbols DIR",
-			binary->path);
+	tell_of_hidden_heap(engine, binary, plan->has_malloc);
 	vec_for_each(name, &plan->unprobed)
 		engine_notice(engine, true,
 			      "calls of %s in %s are not traced: its code cannot be followed",
@@ -368,6 +353,7 @@ static bool module_targets_are_gone(struct engine *engine, const struct engine_p
 const struct engine_ops module_engine = {
 	.name = "uprobe",
 	.uses_probes = true,
+	.takes_pools = true,
 	.create = module_create,
 	.open = module_open,
 	.start = module_start,

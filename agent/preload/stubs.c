@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Functions that can stand in for any entry point of an allocator, whatever its arguments. */
-#include "agent.h"
+#include "preload.h"
 
 #include <unwind.h>
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* The loaded libraries' dynamic symbols. */
-#include "agent.h"
+#include "preload.h"
 
 #define VERSION_HIDDEN 0x8000
 

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later OR MIT
 /* Following the libraries that a program opens and closes. */
-#include "agent.h"
+#include "preload.h"
 
 #include <dlfcn.h>
 

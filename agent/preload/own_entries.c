@@ -8,7 +8,7 @@
  * exist, by pointing their symbols, and the calls already bound, at stubs.
  * A library that binds past us, as with RTLD_DEEPBIND, is caught in the same way.
  */
-#include "agent.h"
+#include "preload.h"
 
 #include <memtrace/signatures.h>
 #include <sys/mman.h>

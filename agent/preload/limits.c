@@ -4,7 +4,7 @@
  * limited in that, as by ulimit -v, has what it would untraced, the limit is set so much
  * higher than it asks for, and reads as so much lower.
  */
-#include "agent.h"
+#include "preload.h"
 
 #include <errno.h>
 #include <sys/resource.h>

@@ -3,7 +3,7 @@
  * mlockall(). The kernel refuses it if all that is mapped would pass ulimit -l, which is often
  * less than the channel alone. So the program's own mappings are then locked one by one.
  */
-#include "agent.h"
+#include "preload.h"
 
 #include <errno.h>
 #include <sys/mman.h>

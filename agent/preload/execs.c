@@ -4,7 +4,7 @@
  * So the reader is told of every exec, and names those after which no agent starts.
  * An exec that bypasses the C library shows only when its parent finds that it has exited.
  */
-#include "agent.h"
+#include "preload.h"
 
 #include <errno.h>
 #include <spawn.h>
@@ -181,11 +181,6 @@ EXPORT FILE *popen(const char *command, const char *mode)
 {
 	check_environment();
 	return NEXT(popen)(command, mode);
-}
-
-void announce_unseen_exit(void)
-{
-	report_exec(MT_HOLD_ARRIVED, system_call(SYS_getpid, 0, 0, 0, 0), NULL);
 }
 
 /* These two end a process within the C library, past _exit() and the exit handlers. */

@@ -3,7 +3,7 @@
  * Allocators that symbols do not lead to: one that is linked in, or opened later, or a second
  * C library. Their entries get the jumps of memtrace/agent/patch.h, before any of their code has run.
  */
-#include "agent.h"
+#include "preload.h"
 
 #include <sys/mman.h>
 
@@ -54,31 +54,16 @@ static struct trampolines *map_near(struct span code, size_t size)
 	return NULL;
 }
 
-static bool add_to_distance(__u8 *field, __s64 change)
-{
-	__s32 distance;
-	bool overflows;
-
-	memcpy(&distance, field, sizeof(distance));
-	overflows = __builtin_add_overflow(distance, change, &distance);
-	memcpy(field, &distance, sizeof(distance));
-	return !overflows;
-}
-
 static bool build(struct trampoline *trampoline, const struct mt_patch *patch, const __u8 *function,
 		  const struct span *code)
 {
 	const struct mt_displaced *displaced = &patch->displaced;
-	unsigned int i;
 
 	if (memcmp(function, displaced->original, displaced->original_bytes) != 0)
 		return false;
 	memcpy(trampoline->jump_to_stub, jump_to_stub, sizeof(jump_to_stub));
-	memcpy(trampoline->code, displaced->code, displaced->code_bytes);
-	for (i = 0; i < displaced->nr_fixups; i++)
-		if (!add_to_distance(trampoline->code + displaced->fixups[i],
-				     function - trampoline->code))
-			return false;
+	if (!mt_place_copy(trampoline->code, displaced, function - trampoline->code))
+		return false;
 	trampoline->stub = stub_create(&(struct entry){ trampoline->code, code, patch->probe });
 	return trampoline->stub;
 }

@@ -3,7 +3,7 @@
  * The agent's own calls go straight to the C library. Whatever stands in front of that, such as
  * a sanitizer, may not have started yet, and is not to see or change what the agent does.
  */
-#include "agent.h"
+#include "preload.h"
 
 #include <sys/mman.h>
 

@@ -1,0 +1,83 @@
+// SPDX-License-Identifier: GPL-2.0-or-later OR MIT
+/* From a hook to what it records. */
+#include "inline.h"
+
+/* The thread pointer is set, and the program has begun to allocate. */
+static bool is_under_way;
+
+mt_out_of_line bool prepare(const struct mt_hook *hook)
+{
+	if (!is_awaited())
+		return false;
+	if (!has_thread_pointer)
+		look_for_thread_pointer();
+	if (hook->kind < MT_HOOK_SYSTEM_CALL) {
+		process->is_starting = false;
+		store(is_under_way, has_thread_pointer);
+	}
+	return true;
+}
+
+mt_inline bool has_slot(void)
+{
+	struct slot *slot = own_slot();
+
+	return mt_likely(slot->tid_place && *slot->tid_place == slot->tid) || take_over_slot(slot);
+}
+
+/* A function that jumps back to its own entry must not get a frame for each time round. */
+mt_inline bool is_reached_by_jump(const struct hook_frame *frame)
+{
+	if (mt_likely(!span_holds(&own_code, frame->caller.return_address)) || !self.inside)
+		return false;
+	skip_forwarded_call();
+	return true;
+}
+
+_Static_assert(offsetof(struct mt_hook, code_end) - offsetof(struct mt_hook, code_start) ==
+		       offsetof(struct span, end),
+	       "a hook's code is a span");
+
+mt_inline bool handle_heap_hook(const struct mt_hook *hook, struct hook_frame *frame)
+{
+	const struct span *code = (const void *)&hook->code_start;
+	void *function = (void *)hook->copy;
+
+	if (hook->probe.action != MT_PROBE_HEAP && is_reached_by_jump(frame))
+		return false;
+	if (hook->kind == MT_HOOK_HEAP || mt_unlikely(self.attempt.caller))
+		forward(&(struct entry){ function, code, hook->probe }, frame->args,
+			&frame->caller);
+	else if (hook->kind == MT_HOOK_MALLOC)
+		forward_malloc(function, code, frame->args, &frame->caller);
+	else
+		forward_free(function, code, frame->args, &frame->caller);
+	return true;
+}
+
+mt_inline bool handle(const struct mt_hook *hook, struct hook_frame *frame)
+{
+	if (mt_unlikely(!load(is_under_way) || !has_reader()) && !prepare(hook))
+		return false;
+	if (!has_slot())
+		return false;
+	if (mt_likely(hook->kind < MT_HOOK_POOL))
+		return handle_heap_hook(hook, frame);
+	if (hook->kind == MT_HOOK_POOL)
+		return handle_pool_hook(hook, frame);
+	if (hook->kind != MT_HOOK_ANNOTATION)
+		return handle_system_hook(hook, frame);
+	record_annotation(hook->probe.type, frame->args, &frame->caller);
+	return false;
+}
+
+called_from_assembly bool handle_hook(struct hook_frame *frame)
+{
+	const struct mt_hook *hook = (const void *)(frame->in_head & -MT_TRAMPOLINE_BYTES);
+	bool has_called;
+
+	set_mark(&frame->mark, MT_MARK_BUSY);
+	has_called = handle(hook, frame);
+	set_mark(&frame->mark, 0);
+	return has_called;
+}

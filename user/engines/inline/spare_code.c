@@ -1,0 +1,84 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "engines/inline/spare_code.h"
+
+#define REACH (1ULL << 30)
+/* The usual vm.mmap_min_addr. */
+#define LOWEST_ADDRESS (64ULL << 10)
+/* A stack needs the room below it. */
+#define STACK_NAME "[stack]"
+
+/* The nearest mapping of the same file that begins with its header, or NULL. */
+static const struct mt_maps_line *find_header(const struct maps *maps,
+					      const struct mt_maps_line *code)
+{
+	const struct mt_maps_line *line;
+
+	for (line = code; line >= maps->lines.at && !strcmp(line->path, code->path); line--)
+		if (!line->offset)
+			return line;
+	return NULL;
+}
+
+/* Whether the last @size bytes of the mapping lie beyond a segment's end, but in its last page. */
+static bool has_spare_end(const struct tracee *tracee, const struct mt_maps_line *code, size_t size)
+{
+	const struct mt_maps_line *first = find_header(&tracee->maps, code);
+	u64 end = code->offset + code->end - code->start;
+	bool follows_code = !code->inode;
+	Elf64_Phdr segment;
+	Elf64_Ehdr header;
+	size_t i;
+
+	if (!first || !peek(tracee, first->start, &header, sizeof(header)) ||
+	    memcmp(header.e_ident, ELFMAG, SELFMAG) != 0)
+		return false;
+	for (i = 0; i < header.e_phnum; i++) {
+		if (!peek(tracee, first->start + header.e_phoff + i * sizeof(segment), &segment,
+			  sizeof(segment)))
+			return false;
+		if (segment.p_type != PT_LOAD || !(segment.p_flags & PF_X) ||
+		    segment.p_offset >= end)
+			continue;
+		if (segment.p_offset + segment.p_memsz > end - size)
+			return false;
+		follows_code |= page_round_up(segment.p_offset + segment.p_filesz) == end;
+	}
+	return follows_code;
+}
+
+u64 find_spare_code(const struct tracee *tracee, size_t size)
+{
+	vec_for_each(line, &tracee->maps.lines)
+		if (line->executable && !line->shared &&
+		    (line->inode || !strcmp(line->path, "[vdso]")) &&
+		    has_spare_end(tracee, line, size))
+			return line->end - size;
+	return 0;
+}
+
+static u64 distance(u64 a, u64 b)
+{
+	return max(a, b) - min(a, b);
+}
+
+bool is_within_reach(u64 a, u64 b)
+{
+	return distance(a, b) < REACH;
+}
+
+/* At the top of a hole, as the kernel would choose, since a heap may be growing into its bottom. */
+u64 find_hole(const struct maps *maps, u64 site, size_t size)
+{
+	u64 best = 0, start = LOWEST_ADDRESS;
+
+	vec_for_each(line, &maps->lines) {
+		u64 address = line->start - size;
+		bool fits = line->start >= start + size && strcmp(line->path, STACK_NAME) != 0;
+
+		if (fits && is_within_reach(address, site) &&
+		    (!best || distance(address, site) < distance(best, site)))
+			best = address;
+		start = max(start, line->end);
+	}
+	return best;
+}

@@ -1,0 +1,331 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Which processes get the agent. Those that have it pass it on through fork, and ask for it at an
+ * exec. Looking now and then finds a cgroup's newcomers, and what has gone past the C library.
+ */
+#include "engines/inline/implant.h"
+#include "engines/inline/inline.h"
+#include "engines/inline/rights.h"
+#include "proc/cgroup_targets.h"
+#include "proc/procfs.h"
+
+#include <fcntl.h>
+#include <linux/kcmp.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define LOOK_INTERVAL (100 * MILLISECOND)
+/* With many processes, looking takes at most one part in this of the time. */
+#define DUTY 50
+/* Processes may fork while they are being let go. */
+#define MOST_DETACHING_ROUNDS 4
+
+static char *name_of(u32 pid)
+{
+	char *name = read_proc(pid, "comm") ?: zalloc(1);
+	size_t length = strlen(name);
+
+	name[less(length, 1)] = '\0';
+	return name;
+}
+
+static struct map machines_pids(void)
+{
+	pid_list pids = list_pids("/proc");
+	struct map set = {};
+
+	vec_for_each(pid, &pids)
+		map_set(&set, *pid, true);
+	vec_free(&pids);
+	return set;
+}
+
+/* A thread's id stands for its process. */
+static bool is_named(const struct engine_settings *settings, u32 pid)
+{
+	vec_for_each(id, &settings->pids)
+		if (*id == pid || status_field(*id, "Tgid") == pid)
+			return true;
+	return false;
+}
+
+int targets_check(struct inliner *inliner)
+{
+	inliner->targets.earlier = machines_pids();
+	vec_for_each(id, &inliner->agent.engine.settings->pids) {
+		u32 pid = status_field(*id, "Tgid");
+		autofree char *obstacle = NULL;
+
+		if (!pid)
+			return fail(
+				"cannot attach to process %u: there is no such process; look its pid up with ps or pgrep",
+				*id);
+		if (!process_is_alive(pid))
+			return fail(
+				"cannot attach to process %u: it has exited, or is a kernel thread; look for another with ps",
+				*id);
+		obstacle = try_process(inliner, pid);
+		if (obstacle)
+			return fail("cannot attach to process %u: %s", *id, obstacle);
+	}
+	return 0;
+}
+
+/* It is then no longer taken for a program that has escaped. */
+static void settle_exec(struct agent *agent, u32 pid)
+{
+	struct mt_event report = { MT_HOLD, pid, pid, *agent->engine.now,
+				   .arg.hold = { MT_HOLD_ARRIVED, pid } };
+	u64 nr_refused = 0;
+
+	agent_admit(agent, &report, &nr_refused);
+}
+
+void targets_note(struct inliner *inliner, u32 pid, char *obstacle)
+{
+	struct engine *engine = &inliner->agent.engine;
+	autofree char *name = obstacle ? name_of(pid) : NULL;
+
+	if (!obstacle)
+		return;
+	map_set(&inliner->targets.refused, pid, true);
+	engine->has_failed |= !inliner->targets.has_begun && is_named(engine->settings, pid);
+	if (engine->has_failed)
+		say("cannot attach to process %u: %s", pid, obstacle);
+	else
+		engine_notice(engine, true, "heap calls of %s (pid %u) are missing: %s", name, pid,
+			      obstacle);
+	free(obstacle);
+}
+
+static bool is_active_at(u32 tid, u64 address)
+{
+	autofree char *path = format("/proc/%u/mem", tid);
+	int memory = open(path, O_RDONLY | O_CLOEXEC);
+	struct mt_settings settings;
+	bool is_read;
+
+	if (memory < 0)
+		return false;
+	is_read = pread(memory, &settings, sizeof(settings), (off_t)address) == sizeof(settings);
+	close(memory);
+	return is_read && settings.is_active && settings.channel;
+}
+
+enum presence { UNKNOWN, ABSENT, IDLE, ACTIVE };
+
+/* It is idle in a child that has found itself in a new pid namespace. */
+static enum presence find_agent(const struct inliner *inliner, u32 pid, u64 *settings)
+{
+	enum presence presence = UNKNOWN;
+	struct placed_image placed;
+	struct maps maps = {};
+	u32 tid;
+
+	free(live_status(pid, &tid));
+	maps_read(&maps, tid);
+	if (has_channel(&maps, inliner->files[LENT_CHANNEL])) {
+		placed = image_place(find_image(&inliner->image, &maps));
+		*settings = placed.index.settings;
+		presence = is_active_at(tid, *settings) ? ACTIVE : IDLE;
+		vec_free(&placed.bytes);
+	} else if (maps.lines.count) {
+		presence = ABSENT;
+	}
+	maps_free(&maps);
+	return presence;
+}
+
+bool is_our_process(const struct inliner *inliner, u32 pid)
+{
+	u64 settings;
+
+	return find_agent(inliner, pid, &settings) >= IDLE;
+}
+
+/* As a child of vfork does. To patch it would be to patch its parent, whose threads run on. */
+static bool has_parents_memory(u32 pid)
+{
+	return !syscall(SYS_kcmp, pid, (u32)status_field(pid, "PPid"), KCMP_VM, 0, 0);
+}
+
+static void introduce(struct engine *engine, u32 pid, bool has_execed)
+{
+	struct mt_event event = { MT_EXEC, pid, pid };
+	autofree char *link = format("/proc/%u/exe", pid);
+	autofree char *path = realpath(link, NULL), *name = name_of(pid);
+
+	event.text[MT_TEXT_NAME] = clipped(name);
+	event.text[MT_TEXT_EXEC_PATH] = clipped(path);
+	if (has_execed)
+		sink_put(engine->records, &event);
+	event.type = MT_ATTACH;
+	event.arg.fork.parent = status_field(pid, "PPid");
+	sink_put(engine->records, &event);
+}
+
+/* @is_late if its parent, or its last program, was being recorded when it began. */
+static void attach(struct inliner *inliner, u32 pid, bool has_execed, bool is_late)
+{
+	struct agent *agent = &inliner->agent;
+	struct engine *engine = &agent->engine;
+	autofree char *name = name_of(pid);
+
+	introduce(engine, pid, has_execed && !agent->module);
+	settle_exec(agent, pid);
+	if (runs_privileged_program(pid) && !is_named(engine->settings, pid)) {
+		targets_note(inliner, pid, format(PRIVILEGED_PROGRAM));
+		return;
+	}
+	targets_note(inliner, pid, attach_process(inliner, pid));
+	if (is_late && !map_get(&inliner->targets.refused, pid))
+		engine_notice(
+			engine, true,
+			"%s (pid %u) was attached to late, so its first allocations are missing: it was started past the C library or in a new pid namespace, or the reader was behind; use --engine uprobe",
+			name, pid);
+}
+
+static bool is_ours(const struct targets *targets, u32 pid)
+{
+	return map_get(&targets->settings, pid) || map_get(&targets->refused, pid);
+}
+
+static void look_at(struct inliner *inliner, u32 pid)
+{
+	struct targets *targets = &inliner->targets;
+	u64 known = map_get(&targets->settings, pid), settings;
+	enum presence presence;
+	bool is_late;
+
+	if (pid == (u32)getpid() || inliner->agent.engine.has_failed ||
+	    map_get(&targets->refused, pid) || (known && is_active_at(pid, known)))
+		return;
+	presence = find_agent(inliner, pid, &settings);
+	if (presence == ACTIVE)
+		map_set(&targets->settings, pid, settings);
+	if (presence == ACTIVE || presence == UNKNOWN || has_parents_memory(pid))
+		return;
+	is_late = known || (targets->has_begun && !map_get(&targets->earlier, pid) &&
+			    is_ours(targets, status_field(pid, "PPid")));
+	attach(inliner, pid, known && presence == ABSENT, is_late);
+}
+
+/* Returns whether any was new. A child may come before its parent, once pids have wrapped. */
+static bool look_at_children(struct inliner *inliner, const pid_list *pids)
+{
+	struct targets *targets = &inliner->targets;
+	bool has_found = false;
+
+	vec_for_each(pid, pids) {
+		if (map_get(&targets->seen, *pid) || is_ours(targets, *pid) ||
+		    !is_ours(targets, status_field(*pid, "PPid")))
+			continue;
+		look_at(inliner, *pid);
+		has_found |= is_ours(targets, *pid);
+	}
+	return has_found;
+}
+
+/* What the module would follow by itself. A child that was passed over is looked at again. */
+static void look_for_newcomers(struct inliner *inliner)
+{
+	const struct engine_settings *settings = inliner->agent.engine.settings;
+	struct targets *targets = &inliner->targets;
+	pid_list pids = settings->cgroup ? cgroup_members(settings->cgroup) : list_pids("/proc");
+	struct map seen = {};
+
+	vec_for_each(id, &settings->pids)
+		if (!targets->has_begun)
+			look_at(inliner, status_field(*id, "Tgid"));
+	vec_for_each(pid, &pids)
+		if (settings->cgroup && !is_ours(targets, *pid))
+			look_at(inliner, *pid);
+	while (look_at_children(inliner, &pids))
+		continue;
+	vec_for_each(pid, &pids)
+		if (map_get(&targets->seen, *pid) || !is_ours(targets, status_field(*pid, "PPid")))
+			map_set(&seen, *pid, true);
+	map_free(&targets->seen);
+	targets->seen = seen;
+	vec_free(&pids);
+}
+
+static pid_list keys_of(const struct map *map)
+{
+	pid_list pids = {};
+
+	map_for_each(entry, map)
+		vec_push(&pids, entry->key);
+	return pids;
+}
+
+/* Their pids may come back. */
+static void forget_ended(struct map *by_pid)
+{
+	pid_list pids = keys_of(by_pid);
+
+	vec_for_each(pid, &pids)
+		if (getpgid((pid_t)*pid) < 0)
+			map_remove(by_pid, *pid);
+	vec_free(&pids);
+}
+
+void targets_look(struct inliner *inliner, const struct engine_progress *progress)
+{
+	struct targets *targets = &inliner->targets;
+	size_t nr_before = targets->settings.count;
+	u64 began = monotonic_time(), took;
+	pid_list pids;
+
+	if (began < targets->due || (inliner->agent.module && !progress->saw_process))
+		return;
+	pids = keys_of(progress->running);
+	vec_for_each(pid, &pids)
+		look_at(inliner, *pid);
+	vec_free(&pids);
+	if (!inliner->agent.module)
+		look_for_newcomers(inliner);
+	/* Attaching is no part of the cost of looking. */
+	took = targets->settings.count == nr_before ? monotonic_time() - began : 0;
+	forget_ended(&targets->settings);
+	forget_ended(&targets->refused);
+	targets->has_begun = true;
+	targets->due = monotonic_time() + max(LOOK_INTERVAL, DUTY * took);
+}
+
+/* Returns whether it found any. Any process that has begun since the start may be a child of ours. */
+static bool detach_new(struct inliner *inliner, struct map *done)
+{
+	const struct targets *targets = &inliner->targets;
+	pid_list pids = list_pids("/proc");
+	bool has_found = false;
+
+	vec_for_each(pid, &pids) {
+		autofree char *obstacle = NULL;
+
+		if (map_get(done, *pid) ||
+		    (map_get(&targets->earlier, *pid) && !is_ours(targets, *pid)))
+			continue;
+		map_set(done, *pid, true);
+		if (*pid == (u32)getpid() || !is_our_process(inliner, *pid) ||
+		    has_parents_memory(*pid))
+			continue;
+		has_found = true;
+		obstacle = detach_process(inliner, *pid);
+		if (obstacle)
+			say("note: some of the agent stays in process %u, where it does nothing: %s",
+			    *pid, obstacle);
+	}
+	vec_free(&pids);
+	return has_found;
+}
+
+void targets_detach(struct inliner *inliner)
+{
+	struct map done = {};
+	int round;
+
+	for (round = 0; round < MOST_DETACHING_ROUNDS && detach_new(inliner, &done); round++)
+		continue;
+	map_free(&done);
+}
