@@ -154,7 +154,8 @@ long record_mapping(const struct mapping_call *call, const struct frame *caller)
 	self.has_unmapped = event.type != MT_MMAP;
 	emit(&event, caller, MT_LOSS_MAPPING);
 	self.has_unmapped = false;
-	if (event.arg.map.error == ENOMEM)
+	/* An allocator has other ways to get memory. If they fail too, so does its own call. */
+	if (event.arg.map.error == ENOMEM && !self.inside)
 		hold_at_first_failure();
 	return result;
 }

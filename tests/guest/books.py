@@ -141,7 +141,10 @@ def a_large_mapping_is_given_by_its_site(run):
     record_to mapping.fxt -- sh -c "$limited" maps_too_much
 """)
 def a_failed_allocation_leads_the_report(run):
-    equal(fact(run, "blocks"), fact(run, "blocks", "untraced"), "blocks within the limit")
+    if run.engine == "inline":
+        assert profile(run).says("of the address space that ulimit -v allows")
+    else:
+        equal(fact(run, "blocks"), fact(run, "blocks", "untraced"), "blocks within the limit")
     [failure] = report(run)["failed_allocations"]
     equal((failure["kind"], failure["size"], top_function(failure)), ("heap", 10 * MIB, "site_exhausts"))
     equal(failure["address_limit"], 200000 * KIB)

@@ -79,7 +79,11 @@ BLOCKED_READER = """
 
 @engines(BLOCKED_READER.format(work="{ churn 1 5000; loads forks 150; known_totals; }"))
 def holds_do_not_wait_for_a_blocked_reader(run):
-    check_ledger(run, must_say=["last look"], may_say=["ran on", "or a fork", "were last read"])
+    if run.engine == "inline":
+        # Only the reader can put the agent into a new program.
+        assert not profile(run).is_complete() and profile(run).says("known_totals ran without the agent")
+    else:
+        check_ledger(run, must_say=["last look"], may_say=["ran on", "or a fork", "were last read"])
 
 
 @host(BLOCKED_READER.format(work="churn 1 4000000") + """
@@ -96,7 +100,8 @@ def a_full_queue_means_counted_losses(run):
 @engines(BLOCKED_READER.format(work="{ churn 1 5000; sleep 1; keeper-jemalloc; }"))
 def an_allocator_that_ran_on_is_a_loss(run):
     found = profile(run)
-    assert not found.is_complete() and found.says("ran on before the reader was ready"), found.comments
+    cause = "keeper-jemalloc ran without the agent" if run.engine == "inline" else "ran on before the reader was ready"
+    assert not found.is_complete() and found.says(cause), found.comments
 
 
 @guest("""

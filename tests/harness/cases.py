@@ -86,6 +86,7 @@ class Run:
     kernel: str
     each: object
     reader: pathlib.Path = READER
+    engine: str = "uprobe"
 
     def __truediv__(self, name):
         return self.directory / name

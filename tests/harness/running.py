@@ -116,7 +116,7 @@ def check(case, run):
 
 def judge(case, test_pass, tally):
     name = f"{case.name} ({test_pass.name})"
-    run = Run(directory_of(case, test_pass), test_pass.kernel, case.each, test_pass.reader)
+    run = Run(directory_of(case, test_pass), test_pass.kernel, case.each, test_pass.reader, case.engine)
     if not (run / "status").exists():
         tally.add("FAIL", name, "it did not run")
         return

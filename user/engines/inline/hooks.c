@@ -32,7 +32,7 @@ static const struct system_function {
 
 struct candidate {
 	struct planned_hook hook;
-	u64 site;
+	u64 address;
 	u64 limit; /* the next address at which other code may enter; 0 if that is not known */
 	bool is_optional;
 };
@@ -48,7 +48,7 @@ static void note_way_in(void *context, u64 target)
 	struct planner *planner = context;
 
 	vec_for_each(candidate, &planner->candidates)
-		if (target > candidate->site)
+		if (target > candidate->address)
 			candidate->limit = min(candidate->limit, target);
 }
 
@@ -56,17 +56,16 @@ static void note_way_in(void *context, u64 target)
 static struct candidate *add_candidate(struct planner *planner, u64 address, const char *name,
 				       enum mt_hook_kind kind)
 {
-	struct machine_code code = binary_code(planner->entries.binary, address);
-	struct candidate added = { { name, .kind = kind }, address + landing_pad_bytes(code) };
+	struct candidate added = { { name, .kind = kind }, address };
 	struct function_summary summary;
 
 	vec_for_each(candidate, &planner->candidates)
-		if (candidate->site == added.site)
+		if (candidate->address == address)
 			return NULL;
 	summarize(&planner->entries, address, &summary);
 	added.limit = summary.start ? UINT64_MAX : 0;
 	vec_for_each(target, &summary.inner_targets)
-		if (*target > added.site)
+		if (*target > address)
 			added.limit = min(added.limit, *target);
 	function_summary_free(&summary);
 	vec_push(&planner->candidates, added);
@@ -166,14 +165,12 @@ static void find_ways_in(struct planner *planner)
 	u64 lowest = UINT64_MAX, highest = 0;
 
 	vec_for_each(candidate, &planner->candidates) {
-		const struct symbol *next =
-			vec_floor(&binary->symbols, address, candidate->site + MT_JUMP_BYTES - 1);
-
-		lowest = min(lowest, candidate->site);
-		highest = max(highest, candidate->site + MT_MAX_DISPLACED_BYTES);
-		if (next)
-			note_way_in(planner, next->address);
+		lowest = min(lowest, candidate->address);
+		highest = max(highest, candidate->address + MT_MAX_DISPLACED_BYTES);
 	}
+	vec_for_each(symbol, &binary->symbols)
+		if (symbol->address >= lowest && symbol->address <= highest)
+			note_way_in(planner, symbol->address);
 	vec_for_each(segment, &binary->code)
 		find_long_jumps(binary_code(binary, segment->address), lowest, highest, note_way_in,
 				planner);
@@ -191,19 +188,28 @@ static void note_unhookable(struct hook_plan *plan, const struct candidate *cand
 		vec_push(&plan->left_out, hook->name);
 }
 
+static bool make_room(const struct planner *planner, struct candidate *candidate, u64 site)
+{
+	const struct binary *binary = planner->entries.binary;
+	struct machine_code code = binary_code(binary, site);
+	struct planned_hook *hook = &candidate->hook;
+
+	code.size = min(code.size, less(candidate->limit, site));
+	if (planner->errno_location)
+		hook->to_errno_location = (s64)(planner->errno_location - site);
+	return displace_entry(code, &hook->displaced) &&
+	       binary_offset(binary, site, &hook->probe.file_offset);
+}
+
+/* A landing pad is covered only where there is no room after it. Linux requires none in programs. */
 static void finish(const struct planner *planner, struct hook_plan *plan,
 		   struct candidate *candidate)
 {
-	const struct binary *binary = planner->entries.binary;
-	struct machine_code code = binary_code(binary, candidate->site);
-	struct planned_hook *hook = &candidate->hook;
+	u64 address = candidate->address;
+	size_t pad = landing_pad_bytes(binary_code(planner->entries.binary, address));
 
-	code.size = min(code.size, less(candidate->limit, candidate->site));
-	if (planner->errno_location)
-		hook->to_errno_location = (s64)(planner->errno_location - candidate->site);
-	if (displace_entry(code, &hook->displaced) &&
-	    binary_offset(binary, candidate->site, &hook->probe.file_offset))
-		vec_push(&plan->hooks, *hook);
+	if (make_room(planner, candidate, address + pad) || make_room(planner, candidate, address))
+		vec_push(&plan->hooks, candidate->hook);
 	else
 		note_unhookable(plan, candidate);
 }

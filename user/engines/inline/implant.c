@@ -51,6 +51,21 @@ int check_unrecorded(struct tracee *tracee, int fd)
 	return 0;
 }
 
+int check_address_space(struct tracee *tracee, u64 needed)
+{
+	autofree char *limits = read_proc(tracee->pid, "limits") ?: zalloc(1);
+	u64 limit = text_field(limits, "Max address space"), used = 0;
+
+	vec_for_each(line, &tracee->maps.lines)
+		used += line->end - line->start;
+	if (!limit || used + needed <= limit)
+		return 0;
+	return refuse(
+		tracee,
+		"it is within %s of its limit on address space, and the agent would take too much of that; raise it with prlimit --pid %u --as",
+		size_text((s64)less(limit, used)).text, tracee->pid);
+}
+
 static bool is_busy(const struct tracee *tracee)
 {
 	struct stack_survey survey = survey_stacks(tracee);

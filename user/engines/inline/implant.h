@@ -12,6 +12,8 @@ u64 find_image(const struct image *image, const struct maps *maps);
 bool has_channel(const struct maps *maps, int fd);
 /* Fails if a reader that lives is recording the process through another channel than @fd's. */
 int check_unrecorded(struct tracee *tracee, int fd);
+/* Fails unless it has so much left under ulimit -v. */
+int check_address_space(struct tracee *tracee, u64 needed);
 
 /* Return an earlier agent to its first state, and take its channel away. No thread may be busy in it. */
 int implant_retire(const struct image *image, struct loan *loan, u64 base);

@@ -18,6 +18,8 @@
 #define MOST_VISITS 10
 #define LONGEST_TRYING (3 * SECOND)
 #define LONGEST_EXEC (2 * SECOND)
+/* A process keeps at least two thirds of what ulimit -v has left it. */
+#define LEAST_SPARE_ADDRESSES (64 << 20)
 #define MICROSECOND 1000
 
 struct operation {
@@ -144,7 +146,7 @@ static int check_threads(struct tracee *tracee)
 	vec_for_each(thread, &tracee->threads)
 		if (thread->has_shadow_stack)
 			return refuse(tracee, "it has a shadow stack; use --engine uprobe");
-	return check_agents_calls(tracee);
+	return check_address_space(tracee, LEAST_SPARE_ADDRESSES) ?: check_agents_calls(tracee);
 }
 
 /* Up to the activation. Nothing that it does before that has any effect on the program. */

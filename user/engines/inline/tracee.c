@@ -266,8 +266,11 @@ static int await_exec(struct tracee *tracee, u32 tid, bool (*is_off)(void *), vo
 		int signal = 0;
 		enum stop_kind kind = try_wait(tid, &signal);
 
+		/* The kernel takes no request for the new id until this stop has been reaped. */
 		if (kind == STOP_EXEC)
-			return 0;
+			return waitid(P_PID, tid, &(siginfo_t){}, WSTOPPED | WNOHANG | __WALL) ?
+				       note_end(tracee) :
+				       0;
 		if (kind == STOP_SIGNAL)
 			request(PTRACE_CONT, tid, signal);
 		else if (kind == STOP_GONE && tid != tracee->pid)

@@ -1,0 +1,303 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * Programs that are hard to attach to. Each mode creates "ready", and does its booked work once
+ * "go" exists. The functions in assembly are pools, whose first argument is a size.
+ */
+#include "ledger.h"
+
+#include <atomic>
+#include <csignal>
+#include <cstddef>
+#include <dlfcn.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <sys/wait.h>
+
+#define NR_CALLS 10
+#define BLOCK_BYTES 100
+#define SCANNED_BYTES (16 * MIB)
+
+extern "C" {
+/* Each returns its second argument. */
+char *pool_faults(long size, char *page);
+char *pool_scans(long size, char *bytes, long unused, long count);
+char *pool_loops(long size, char *block);
+char *pool_lands(long size, char *block);
+/* Calls pool_lands() with a value in each scratch register, and returns how many have changed. */
+long count_changed_registers(long size, char *block);
+}
+
+/* clang-format off */
+__asm__(".macro function name\n"
+	"	.balign 16\n"
+	"	.globl \\name\n"
+	"	.type \\name, @function\n"
+	"\\name:	.cfi_startproc\n"
+	".endm\n"
+	".macro end name\n"
+	"	ret\n"
+	"	.cfi_endproc\n"
+	"	.size \\name, . - \\name\n"
+	".endm\n"
+	".text\n"
+	"function pool_faults\n"
+	"	nop\n"
+	"	mov (%rsi), %eax\n"
+	"	mov %rsi, %rax\n"
+	"end pool_faults\n"
+	"function pool_scans\n"
+	"	push %rsi\n"
+	"	rep lodsb\n"
+	"	pop %rax\n"
+	"	nop\n"
+	"end pool_scans\n"
+	"function pool_loops\n"
+	"	nop\n"
+	"1:	dec %edi\n"
+	"	jnz 1b\n"
+	"	mov %rsi, %rax\n"
+	"end pool_loops\n"
+	"function pool_lands\n"
+	"	endbr64\n"
+	"	cmpb $0, pool_lands(%rip)\n"
+	"	mov %rsi, %rax\n"
+	"end pool_lands\n"
+	"function count_changed_registers\n"
+	"	push %rbx\n"
+	"	.cfi_def_cfa_offset 16\n"
+	"	.irp register, rcx, rdx, r8, r9, r10, r11\n"
+	"	mov %rdi, %\\register\n"
+	"	.endr\n"
+	"	.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	"	movq %rdi, %xmm\\number\n"
+	"	.endr\n"
+	"	call pool_lands\n"
+	"	sub %rsi, %rax\n"
+	"	.irp register, rcx, rdx, r8, r9, r10, r11\n"
+	"	xor %rdi, %\\register\n"
+	"	or %\\register, %rax\n"
+	"	.endr\n"
+	"	.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
+	"	movq %xmm\\number, %rcx\n"
+	"	xor %rdi, %rcx\n"
+	"	or %rcx, %rax\n"
+	"	.endr\n"
+	"	pop %rbx\n"
+	"	.cfi_def_cfa_offset 8\n"
+	"end count_changed_registers\n");
+/* clang-format on */
+
+static char blocks[NR_CALLS][BLOCK_BYTES];
+static char *guarded_page;
+
+static void book_pool_calls(const char *function)
+{
+	expect(function, "pool_alloc_space", NR_CALLS * BLOCK_BYTES);
+}
+
+extern "C" SITE void site_keeps(void)
+{
+	for (int i = 0; i < NR_CALLS; i++)
+		ALLOCATED(malloc(BLOCK_BYTES), BLOCK_BYTES);
+}
+
+static void wait_in_handler(int)
+{
+	rendezvous("ready", "go");
+	CHECK(!mprotect(guarded_page, PAGE, READ_WRITE));
+}
+
+/* The attach comes while a signal's frame leads back into the first bytes of the pool. */
+extern "C" SITE void site_signal_frame(void)
+{
+	static char other_stack[64 * KIB];
+	stack_t stack = { other_stack, 0, sizeof(other_stack) };
+	struct sigaction action = {};
+
+	guarded_page = (char *)PRIVATE_MAPPING(PAGE, PROT_NONE);
+	action.sa_handler = wait_in_handler;
+	action.sa_flags = SA_ONSTACK;
+	CHECK(!sigaltstack(&stack, nullptr) && !sigaction(SIGSEGV, &action, nullptr));
+	CHECK(pool_faults(1, guarded_page) == guarded_page);
+	for (auto *block : blocks)
+		CHECK(pool_faults(BLOCK_BYTES, block) == block);
+	book_pool_calls(__func__);
+}
+
+static std::atomic<bool> stops_scanning;
+
+static void *scan(void *)
+{
+	char *bytes = (char *)PRIVATE_MAPPING(SCANNED_BYTES, PROT_READ);
+
+	while (!stops_scanning)
+		CHECK(pool_scans(0, bytes, 0, SCANNED_BYTES) == bytes);
+	return nullptr;
+}
+
+/* The other thread spends nearly all its time there. */
+extern "C" SITE void site_thread_inside(void)
+{
+	pthread_t thread;
+
+	CHECK(!pthread_create(&thread, nullptr, scan, nullptr));
+	rendezvous("ready", "go");
+	stops_scanning = true;
+	pthread_join(thread, nullptr);
+	for (auto *block : blocks)
+		CHECK(pool_scans(BLOCK_BYTES, block, 0, 1) == block);
+	book_pool_calls(__func__);
+}
+
+static void branch_inside(void)
+{
+	rendezvous("ready", "go");
+	CHECK(pool_loops(BLOCK_BYTES, blocks[0]) == blocks[0]);
+}
+
+static void registers(void)
+{
+	rendezvous("ready", "go");
+	for (auto *block : blocks)
+		CHECK(!count_changed_registers(BLOCK_BYTES, block));
+	book_pool_calls("count_changed_registers");
+}
+
+extern "C" SITE char *pool_takes_many(long size, double half, long a, long b, long c, long d,
+				      long e, long f, char *block)
+{
+	CHECK(size == BLOCK_BYTES && half == 0.5 && a + b + c + d + e == 15 && f == 6);
+	return block;
+}
+
+extern "C" SITE void site_many_arguments(void)
+{
+	rendezvous("ready", "go");
+	for (auto *block : blocks)
+		CHECK(pool_takes_many(BLOCK_BYTES, 0.5, 1, 2, 3, 4, 5, 6, block) == block);
+	book_pool_calls(__func__);
+}
+
+extern "C" SITE char *pool_throws(long size, char *block)
+{
+	if (!size)
+		rendezvous("inside", "throw");
+	if (size != BLOCK_BYTES)
+		throw size;
+	return block;
+}
+
+static bool throws(long size)
+{
+	try {
+		pool_throws(size, nullptr);
+	} catch (long thrown) {
+		return thrown == size;
+	}
+	return false;
+}
+
+/* The last exception leaves a call that began while the recording was on. */
+extern "C" SITE void site_exceptions(void)
+{
+	rendezvous("ready", "go");
+	for (auto *block : blocks)
+		CHECK(throws(1) && pool_throws(BLOCK_BYTES, block) == block);
+	CHECK(throws(0));
+	book_pool_calls(__func__);
+}
+
+static void keep_after_filter(unsigned int forbidden)
+{
+	struct sock_filter rules[] = {
+		BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+		BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, forbidden, 0, 1),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_KILL_PROCESS),
+		BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+	};
+	struct sock_fprog filter = { COUNT_OF(rules), rules };
+
+	CHECK(!prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0));
+	CHECK(!prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter));
+	rendezvous("ready", "go");
+	site_keeps();
+}
+
+static void plain(void)
+{
+	rendezvous("ready", "go");
+	site_keeps();
+}
+
+extern "C" SITE void site_late_allocator(void)
+{
+	void *library = dlopen("libmimalloc.so.2", RTLD_NOW);
+	auto *allocate = (void *(*)(size_t))dlsym(library, "mi_malloc");
+
+	ALLOCATED(allocate(BLOCK_BYTES), BLOCK_BYTES);
+}
+
+static void *keep_in_thread(void *)
+{
+	site_keeps();
+	return nullptr;
+}
+
+/* After the attach: a thread, a child that execs, and a library with an allocator. */
+static void family(void)
+{
+	int status;
+
+	rendezvous("ready", "go");
+	run_threads(1, keep_in_thread, nullptr);
+	if (!fork()) {
+		execl("/proc/self/exe", "awkward", "late_allocator", nullptr);
+		CHECK(false);
+	}
+	CHECK(wait(&status) > 0 && !status);
+}
+
+/* By an instruction of its own, as Go does. */
+static void unseen_exec(void)
+{
+	const char *const words[] = { "awkward", "slow", nullptr };
+	long result = SYS_execve;
+
+	rendezvous("ready", "go");
+	__asm__ volatile("syscall"
+			 : "+a"(result)
+			 : "D"("/proc/self/exe"), "S"(words), "d"(environ)
+			 : "rcx", "r11", "memory");
+	CHECK(false);
+}
+
+static void slow(void)
+{
+	rendezvous("started", "attached");
+	site_keeps();
+}
+
+int main(int argc, char **argv)
+{
+	static const struct mode modes[] = {
+		{ "plain", plain },
+		{ "signal_frame", site_signal_frame },
+		{ "thread_inside", site_thread_inside },
+		{ "branch_inside", branch_inside },
+		{ "registers", registers },
+		{ "many_arguments", site_many_arguments },
+		{ "exceptions", site_exceptions },
+		{ "mild_filter", [] { keep_after_filter(SYS_reboot); } },
+		{ "harsh_filter", [] { keep_after_filter(SYS_mremap); } },
+		{ "family", family },
+		{ "late_allocator", site_late_allocator },
+		{ "unseen_exec", unseen_exec },
+		{ "slow", slow },
+		{},
+	};
+
+	prctl(PR_SET_PTRACER, PR_SET_PTRACER_ANY);
+	return run_mode(modes, argc, argv);
+}

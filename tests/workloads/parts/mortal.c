@@ -1,0 +1,30 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* Preloaded into a reader: it is killed just before its $LAST_STEP-th change to another process. */
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/syscall.h>
+#include <sys/types.h>
+
+long syscall(long number, ...);
+long ptrace(int request, int pid, void *address, void *data);
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset);
+
+static void take_step(void)
+{
+	static long nr_steps;
+
+	if (++nr_steps == strtol(getenv("LAST_STEP"), NULL, 10))
+		raise(SIGKILL);
+}
+
+long ptrace(int request, int pid, void *address, void *data)
+{
+	take_step();
+	return syscall(SYS_ptrace, request, pid, address, data);
+}
+
+ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset)
+{
+	take_step();
+	return syscall(SYS_pwrite64, fd, bytes, size, offset);
+}
