@@ -139,11 +139,13 @@ static const struct mt_signature mt_heap_signatures[] = {
 /* Move @text past @prefix, if it begins with that. */
 static inline bool mt_skip_prefix(const char **text, const char *prefix)
 {
-	size_t length = strlen(prefix);
+	const char *rest = *text;
 
-	if (strncmp(*text, prefix, length) != 0)
-		return false;
-	*text += length;
+	/* Every symbol of a binary comes here, and most differ at once: a call would cost more. */
+	for (; *prefix; prefix++, rest++)
+		if (*rest != *prefix)
+			return false;
+	*text = rest;
 	return true;
 }
 
@@ -151,12 +153,12 @@ static inline bool mt_skip_prefix(const char **text, const char *prefix)
 static inline const struct mt_signature *mt_find_signature(const struct mt_signature *table,
 							   const char *name)
 {
-	size_t length = strcspn(name, "@");
+	for (; table->name; table++) {
+		const char *rest = name;
 
-	for (; table->name; table++)
-		if (table->name[0] == name[0] && !strncmp(table->name, name, length) &&
-		    !table->name[length])
+		if (mt_skip_prefix(&rest, table->name) && (!*rest || *rest == '@'))
 			return table;
+	}
 	return NULL;
 }
 

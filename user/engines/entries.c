@@ -96,8 +96,18 @@ static void list_choices(struct entries *entries, entry_list *known, struct entr
 
 static bool is_known(const struct symbol *symbol, struct entry *entry)
 {
-	*entry = (struct entry){ .name = symbol->name, .address = symbol->address };
-	return mt_known_signature(symbol->name, &entry->family, &entry->probe);
+	struct mt_probe probe;
+	enum mt_family family;
+
+	if (!mt_known_signature(symbol->name, &family, &probe))
+		return false;
+	*entry = (struct entry){
+		.name = symbol->name,
+		.address = symbol->address,
+		.family = family,
+		.probe = probe,
+	};
+	return true;
 }
 
 static entry_list list_known_functions(struct entries *entries)
@@ -144,14 +154,16 @@ static void add_family(struct entries *entries, const entry_list *known, enum mt
 
 static void note_prefix(struct prefixes *prefixes, const char *name)
 {
-	size_t i, length;
+	size_t i, length = strchrnul(name, '@') - name;
 	u32 id;
 
+	/* Each of jemalloc_names ends with one of these letters, and few other names do. */
+	if (!length || (name[length - 1] != 'x' && name[length - 1] != 'l'))
+		return;
 	for (i = 0; i < ARRAY_SIZE(jemalloc_names); i++) {
 		if (!name_ends_with(name, jemalloc_names[i]))
 			continue;
-		length = strcspn(name, "@") - strlen(jemalloc_names[i]);
-		id = intern(&prefixes->texts, name, length, NULL);
+		id = intern(&prefixes->texts, name, length - strlen(jemalloc_names[i]), NULL);
 		*vec_reach(&prefixes->names_seen, id) |= 1U << i;
 		return;
 	}
@@ -185,8 +197,7 @@ static void add_jemallocs(struct entries *entries)
 	u32 id;
 
 	vec_for_each(symbol, &entries->binary->symbols)
-		if (strstr(symbol->name, "allocx") || strstr(symbol->name, "mallctl"))
-			note_prefix(&prefixes, symbol->name);
+		note_prefix(&prefixes, symbol->name);
 	for (id = 1; id < prefixes.names_seen.count; id++)
 		if (__builtin_popcount(prefixes.names_seen.at[id]) >= JEMALLOC_EVIDENCE)
 			add_jemalloc_under(entries, interned(&prefixes.texts, id).data);
@@ -199,8 +210,12 @@ void entries_add_allocators(struct entries *entries)
 	entry_list known = list_known_functions(entries);
 	enum mt_family family;
 
-	vec_for_each(symbol, &entries->binary->symbols)
-		entries->is_libc |= starts_with(symbol->name, "__libc_start_main");
+	vec_for_each(symbol, &entries->binary->symbols) {
+		const char *name = symbol->name;
+
+		if (mt_skip_prefix(&name, "__libc_start_main"))
+			entries->is_libc = true;
+	}
 	for (family = 0; family < MT_NR_FAMILIES; family++)
 		add_family(entries, &known, family);
 	vec_free(&known);
