@@ -90,12 +90,21 @@ static bool may_make_calls(const struct binary *binary, const struct symbol *sym
 	return find_calls(code, note_call, &search) || search.found;
 }
 
+static bool has_rows(const struct compiler *compiler, u64 address)
+{
+	u64 offset;
+
+	return binary_offset(compiler->binary, address, &offset) && offset < compiler->end_offset;
+}
+
 static void compile_symbol(struct compiler *compiler, const struct symbol *symbol)
 {
 	u64 end = symbol->address + symbol->size;
 
+	if (!symbol->size || !compiler->derivations_left || has_rows(compiler, symbol->address))
+		return;
 	/* The cold part of a function is entered by a jump, with a frame of unknown size. */
-	if (!symbol->size || !compiler->derivations_left || strstr(symbol->name, ".cold"))
+	if (strstr(symbol->name, ".cold"))
 		return;
 	if (!begin_function(compiler, symbol->address, end))
 		return;

@@ -9,15 +9,28 @@
 #define PRIMARY_OPCODE_MASK 0xc0
 #define PRIMARY_OPERAND_MASK 0x3f
 
+/* Finding a row's rule takes longer than running its instructions, so the two are kept together. */
+struct state {
+	struct cfi_row row;
+	struct mt_rule rule;
+	bool has_rule;
+};
+
 struct interpreter {
 	const struct cfi_program *program;
 	struct byte_reader code;
-	struct cfi_row row;
+	struct state state;
 	struct cfi_row initial; /* as the CIE left it, for DW_CFA_restore */
-	struct cfi_row remembered[MAX_REMEMBERED];
+	struct state remembered[MAX_REMEMBERED];
 	unsigned int nr_remembered;
 	bool failed; /* it met an instruction that it cannot follow */
 };
+
+static struct cfi_row *row_to_change(struct interpreter *interpreter)
+{
+	interpreter->state.has_rule = false;
+	return &interpreter->state.row;
+}
 
 static s64 read_factored(struct interpreter *interpreter)
 {
@@ -35,35 +48,48 @@ static s64 read_signed_factored(struct interpreter *interpreter)
 
 static void read_cfa_register(struct interpreter *interpreter)
 {
-	interpreter->row.cfa_register = read_uleb128(&interpreter->code);
-	interpreter->row.cfa_expression = (struct byte_reader){};
+	struct cfi_row *row = row_to_change(interpreter);
+
+	row->cfa_register = read_uleb128(&interpreter->code);
+	row->cfa_expression = (struct byte_reader){};
+}
+
+/* Most rows differ from the last only in this, as after each pop of an epilogue. */
+static void set_cfa_offset(struct state *state, s64 offset)
+{
+	bool rule_has_offset = state->rule.kind == MT_RULE_SP && !state->row.cfa_expression.at;
+
+	state->row.cfa_offset = offset;
+	state->rule.offset = (s32)offset;
+	if (!rule_has_offset || state->rule.offset != offset)
+		state->has_rule = false;
 }
 
 /* Returns false if @opcode does not define the CFA. */
 static bool run_cfa_instruction(struct interpreter *interpreter, u8 opcode)
 {
-	struct cfi_row *row = &interpreter->row;
+	struct state *state = &interpreter->state;
 
 	switch (opcode) {
 	case DW_CFA_def_cfa:
 		read_cfa_register(interpreter);
-		row->cfa_offset = (s64)read_uleb128(&interpreter->code);
+		set_cfa_offset(state, (s64)read_uleb128(&interpreter->code));
 		return true;
 	case DW_CFA_def_cfa_sf:
 		read_cfa_register(interpreter);
-		row->cfa_offset = read_signed_factored(interpreter);
+		set_cfa_offset(state, read_signed_factored(interpreter));
 		return true;
 	case DW_CFA_def_cfa_register:
 		read_cfa_register(interpreter);
 		return true;
 	case DW_CFA_def_cfa_offset:
-		row->cfa_offset = (s64)read_uleb128(&interpreter->code);
+		set_cfa_offset(state, (s64)read_uleb128(&interpreter->code));
 		return true;
 	case DW_CFA_def_cfa_offset_sf:
-		row->cfa_offset = read_signed_factored(interpreter);
+		set_cfa_offset(state, read_signed_factored(interpreter));
 		return true;
 	case DW_CFA_def_cfa_expression:
-		row->cfa_expression = read_block(&interpreter->code);
+		row_to_change(interpreter)->cfa_expression = read_block(&interpreter->code);
 		return true;
 	default:
 		return false;
@@ -112,7 +138,7 @@ static void run_register_instruction(struct interpreter *interpreter, u8 opcode,
 	default:
 		interpreter->failed = true;
 	}
-	interpreter->row.registers[reg] = rule;
+	row_to_change(interpreter)->registers[reg] = rule;
 }
 
 static void remember_row(struct interpreter *interpreter)
@@ -121,7 +147,7 @@ static void remember_row(struct interpreter *interpreter)
 		interpreter->failed = true;
 		return;
 	}
-	interpreter->remembered[interpreter->nr_remembered] = interpreter->row;
+	interpreter->remembered[interpreter->nr_remembered] = interpreter->state;
 	interpreter->nr_remembered++;
 }
 
@@ -132,7 +158,7 @@ static void restore_row(struct interpreter *interpreter)
 		return;
 	}
 	interpreter->nr_remembered--;
-	interpreter->row = interpreter->remembered[interpreter->nr_remembered];
+	interpreter->state = interpreter->remembered[interpreter->nr_remembered];
 }
 
 /* These two return how far the instruction advances the address, in units of the code factor. */
@@ -182,26 +208,33 @@ static u64 run_instruction(struct interpreter *interpreter)
 	return 0;
 }
 
-static struct mt_rule current_rule(const struct interpreter *interpreter)
+static struct mt_rule current_rule(struct interpreter *interpreter)
 {
+	struct state *state = &interpreter->state;
+
 	if (interpreter->failed)
 		return (struct mt_rule){ .kind = MT_RULE_UNSUPPORTED };
-	return walker_rule_of(&interpreter->row);
+	if (!state->has_rule)
+		state->rule = walker_rule_of(&state->row);
+	state->has_rule = true;
+	return state->rule;
 }
 
 /* The fields are set one by one, since the remembered rows are large and need no clearing. */
 static void run_initial_instructions(struct interpreter *interpreter,
 				     const struct cfi_program *program)
 {
+	static const struct state blank = { .row.cfa_register = NO_CFA_REGISTER };
+
 	interpreter->program = program;
 	interpreter->code = program->initial;
-	interpreter->row = (struct cfi_row){ .cfa_register = NO_CFA_REGISTER };
-	interpreter->initial = interpreter->row;
+	interpreter->state = blank;
+	interpreter->initial = blank.row;
 	interpreter->nr_remembered = 0;
 	interpreter->failed = false;
 	while (interpreter->code.at < interpreter->code.end)
 		run_instruction(interpreter);
-	interpreter->initial = interpreter->row;
+	interpreter->initial = interpreter->state.row;
 }
 
 void cfi_run(const struct cfi_program *program, rule_fn emit, void *context)

@@ -234,35 +234,39 @@ static __s8 slot_of(struct register_rule saved)
 }
 
 /* Returns false unless those of r12 to r15 that are saved follow each other in that order. */
-static bool find_pushes(const struct cfi_row *row, bool r15_first, struct mt_pushes *pushes)
+static bool find_pushes(const __s8 *slots, bool r15_first, struct mt_pushes *pushes)
 {
-	int i, last_slot = 0;
+	int i, last_slot = 0, skipped = 0, mask = 0;
 
-	*pushes = (struct mt_pushes){};
 	for (i = 0; i < MT_NR_PUSHED_REGISTERS; i++) {
 		int bit = r15_first ? MT_NR_PUSHED_REGISTERS - 1 - i : i;
-		int slot = (int)slot_of(row->registers[FRAME_FIRST_PUSHED + bit]);
-		int skipped = MT_SLOT_UNKNOWN - 1 - slot;
+		int slot = (int)slots[bit];
 
 		if (!slot)
 			continue;
-		if (last_slot ? slot != last_slot - 1 :
-				skipped < 0 || skipped > MT_MAX_SKIPPED_SLOTS)
-			return false;
 		if (!last_slot)
-			*pushes = (struct mt_pushes){ .skipped = skipped, .r15_first = r15_first };
-		pushes->mask |= 1 << bit;
+			skipped = MT_SLOT_UNKNOWN - 1 - slot;
+		else if (slot != last_slot - 1)
+			return false;
+		mask |= 1 << bit;
 		last_slot = slot;
 	}
+	if (skipped < 0 || skipped > MT_MAX_SKIPPED_SLOTS)
+		return false;
+	*pushes = (struct mt_pushes){ mask, skipped, .r15_first = mask && r15_first };
 	return true;
 }
 
 static struct mt_pushes pushes_of(const struct cfi_row *row)
 {
 	const struct mt_pushes unknown = { .mask = 0, .r15_first = true };
+	__s8 slots[MT_NR_PUSHED_REGISTERS];
 	struct mt_pushes pushes;
+	int i;
 
-	if (find_pushes(row, true, &pushes) || find_pushes(row, false, &pushes))
+	for (i = 0; i < MT_NR_PUSHED_REGISTERS; i++)
+		slots[i] = slot_of(row->registers[FRAME_FIRST_PUSHED + i]);
+	if (find_pushes(slots, true, &pushes) || find_pushes(slots, false, &pushes))
 		return pushes;
 	return unknown;
 }
