@@ -3,6 +3,7 @@
 #include "symbols/compression.h"
 #include "symbols/lines.h"
 #include "symbols/mini_debug_info.h"
+#include "symbols/sorting.h"
 
 struct dynamic_section {
 	const char *soname; /* may be NULL */
@@ -229,29 +230,50 @@ static bool read_symbol_table(struct binary *binary, const struct elf_file *file
 }
 
 /* Of aliases, "malloc" is better than "__libc_malloc", and both than a local name. */
-static int compare_aliases(const struct symbol *a, const struct symbol *b)
+static int compare_names(const char *a, const char *b)
 {
-	size_t a_underscores = strspn(a->name, "_"), b_underscores = strspn(b->name, "_");
+	size_t a_underscores = strspn(a, "_"), b_underscores = strspn(b, "_");
+
+	if (a_underscores != b_underscores)
+		return compare(b_underscores, a_underscores);
+	if (strlen(a) != strlen(b))
+		return compare(strlen(b), strlen(a));
+	return strcmp(b, a);
+}
+
+static int compare_aliases(const void *left, const void *right)
+{
+	const struct symbol *a = left, *b = right;
 	bool a_has_size = a->size, b_has_size = b->size;
 
 	if (a_has_size != b_has_size)
 		return compare(a_has_size, b_has_size);
 	if (a->global != b->global)
 		return compare(a->global, b->global);
-	if (a_underscores != b_underscores)
-		return compare(b_underscores, a_underscores);
-	if (strlen(a->name) != strlen(b->name))
-		return compare(strlen(b->name), strlen(a->name));
-	return strcmp(b->name, a->name);
+	/* Most are one function, in both the full table and the dynamic one. */
+	if (!strcmp(a->name, b->name))
+		return 0;
+	return compare_names(a->name, b->name);
 }
 
-static int compare_symbols(const void *left, const void *right)
+static void sort_symbols(struct binary *binary)
 {
-	const struct symbol *a = left, *b = right;
+	struct symbol *symbols = binary->symbols.at;
+	size_t first = 0, i;
+	bool is_in_order = true;
 
-	if (a->address != b->address)
-		return compare(a->address, b->address);
-	return compare_aliases(a, b);
+	vec_sort_by(&binary->symbols, address);
+	for (i = 1; i <= binary->symbols.count; i++) {
+		if (i < binary->symbols.count && symbols[i].address == symbols[first].address) {
+			if (compare_aliases(&symbols[i - 1], &symbols[i]) > 0)
+				is_in_order = false;
+			continue;
+		}
+		if (!is_in_order)
+			qsort(&symbols[first], i - first, sizeof(*symbols), compare_aliases);
+		first = i;
+		is_in_order = true;
+	}
 }
 
 static void read_full_symbol_table(struct binary *binary)
@@ -272,7 +294,7 @@ void binary_read_symbols(struct binary *binary)
 	read_full_symbol_table(binary);
 	/* A symbol table may have been stripped of all but a few names. MiniDebugInfo omits these. */
 	read_symbol_table(binary, &binary->file, SHT_DYNSYM);
-	vec_sort(&binary->symbols, compare_symbols);
+	sort_symbols(binary);
 }
 
 const struct symbol *binary_symbol_at(struct binary *binary, u64 address)

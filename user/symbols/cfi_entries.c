@@ -2,6 +2,7 @@
 /* libdw splits a section into entries, but leaves the addresses in each FDE encoded. */
 #include "symbols/cfi_entries.h"
 #include "symbols/compression.h"
+#include "symbols/sorting.h"
 
 #include <dwarf.h>
 #include <elfutils/libdw.h>
@@ -170,19 +171,12 @@ static void add_section(fde_list *fdes, struct elf_file *file, const char *name)
 			add_fde(fdes, &section, &entry.fde);
 }
 
-static int compare_fdes(const void *left, const void *right)
-{
-	const struct fde *a = left, *b = right;
-
-	return compare(a->program.start, b->program.start);
-}
-
 fde_list list_fdes(struct binary *binary)
 {
 	fde_list fdes = {};
 
 	add_section(&fdes, &binary->file, ".eh_frame");
 	add_section(&fdes, binary_dwarf_file(binary), ".debug_frame");
-	vec_sort(&fdes, compare_fdes);
+	vec_sort_by(&fdes, program.start);
 	return fdes;
 }
