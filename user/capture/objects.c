@@ -9,6 +9,14 @@
 /* An object with no file spans all of user space, so that any address lies in it. */
 #define USER_SPACE_BYTES (1ULL << 47)
 
+/*
+ * While the reader reads DWARF it answers no process, and one that has started waits only
+ * MT_LONGEST_WAIT. This much takes about a tenth of that, unless the machine is slow or busy, which
+ * shows in how long the object's symbols and rows took.
+ */
+#define MAX_LATE_DWARF_BYTES (16 << 20)
+#define MAX_QUICK_COMPILE (25 * MILLISECOND)
+
 static struct binary *open_binary(struct engine *engine, u32 slot, u32 pid)
 {
 	struct binary *binary;
@@ -75,20 +83,22 @@ static void define_object(struct code_objects *objects, const struct code_object
 	sink_put(objects->definer.sink, &event);
 }
 
-/*
- * Debug information can take seconds to unpack, and only a command's start may wait that long.
- * Nearly every stack will need the program's and the C library's.
- */
-static void read_lines_early(struct code_objects *objects, struct binary *binary)
+/* Nearly every stack will need the lines of the command's program and of the C library. */
+static bool needs_lines_soon(const struct code_objects *objects, const struct binary *binary)
 {
 	bool is_starting = objects->engine->settings->command && objects->engine->records_heap &&
 			   !objects->has_seen_call;
 	bool is_libc = binary->soname && starts_with(binary->soname, "libc.so");
+
+	return is_starting && (binary->is_program || is_libc) && binary->code.count;
+}
+
+/* Debug information can take seconds to unpack, and only a command's start may wait that long. */
+static void read_lines_now(struct code_objects *objects, struct binary *binary)
+{
 	struct source_frame frame;
 
-	if (is_starting && (binary->is_program || is_libc) && binary->code.count)
-		binary_frames(binary, objects->definer.search, binary->code.at[0].address, &frame,
-			      1);
+	binary_frames(binary, objects->definer.search, binary->code.at[0].address, &frame, 1);
 }
 
 static void compile(struct engine *engine, struct code_object *object, bool is_for_calls)
@@ -105,6 +115,28 @@ static void compile(struct engine *engine, struct code_object *object, bool is_f
 		tell_of_unread_python(engine, binary, binary->python->obstacle);
 }
 
+static void ensure_table(struct engine *engine, struct code_object *object, bool is_sampled)
+{
+	if (!object->has_table || (object->table.is_for_calls && is_sampled))
+		compile(engine, object, !is_sampled);
+}
+
+/* The command goes on without the lines, if they will be ready before it could miss them. */
+static void ensure_table_and_lines(struct code_objects *objects, struct code_object *object,
+				   bool is_sampled)
+{
+	struct binary *binary = object->binary;
+	bool is_small = binary_unread_dwarf(binary, objects->definer.search) <=
+			MAX_LATE_DWARF_BYTES;
+	u64 began = monotonic_time();
+
+	if (is_small)
+		binary_prepare_lines(binary);
+	ensure_table(objects->engine, object, is_sampled);
+	if (!is_small || monotonic_time() - began > MAX_QUICK_COMPILE)
+		read_lines_now(objects, binary);
+}
+
 const struct unwind_table *code_object_table(struct code_objects *objects, u32 slot, u32 pid)
 {
 	struct code_object *object = code_object_get(objects, slot, pid);
@@ -115,9 +147,10 @@ const struct unwind_table *code_object_table(struct code_objects *objects, u32 s
 		return &object->table;
 	is_sampled = engine->ops->samples_object(engine, slot);
 	objects->slots.at[slot].is_loaded = true;
-	if (!object->has_table || (object->table.is_for_calls && is_sampled))
-		compile(engine, object, !is_sampled);
-	read_lines_early(objects, object->binary);
+	if (needs_lines_soon(objects, object->binary))
+		ensure_table_and_lines(objects, object, is_sampled);
+	else
+		ensure_table(engine, object, is_sampled);
 	if (engine->ops->load_object(engine, slot, object->binary, &object->table))
 		object->probed_at = engine_time(engine);
 	return &object->table;

@@ -87,6 +87,7 @@ void binary_free(struct binary *binary)
 {
 	if (!binary)
 		return;
+	unpacker_free(binary->unpacker);
 	dwarf_index_free(binary->dwarf);
 	elf_file_close(&binary->file);
 	elf_file_close(&binary->debug);

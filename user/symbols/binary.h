@@ -33,6 +33,8 @@ struct binary {
 	VEC(struct symbol) resolvers; /* of IFUNCs, under the names of what they choose */
 	bool has_read_symbols;
 	bool has_symbol_table; /* a full one, once they are read */
+	struct unpacker
+		*unpacker; /* of its DWARF, from binary_prepare_lines() until that is read */
 	struct dwarf_index *dwarf;
 	VEC(u64) breakpoints; /* the file offsets at which an engine has put probes */
 };

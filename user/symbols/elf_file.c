@@ -127,25 +127,29 @@ void elf_file_close(struct elf_file *file)
 	*file = (struct elf_file){};
 }
 
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section)
+{
+	GElf_Shdr header;
+	size_t names;
+
+	if (elf_getshdrstrndx(file->elf, &names))
+		return "";
+	if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
+		return "";
+	return elf_strptr(file->elf, names, header.sh_name) ?: "";
+}
+
 /* libelf has no search by name. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name)
 {
 	Elf_Scn *section;
-	size_t names;
 
-	if (!file->elf || elf_getshdrstrndx(file->elf, &names))
+	if (!file->elf)
 		return NULL;
 	for (section = elf_nextscn(file->elf, NULL); section;
-	     section = elf_nextscn(file->elf, section)) {
-		const char *own_name;
-		GElf_Shdr header;
-
-		if (!gelf_getshdr(section, &header) || header.sh_type == SHT_NOBITS)
-			continue;
-		own_name = elf_strptr(file->elf, names, header.sh_name);
-		if (own_name && !strcmp(own_name, name))
+	     section = elf_nextscn(file->elf, section))
+		if (!strcmp(elf_file_section_name(file, section), name))
 			return section;
-	}
 	return NULL;
 }
 

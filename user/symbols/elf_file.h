@@ -26,6 +26,8 @@ bool elf_file_open_vdso(struct elf_file *file);
 void elf_file_drop_descriptor(struct elf_file *file);
 void elf_file_close(struct elf_file *file);
 
+/* Empty if the section has no name, or no contents in this file. */
+const char *elf_file_section_name(const struct elf_file *file, Elf_Scn *section);
 /* NULL if there is no such section, or it has no contents in this file. */
 Elf_Scn *elf_file_section(const struct elf_file *file, const char *name);
 /* Whether its read-only data has this text, which stripping leaves. */

@@ -85,11 +85,12 @@ static Dwarf_Die *find_span(span_list *spans, u64 address)
 	return span && address < span->end ? &span->die : NULL;
 }
 
-static Dwarf *open_dwarf(struct elf_file *file)
+/* Takes over @unpacker, which is that of @file or NULL. */
+static Dwarf *open_dwarf(struct elf_file *file, struct unpacker *unpacker)
 {
 	if (!file->elf)
 		return NULL;
-	decompress_zstd_sections(file);
+	unpacker_finish(unpacker ?: unpacker_create(file));
 	return dwarf_begin_elf(file->elf, DWARF_C_READ, NULL);
 }
 
@@ -104,7 +105,7 @@ static void attach_shared(struct dwarf_index *index, struct debug_search *search
 	id.size = size;
 	if (!debug_find_by_id(search, id, &index->shared_file))
 		return;
-	index->shared = open_dwarf(&index->shared_file);
+	index->shared = open_dwarf(&index->shared_file, NULL);
 	if (index->shared)
 		dwarf_setalt(index->dwarf, index->shared);
 }
@@ -116,7 +117,8 @@ static struct dwarf_index *create_index(struct binary *binary, struct debug_sear
 	Dwarf_Die die;
 
 	index->split = (struct split_dwarf){ .binary = binary, .search = search };
-	index->dwarf = open_dwarf(binary_dwarf_file(binary));
+	index->dwarf = open_dwarf(binary_dwarf_file(binary), binary->unpacker);
+	binary->unpacker = NULL;
 	if (!index->dwarf)
 		return index;
 	attach_shared(index, search);
@@ -354,6 +356,54 @@ static void reverse_frames(struct source_frame *frames, size_t count)
 	}
 }
 
+/* Python's frames take the place of its own, whose lines would take long to read. */
+static bool wants_lines(const struct binary *binary)
+{
+	return !python_layout_of(binary) || !binary->python->is_alone;
+}
+
+static bool has_unread_lines(struct binary *binary)
+{
+	return !binary->dwarf && wants_lines(binary) && binary_dwarf_file(binary)->elf;
+}
+
+/* Of what dwz factored out of @file. The link is a name, a zero byte and a build id. */
+static u64 shared_dwarf_size(struct elf_file *file, struct debug_search *search)
+{
+	const Elf_Data *link = section_contents(file, ".gnu_debugaltlink");
+	struct elf_file shared = {};
+	size_t id_offset;
+	struct mt_text id;
+	u64 size;
+
+	if (!link)
+		return 0;
+	id_offset = min(strnlen(link->d_buf, link->d_size) + 1, link->d_size);
+	id = (struct mt_text){ (const u8 *)link->d_buf + id_offset, link->d_size - id_offset };
+	if (!debug_find_by_id(search, id, &shared))
+		return 0;
+	size = dwarf_size(&shared);
+	elf_file_close(&shared);
+	return size;
+}
+
+u64 binary_unread_dwarf(struct binary *binary, struct debug_search *search)
+{
+	struct elf_file *file = binary_dwarf_file(binary);
+
+	if (!has_unread_lines(binary))
+		return 0;
+	return dwarf_size(file) + shared_dwarf_size(file, search);
+}
+
+void binary_prepare_lines(struct binary *binary)
+{
+	if (binary->unpacker || !has_unread_lines(binary))
+		return;
+	binary->unpacker = unpacker_create(binary_dwarf_file(binary));
+	unpacker_start(binary->unpacker);
+}
+
 size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
 		     struct source_frame *frames, size_t capacity)
 {
@@ -361,8 +411,7 @@ size_t binary_frames(struct binary *binary, struct debug_search *search, u64 add
 	size_t count = 1;
 
 	frames[0] = (struct source_frame){};
-	/* Python's frames take the place of these, and their lines would take long to read. */
-	if (!python_layout_of(binary) || !binary->python->is_alone) {
+	if (wants_lines(binary)) {
 		if (!binary->dwarf)
 			binary->dwarf = create_index(binary, search);
 		count = dwarf_frames(binary->dwarf, address, frames, capacity);

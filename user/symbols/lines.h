@@ -21,6 +21,10 @@ struct source_frame {
  */
 size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
 		     struct source_frame *frames, size_t capacity);
+/* How much DWARF the first call of binary_frames() has yet to read. */
+u64 binary_unread_dwarf(struct binary *binary, struct debug_search *search);
+/* Begin to decompress that on another thread. */
+void binary_prepare_lines(struct binary *binary);
 void dwarf_index_free(struct dwarf_index *index);
 
 #endif
