@@ -213,8 +213,9 @@ static u8 traits_of(struct engine *engine, struct binary *binary, u64 address)
 {
 	struct mt_maps_line mapping = { .path = binary->path };
 
-	if (is_wrapper(binary_symbol_at(binary, address)) ||
-	    engine->ops->owns_mapping(engine, &mapping))
+	if (engine->ops->owns_mapping(engine, &mapping))
+		return engine->hooks_functions ? IN_HOOK : IN_WRAPPER;
+	if (is_wrapper(binary_symbol_at(binary, address)))
 		return IN_WRAPPER;
 	if (!binary->python || !is_interpreters_code(binary, address))
 		return 0;

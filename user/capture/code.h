@@ -23,6 +23,7 @@ enum location_trait {
 	IN_WRAPPER = 1 << 0, /* operator new, or a system call's stub */
 	IN_INTERPRETER = 1 << 1,
 	IN_EVALUATOR = 1 << 2, /* which is in the interpreter too */
+	IN_HOOK = 1 << 3, /* an engine's, between a function and its caller */
 };
 
 /* Innermost first. */

@@ -113,17 +113,20 @@ static u32 locate(struct stack_resolver *resolver, u32 pid, const struct mt_fram
 {
 	struct code_map *map = code_map_of(&resolver->maps, pid);
 	struct located_stack stack;
-	size_t depth;
+	size_t i;
 
-	for (depth = 0; depth < frames->count; depth++) {
-		stack.locations[depth] = code_location(&resolver->maps, map, frames->pc[depth]);
-		if (!stack.locations[depth])
+	stack.depth = 0;
+	for (i = 0; i < frames->count; i++) {
+		u32 location = code_location(&resolver->maps, map, frames->pc[i]);
+
+		if (!location)
 			break;
+		if (!location_is(&resolver->maps, location, IN_HOOK))
+			stack.locations[stack.depth++] = location;
 	}
-	stack.depth = depth;
 	stack.is_mixed = false;
-	stack.cut = cut || depth < frames->count;
-	return depth ? remember(resolver, &stack) : 0;
+	stack.cut = cut || i < frames->count;
+	return stack.depth ? remember(resolver, &stack) : 0;
 }
 
 static struct stack_slot *slot_of(struct stack_resolver *resolver, u32 id)

@@ -75,6 +75,7 @@ struct engine {
 	u64 address_space; /* that it takes in a small process, and adds to the limit on that */
 	bool has_coarse_times; /* as MT_TRACE_COARSE means it */
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */
+	bool hooks_functions; /* so that its frames stand for none of the program's */
 	bool writes_after_exit; /* threads run on for a moment after their process's exit record */
 
 	_Atomic bool is_loading; /* the main thread sets it while it prepares an object */

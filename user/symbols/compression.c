@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "symbols/compression.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
 #include <signal.h>
 #include <stdatomic.h>
@@ -41,53 +40,12 @@ struct unpacker {
 	bool has_thread;
 };
 
-/* Twice as fast as zlib or more, and used if the machine has it. Set before any job is run. */
-static struct {
-	bool was_sought, is_present;
-	void *(*create)(void);
-	int (*decompress)(void *state, const void *packed, size_t packed_size, void *bytes,
-			  size_t size, size_t *actual_size);
-	void (*destroy)(void *state);
-} libdeflate;
-
-static void seek_libdeflate(void)
-{
-	void *library;
-
-	if (libdeflate.was_sought)
-		return;
-	libdeflate.was_sought = true;
-	library = dlopen("libdeflate.so.0", RTLD_NOW);
-	if (!library)
-		return;
-	libdeflate.create = dlsym(library, "libdeflate_alloc_decompressor");
-	libdeflate.decompress = dlsym(library, "libdeflate_zlib_decompress");
-	libdeflate.destroy = dlsym(library, "libdeflate_free_decompressor");
-	libdeflate.is_present = libdeflate.create && libdeflate.decompress && libdeflate.destroy;
-}
-
-static bool inflate_with_libdeflate(const struct job *job)
-{
-	void *state = libdeflate.create();
-	int error;
-
-	if (!state)
-		return false;
-	/* With no place for the actual size, any other than the expected one is an error. */
-	error = libdeflate.decompress(state, job->packed, job->packed_size, job->bytes, job->size,
-				      NULL);
-	libdeflate.destroy(state);
-	return !error;
-}
-
 static bool decompress(const struct job *job)
 {
 	uLongf size = job->size;
 
 	if (job->is_zstd)
 		return ZSTD_decompress(job->bytes, size, job->packed, job->packed_size) == size;
-	if (libdeflate.is_present)
-		return inflate_with_libdeflate(job);
 	return uncompress(job->bytes, &size, job->packed, job->packed_size) == Z_OK &&
 	       size == job->size;
 }
@@ -122,10 +80,8 @@ static bool plan_job(struct job *job, const struct elf_file *file, Elf_Scn *sect
 	};
 	if (job->is_zstd)
 		return job->size / MAX_ZSTD_RATIO <= job->packed_size;
-	if (compression.ch_type != ELFCOMPRESS_ZLIB)
-		return false;
-	seek_libdeflate();
-	return job->size / MAX_ZLIB_RATIO <= job->packed_size;
+	return compression.ch_type == ELFCOMPRESS_ZLIB &&
+	       job->size / MAX_ZLIB_RATIO <= job->packed_size;
 }
 
 static void point_at_result(Elf_Data *data, const struct job *job)

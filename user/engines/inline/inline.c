@@ -20,6 +20,7 @@ static struct engine *inline_create(const struct engine_settings *settings)
 	agent->execs.escape_text =
 		"the agent, so its heap is missing: it is setuid, it ended too soon, or the reader was behind";
 	agent->engine.needs_files = true;
+	agent->engine.hooks_functions = true;
 	if (image_create(&inliner->image) ||
 	    channel_create_in_file(&agent->channel, settings, inliner->image.channel_name))
 		return NULL;
