@@ -154,7 +154,9 @@ static inline bool has_reader(void)
 /* Whether to record. Brings @self up to date in a new thread or process. */
 static inline bool join(void)
 {
-	if (mt_likely(channel && self.pid && self.pid == process->pid))
+	__u32 pid = self.pid;
+
+	if (mt_likely(channel && pid && pid == process->pid))
 		return !process->silent && has_reader();
 	return join_slowly();
 }
@@ -198,6 +200,9 @@ void unlock_own_rings(void);
 bool is_ring_area(const void *address);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
+/* The same, fitted to the two commonest records. */
+void emit_malloc(__u64 address, __u64 size, const struct frame *caller);
+void emit_free(__u64 address, __u64 return_address);
 void count_loss(enum mt_loss loss);
 
 /* stacks/native.c */

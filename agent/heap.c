@@ -72,8 +72,12 @@ mt_inline void put_release(enum mt_type type, __u16 pool, __u64 address, __u64 c
 
 mt_inline void put_free(const struct mt_probe *probe, __u64 block, const struct frame *caller)
 {
-	if (block && take_block(probe->pool, block))
+	if (!block || !take_block(probe->pool, block))
+		return;
+	if (probe->pool)
 		put_release(MT_FREE, probe->pool, block, caller->return_address);
+	else
+		emit_free(block, caller->return_address);
 }
 
 void record_release(const struct mt_probe *probe, __u64 block, const struct frame *caller)
@@ -102,19 +106,12 @@ mt_inline bool read_result(__u64 address, __u64 *word)
 	return true;
 }
 
-mt_inline void put_allocation(const struct mt_probe *probe, struct mt_call *call, void *result,
-			      const struct frame *caller)
+mt_inline void put_any_allocation(const struct mt_probe *probe, const struct mt_call *call,
+				  __u64 block, const struct frame *caller)
 {
-	__u64 block = mt_returned_block(probe, call, (__u64)result, read_result);
 	struct mt_event event;
 	struct mt_heap_call *record = &event.arg.heap;
 
-	/* A fiber that has yielded within the call may have been resumed by a new thread. */
-	if (mt_unlikely(!self.pid) && !join())
-		return;
-	if (call->awaits_size && block)
-		mt_call_measure(call, strlen((const char *)block) + 1, &self.sampler,
-				channel->sample_bytes);
 	event.type = probe->type;
 	event.arg = (union mt_args){};
 	if (!mt_call_end(probe, call, block, record))
@@ -124,6 +121,25 @@ mt_inline void put_allocation(const struct mt_probe *probe, struct mt_call *call
 	emit(&event, caller, mt_call_loss(record));
 	if (mt_unlikely(mt_call_failed(record)) && !record->nested && !record->pool)
 		hold_at_first_failure();
+}
+
+mt_inline void put_allocation(const struct mt_probe *probe, struct mt_call *call, void *result,
+			      const struct frame *caller)
+{
+	__u64 block = mt_returned_block(probe, call, (__u64)result, read_result);
+
+	/* A fiber that has yielded within the call may have been resumed by a new thread. */
+	if (mt_unlikely(!self.pid) && !join())
+		return;
+	if (call->awaits_size && block)
+		mt_call_measure(call, strlen((const char *)block) + 1, &self.sampler,
+				channel->sample_bytes);
+	if (probe->type != MT_MALLOC || probe->pool || call->heap || !call->wanted || !block) {
+		put_any_allocation(probe, call, block, caller);
+		return;
+	}
+	keep_block(0, block);
+	emit_malloc(block, call->size, caller);
 }
 
 void end_allocation(const struct mt_probe *probe, struct mt_call *call, void *result,

@@ -12,12 +12,16 @@
 #define MOST_OWN_RINGS 64
 /* Of the later rings that other processes have, so that brief collisions cost no system call. */
 #define KEPT_OTHERS_RINGS 1
+/* Of the CPU's counter. At a gigahertz or more, these are within the tick that calls are rounded to. */
+#define SAME_TIME_CYCLES MT_COARSE_TICK
+#define CLAIM_INTERVAL (SECOND / 1000)
 
 /* A ring that this thread has taken. */
 struct lease {
 	struct mt_channel_ring *ring;
 	char *area;
 	unsigned int number;
+	const struct thread *thread;
 };
 
 enum outcome { TAKEN, FULL, BUSY };
@@ -85,14 +89,14 @@ static inline void release_ring(struct mt_channel_ring *ring)
 	store(ring->head.writing, 0);
 }
 
-static inline enum outcome try_ring(struct lease *lease, unsigned int number)
+mt_inline enum outcome try_ring(struct lease *lease, const struct thread *thread, unsigned int number)
 {
 	struct mt_channel_ring *ring = &channel->rings[number];
 	bool is_open;
 
-	if (!__sync_bool_compare_and_swap(&ring->head.writing, 0, self.pid))
+	if (!__sync_bool_compare_and_swap(&ring->head.writing, 0, thread->pid))
 		return BUSY;
-	*lease = (struct lease){ ring, load(areas[number]), number };
+	*lease = (struct lease){ ring, load(areas[number]), number, thread };
 	is_open = lease->area && !load(ring->is_closed);
 	if (mt_likely(is_open && has_room(ring)))
 		return TAKEN;
@@ -109,13 +113,13 @@ static enum outcome try_attached_rings(struct lease *lease, bool walks)
 	for (i = 0; i < count; i++) {
 		if (!load(areas[i]) || i == MT_CHANNEL_PLAIN_RING)
 			continue;
-		outcome = try_ring(lease, i);
+		outcome = try_ring(lease, &self, i);
 		if (outcome == BUSY)
 			continue;
 		self.ring = i;
 		return outcome;
 	}
-	return walks ? BUSY : try_ring(lease, MT_CHANNEL_PLAIN_RING);
+	return walks ? BUSY : try_ring(lease, &self, MT_CHANNEL_PLAIN_RING);
 }
 
 /*
@@ -213,9 +217,46 @@ mt_out_of_line bool take_ring_slowly(struct lease *lease, bool walks)
 	return false;
 }
 
-static inline bool take_ring(struct lease *lease, bool walks)
+mt_inline bool take_ring(struct lease *lease, bool walks)
 {
-	return mt_likely(try_ring(lease, self.ring) == TAKEN) || take_ring_slowly(lease, walks);
+	const struct thread *thread = &self;
+
+	return mt_likely(try_ring(lease, thread, thread->ring) == TAKEN) ||
+	       take_ring_slowly(lease, walks);
+}
+
+/*
+ * Each record that is stamped so ends another ring's claim to be the only one in use. After a claim,
+ * the next record is stamped so too, and is thus later than any that missed the claim.
+ */
+static __u64 stamp(const struct lease *lease)
+{
+	struct mt_channel_ring *ring = lease->ring;
+	__u32 sole;
+
+	ring->last_time = now();
+	sole = load(channel->sole_ring);
+	if (sole == lease->number + 1) {
+		ring->last_cycles = __builtin_ia32_rdtsc();
+	} else if (sole) {
+		__atomic_store_n(&channel->sole_ring, 0, __ATOMIC_SEQ_CST);
+	} else if (ring->last_time > ring->claim_due) {
+		ring->claim_due = ring->last_time + CLAIM_INTERVAL;
+		ring->last_cycles = 0;
+		__atomic_store_n(&channel->sole_ring, lease->number + 1, __ATOMIC_SEQ_CST);
+	}
+	return ring->last_time;
+}
+
+/* Exact times only order the rings among themselves, and the clock is most of what a call costs. */
+mt_inline __u64 stamp_heap_call(const struct lease *lease)
+{
+	const struct mt_channel_ring *ring = lease->ring;
+
+	if (load(channel->sole_ring) == lease->number + 1 &&
+	    __builtin_ia32_rdtsc() - ring->last_cycles < SAME_TIME_CYCLES)
+		return ring->last_time;
+	return stamp(lease);
 }
 
 mt_inline void write_record(const struct lease *lease, const struct mt_event *event)
@@ -293,7 +334,7 @@ mt_out_of_line __u64 add_python(const struct lease *lease, struct mt_channel_sta
 	return hash;
 }
 
-static inline __u64 name_stack(const struct lease *lease, const struct frame *caller, __u64 time)
+mt_inline __u64 name_stack(const struct lease *lease, const struct frame *caller, __u64 time)
 {
 	struct mt_channel_stacks *stacks =
 		(void *)(lease->area + channel->ring_bytes + MT_RING_SLACK);
@@ -310,7 +351,7 @@ static inline __u64 name_stack(const struct lease *lease, const struct frame *ca
 }
 
 /* A walk that meets new code tells of it through another ring, and keeps this one meanwhile. */
-bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
+mt_inline bool put(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 {
 	struct lease lease;
 	bool wakes;
@@ -321,14 +362,14 @@ bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 		return false;
 	}
 	head = lease.ring->head.head;
-	event->time = now();
+	event->time = event->type <= MT_FREE ? stamp_heap_call(&lease) : stamp(&lease);
 	if (caller)
 		event->arg.stack = name_stack(&lease, caller, event->time);
 	/* It must not seem older than its stack's records. */
 	if (mt_unlikely(lease.ring->head.head != head))
-		event->time = now();
-	event->pid = self.pid;
-	event->tid = self.tid;
+		event->time = stamp(&lease);
+	event->pid = lease.thread->pid;
+	event->tid = lease.thread->tid;
 	write_record(&lease, event);
 	wakes = lease.ring->head.head >= lease.ring->wake_at;
 	if (wakes)
@@ -339,4 +380,21 @@ bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 	if (wakes)
 		wake_reader();
 	return true;
+}
+
+bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
+{
+	return put(event, caller, loss);
+}
+
+void emit_malloc(__u64 address, __u64 size, const struct frame *caller)
+{
+	put(&(struct mt_event){ MT_MALLOC, .arg.heap = { .address = address, .size = size } }, caller,
+	    MT_LOSS_HEAP);
+}
+
+void emit_free(__u64 address, __u64 return_address)
+{
+	put(&(struct mt_event){ MT_FREE, .arg.heap = { .address = address, .caller = return_address } },
+	    NULL, MT_LOSS_HEAP);
 }

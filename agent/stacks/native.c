@@ -113,11 +113,11 @@ static inline struct mt_cursor cursor_of(const struct frame *caller)
 }
 
 /* At how many addresses from @sp on a word is known to be readable. */
-static inline __u64 readable_from(__u64 sp)
+static inline __u64 readable_from(const struct thread *thread, __u64 sp)
 {
-	if (sp < self.stack_low || sp + sizeof(__u64) > self.stack_high)
+	if (sp < thread->stack_low || sp + sizeof(__u64) > thread->stack_high)
 		return 0;
-	return self.stack_high - sp - sizeof(__u64) + 1;
+	return thread->stack_high - sp - sizeof(__u64) + 1;
 }
 
 mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
@@ -125,7 +125,7 @@ mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
 	__u64 differences = 0;
 	unsigned int i;
 
-	if (memo->reach >= readable_from(sp))
+	if (memo->reach >= readable_from(&self, sp))
 		return false;
 #pragma GCC unroll 4
 	for (i = 0; i < memo->count; i++)
@@ -197,7 +197,7 @@ struct native_stack walk_stack(const struct frame *caller, struct mt_channel_sta
 	struct walk walk = {
 		.salt = salt,
 		.low = sp,
-		.size = readable_from(sp),
+		.size = readable_from(&self, sp),
 		.log = mt_memo_begin(&stacks->memos, key, &cursor),
 	};
 	enum mt_walk_end end;
@@ -208,7 +208,7 @@ struct native_stack walk_stack(const struct frame *caller, struct mt_channel_sta
 		end = walk_with_all_registers(&walk, sp, &stacks->frames);
 	else if (mt_unlikely(end == MT_WALK_SUSPENDED))
 		end_without_rows(&cursor, &stacks->frames);
-	if (!readable_from(sp))
+	if (!readable_from(&self, sp))
 		learn_stack(sp);
 	stack.cut = end != MT_WALK_WHOLE;
 	stack.hash = mt_stack_hash(salt, &stacks->frames, stack.cut);

@@ -111,6 +111,8 @@ struct mt_channel_ring {
 	struct mt_ring_head head;
 	__u64 known_tail; /* spares the writers a look at the reader's cache line */
 	__u64 wake_at; /* the head at which a writer next wakes the reader */
+	__u64 last_time, last_cycles; /* of its last reading of the clock */
+	__u64 claim_due; /* the time from which it may claim to be the sole ring again */
 	__s32 segment; /* its id, unless it is the first */
 	__u32 is_closed; /* a writer that takes the ring and finds this set must let it go */
 	struct mt_ring_tail tail mt_line_aligned;
@@ -129,6 +131,8 @@ struct mt_channel {
 	__u32 first_ring; /* among the rings of the recording */
 	__u32 has_module; /* which tells of forks, execs, exits and names */
 	__u32 nr_cpus, reader_pid, launched_pid;
+
+	__u32 sole_ring mt_line_aligned; /* one more than the number of the only one in use, or 0 */
 
 	__u64 last_beat mt_line_aligned;
 	__u64 last_loading; /* the last beat with MT_BEAT_LOADING */
