@@ -5,12 +5,13 @@ from harness.cases import contains, equal, guest
 from harness.readers import check_ledger, profile
 
 ATTACHING = "sudo fxtread record -o out.fxt -p PID"
+INLINING = "fxtread record --engine inline -o out.fxt -p PID"
 PRELOADING = "fxtread record --engine preload -o out.fxt -- CMD"
 
 
 def what_works(run, name):
     ending = run.text(name).split("\nWhat works here:\n")[1]
-    return [command for command in (ATTACHING, PRELOADING) if command in ending]
+    return [command for command in (ATTACHING, INLINING, PRELOADING) if command in ending]
 
 
 @guest("""
@@ -35,7 +36,7 @@ def an_ordinary_machine(run):
     contains(run.text("with-headers"), "ok    the kernel's headers are installed", "built with gcc 7, which is not")
     assert "To build the module" not in run.text("with-headers")
     equal([what_works(run, name) for name in ("healthy", "unprivileged", "unloaded")],
-          [[ATTACHING, PRELOADING], [PRELOADING], [PRELOADING]])
+          [[ATTACHING, INLINING, PRELOADING], [INLINING, PRELOADING], [INLINING, PRELOADING]])
 
 
 @guest("""
@@ -108,7 +109,7 @@ POLICY = """
     expect_status 1 fxtread doctor >disabled
 """, boot="security=selinux")
 def a_locked_down_machine(run):
-    contains(run.text("no-ptrace"), "ok    ptrace_scope is 3")
+    contains(run.text("no-ptrace"), "ok    ptrace_scope is 3", "trial of the inline engine failed", "until the next boot")
     check_ledger(run, may_say=["before the recording"])
     assert not profile(run, "moved.fxt").says("may die")
     contains(run.text("denied"), "FAIL  SELinux has stood in the way", "module_load", "chcon -t modules_object_t")

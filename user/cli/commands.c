@@ -11,6 +11,7 @@ const struct command commands[NR_COMMANDS] = {
 			    "  sudo fxtread record -o out.fxt.zst -p 1234 -d 60 --sample-bytes 512K\n"
 			    "  sudo fxtread record -o out.fxt.zst --unit nginx --max-size 200M\n"
 			    "  fxtread record -o out.fxt.zst --engine preload -- make\n"
+			    "  fxtread record -o out.fxt.zst --engine inline --sample-bytes 512K -p 1234\n"
 			    "  mpirun -n 4 fxtread record -o rank-%r.fxt -- ./solver\n"
 			    "  sudo fxtread /dev/memtrace > machine.fxt\n"
 			    "  sudo pkill -USR1 -x fxtread    # write the totals so far, and go on\n",

@@ -43,7 +43,7 @@ static const struct option_spec specs[] = {
 	{ "cgroup", 0, TEXT, AT(cgroup), CAPTURING, "PATH", "trace its present and future members" },
 	{ "unit", 0, TEXT, AT(unit), CAPTURING, "NAME", "trace a systemd service, across restarts" },
 	{ "engine", 0, TEXT, AT(engine), CAPTURING, "NAME",
-	  "uprobe, or preload: faster and without root, for a command" },
+	  "uprobe; or, faster and without the module, inline or preload" },
 	{ "duration", 'd', DURATION, AT(duration), CAPTURING, "SECONDS", "stop after this long" },
 	{ "heap", 0, FLAG, AT(heap), CAPTURING, NULL, "record malloc, even for the whole machine" },
 	{ "no-heap", 0, FLAG, AT(no_heap), CAPTURING, NULL,

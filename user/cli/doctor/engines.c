@@ -63,7 +63,8 @@ static void recommend(const char *sudo, const char *arguments, const char *purpo
 	printf("  %s:\n      %s%s %s\n", purpose, sudo, program, arguments);
 }
 
-static void print_what_works(const struct doctor *doctor, bool uprobe_works, bool preload_works)
+static void print_what_works(const struct doctor *doctor, bool uprobe_works, bool inline_works,
+			     bool preload_works)
 {
 	puts("\nWhat works here:");
 	if (uprobe_works) {
@@ -72,6 +73,10 @@ static void print_what_works(const struct doctor *doctor, bool uprobe_works, boo
 	} else if (doctor->loaded && geteuid()) {
 		recommend("sudo ", "doctor", "Perhaps the module, which only root can try");
 	}
+	if (inline_works)
+		recommend(yamas_obstacle(false) ? "sudo " : "",
+			  "record --engine inline -o out.fxt -p PID",
+			  "Attaching to a running process, with no traps or module");
 	if (preload_works)
 		recommend("", "record --engine preload -o out.fxt -- CMD",
 			  "Recording a dynamically linked command, with no module or root");
@@ -81,10 +86,11 @@ static void print_what_works(const struct doctor *doctor, bool uprobe_works, boo
 /* The module's trial sets no uprobe, since that pauses every process which maps the C library. */
 void check_engines(struct doctor *doctor)
 {
-	bool uprobe_works, preload_works;
+	bool uprobe_works, inline_works, preload_works;
 
 	check_module(doctor);
 	uprobe_works = doctor->worst != FAULT && try_engine(doctor, "uprobe", "--no-heap", FAULT);
+	inline_works = try_engine(doctor, "inline", "", NOTE);
 	preload_works = try_engine(doctor, "preload", "", uprobe_works ? NOTE : FAULT);
-	print_what_works(doctor, uprobe_works, preload_works);
+	print_what_works(doctor, uprobe_works, inline_works, preload_works);
 }

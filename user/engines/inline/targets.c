@@ -279,6 +279,10 @@ void targets_look(struct inliner *inliner, const struct engine_progress *progres
 
 	if (began < targets->due || (inliner->agent.module && !progress->saw_process))
 		return;
+	if (!targets->has_begun && inliner->agent.engine.settings->cgroup)
+		engine_notice(
+			&inliner->agent.engine, false,
+			"a process that is put into the cgroup, as at a restart, is attached to after about a tenth of a second, so its first allocations are not recorded");
 	pids = keys_of(progress->running);
 	vec_for_each(pid, &pids)
 		look_at(inliner, *pid);

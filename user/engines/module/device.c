@@ -18,12 +18,12 @@ static int open_failed(const char *path)
 
 	if (errno == ENOENT || errno == ENODEV || errno == ENXIO)
 		return fail(
-			"cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\", or record a command with --engine preload",
+			"cannot open %s: the module is not loaded; run \"sudo insmod memtrace.ko\" or \"sudo modprobe memtrace\", or record with --engine inline, or a command with --engine preload",
 			path);
 	if (errno != EACCES && errno != EPERM)
 		return fail("cannot open %s: %s", path, strerror(errno));
 	if (geteuid())
-		cure = "it needs root, so run fxtread with sudo, or record a command with --engine preload";
+		cure = "it needs root, so run fxtread with sudo, or record with --engine inline, or a command with --engine preload";
 	return fail("cannot open %s: %s; %s", path, strerror(errno), cure);
 }
 
