@@ -146,6 +146,15 @@ static bool is_own_mapping(const struct inliner *inliner, const struct mt_event 
 	return event->type == MT_MMAP && (map->flags & MAP_BY_READER) == MAP_BY_READER;
 }
 
+/* The module's record of an exec may be taken only after the new program has been attached to. */
+static void overrule_earlier_exec(const struct inliner *inliner, struct mt_event *exec)
+{
+	if (exec->time >= map_get(&inliner->targets.attach_times, exec->pid))
+		return;
+	exec->type = MT_ATTACH;
+	exec->arg = (union mt_args){ .fork.parent = status_field(exec->pid, "PPid") };
+}
+
 static bool admit(struct inliner *inliner, struct mt_event *event, u64 *nr_refused)
 {
 	struct agent *agent = &inliner->agent;
@@ -160,6 +169,8 @@ static bool admit(struct inliner *inliner, struct mt_event *event, u64 *nr_refus
 			return serve(inliner, event, nr_refused);
 		if (is_own_mapping(inliner, event))
 			return false;
+		if (event->type == MT_EXEC && agent->module)
+			overrule_earlier_exec(inliner, event);
 	}
 	return agent_admit(agent, event, nr_refused);
 }

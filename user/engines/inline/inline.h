@@ -18,6 +18,7 @@ struct targets {
 	bool has_begun;
 	u64 due; /* the time of the next look */
 	struct map settings; /* their address in each process that has the agent */
+	struct map attach_times; /* by pid, of those that were running when they got it */
 	struct map refused; /* a set of pids */
 	struct map earlier, seen; /* the machine's pids at the start, and at the last look */
 };

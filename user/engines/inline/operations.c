@@ -215,6 +215,8 @@ static int run_attach(struct visit *visit)
 		return -1;
 	if (implant(operation, &settings) || jumps_apply(&operation->jumps, true))
 		return -1;
+	map_set(&operation->inliner->targets.attach_times, tracee->pid,
+		engine_time(&operation->inliner->agent.engine));
 	return activate(operation, &settings);
 }
 

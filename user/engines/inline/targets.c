@@ -293,6 +293,7 @@ void targets_look(struct inliner *inliner, const struct engine_progress *progres
 	took = targets->settings.count == nr_before ? monotonic_time() - began : 0;
 	forget_ended(&targets->settings);
 	forget_ended(&targets->refused);
+	forget_ended(&targets->attach_times);
 	targets->has_begun = true;
 	targets->due = monotonic_time() + max(LOOK_INTERVAL, DUTY * took);
 }
