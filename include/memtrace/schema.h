@@ -89,6 +89,13 @@ enum mt_type {
 	/* Only in rings. */
 	MT_PYTHON_CODE,
 	MT_PYTHON_STACK,
+	/* Only in traces without events. */
+	MT_PACKED,
+	MT_LEVELS,
+	MT_MOMENT,
+	MT_SAVED_PEAKS,
+	MT_SAVED_READING,
+	MT_SAVED_SIZES,
 	MT_NR_TYPES,
 };
 
@@ -100,6 +107,9 @@ enum mt_loss {
 	MT_LOSS_HOLD, /* a process ran on before its probes were in place */
 	MT_NR_LOSSES,
 };
+
+/* Values of levels.kind. */
+enum mt_level { MT_LEVEL_LIVE, MT_LEVEL_MAPPED, MT_LEVEL_FAULTS };
 
 enum mt_hold_reason {
 	MT_HOLD_CODE,
@@ -136,6 +146,8 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 /* From a CodSpeed artifact: no pages were read, and calls were recorded only during benchmarks. */
 #define MT_TRACE_ARTIFACT (1U << 5)
 #define MT_TRACE_INTERIM (1U << 6) /* a snapshot, after which the recording went on */
+#define MT_TRACE_NO_EVENTS (1U << 7) /* of a job, for one of its traces at least */
+#define MT_TRACE_MERGED (1U << 8) /* with that: its moments are those of a job's traces */
 /* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
 #define MT_COARSE_TICK 16384ULL
 
@@ -229,7 +241,7 @@ union mt_args {
 		__u64 sum;
 	} checksum;
 	struct {
-		__u64 incomplete;
+		__u64 incomplete, unless_unpacked;
 	} notice;
 	struct {
 		__u64 id, start, size, offset;
@@ -273,7 +285,7 @@ union mt_args {
 		__u64 used, limit, anonymous, file, shared, slab, swap;
 	} group;
 	struct {
-		__u64 peak_heap, peak_time, unknown_frees, missed_frees, has_blocks, adds;
+		__u64 peak_heap, peak_time, unknown_frees, missed_frees, has_blocks, adds, is_part;
 	} saved_totals;
 	struct {
 		__u64 id, item_size, counter, is_counter;
@@ -285,6 +297,22 @@ union mt_args {
 		__u64 started, ended, state, status, flags, peak_rss, earlier_peak_rss, peak_heap,
 			older_frees, count;
 	} saved_process;
+	struct {
+		__u64 is_last;
+	} packed;
+	struct {
+		__u64 kind;
+	} levels;
+	struct {
+		__u64 is_oom_kill;
+	} moment;
+	struct {
+		__u64 stack, largest_mapping, calls, calls_at_peak, arenas, peak_time, seen_from,
+			seen_until;
+	} saved_peaks;
+	struct {
+		__u64 time, known_heap, known_peak, is_peak;
+	} saved_reading;
 };
 
 /* Counted bytes, with no terminator and in no particular encoding. */
@@ -320,7 +348,7 @@ enum mt_text_position {
 	MT_TEXT_LOCATION_LINES = 0,
 	MT_TEXT_STACK_LOCATIONS = 0,
 	MT_TEXT_STACK_ALLOCATOR = 1,
-	MT_TEXT_SITES = 0, /* of resident, paged and saved_sites */
+	MT_TEXT_SITES = 0, /* of resident, paged, saved_sites and levels */
 	MT_TEXT_IDENTITY_USER = 0,
 	MT_TEXT_IDENTITY_CGROUP = 1,
 	MT_TEXT_ORIGIN_HOST = 0,
@@ -328,6 +356,8 @@ enum mt_text_position {
 	MT_TEXT_SAVED_HISTOGRAMS = 0,
 	MT_TEXT_SAVED_PATH = 0,
 	MT_TEXT_FOLD_THREADS = 0,
+	MT_TEXT_PACKED_BYTES = 0,
+	MT_TEXT_SAVED_SIZES = 0,
 };
 
 struct mt_event {
@@ -437,7 +467,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_END]	= { .name = "end", .form = MT_BLOB },
 	[MT_CHECKSUM]	= { .name = "checksum", .form = MT_BLOB, MT_ARGS("sum"),
 			    .pointers = MT_BIT(checksum.sum) },
-	[MT_NOTICE]	= { .name = "notice", MT_ARGS("incomplete"), MT_TEXTS("text") },
+	[MT_NOTICE]	= { .name = "notice", MT_ARGS("incomplete", "unless_unpacked"),
+			    MT_TEXTS("text") },
 	[MT_OBJECT]	= { .name = "object", .form = MT_BLOB,
 			    MT_ARGS("id", "start", "size", "offset"),
 			    MT_TEXTS("path", "build_id", "link"),
@@ -470,7 +501,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_TEXTS("cgroup") },
 	[MT_SAVED_TOTALS] = { .name = "saved_totals", .form = MT_BLOB,
 			    MT_ARGS("peak_heap", "peak_time", "unknown_frees", "missed_frees",
-				    "has_blocks", "adds"), MT_TEXTS("histograms") },
+				    "has_blocks", "adds", "is_part"), MT_TEXTS("histograms") },
 	[MT_SAVED_POOL]	= { .name = "saved_pool", .form = MT_BLOB,
 			    MT_ARGS("id", "item_size", "counter", "is_counter") },
 	[MT_SAVED_SITES] = { .name = "saved_sites", .form = MT_BLOB, MT_ARGS("words_each"),
@@ -503,6 +534,15 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_TEXTS("name", "file", "lines") },
 	[MT_PYTHON_STACK] = { .name = "python_stack", .form = MT_BLOB,
 			    MT_ARGS("ring", "id", "native", "cut"), MT_TEXTS("frames") },
+	[MT_PACKED]	= { .name = "packed", .form = MT_BLOB, MT_ARGS("is_last"), MT_TEXTS("bytes") },
+	[MT_LEVELS]	= { .name = "levels", .form = MT_BLOB, MT_ARGS("kind"), MT_TEXTS("sites") },
+	[MT_MOMENT]	= { .name = "moment", .form = MT_BLOB, MT_ARGS("is_oom_kill") },
+	[MT_SAVED_PEAKS] = { .name = "saved_peaks", .form = MT_BLOB,
+			    MT_ARGS("stack", "largest_mapping", "calls", "calls_at_peak", "arenas",
+				    "peak_time", "seen_from", "seen_until") },
+	[MT_SAVED_READING] = { .name = "saved_reading", .form = MT_BLOB,
+			    MT_ARGS("time", "known_heap", "known_peak", "is_peak") },
+	[MT_SAVED_SIZES] = { .name = "saved_sizes", .form = MT_BLOB, MT_TEXTS("sizes") },
 };
 /* clang-format on */
 

@@ -9,12 +9,6 @@
 /* A site takes about 25 ns, so with this much between passes they take a twentieth of the time. */
 #define LIVE_INTERVAL_PER_SITE 500
 
-/* A damaged trace can have any amounts, and signed overflow is undefined. */
-static s64 wrapping_add(s64 a, s64 b)
-{
-	return (s64)((u64)a + (u64)b);
-}
-
 static int compare_changes(const void *left, const void *right)
 {
 	const struct level_change *a = left, *b = right;
@@ -127,8 +121,12 @@ static void read_site(struct history *history, u32 index, const struct model *fr
 
 static void read_rss(struct history *history, u32 index, const struct process *process)
 {
-	set_level(history, SERIES_RSS, index,
-		  has_live_space(process) ? rss_and_swap(&process->rss) : 0);
+	struct rss rss = has_live_space(process) ? process->rss : (struct rss){};
+
+	set_level(history, SERIES_RSS, index, rss_and_swap(&rss));
+	set_level(history, SERIES_RSS_FILE, index, rss.file);
+	set_level(history, SERIES_RSS_SHARED, index, rss.shared);
+	set_level(history, SERIES_SWAP, index, rss.swap);
 }
 
 /* Cgroups are only ever added, so their indexes are the same in every snapshot. */
@@ -213,21 +211,38 @@ static void add_quiet_moments(struct history *history, u64 now)
 	}
 }
 
+static void take_moment(struct history *history, u64 time, bool is_oom_kill)
+{
+	add_moment(history, time)->is_oom_kill = is_oom_kill;
+	read_model(history);
+}
+
+/* A trace without events has the moments of its recording. Those of a job must be evened out. */
+static bool brings_its_moments(const struct recording *recording)
+{
+	return recording_lacks_events(recording) && !(recording->flags & MT_TRACE_MERGED);
+}
+
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct history *history = container_of(sink, struct history, sink);
-	struct history_moment *moment;
+	const struct recording *recording = &history->model->recording;
 
 	if (likely(event->time < history->due && event->type != MT_OOM))
+		return 0;
+	if (brings_its_moments(recording)) {
+		if (event->type == MT_MOMENT)
+			take_moment(history, event->time, event->arg.moment.is_oom_kill);
+		return 0;
+	}
+	if (!levels_are_whole(recording, event))
 		return 0;
 	/* Nothing is known before the first process, or while a checkpoint is being restored. */
 	if (!history->model->processes.count || event->time == history->model->restored_at)
 		return 0;
 	add_quiet_moments(history, event->time);
-	moment = add_moment(history, event->time);
-	moment->is_oom_kill = event->type == MT_OOM;
-	read_model(history);
-	if (history->renumbering.apply)
+	take_moment(history, event->time, event->type == MT_OOM);
+	if (history->is_live)
 		history->interval = max(history->interval,
 					LIVE_INTERVAL_PER_SITE * history->model->sites.count);
 	history->due = event->time + history->interval;
@@ -254,10 +269,10 @@ static void renumber(struct renumbering *renumbering, const u32 *processes, cons
 {
 	struct history *history = container_of(renumbering, struct history, renumbering);
 	const u32 *indexes[NR_SERIES] = {
-		[SERIES_LIVE] = sites,
-		[SERIES_MAPPED] = sites,
-		[SERIES_FAULTED] = sites,
-		[SERIES_RSS] = processes,
+		[SERIES_LIVE] = sites,	       [SERIES_MAPPED] = sites,
+		[SERIES_FAULTED] = sites,      [SERIES_RSS] = processes,
+		[SERIES_RSS_FILE] = processes, [SERIES_RSS_SHARED] = processes,
+		[SERIES_SWAP] = processes,
 	};
 	enum series series;
 
@@ -270,12 +285,19 @@ static void renumber(struct renumbering *renumbering, const u32 *processes, cons
 			renumber_levels(history, series, indexes[series]);
 }
 
-void history_init_live(struct history *history, struct model *model)
+void history_init_folding(struct history *history, struct model *model, bool is_live)
 {
 	history_init(history, model);
-	history->interval = FIRST_LIVE_INTERVAL;
-	history->renumbering.apply = renumber;
+	history->is_live = is_live;
+	history->renumbering =
+		(struct renumbering){ .apply = renumber, .next = model->renumbering };
 	model->renumbering = &history->renumbering;
+}
+
+void history_init_live(struct history *history, struct model *model)
+{
+	history_init_folding(history, model, true);
+	history->interval = FIRST_LIVE_INTERVAL;
 }
 
 void history_free(struct history *history)

@@ -15,13 +15,32 @@ enum series {
 	SERIES_LIVE,
 	SERIES_MAPPED,
 	SERIES_FAULTED,
-	/* this for each process, with its swap, */
+	/* these for each process: its RSS with its swap, and the parts that are not anonymous, */
 	SERIES_RSS,
+	SERIES_RSS_FILE,
+	SERIES_RSS_SHARED,
+	SERIES_SWAP,
 	/* and these for each cgroup. */
 	SERIES_SHARED,
 	SERIES_SLAB,
 	NR_SERIES,
 };
+
+static inline bool is_site_series(enum series series)
+{
+	return series < SERIES_RSS;
+}
+
+static inline bool is_process_series(enum series series)
+{
+	return series >= SERIES_RSS && series <= SERIES_SWAP;
+}
+
+/* A damaged trace can have any amounts, and signed overflow is undefined. */
+static inline s64 wrapping_add(s64 a, s64 b)
+{
+	return (s64)((u64)a + (u64)b);
+}
 
 struct level_change {
 	u32 series;
@@ -43,15 +62,26 @@ struct history {
 	VEC(u64) levels[NR_SERIES]; /* at the last moment */
 	u64 interval;
 	u64 due; /* the time of the next moment; 0 before the first */
+	bool is_live; /* so the interval grows with the work that a moment takes */
 };
 
 /* @model, and any snapshot of it, must ignore threads. */
 void history_init(struct history *history, const struct model *model);
 /* For a model that is being recorded, and so may fold its threads and processes. */
 void history_init_live(struct history *history, struct model *model);
+/* The same, with moments as close as in a trace that is read, while there are few sites. */
+void history_init_folding(struct history *history, struct model *model, bool is_live);
 /* Add a moment from an earlier @snapshot of the same recording, or from the model itself. */
 void history_add(struct history *history, const struct model *snapshot);
 void history_free(struct history *history);
+
+/* The same as its sink, with no call for the many events that fall between moments. */
+static inline int history_put(struct history *history, const struct mt_event *event)
+{
+	if (likely(event->time < history->due && is_heap_call(event->type)))
+		return 0;
+	return sink_put(&history->sink, event);
+}
 
 /* How many moments lie at or before @time. */
 size_t moments_until(const struct history *history, u64 time);

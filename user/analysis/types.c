@@ -36,18 +36,6 @@ type_list list_types(const struct summary *summary)
 	return types;
 }
 
-/* How many recorded blocks there are of each size. */
-static struct map count_blocks(const struct model *model)
-{
-	struct map counts = {};
-
-	map_for_each(entry, &model->ended_sizes)
-		map_set(&counts, entry->key, entry->value);
-	vec_for_each(process, &model->processes)
-		blocks_count_sizes(&(*process)->blocks, &counts);
-	return counts;
-}
-
 static struct type_total total_of_size(const struct recording *recording, u64 size, u64 count)
 {
 	double weight = sample_weight(recording, size);
@@ -61,7 +49,7 @@ static struct type_total total_of_size(const struct recording *recording, u64 si
 
 type_list list_block_sizes(const struct summary *summary)
 {
-	struct map counts = count_blocks(summary->model);
+	struct map counts = count_live_sizes(summary->model);
 	struct type_total rest = {
 		.item_size = MIXED_SIZES,
 		.items = summary->totals[INUSE_OBJECTS],

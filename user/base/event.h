@@ -84,6 +84,17 @@ struct saved_site_key {
 	u64 pool;
 };
 
+/* An item of a levels record's sites. */
+struct site_change {
+	u32 stack, pool;
+	s64 amount;
+};
+
+/* An item of a saved_sizes record. */
+struct size_count {
+	u64 size, count;
+};
+
 static inline bool is_allocation(enum mt_type type)
 {
 	return type >= MT_MALLOC && type <= MT_REALLOC;
@@ -147,6 +158,12 @@ static inline bool describes_process(enum mt_type type)
 {
 	return names_thread(type) || type == MT_EXIT || type == MT_RSS || type == MT_IDENTITY ||
 	       type == MT_ORIGIN || type == MT_SAVED_PROCESS;
+}
+
+/* Those that only a trace without events has, once it is unpacked. */
+static inline bool is_timeline_record(enum mt_type type)
+{
+	return type >= MT_LEVELS && type <= MT_SAVED_SIZES;
 }
 
 static inline bool is_definition(enum mt_type type)

@@ -11,11 +11,11 @@ int run_convert(struct options *options)
 	static struct export export;
 	bool loaded;
 
-	if (!options->format) {
+	if (!options->format && !options->no_events) {
 		say("convert needs a format: add --to pprof, or see \"fxtread convert --help\"");
 		return EXIT_USAGE;
 	}
-	if (export_from_options(&export, options, options->format) ||
+	if (export_from_options(&export, options, options->format ?: "fxt") ||
 	    check_not_input(options, options->output))
 		return EXIT_USAGE;
 	if (export_open(&export))

@@ -64,7 +64,23 @@ static int choose_snapshots(struct export_settings *settings, const struct optio
 	return 0;
 }
 
-/* --max-size and --every each replace the plain FXT format. */
+static int choose_totals(struct export_settings *settings, const struct options *options)
+{
+	if (options->max_size != UNSET)
+		return fail(
+			"--max-size keeps the newest events, and --no-events none; give only one");
+	if (options->every != UNSET)
+		return fail(
+			"--every writes many snapshots, and --no-events one trace; give only one");
+	if (settings->format != &fxt_format)
+		return fail(
+			"--no-events writes a trace, and --to %s does not; give only one, or convert the trace afterwards",
+			settings->format->name);
+	settings->format = &totals_format;
+	return 0;
+}
+
+/* --no-events, --max-size and --every each replace the plain FXT format. */
 static int choose_bounds(struct export_settings *settings, const struct options *options)
 {
 	bool wants_rolling = options->max_size != UNSET;
@@ -72,6 +88,8 @@ static int choose_bounds(struct export_settings *settings, const struct options 
 
 	if (options->keep != UNSET && (!wants_snapshots || !options->keep))
 		return fail("--keep counts snapshots, from 1; give --every SECONDS too");
+	if (options->no_events)
+		return choose_totals(settings, options);
 	if (!wants_rolling && !wants_snapshots)
 		return 0;
 	if ((wants_rolling && wants_snapshots) || settings->format != &fxt_format)

@@ -63,6 +63,8 @@ static const struct option_spec specs[] = {
 	{ "user", 0, TEXT, AT(user), CAPTURING, "NAME", "run the command as this user" },
 	{ "max-overhead", 0, PERCENT, AT(max_overhead), CAPTURING, "PERCENT",
 	  "take the heap probes out if they slow it down by more" },
+	{ "no-events", 0, FLAG, AT(no_events), IN(RECORD) | IN(CONVERT), NULL,
+	  "write a small trace: totals, timeline and stacks, but no calls" },
 	{ "max-size", 0, SIZE, AT(max_size), IN(RECORD), "SIZE",
 	  "never write more: keep the newest events, and all the totals" },
 	{ "every", 0, DURATION, AT(every), IN(RECORD), "SECONDS",

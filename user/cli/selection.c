@@ -62,6 +62,10 @@ static int put_trace_record(struct selection *selection, struct mt_event event)
 		.wall_time = event.arg.trace.wall_time,
 	};
 
+	selection->lacks_events = event.arg.trace.flags & MT_TRACE_NO_EVENTS;
+	if (selection->lacks_events && (is_given(selection->from) || is_given(selection->until)))
+		return fail(
+			"--from and --until need events, and a trace from --no-events has none; \"fxtread report --html\" shows its timeline, or record without that option");
 	if (resolve_period(selection, &span))
 		return -1;
 	if (span.wall_time)
@@ -114,6 +118,13 @@ static int put_before_period(struct selection *selection, const struct mt_event 
 	return sink_put(&selection->earlier->sink, event);
 }
 
+/* The model then works them out from the processes that it has. */
+static int put_totals_of_part(struct selection *selection, struct mt_event event)
+{
+	event.arg.saved_totals.is_part = true;
+	return sink_put(selection->next, &event);
+}
+
 static int put(struct sink *sink, const struct mt_event *event)
 {
 	struct selection *selection = container_of(sink, struct selection, sink);
@@ -127,8 +138,15 @@ static int put(struct sink *sink, const struct mt_event *event)
 		return -1;
 	if (applies_to_period(selection, event))
 		return put_within_period(selection, *event);
-	if (event->time > selection->last || !is_chosen(selection, event))
+	if (event->time > selection->last)
 		return 0;
+	if (!is_chosen(selection, event)) {
+		if (selection->lacks_events && event->type == MT_SAVED_SITES)
+			selection->omits_saved_sites = true;
+		return 0;
+	}
+	if (event->type == MT_SAVED_TOTALS && selection->omits_saved_sites)
+		return put_totals_of_part(selection, *event);
 	if (!selection->has_begun)
 		return put_before_period(selection, event);
 	if (selection->pids.count)

@@ -16,6 +16,8 @@ struct selection {
 	struct sink sink, *next;
 	u64 first, last; /* the times of the period */
 	bool cuts_start;
+	bool lacks_events;
+	bool omits_saved_sites; /* of such a trace, whose saved totals then count too much */
 	bool has_begun; /* the events have reached the period */
 	struct model *earlier; /* the processes, until then */
 	struct map seen; /* pids */

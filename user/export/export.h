@@ -63,9 +63,10 @@ extern const struct export_format fxt_format;
 extern const struct export_format memtrack_format;
 extern const struct export_format perfetto_format;
 extern const struct export_format pprof_format;
-/* Two ways to write FXT within bounds, which have no name. */
+/* Three ways to write FXT within bounds, which have no name. */
 extern const struct export_format rolling_format;
 extern const struct export_format snapshot_format;
+extern const struct export_format totals_format;
 
 /* Create the model. Fails if the format cannot go where @settings send it. */
 int export_prepare(struct export *export, const struct export_settings *settings);

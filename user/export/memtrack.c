@@ -21,6 +21,9 @@ static int end_memtrack(struct export *export)
 {
 	const struct model *model = export->model;
 
+	if (recording_lacks_events(&model->recording))
+		return fail(
+			"an artifact holds only events, and a trace from --no-events has none; convert it to pprof, or record without that option");
 	if (model->lacks_blocks)
 		return fail(
 			"a snapshot has totals but no events, and an artifact only events; convert it to pprof");

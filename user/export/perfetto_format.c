@@ -30,6 +30,8 @@ static int dump_when_due(struct sink *sink, const struct mt_event *event)
 
 	if (likely(event->time < dumper->due))
 		return 0;
+	if (!is_first && !levels_are_whole(&dumper->export->model->recording, event))
+		return 0;
 	/* The model is not whole until all the events of a checkpoint have come. */
 	if (!is_first && event->time == dumper->export->model->restored_at)
 		return 0;
@@ -56,6 +58,8 @@ static int end_perfetto(struct export *export)
 {
 	struct dumper *dumper = container_of(export->sink, struct dumper, sink);
 
+	if (recording_lacks_events(&export->model->recording))
+		say("note: without events, only the last dump counts every call; in earlier ones, only the unreleased bytes are exact");
 	return perfetto_finish(dumper->perfetto);
 }
 

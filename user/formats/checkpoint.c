@@ -158,3 +158,19 @@ struct saved_process saved_process_decode(const struct mt_event *event)
 		.path = event->text[MT_TEXT_SAVED_PATH],
 	};
 }
+
+const char *check_timeline_record(const struct mt_event *event, u32 last_stack, u32 last_pool)
+{
+	const struct site_change *changes;
+	size_t i;
+
+	if (event->type == MT_SAVED_PEAKS && event->arg.saved_peaks.stack > last_stack)
+		return "a saved peak names an undefined stack";
+	if (event->type != MT_LEVELS)
+		return NULL;
+	changes = event->text[MT_TEXT_SITES].data;
+	for (i = 0; i < event->text[MT_TEXT_SITES].size / sizeof(*changes); i++)
+		if (changes[i].stack > last_stack || changes[i].pool > last_pool)
+			return "a level names an undefined stack or pool";
+	return NULL;
+}

@@ -74,4 +74,7 @@ struct saved_process {
 void saved_process_encode(struct mt_event *event, const struct saved_process *process);
 struct saved_process saved_process_decode(const struct mt_event *event);
 
+/* For one that is_timeline_record(), given the last ids defined. Returns what is wrong, or NULL. */
+const char *check_timeline_record(const struct mt_event *event, u32 last_stack, u32 last_pool);
+
 #endif

@@ -9,6 +9,18 @@ static int status_of(FILE *out)
 	return ferror(out) ? -1 : 0;
 }
 
+/* They all have the offset of the packed record that ended their run. */
+static void dump_unpacked(struct dump *dump, FILE *out)
+{
+	struct mt_event event;
+
+	while (unpacker_next(dump->unpacker, &event)) {
+		line_begin(&dump->line, dump->record.offset, "unpacked", FXT_BLOB);
+		dump_memtrace_event(&dump->line, &event);
+		line_print(&dump->line, out);
+	}
+}
+
 static int dump_all(struct dump *dump, struct input *input, FILE *out)
 {
 	enum fxt_next next = fxt_next(input, &dump->record);
@@ -18,6 +30,9 @@ static int dump_all(struct dump *dump, struct input *input, FILE *out)
 			return fxt_damaged(input, dump->record.offset,
 					   "a record's fields do not fit it");
 		line_print(&dump->line, out);
+		if (dump->problem)
+			return fxt_damaged(input, dump->record.offset, dump->problem);
+		dump_unpacked(dump, out);
 		if (ferror(out))
 			return -1;
 		next = fxt_next(input, &dump->record);
@@ -34,7 +49,8 @@ static int dump_all(struct dump *dump, struct input *input, FILE *out)
 
 int dump_fxt(struct input *input, FILE *out, bool json)
 {
-	struct dump dump = {};
+	autofree struct unpacker *unpacker = zalloc(sizeof(*unpacker));
+	struct dump dump = { .unpacker = unpacker };
 	int result;
 
 	if (fxt_expect(input))

@@ -1,6 +1,8 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Reading a trace, and checking all that base/event.h promises to consumers. */
+#include "formats/checkpoint.h"
 #include "formats/framing.h"
+#include "formats/packed.h"
 #include "formats/trace.h"
 
 struct trace_reader {
@@ -18,6 +20,8 @@ struct trace_reader {
 	u64 nr_newer; /* records of types that this version does not know */
 	struct checksum sum;
 	u64 summed_from; /* the offset at which @sum began */
+	bool is_stepped; /* through trace_reader_step(), and so gives one event at a time */
+	struct unpacker unpacker;
 };
 
 /* Ids count from 1. */
@@ -179,6 +183,9 @@ static const char *check_stackless(struct trace_reader *reader, const struct mt_
 		return check_saved_sites(reader, event);
 	if (event->type == MT_SAVED_POOL && !is_defined(reader, MT_POOL, event->arg.saved_pool.id))
 		return "a saved pool is undefined";
+	if (is_timeline_record(event->type))
+		return check_timeline_record(event, reader->defined[MT_STACK],
+					     reader->defined[MT_POOL]);
 	return NULL;
 }
 
@@ -235,6 +242,36 @@ static void add_to_sum(struct trace_reader *reader, const struct fxt_record *rec
 	checksum_add(&reader->sum, record->words, record->words + record->count);
 }
 
+/* The packed records have been summed, so those within them are not. */
+static int take_unpacked(struct trace_reader *reader, u64 offset)
+{
+	struct mt_event event;
+
+	while (unpacker_next(&reader->unpacker, &event)) {
+		const char *problem = check_event(reader, &event);
+
+		if (problem)
+			return fxt_damaged(reader->input, offset, problem);
+		if (sink_put(reader->sink, &event))
+			return -1;
+		if (reader->is_stepped)
+			break;
+	}
+	return 0;
+}
+
+mt_out_of_line int take_packing(struct trace_reader *reader, const struct fxt_record *record,
+				const struct mt_event *event)
+{
+	const char *problem = event->type == MT_PACKED ? unpacker_add(&reader->unpacker, event) :
+							 NULL;
+
+	add_to_sum(reader, record);
+	if (problem)
+		return fxt_damaged(reader->input, record->offset, problem);
+	return take_unpacked(reader, record->offset);
+}
+
 static int take_event(struct trace_reader *reader, const struct fxt_record *record,
 		      const struct mt_event *event)
 {
@@ -245,6 +282,8 @@ static int take_event(struct trace_reader *reader, const struct fxt_record *reco
 	if (unlikely(!has_stack(event->type))) {
 		if (event->type == MT_CHECKSUM)
 			return take_checksum(reader, event);
+		if (is_packing(event))
+			return take_packing(reader, record, event);
 		if (event->type == MT_TRACE && take_start(reader, event))
 			return -1;
 		if (event->type == MT_END && take_end(reader))
@@ -366,6 +405,7 @@ static int finish(struct trace_reader *reader, enum fxt_next next, u64 offset)
 		return -1;
 	if (!reader->started && put_missing_start(reader))
 		return -1;
+	reader->nr_newer += reader->unpacker.nr_newer;
 	if (reader->nr_newer && put_newer_notice(reader))
 		return -1;
 	if (!reader->ended || next == FXT_CUT)
@@ -404,6 +444,9 @@ static enum trace_step take_records(struct trace_reader *reader, bool once)
 
 enum trace_step trace_reader_step(struct trace_reader *reader)
 {
+	reader->is_stepped = true;
+	if (unlikely(unpacker_has_more(&reader->unpacker)))
+		return take_unpacked(reader, reader->record.offset) ? TRACE_FAILED : TRACE_GOES_ON;
 	return take_records(reader, true);
 }
 

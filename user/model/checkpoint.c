@@ -26,13 +26,13 @@ static void put(struct writer *writer, struct mt_event *event)
 		writer->failed = true;
 }
 
-static void put_trace_record(struct writer *writer, const struct recording *recording)
+static void put_trace_record(struct writer *writer, const struct recording *recording, u64 flags)
 {
 	struct mt_event event = { .type = MT_TRACE };
 
 	event.arg.trace.schema = MT_SCHEMA_VERSION;
 	event.arg.trace.wall_time = recording->wall_time;
-	event.arg.trace.flags = recording->flags;
+	event.arg.trace.flags = flags;
 	if (writer->kind == INTERIM_SNAPSHOT)
 		event.arg.trace.flags |= MT_TRACE_INTERIM;
 	event.arg.trace.cpu_period = recording->cpu_period;
@@ -53,7 +53,6 @@ static void put_oom_kill(struct writer *writer, const struct oom_kill *kill)
 	event.arg.oom.rss = kill->rss;
 	event.text[MT_TEXT_NAME] = clipped(kill->name);
 	event.text[MT_TEXT_OOM_CGROUP] = clipped(kill->cgroup);
-	writer->time = kill->time;
 	writer->pid = kill->pid;
 	put(writer, &event);
 }
@@ -133,6 +132,7 @@ static void put_dated(struct writer *writer)
 			put_together(writer);
 			has_put_together = true;
 		}
+		writer->time = kill->time;
 		put_oom_kill(writer, kill);
 	}
 	if (!has_put_together)
@@ -145,7 +145,7 @@ static void put_recording(struct writer *writer)
 	const struct model *model = writer->model;
 
 	writer->time = model->recording.started;
-	put_trace_record(writer, &model->recording);
+	put_trace_record(writer, &model->recording, model->recording.flags);
 	put_dated(writer);
 
 	writer->time = model->recording.ended;
@@ -202,17 +202,14 @@ static void put_totals(struct writer *writer)
 		put_pool(writer, id);
 }
 
-/* The events that follow are about @process. */
-static void put_process_start(struct writer *writer, const struct process *process)
+static void put_process_start(struct writer *writer, const struct process *process,
+			      bool shares_memory)
 {
-	bool shares_memory = process->state == PROCESS_RUNNING && process->space != process &&
-			     process->space->state == PROCESS_RUNNING;
 	struct mt_event event = { .type = shares_memory ? MT_FORK : MT_ATTACH };
 
 	event.arg.fork.parent = process->parent;
 	event.arg.fork.shares_memory = shares_memory;
 	event.text[MT_TEXT_NAME] = clipped(process->name);
-	writer->pid = process->pid;
 	put(writer, &event);
 }
 
@@ -258,8 +255,6 @@ static void put_rss(struct writer *writer, const struct rss *rss)
 {
 	struct mt_event event = { .type = MT_RSS };
 
-	if (!rss_total(rss))
-		return;
 	event.arg.rss.anonymous = rss->anonymous;
 	event.arg.rss.file = rss->file;
 	event.arg.rss.shared = rss->shared;
@@ -267,13 +262,19 @@ static void put_rss(struct writer *writer, const struct rss *rss)
 	put(writer, &event);
 }
 
+/* The events that follow are about @process. */
 static void put_introduction(struct writer *writer, const struct process *process)
 {
-	put_process_start(writer, process);
+	bool shares_memory = process->state == PROCESS_RUNNING && process->space != process &&
+			     process->space->state == PROCESS_RUNNING;
+
+	writer->pid = process->pid;
+	put_process_start(writer, process, shares_memory);
 	put_thread_names(writer, process);
 	put_process_identity(writer, process);
 	put_origin(writer, &process->origin);
-	put_rss(writer, &process->rss);
+	if (rss_total(&process->rss))
+		put_rss(writer, &process->rss);
 }
 
 int introduce_process(const struct process *process, struct sink *sink, u64 time)
@@ -459,6 +460,97 @@ int checkpoint_write(const struct model *model, struct sink *sink, enum checkpoi
 	 */
 	put_totals(&writer);
 	put_processes(&writer);
+	put_totals(&writer);
+	return writer.failed ? -1 : 0;
+}
+
+static struct writer writer_at(struct checkpoint_place place)
+{
+	return (struct writer){ .model = place.model,
+				.sink = place.sink,
+				.kind = SNAPSHOT,
+				.time = place.time,
+				.pid = place.pid };
+}
+
+int checkpoint_begin_timeline(const struct model *model, struct sink *sink)
+{
+	const struct recording *recording = &model->recording;
+	struct writer writer = { model, sink, SNAPSHOT, .time = recording->started };
+	u64 flags = (recording->flags | MT_TRACE_NO_EVENTS) & ~(u64)MT_TRACE_MERGED;
+
+	put_trace_record(&writer, recording, flags);
+	vec_for_each(cgroup, &model->cgroups)
+		put_cgroup_reading(&writer, cgroup->path, &cgroup->first);
+	return writer.failed ? -1 : catalog_write(&model->catalog, sink, writer.time);
+}
+
+int checkpoint_begin_process(struct checkpoint_place place, const struct process *process,
+			     bool shares_memory)
+{
+	struct writer writer = writer_at(place);
+	struct origin origin = process->origin;
+
+	if (place.pid != process->pid)
+		origin.pid = shown_pid(process);
+	put_process_start(&writer, process, shares_memory);
+	put_thread_names(&writer, process);
+	put_process_identity(&writer, process);
+	put_origin(&writer, &origin);
+	return writer.failed ? -1 : 0;
+}
+
+static void put_dated_books(struct writer *writer, const struct books *books, bool is_peak)
+{
+	struct mt_event reading = save_reading(books, is_peak);
+
+	if (!books->time)
+		return;
+	put_books(writer, books);
+	put(writer, &reading);
+}
+
+int checkpoint_end_process(struct checkpoint_place place, const struct process *process)
+{
+	struct mt_event peaks = save_peaks(place.model, process);
+	struct writer writer = writer_at(place);
+
+	put(&writer, &peaks);
+	put_rss(&writer, &process->rss);
+	put_dated_books(&writer, &process->peak_books, true);
+	put_dated_books(&writer, &process->books, false);
+	put_sites(&writer, process);
+	put_saved_process(&writer, process);
+	return writer.failed ? -1 : 0;
+}
+
+int checkpoint_put_kill(struct checkpoint_place place, const struct oom_kill *kill)
+{
+	struct writer writer = writer_at(place);
+
+	put_oom_kill(&writer, kill);
+	return writer.failed ? -1 : 0;
+}
+
+int checkpoint_put_together(struct checkpoint_place place)
+{
+	struct writer writer = writer_at(place);
+
+	put_books(&writer, &place.model->together);
+	return writer.failed ? -1 : 0;
+}
+
+int checkpoint_end_timeline(const struct model *model, struct sink *sink)
+{
+	struct writer writer = { model, sink, SNAPSHOT, .time = model->recording.ended };
+
+	put_losses(&writer, &model->recording);
+	vec_for_each(notice, &model->recording.notices)
+		put_saved_notice(&writer, notice);
+	vec_for_each(cgroup, &model->cgroups)
+		put_cgroup_reading(&writer, cgroup->path, &cgroup->last);
+	vec_for_each(failure, &model->failures)
+		put_failure(&writer, failure);
 	put_totals(&writer);
 	return writer.failed ? -1 : 0;
 }

@@ -115,4 +115,19 @@ void fold_apply(struct model *model, const struct mt_event *event);
 /* restore.c */
 void restore_apply(struct model *model, const struct mt_event *event);
 
+/* timeline/levels.c */
+void levels_apply(struct model *model, const struct mt_event *event);
+void levels_forget(struct model *model, struct process *process);
+
+/* timeline/details.c */
+void details_apply(struct model *model, const struct mt_event *event);
+
+/* timeline/saving.c; the caller fills in the time and the process. */
+struct mt_event save_peaks(const struct model *model, const struct process *process);
+struct mt_event save_reading(const struct books *books, bool is_peak);
+
+/* timeline/part.c */
+/* In place of saved totals that are of more processes than the model has been given. */
+void part_restore_totals(struct model *model);
+
 #endif

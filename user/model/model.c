@@ -98,6 +98,8 @@ mt_out_of_line void apply_rare(struct model *model, const struct mt_event *event
 		fold_apply(model, event);
 	else if (is_saved_record(event->type))
 		restore_apply(model, event);
+	else if (is_timeline_record(event->type))
+		details_apply(model, event);
 	else
 		processes_apply(model, event);
 }

@@ -90,6 +90,10 @@ struct process {
 	u64 calls, calls_at_peak; /* that allocated; a checkpoint has neither */
 	u64 older_frees; /* of blocks from before the recording or the fork */
 	bool was_scanned; /* for resident pages */
+	/* These are for a trace without events. */
+	u64 peak_time; /* of its own heap */
+	bool has_levels; /* its sites hold those, and not their totals */
+	bool has_details; /* beyond a checkpoint's, so none need be guessed */
 };
 
 struct site_key {
@@ -174,6 +178,7 @@ typedef VEC(char *) string_list;
 struct renumbering {
 	/* The arrays give the new index for each old one. */
 	void (*apply)(struct renumbering *renumbering, const u32 *processes, const u32 *sites);
+	struct renumbering *next; /* or NULL */
 };
 
 struct model {
@@ -247,6 +252,9 @@ mt_inline void model_prefetch(const struct model *model, const struct mt_event *
 	if (process && process->blocks.capacity > CACHED_SLOTS)
 		blocks_prefetch(&process->blocks, event->arg.heap.address);
 }
+
+/* How many recorded blocks of each size are live, or were when their process ended. To free. */
+struct map count_live_sizes(const struct model *model);
 
 /* Whether a free would find its block. */
 bool model_knows_block(struct model *model, const struct mt_event *free_event);

@@ -220,6 +220,8 @@ static void apply_books(struct model *model, struct process *process, const stru
 	process->books.known_heap = process->heap;
 	process->books.known_peak = process->peak_heap;
 	process->peak_rss = max(process->peak_rss, books_resident(&process->books));
+	if (process->has_details)
+		return;
 	/* A checkpoint has the books of the peak first, and then any later ones. */
 	if (event->time == model->restored_at && process->peak_books.processes)
 		return;

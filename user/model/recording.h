@@ -35,6 +35,23 @@ static inline bool recording_has_heap(const struct recording *recording)
 	return recording->flags & MT_TRACE_HEAP;
 }
 
+/* Of a job: whether any of its traces was recorded with --no-events. */
+static inline bool recording_lacks_events(const struct recording *recording)
+{
+	return recording->flags & MT_TRACE_NO_EVENTS;
+}
+
+/*
+ * Whether the sites can be read after @event. Without events, a moment or the end of a process
+ * takes many records. Calls may come from the other traces of a job.
+ */
+static inline bool levels_are_whole(const struct recording *recording, const struct mt_event *event)
+{
+	if (!recording_lacks_events(recording))
+		return true;
+	return event->type == MT_MOMENT || event->type == MT_OOM || has_stack(event->type);
+}
+
 /* 0 for a @time before the start. */
 static inline u64 time_since_start(const struct recording *recording, u64 time)
 {

@@ -33,6 +33,8 @@ static void restore_totals(struct model *model, const struct mt_event *event)
 	model->lacks_blocks = !saved.has_blocks;
 	memcpy(histograms->sizes, saved.histograms.sizes, sizeof(histograms->sizes));
 	memcpy(histograms->lifetimes, saved.histograms.lifetimes, sizeof(histograms->lifetimes));
+	if (event->arg.saved_totals.is_part)
+		part_restore_totals(model);
 }
 
 static void restore_pool(struct model *model, const struct mt_event *event)
@@ -137,8 +139,9 @@ static void restore_process(struct model *model, const struct mt_event *event)
 	process->count = saved.count;
 	free(process->path);
 	process->path = saved.path.size ? printable(saved.path) : NULL;
-	restore_known_heap(process);
-	if (model->restores_part)
+	if (!process->has_details)
+		restore_known_heap(process);
+	if (!process->has_details && model->restores_part)
 		process->origin.seen_from = event->time;
 	if (saved.has_ended)
 		restore_end(model, process, &saved, event->time);

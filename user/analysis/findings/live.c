@@ -21,7 +21,7 @@ void live_findings_update(struct live_findings *live, size_t limit)
 
 void live_findings_free(struct live_findings *live)
 {
-	live->model->renumbering = NULL;
+	live->model->renumbering = live->history.renumbering.next;
 	history_free(&live->history);
 	vec_free(&live->findings);
 }

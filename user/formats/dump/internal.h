@@ -6,6 +6,7 @@
 #include "formats/dump/fxt_fields.h"
 #include "formats/dump/line.h"
 #include "formats/framing.h"
+#include "formats/packed.h"
 
 struct dump {
 	struct fxt_providers providers;
@@ -13,6 +14,8 @@ struct dump {
 	struct fxt_record record;
 	struct fxt_fields fields;
 	struct line line;
+	struct unpacker *unpacker;
+	const char *problem; /* with the packed record that was dumped last, or NULL */
 };
 
 static inline u64 header_bits(const struct dump *dump, struct fxt_range range)

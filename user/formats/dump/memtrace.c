@@ -48,6 +48,27 @@ static void put_paged_site(struct line *line, const void *item)
 	line_close(line, '}');
 }
 
+static void put_site_change(struct line *line, const void *item)
+{
+	const struct site_change *change = item;
+
+	line_open(line, NULL, '{');
+	line_unsigned(line, "stack", change->stack);
+	line_unsigned(line, "pool", change->pool);
+	line_signed(line, "change", change->amount);
+	line_close(line, '}');
+}
+
+static void put_size_count(struct line *line, const void *item)
+{
+	const struct size_count *size = item;
+
+	line_open(line, NULL, '[');
+	line_unsigned(line, NULL, size->size);
+	line_unsigned(line, NULL, size->count);
+	line_close(line, ']');
+}
+
 /* The records whose first text is an array. */
 static const struct list {
 	size_t item_size;
@@ -62,6 +83,8 @@ static const struct list {
 	[MT_SAVED_SITES] = { sizeof(u64), put_address },
 	[MT_RESIDENT] = { sizeof(struct resident_site), put_resident_site },
 	[MT_PAGED] = { sizeof(struct paged_site), put_paged_site },
+	[MT_LEVELS] = { sizeof(struct site_change), put_site_change },
+	[MT_SAVED_SIZES] = { sizeof(struct size_count), put_size_count },
 };
 
 static void put_list(struct line *line, const char *key, struct mt_text items,
@@ -87,6 +110,8 @@ static void put_text(struct line *line, const struct mt_event *event, unsigned i
 
 	if (position == 0 && lists[event->type].put)
 		put_list(line, key, event->text[position], &lists[event->type]);
+	else if (event->type == MT_PACKED)
+		line_unsigned(line, key, event->text[position].size);
 	else if (is_binary(event->type, position))
 		line_hex(line, key, event->text[position]);
 	else
@@ -131,5 +156,7 @@ bool dump_memtrace_blob(struct dump *dump)
 	if (decoded != DECODED_EVENT)
 		return false;
 	dump_memtrace_event(&dump->line, &event);
+	if (event.type == MT_PACKED)
+		dump->problem = unpacker_add(dump->unpacker, &event);
 	return true;
 }

@@ -69,6 +69,8 @@ static int put_header(struct job *job, const struct member *first, u64 flags, si
 	struct mt_event event = first->next;
 
 	event.arg.trace.flags = flags;
+	if (flags & MT_TRACE_NO_EVENTS)
+		event.arg.trace.flags |= MT_TRACE_MERGED;
 	if (nr_hosts > 1)
 		event.text[MT_TEXT_TRACE_HOST] = clipped(hosts);
 	return sink_put(job->sink, &event) ?: put_notice(job->sink, job->now, false, text);

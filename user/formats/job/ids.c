@@ -98,6 +98,33 @@ static void renumber_sites(struct member *member, struct mt_event *event, size_t
 	}
 }
 
+static void renumber_levels(struct member *member, struct mt_event *event)
+{
+	struct mt_text *text = &event->text[MT_TEXT_SITES];
+	struct site_change *changes = own_text(member->job, text);
+	size_t i;
+
+	for (i = 0; i < text->size / sizeof(*changes); i++) {
+		changes[i].stack = job_id(member, MT_STACK, changes[i].stack);
+		changes[i].pool = job_id(member, MT_POOL, changes[i].pool);
+	}
+}
+
+/* A time of 0 is none. */
+static void move_time(const struct member *member, u64 *time)
+{
+	if (*time)
+		*time = job_time(member, *time);
+}
+
+static void renumber_peaks(const struct member *member, union mt_args *arg)
+{
+	arg->saved_peaks.stack = job_id(member, MT_STACK, arg->saved_peaks.stack);
+	move_time(member, &arg->saved_peaks.peak_time);
+	move_time(member, &arg->saved_peaks.seen_from);
+	move_time(member, &arg->saved_peaks.seen_until);
+}
+
 /* A checkpoint repeats its totals, and only the first is to be added. Returns whether it goes on. */
 static bool add_saved_totals(struct member *member, struct mt_event *event)
 {
@@ -149,6 +176,15 @@ static bool renumber_stackless(struct member *member, struct mt_event *event)
 		return true;
 	case MT_SAVED_TOTALS:
 		return add_saved_totals(member, event);
+	case MT_LEVELS:
+		renumber_levels(member, event);
+		return true;
+	case MT_SAVED_PEAKS:
+		renumber_peaks(member, arg);
+		return true;
+	case MT_SAVED_READING:
+		move_time(member, &arg->saved_reading.time);
+		return true;
 	case MT_RENAME:
 		arg->function.id = job_id(member, MT_FUNCTION, arg->function.id);
 		return true;

@@ -227,11 +227,13 @@ static void tell_of_renumbering(struct model *model, const struct model *old, st
 				const u32 *sites)
 {
 	autofree u32 *processes = zalloc(old->processes.count * sizeof(*processes));
+	struct renumbering *listener;
 	size_t i;
 
 	for (i = 0; i < old->processes.count; i++)
 		processes[i] = taker_of(old, how, i)->index;
-	model->renumbering->apply(model->renumbering, processes, sites);
+	for (listener = model->renumbering; listener; listener = listener->next)
+		listener->apply(listener, processes, sites);
 }
 
 void regroup(struct model *model, struct regrouping how)

@@ -92,7 +92,8 @@ static void print_parts(const struct report *report, const struct reading *readi
 {
 	const struct books *books = reading->books;
 	/* A checkpoint does not have the time of a peak's reading. */
-	bool has_time = !*reading->occasion || books->time > report->model->restored_at;
+	bool has_time = !*reading->occasion || books->time > report->model->restored_at ||
+			recording_lacks_events(&report->model->recording);
 	autofree char *time = format(" at %s", moment_text(report->model, books->time).text);
 	u64 swap = books->parts[MT_PART_SWAP];
 	autofree char *in_swap = format(", and %s in swap", size_text(swap).text);
