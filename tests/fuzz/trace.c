@@ -8,6 +8,7 @@
 #include "export/folded.h"
 #include "export/perfetto.h"
 #include "export/pprof.h"
+#include "export/totals.h"
 #include "formats/job.h"
 #include "formats/memtrack.h"
 #include "fuzz.h"
@@ -29,6 +30,12 @@ static int discard(void *context __attribute__((unused)),
 	return 0;
 }
 
+static int ignore(struct sink *sink __attribute__((unused)),
+		  const struct mt_event *event __attribute__((unused)))
+{
+	return 0;
+}
+
 static void show(const struct model *model)
 {
 	struct output output;
@@ -38,6 +45,7 @@ static void show(const struct model *model)
 		abort();
 	perfetto_finish(perfetto_create(model, discard, NULL));
 	folded_write(model, ALLOC_SPACE, output_stream(&output));
+	totals_write(&history, &(struct sink){ ignore });
 	history_add(&history, model);
 	report_init(&report, &history, &(struct suppressions){}, 0);
 	report.out = output_stream(&output);

@@ -8,6 +8,7 @@ const struct command commands[NR_COMMANDS] = {
 		.operands = "[-p PID... | --cgroup PATH | --unit NAME | -- CMD...]",
 		.summary = "Record a command, running processes, a service or the whole machine",
 		.examples = "  sudo fxtread record -o out.fxt -- ./server --port 80\n"
+			    "  sudo fxtread record -o out.fxt --no-events -- ./server\n"
 			    "  sudo fxtread record -o out.fxt.zst -p 1234 -d 60 --sample-bytes 512K\n"
 			    "  sudo fxtread record -o out.fxt.zst --unit nginx --max-size 200M\n"
 			    "  fxtread record -o out.fxt.zst --engine preload -- make\n"

@@ -13,8 +13,11 @@
 #define MAX_RUN_BYTES (MAX_RUN_WORDS * sizeof(u64))
 #define MAX_FRAME_BYTES (MAX_RUN_BYTES + MAX_RUN_BYTES / 128)
 
+/* zstd's levels. On a compiler's trace, the second saves a fifth and takes over three times as long. */
+enum packing { PACK_QUICKLY = 1, PACK_TIGHTLY = 6 };
+
 /* A sink that packs all but the trace record, and sends the result to @next. */
-struct sink *packer_create(struct sink *next);
+struct sink *packer_create(struct sink *next, enum packing packing);
 /* Send what it holds back, and free it. */
 int packer_finish(struct sink *packer);
 

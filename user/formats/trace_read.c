@@ -189,10 +189,16 @@ static const char *check_stackless(struct trace_reader *reader, const struct mt_
 	return NULL;
 }
 
+/* A checksum has the time of the record before it, and a packed one that of its run's start. */
+static bool follows_packed_run(const struct trace_reader *reader, const struct mt_event *event)
+{
+	return event->type == MT_CHECKSUM && reader->unpacker.nr_words;
+}
+
 static const char *check_event(struct trace_reader *reader, const struct mt_event *event)
 {
 	if (event->time < reader->time || event->time > MAX_TIME)
-		return "a time is out of order";
+		return follows_packed_run(reader, event) ? NULL : "a time is out of order";
 	reader->time = event->time;
 	if (unlikely(!reader->started)) {
 		if (event->type != MT_TRACE)

@@ -121,6 +121,7 @@ void levels_forget(struct model *model, struct process *process);
 
 /* timeline/details.c */
 void details_apply(struct model *model, const struct mt_event *event);
+void details_keep_peaks(struct model *model);
 
 /* timeline/saving.c; the caller fills in the time and the process. */
 struct mt_event save_peaks(const struct model *model, const struct process *process);

@@ -218,6 +218,7 @@ struct model {
 	struct map own_pids; /* by the spare ones that stand for them in a job */
 	bool restores_part; /* the checkpoint at @restored_at is that of one trace of a job */
 	u64 restored_at; /* the time of the checkpoint that the trace begins with, or 0 */
+	u64 kept_peak_epoch; /* see details_keep_peaks() */
 	u64 nr_entries_made; /* processes, threads and sites, ever */
 	size_t nr_renumbered; /* slots for blocks, and ranges, that the last fold went through */
 	struct renumbering *renumbering; /* or NULL */

@@ -33,6 +33,8 @@ static void restore_totals(struct model *model, const struct mt_event *event)
 	model->lacks_blocks = !saved.has_blocks;
 	memcpy(histograms->sizes, saved.histograms.sizes, sizeof(histograms->sizes));
 	memcpy(histograms->lifetimes, saved.histograms.lifetimes, sizeof(histograms->lifetimes));
+	if (saved.adds && recording_lacks_events(&model->recording))
+		details_keep_peaks(model);
 	if (event->arg.saved_totals.is_part)
 		part_restore_totals(model);
 }

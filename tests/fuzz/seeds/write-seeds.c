@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* usage: write-seeds TARGET FOLDER. A target that is not named here starts from nothing. */
+#include "export/totals.h"
 #include "formats/memtrack.h"
 #include "model/checkpoint.h"
 #include "unit/fxt_vectors.h"
@@ -111,6 +112,32 @@ static void write_checkpoint(void)
 	model_free(model);
 }
 
+/* Not packed, so that a change reaches its records. A packed run lacks the trace record. */
+static void write_totals(bool is_run)
+{
+	struct sink sink = { add_to_checkpoint };
+	struct model *model = model_create();
+	struct history history;
+	size_t skipped;
+
+	history_init(&history, model);
+	for (size_t i = 0; i < nr_sample_events; i++) {
+		sink_put(&model->sink, &sample_events[i]);
+		if (has_stack(sample_events[i].type) && i % 4 == 0)
+			history_add(&history, model);
+	}
+	if (!is_run)
+		checkpoint = bare_preamble();
+	totals_write(&history, &sink);
+	write_live_sizes(model, &sink);
+	checkpoint_end_timeline(model, &sink);
+	skipped = is_run ? fxt_words(checkpoint.at[0]) : 0;
+	write_seed(checkpoint.at + skipped, (checkpoint.count - skipped) * sizeof(u64));
+	vec_free(&checkpoint);
+	history_free(&history);
+	model_free(model);
+}
+
 static void write_vectors(void)
 {
 	for (size_t i = 0; i < nr_fxt_vectors; i++) {
@@ -172,7 +199,10 @@ int main(int argc, char **argv)
 		write_job();
 		write_artifact();
 		write_checkpoint();
+		write_totals(false);
 	}
+	if (!strcmp(argv[1], "packed"))
+		write_totals(true);
 	if (!strcmp(argv[1], "dump"))
 		write_vectors();
 	if (!strcmp(argv[1], "rings"))

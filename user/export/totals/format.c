@@ -66,7 +66,7 @@ static int write_trace(const struct totals *totals, struct output *output, bool 
 {
 	const struct model *model = totals->history.model;
 	autofree struct trace_writer *writer = trace_writer_create(output);
-	struct sink *packer = packer_create(&writer->sink);
+	struct sink *packer = packer_create(&writer->sink, is_final ? PACK_TIGHTLY : PACK_QUICKLY);
 	int result = totals_write(&totals->history, packer);
 
 	/* Counting these takes a pass over all live blocks, which a running target would wait for. */

@@ -4,8 +4,6 @@
 #include <memtrace/encode.h>
 #include <zstd.h>
 
-/* On a compiler's trace, level 3 leaves a fifth more, and 9 takes a third longer to save 3%. */
-#define COMPRESSION_LEVEL 6
 #define TOO_OLD "its totals are in packed records, which this fxtread cannot read; upgrade fxtread"
 
 struct packer {
@@ -74,14 +72,14 @@ static int put(struct sink *sink, const struct mt_event *event)
 	return 0;
 }
 
-struct sink *packer_create(struct sink *next)
+struct sink *packer_create(struct sink *next, enum packing packing)
 {
 	struct packer *packer = zalloc(sizeof(*packer));
 
 	packer->sink.put = put;
 	packer->next = next;
 	packer->zstd = must(ZSTD_createCCtx());
-	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, COMPRESSION_LEVEL);
+	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_compressionLevel, packing);
 	ZSTD_CCtx_setParameter(packer->zstd, ZSTD_c_checksumFlag, 1);
 	return &packer->sink;
 }

@@ -57,6 +57,20 @@ static void restore_sizes(struct model *model, const struct mt_event *event)
 	}
 }
 
+/*
+ * A job's peak is the sum of its traces' own. A trace with events may have reached a new one since
+ * these processes ended, and that would leave their sites out of it.
+ */
+void details_keep_peaks(struct model *model)
+{
+	if (model->kept_peak_epoch == model->peak_epoch)
+		return;
+	model->kept_peak_epoch = model->peak_epoch;
+	vec_for_each(site, &model->sites)
+		if (site_process(model, site)->has_details)
+			site->peak_epoch = model->peak_epoch;
+}
+
 void details_apply(struct model *model, const struct mt_event *event)
 {
 	if (event->type == MT_LEVELS)
