@@ -32,7 +32,7 @@ def compress(content):
     return subprocess.run(["zstd"], input=content, capture_output=True, check=True).stdout
 
 
-@host(each=["schema-1.fxt.zst", "schema-1-checkpoint.fxt.zst"])
+@host(each=["schema-1.fxt.zst", "schema-1-checkpoint.fxt.zst", "schema-1-no-events.fxt.zst"])
 def a_released_trace_opens_whole(run):
     (run / "expected").write_text((TRACES / "expected").read_text())
     # These were recorded with the module, so their mappings count too.
