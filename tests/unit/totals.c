@@ -132,11 +132,24 @@ static void expect_same_totals(const struct model *got, const struct model *want
 	summary_free(&wanted_sums);
 }
 
+/* This destroys @recorded. */
+static void expect_round_trip(struct history *recorded)
+{
+	byte_list trace = write_packed(recorded);
+	struct history restored;
+
+	expect_that(!read_into(&restored, trace.at, trace.count), "refused: %s", said());
+	expect_same_totals(restored.model, recorded->model);
+	expect_same_timeline(&restored, recorded);
+	history_destroy(recorded);
+	history_destroy(&restored);
+	vec_free(&trace);
+}
+
 /* Odd runs fold. The others are large enough for several packed runs. */
 TEST_EACH(totals_and_timeline_survive_a_trace_without_events, 4)
 {
-	struct history recorded, restored;
-	byte_list trace;
+	struct history recorded;
 
 	seed_random(run);
 	record_sample(&recorded);
@@ -147,13 +160,24 @@ TEST_EACH(totals_and_timeline_survive_a_trace_without_events, 4)
 		if (run % 2 && i % 500 == 0)
 			fold_ended_processes((struct model *)recorded.model, KEPT);
 	}
-	trace = write_packed(&recorded);
-	expect_that(!read_into(&restored, trace.at, trace.count), "refused: %s", said());
-	expect_same_totals(restored.model, recorded.model);
-	expect_same_timeline(&restored, &recorded);
-	history_destroy(&recorded);
-	history_destroy(&restored);
-	vec_free(&trace);
+	expect_round_trip(&recorded);
+}
+
+TEST(a_child_of_vfork_keeps_its_samples)
+{
+	static const struct mt_event events[] = {
+		{ MT_FORK, 400, 400, 10 * MILLISECOND, .arg.fork = { 100, true } },
+		{ MT_FAULT, 400, 400, 20 * MILLISECOND, .arg.stack = 1 },
+		{ MT_MALLOC, 400, 400, 30 * MILLISECOND, .arg.heap = { 1, 0x9000, 70 } },
+		{ MT_EXEC, 400, 400, 40 * MILLISECOND },
+		{ MT_EXIT, 100, 100, 50 * MILLISECOND },
+	};
+	struct history recorded;
+
+	record_sample(&recorded);
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		feed(&recorded, &events[i]);
+	expect_round_trip(&recorded);
 }
 
 TEST(a_trace_without_events_that_is_cut_anywhere_is_incomplete)

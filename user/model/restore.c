@@ -78,7 +78,9 @@ static void restore_site(struct model *model, struct process *space, struct site
 
 static void restore_sites(struct model *model, const struct mt_event *event)
 {
-	struct process *space = process_of(model, event)->space;
+	struct process *process = process_of(model, event);
+	/* A child of vfork has sites of its own for samples, which its parent's totals come after. */
+	struct process *space = process->has_details ? process : process->space;
 	size_t count = saved_sites_count(event);
 	size_t i;
 

@@ -34,12 +34,12 @@ void levels_apply(struct model *model, const struct mt_event *event)
 {
 	const struct site_change *changes = event->text[MT_TEXT_SITES].data;
 	size_t i, count = event->text[MT_TEXT_SITES].size / sizeof(*changes);
-	struct process *space = process_of(model, event)->space;
+	struct process *process = process_of(model, event);
 
-	space->has_levels = true;
+	process->has_levels = true;
 	for (i = 0; i < count; i++) {
-		struct site_key key = { .process = space->index,
-					.tid = space->pid,
+		struct site_key key = { .process = process->index,
+					.tid = process->pid,
 					.stack = changes[i].stack,
 					.pool = changes[i].pool };
 		struct site *site = site_for(model, key);
