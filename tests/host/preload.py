@@ -1,5 +1,5 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-"""What only the preload engine has to get right. tests/guest has the tests of both engines."""
+"""What only the preload engine has to get right. tests/guest has the tests of all engines."""
 
 import re
 
