@@ -35,10 +35,11 @@ build/libmemtrace.so: $(agent_files) $(wildcard agent/preload/*.[ch])
 		-Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst -o $@ $(filter %.c,$^)
 
 # It runs before a program has a thread pointer, through which a stack protector finds its canary.
+# Sanitizers follow frame pointers through it.
 build/libmemtrace-inline.so: $(agent_files) $(wildcard agent/inline/*.[ch])
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(agent_flags) -DMT_INLINE_AGENT -mno-sse -mno-mmx -fno-stack-protector -nostdlib \
-		-Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro,-z,max-page-size=4096 -o $@ $(filter %.c,$^)
+		-fno-omit-frame-pointer -Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro,-z,max-page-size=4096 -o $@ $(filter %.c,$^)
 
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) $(LDFLAGS) -o $@ $^ $(libraries)

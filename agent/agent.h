@@ -125,6 +125,14 @@ mt_inline void *enter_allocator(void *function, const struct span *code, const _
 /* process.c */
 extern __u32 last_pid; /* a child finds its parent's here */
 extern __u32 id_tag; /* of its pid namespace, as memtrace/agent/channel.h has it */
+extern __u64 time_namespace; /* its inode, or 0 */
+
+#define TIME_NAMESPACE "/proc/self/ns/time"
+
+/* Returns its inode, or 0. */
+__u64 own_namespace(const char *path);
+/* For a child: whether its ids or its clock mean nothing to the reader. */
+bool is_in_new_namespace(void);
 
 /* By a system call, since after vfork the cached ones are the parent's. */
 static inline __u32 own_pid(void)
@@ -306,12 +314,17 @@ bool maps_memory(long number);
 bool is_mapping_followed(long number, long flags);
 long record_mapping(const struct mapping_call *call, const struct frame *caller);
 
+/* locking.c. As the system call, but it leaves the agent out. */
+long lock_all(int flags);
+
 /* What each way in defines for itself, in preload/ or in inline/. */
 void start(void);
 /* Makes the call, with the arguments that the program gave. */
 long pass_on(const struct mapping_call *call);
 /* The errno of one that has just failed. */
 int error_of(const struct mapping_call *call);
+/* For such a child. Returns whether it can be traced all the same. */
+bool enter_namespaces(void);
 /* The process cannot be traced from within. */
 void leave_recording(void);
 /* For a child, once it has said that it is one. */

@@ -2,8 +2,10 @@
 /* Telling the reader of threads, forks, execs and exits. */
 #include "agent.h"
 
+#include <fcntl.h>
 #include <sys/prctl.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 
 #define MAX_TEXT_BYTES 1024
@@ -14,6 +16,7 @@
 struct mt_channel *channel;
 struct process *process;
 __u32 last_pid, id_tag;
+__u64 time_namespace;
 
 static __u64 peak_rss(void)
 {
@@ -96,10 +99,26 @@ static void begin_process(struct mt_event *event)
 	tell_named(event);
 }
 
+__u64 own_namespace(const char *path)
+{
+	struct stat status = {};
+
+	system_call(SYS_newfstatat, AT_FDCWD, (long)path, (long)&status, 0);
+	return status.st_ino;
+}
+
+/* A parent of 0 is in another pid namespace. Without /proc, the clock is taken to be the same. */
+bool is_in_new_namespace(void)
+{
+	__u64 found = time_namespace ? own_namespace(TIME_NAMESPACE) : 0;
+
+	return !system_call(SYS_getppid, 0, 0, 0, 0) || (found && found != time_namespace);
+}
+
 static void begin_child(void)
 {
-	/* A parent of 0 is in another pid namespace, so the child's ids mean nothing to the reader. */
-	if (!system_call(SYS_getppid, 0, 0, 0, 0)) {
+	if (is_in_new_namespace() && !enter_namespaces()) {
+		count_loss(MT_LOSS_OTHER);
 		leave_recording();
 		return;
 	}
@@ -110,7 +129,7 @@ static void begin_child(void)
 
 bool join_slowly(void)
 {
-	if (!channel || !has_reader())
+	if (!channel || !has_reader() || (process->silent && !process->pid))
 		return false;
 	if (!process->pid) {
 		begin_child();

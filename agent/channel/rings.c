@@ -89,7 +89,8 @@ static inline void release_ring(struct mt_channel_ring *ring)
 	store(ring->head.writing, 0);
 }
 
-mt_inline enum outcome try_ring(struct lease *lease, const struct thread *thread, unsigned int number)
+mt_inline enum outcome try_ring(struct lease *lease, const struct thread *thread,
+				unsigned int number)
 {
 	struct mt_channel_ring *ring = &channel->rings[number];
 	bool is_open;
@@ -389,12 +390,13 @@ bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 
 void emit_malloc(__u64 address, __u64 size, const struct frame *caller)
 {
-	put(&(struct mt_event){ MT_MALLOC, .arg.heap = { .address = address, .size = size } }, caller,
-	    MT_LOSS_HEAP);
+	put(&(struct mt_event){ MT_MALLOC, .arg.heap = { .address = address, .size = size } },
+	    caller, MT_LOSS_HEAP);
 }
 
 void emit_free(__u64 address, __u64 return_address)
 {
-	put(&(struct mt_event){ MT_FREE, .arg.heap = { .address = address, .caller = return_address } },
+	put(&(struct mt_event){ MT_FREE,
+				.arg.heap = { .address = address, .caller = return_address } },
 	    NULL, MT_LOSS_HEAP);
 }

@@ -26,19 +26,24 @@ bool may_attach(void)
 	return !load(is_sandboxed) && !self.has_unmapped;
 }
 
-const struct mt_row *rows_of(const struct mt_channel_object *object)
+static const struct mt_row *attach_rows(unsigned int number)
 {
-	unsigned int number = object->row_segment % MT_CHANNEL_ROW_SEGMENTS;
 	const struct mt_channel_rows *segment = &channel->row_segments[number];
 	const struct mt_row *rows = load(row_segments[number]);
 
-	if (!rows) {
-		rows = attach_segment(segment->id, segment->size, false);
-		if (!rows)
-			return NULL;
+	if (rows)
+		return rows;
+	rows = attach_segment(segment->id, segment->size, false);
+	if (rows)
 		store(row_segments[number], rows);
-	}
-	return rows + object->first_row;
+	return rows;
+}
+
+const struct mt_row *rows_of(const struct mt_channel_object *object)
+{
+	const struct mt_row *rows = attach_rows(object->row_segment % MT_CHANNEL_ROW_SEGMENTS);
+
+	return rows ? rows + object->first_row : NULL;
 }
 
 bool is_segment(const void *address)

@@ -4,6 +4,14 @@
 
 /* The thread pointer is set, and the program has begun to allocate. */
 static bool is_under_way;
+static bool has_listed_code;
+
+mt_inline bool has_slot(void)
+{
+	struct slot *slot = own_slot();
+
+	return mt_likely(slot->tid_place && *slot->tid_place == slot->tid) || take_over_slot(slot);
+}
 
 mt_out_of_line bool prepare(const struct mt_hook *hook)
 {
@@ -11,18 +19,13 @@ mt_out_of_line bool prepare(const struct mt_hook *hook)
 		return false;
 	if (!has_thread_pointer)
 		look_for_thread_pointer();
+	if (!__atomic_exchange_n(&has_listed_code, true, __ATOMIC_RELAXED) && has_slot())
+		list_own_code();
 	if (hook->kind < MT_HOOK_SYSTEM_CALL) {
 		process->is_starting = false;
 		store(is_under_way, has_thread_pointer);
 	}
 	return true;
-}
-
-mt_inline bool has_slot(void)
-{
-	struct slot *slot = own_slot();
-
-	return mt_likely(slot->tid_place && *slot->tid_place == slot->tid) || take_over_slot(slot);
 }
 
 /* A function that jumps back to its own entry must not get a frame for each time round. */

@@ -26,6 +26,7 @@ extern struct mt_settings settings;
 extern struct process process_page;
 /* Whether there is a reader. If not, calls no longer get this far. */
 bool is_awaited(void);
+void take_identity(void);
 void run_first(void);
 
 /* threads.c */
@@ -41,6 +42,8 @@ bool handle_system_hook(const struct mt_hook *hook, struct hook_frame *frame);
 bool handle_pool_hook(const struct mt_hook *hook, struct hook_frame *frame);
 
 /* requests.c */
+/* For a process that has been attached to, and so has its hooks. */
+void list_own_code(void);
 /* Has the reader hook the allocators that have been mapped, before any of their code runs. */
 void follow_code(void);
 /* Makes the exec, with the reader in wait for the new program. */

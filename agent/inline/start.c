@@ -16,6 +16,13 @@ static int ask_kernels_clock(clockid_t clock, struct timespec *time)
 	return (int)system_call(SYS_clock_gettime, clock, (long)time, 0, 0);
 }
 
+void take_identity(void)
+{
+	time_namespace = settings.identity.time_namespace;
+	clock_offset = settings.identity.clock_offset;
+	id_tag = settings.identity.pid >> MT_ID_BITS << MT_ID_BITS;
+}
+
 /* Several threads may be here at once, and they all write the same. */
 void start(void)
 {
@@ -26,12 +33,12 @@ void start(void)
 	own_code = (struct span){ (__u64)&__ehdr_start, (__u64)_end };
 	process = &process_page;
 	read_clock = (void *)settings.read_clock ?: (void *)ask_kernels_clock;
-	clock_offset = settings.clock_offset;
-	id_tag = settings.id_tag;
+	take_identity();
 	sampled = shared->sample_bytes ? &sampled_set : NULL;
 	find_first_rings(shared);
-	__sync_bool_compare_and_swap(&last_pid, 0, settings.pid);
-	__sync_bool_compare_and_swap(&process->salt, 0, mt_hash(shared->last_beat, settings.pid));
+	__sync_bool_compare_and_swap(&last_pid, 0, settings.identity.pid);
+	__sync_bool_compare_and_swap(&process->salt, 0,
+				     mt_hash(shared->last_beat, settings.identity.pid));
 	store(channel, shared);
 }
 

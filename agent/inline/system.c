@@ -45,6 +45,15 @@ static struct mapping_call describe(const struct hooked_call *hooked)
 	return call;
 }
 
+/* After a failure, the C library's own call fails likewise, and sets errno. */
+static bool lock_programs_memory(struct hook_frame *frame, int flags)
+{
+	if (lock_all(flags))
+		return false;
+	frame->ax = 0;
+	return true;
+}
+
 /* Any other call must get no frame: after a clone() or a vfork(), that could not be returned through. */
 static bool handle_system_call(const struct mt_hook *hook, struct hook_frame *frame)
 {
@@ -53,6 +62,8 @@ static bool handle_system_call(const struct mt_hook *hook, struct hook_frame *fr
 	const long *arg = call.arg;
 
 	note_seccomp(call.number, arg[0], arg[1], arg[2]);
+	if (call.number == SYS_mlockall)
+		return lock_programs_memory(frame, (int)arg[0]);
 	if (call.number == SYS_exit_group)
 		finish((int)arg[0]);
 	else if (call.number == SYS_execve)

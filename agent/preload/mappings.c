@@ -77,6 +77,16 @@ DEFINE_WRAPPER(sbrk, NEXT(sbrk), SYS_brk)
 DEFINE_WRAPPER(shmat, NEXT(shmat), SYS_shmat)
 DEFINE_WRAPPER(shmdt, NEXT(shmdt), SYS_shmdt)
 
+EXPORT int mlockall(int flags)
+{
+	long result = lock_all(flags);
+
+	if (!result)
+		return 0;
+	errno = (int)-result;
+	return -1;
+}
+
 /* Other libraries are relocated first, and their IFUNC resolvers run meanwhile. */
 static inline bool is_relocated(void)
 {
@@ -103,7 +113,7 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 	(void)NEXT(syscall);
 	note_seccomp(number, a, b, c);
 	if (number == SYS_mlockall)
-		return lock_all((int)a);
+		return mlockall((int)a);
 	if (number == SYS_exit_group)
 		announce_unseen_exit();
 	if (number == SYS_execve || number == SYS_execveat) {

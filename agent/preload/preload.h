@@ -116,9 +116,6 @@ void mappings_start(void);
 /* The agent's own memory, which is not recorded. Returns a negative errno. */
 long map_privately(__u64 hint, size_t size);
 
-/* locking.c. As the system call, but it sets errno. */
-int lock_all(int flags);
-
 /* execs.c */
 void execs_start(void);
 /* The second returns @result. They do not use the cached pid, which after vfork is the parent's. */

@@ -3,7 +3,6 @@
 #include "preload.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/auxv.h>
 #include <sys/mman.h>
@@ -23,9 +22,13 @@ __u64 thread_stack_top(void)
 	return (__u64)&self;
 }
 
+bool enter_namespaces(void)
+{
+	return false;
+}
+
 void leave_recording(void)
 {
-	count_loss(MT_LOSS_OTHER);
 	channel = NULL;
 }
 
@@ -49,7 +52,6 @@ static bool take_clock(const struct library *library, void *unused __attribute__
 static struct mt_channel *connect_to_reader(void)
 {
 	const char *id = getenv(MT_CHANNEL_VARIABLE);
-	struct stat pids = {};
 	struct mt_channel *found;
 	__u64 segment;
 	long address;
@@ -61,9 +63,10 @@ static struct mt_channel *connect_to_reader(void)
 	if (address < 0)
 		return NULL;
 	found = (void *)address;
-	system_call(SYS_newfstatat, AT_FDCWD, (long)"/proc/self/ns/pid", (long)&pids, 0);
-	if (found->magic == MT_CHANNEL_MAGIC && found->pid_namespace == pids.st_ino &&
-	    mt_channel_reader(found))
+	time_namespace = own_namespace(TIME_NAMESPACE);
+	if (found->magic == MT_CHANNEL_MAGIC && mt_channel_reader(found) &&
+	    found->pid_namespace == own_namespace("/proc/self/ns/pid") &&
+	    found->time_namespace == time_namespace)
 		return found;
 	system_call(SYS_shmdt, address, 0, 0, 0);
 	return NULL;

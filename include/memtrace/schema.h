@@ -121,6 +121,7 @@ enum mt_hold_reason {
 	MT_HOLD_REAPED, /* from the parent: it has exited, and was not killed */
 	MT_HOLD_CANCELLED, /* from the parent: another process has ended it, with hold.status */
 	MT_HOLD_HOOKS, /* new code needs hooks; hold.status is the request's ticket */
+	MT_HOLD_IDENTITY, /* likewise, from a child in a new namespace, whose pid there is hold.pid */
 };
 
 /* A code.image from a source that cannot count execs. */

@@ -52,8 +52,8 @@ def an_oom_kill_and_samples(run):
     stop_reader
 """, each=BOTH_WAYS)
 def a_cgroup_and_a_newcomer(run):
-    found = check_ledger(run, must_say=["a tenth of a second"], may_say=["without the module", "before the recording"])
-    assert found.is_complete()
+    found = check_ledger(run, must_say=["attached to late"], may_say=["without the module", "before the recording"])
+    assert not found.is_complete()
 
 
 @inline("""
@@ -80,6 +80,26 @@ def a_container(run):
 def rounds(run):
     equal(fact(run, "received"), fact(run, "sent"), "signals")
     equal(fact(run, "last_mapped", "rounds"), fact(run, "first_mapped", "rounds"))
+
+
+@inline("""
+    awkward plain >expected &
+    program=$!
+    await test -e ready
+    start_reader killed --engine inline -p $program
+    kill -KILL $reader
+    expect_status 137 wait $reader
+    expect_status 1 fxtread record --engine uprobe -o refused.fxt -p $program 2>messages
+    eval "$(sed -n 's/.*remove them with: //p' messages)"
+    start_reader trace --engine uprobe -p $program
+    expect_status 1 record_to refused.fxt -p $program 2>refusal
+    touch go
+    wait $program $reader
+""")
+def uprobes_and_jumps_keep_apart(run):
+    contains(run.text("messages"), "has the inline engine's jumps")
+    contains(run.text("refusal"), "has been changed", "a uprobe")
+    check_ledger(run, may_say=["before the recording"])
 
 
 @guest("""

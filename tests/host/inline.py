@@ -192,6 +192,74 @@ def a_container(run):
 
 
 @inline("""
+    [[ $EACH == first_call ]] || unshare --pid --time true || skip "this user cannot make namespaces"
+    begin awkward "$EACH"
+    attach
+    finish
+""", each=["first_call", "new_namespaces"])
+def what_follows_an_attach(run):
+    check_ledger(run)
+
+
+@inline("""
+    unshare --pid --fork true || skip "this user cannot make a container"
+    record -- unshare --pid --fork --mount-proc known_totals >expected
+    expect_status 1 unshare --pid --fork fxtread record --engine inline -o refused.fxt -- true 2>messages
+""")
+def a_command_that_makes_a_container(run):
+    check_ledger(run)
+    contains(run.text("messages"), "/proc is that of another pid namespace")
+
+
+@inline("""
+    need_root "make a setuid program"
+    chmod 777 .
+    install -m 4755 "$(command -v awkward)" helper
+    cp "$(command -v awkward)" .
+    record --user nobody -- sh -c './helper start_as_root; true' 2>messages
+    sleep 100 &
+    other=$!
+    OTHER=$other record_to forged.fxt --user nobody -- ./awkward forge_records &
+    await test -e ready
+    sleep 0.5
+    grep -c memtrace "/proc/$other/maps" >mapped || true
+    kill "$other"
+    touch go
+    pkill -s 0 -x fxtread || true
+    wait $! || true
+    rm helper awkward
+""")
+def no_privileged_process_gets_the_channel(run):
+    contains(run.text("messages").splitlines(), "0")
+    assert profile(run).says("has gained privileges")
+    equal(run.number("mapped"), 0, "mappings in a process that was only named in records")
+
+
+@inline("""
+    for option in v d; do
+        record_to "$option.fxt" -- bash -c "ulimit -$option 16000; exec true"
+    done
+""")
+def a_program_near_its_limit_is_left_alone(run):
+    for name, cure in ("v.fxt", "--as"), ("d.fxt", "--data"):
+        [caveat] = profile(run, name).comments
+        contains(caveat, "incomplete", "left under its limit", cure)
+
+
+@inline("""
+    echo leak:plugin_keeps >suppressions
+    LSAN_OPTIONS=suppressions=suppressions record -- keeper-address
+    echo '#include <stdlib.h>
+          void *volatile kept; int main(void) { for (int i = 0; i < 9; i++) kept = malloc(9); }' >leak.c
+    gcc -g -fsanitize=address -o leak leak.c
+    expect_status 1 record_to leak.fxt -- ./leak 2>report
+""")
+def a_sanitizer_keeps_its_stacks(run):
+    equal(profile(run).flat("inuse_space")["plugin_keeps"], 20 * MIB)
+    contains(run.text("report"), "in main", "leak.c:2")
+
+
+@inline("""
     begin awkward unseen_exec
     attach
     touch go

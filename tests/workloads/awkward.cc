@@ -9,6 +9,7 @@
 #include <csignal>
 #include <cstddef>
 #include <dlfcn.h>
+#include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
@@ -17,6 +18,8 @@
 
 #define NR_CALLS 10
 #define BLOCK_BYTES 100
+/* CLONE_NEWTIME, which older headers lack. */
+#define NEW_TIME_NAMESPACE 0x80
 #define SCANNED_BYTES (16 * MIB)
 
 extern "C" {
@@ -225,6 +228,93 @@ static void keep_after_filter(unsigned int forbidden)
 	site_keeps();
 }
 
+/* Its first call after the attach moves the break. */
+extern "C" SITE void site_first_call(void)
+{
+	rendezvous("ready", "go");
+	CHECK(sbrk(PAGE) != (void *)-1);
+	site_keeps();
+}
+
+static int keep_and_exit(void *)
+{
+	site_keeps();
+	print_ledger();
+	_exit(0);
+}
+
+static void await_child(void)
+{
+	int status;
+
+	CHECK(wait(&status) > 0 && !status);
+}
+
+/* With a clock that is a day ahead. */
+static void new_namespaces(void)
+{
+	static char stack[256 * KIB];
+	const char offsets[] = "monotonic 86400 0";
+	int fd;
+
+	rendezvous("ready", "go");
+	CHECK(clone(keep_and_exit, stack + sizeof(stack), CLONE_NEWPID | SIGCHLD, nullptr) > 0);
+	await_child();
+	CHECK(!unshare(NEW_TIME_NAMESPACE));
+	fd = open("/proc/self/timens_offsets", O_WRONLY);
+	CHECK(write(fd, offsets, strlen(offsets)) > 0);
+	if (!fork())
+		keep_and_exit(nullptr);
+	await_child();
+	site_keeps();
+}
+
+/* As root, whom the caller could reach through an agent. */
+static void start_as_root(void)
+{
+	CHECK(!setuid(0));
+	if (!fork()) {
+		execl("/bin/sh", "sh", "-c", "sleep 0.5; grep -c memtrace /proc/$$/maps >&2; true",
+		      nullptr);
+		CHECK(false);
+	}
+	await_child();
+}
+
+/* Any process can write records with another's pid. */
+static void forge_records(void)
+{
+	char line[MAX_LINE_BYTES], *variables = nullptr, *end = nullptr;
+	FILE *maps = fopen("/proc/self/maps", "r");
+	const int own = getpid(), other = (int)parse_number(getenv("OTHER"));
+	int nr_forged = 0;
+
+	while (fgets(line, sizeof(line), maps)) {
+		if (!strstr(line, " rw-p ") || !strstr(line, "libmemtrace-inline"))
+			continue;
+		variables = (char *)strtoul(line, &end, 16);
+		end = (char *)strtoul(end + 1, nullptr, 16);
+		for (int *word = (int *)variables; word < (int *)end; word++)
+			if (*word == own)
+				*word = other;
+	}
+	/* The process's own page has no name, and lies among the variables. */
+	rewind(maps);
+	for (bool follows = false; fgets(line, sizeof(line), maps);
+	     follows = strstr(line, "libmemtrace-inline")) {
+		int *word = (int *)strtoul(line, nullptr, 16);
+
+		if (follows && strstr(line, " rw-p ") && *word == own) {
+			*word = other;
+			nr_forged++;
+		}
+	}
+	CHECK(nr_forged);
+	run_threads(
+		1, [](void *) { return use(malloc(1)); }, nullptr);
+	rendezvous("ready", "go");
+}
+
 static void plain(void)
 {
 	rendezvous("ready", "go");
@@ -248,15 +338,13 @@ static void *keep_in_thread(void *)
 /* After the attach: a thread, a child that execs, and a library with an allocator. */
 static void family(void)
 {
-	int status;
-
 	rendezvous("ready", "go");
 	run_threads(1, keep_in_thread, nullptr);
 	if (!fork()) {
 		execl("/proc/self/exe", "awkward", "late_allocator", nullptr);
 		CHECK(false);
 	}
-	CHECK(wait(&status) > 0 && !status);
+	await_child();
 }
 
 /* By an instruction of its own, as Go does. */
@@ -289,8 +377,12 @@ int main(int argc, char **argv)
 		{ "registers", registers },
 		{ "many_arguments", site_many_arguments },
 		{ "exceptions", site_exceptions },
-		{ "mild_filter", [] { keep_after_filter(SYS_reboot); } },
+		{ "mild_filter", [] { keep_after_filter(SYS_restart_syscall); } },
 		{ "harsh_filter", [] { keep_after_filter(SYS_mremap); } },
+		{ "first_call", site_first_call },
+		{ "new_namespaces", new_namespaces },
+		{ "start_as_root", start_as_root },
+		{ "forge_records", forge_records },
 		{ "family", family },
 		{ "late_allocator", site_late_allocator },
 		{ "unseen_exec", unseen_exec },

@@ -23,6 +23,9 @@
 #define MOST_PENDING_SIGNALS 32
 #define HANDLER_SPINS 2000
 #define SLEEP_NANOSECONDS 30000000L
+#define STACK_BYTES MIB
+/* MADV_GUARD_INSTALL, from Linux 6.13. */
+#define INSTALL_GUARD 102
 #define ALTERNATE_STACK_BYTES (64 * KIB)
 
 static pthread_t workers[MAX_THREADS];
@@ -195,6 +198,21 @@ static void wait_in_sigsuspend(void)
 	pthread_join(watcher, NULL);
 }
 
+/* As glibc has them from 2.42: in one mapping, with guard regions between them where the kernel has those. */
+static void start_workers(void)
+{
+	char *stacks = PRIVATE_MAPPING((nr_workers + 1) * STACK_BYTES, READ_WRITE);
+	pthread_attr_t attributes;
+
+	pthread_attr_init(&attributes);
+	for (long i = 0; i < nr_workers; i++) {
+		madvise(stacks + (i + 1) * STACK_BYTES, PAGE, INSTALL_GUARD);
+		pthread_attr_setstack(&attributes, stacks + i * STACK_BYTES + PAGE,
+				      STACK_BYTES - PAGE);
+		CHECK(!pthread_create(&workers[i], &attributes, work, (void *)i));
+	}
+}
+
 int main(int argc, char **argv)
 {
 	void *(*const helpers[])(void *) = { send_signals,  wait_in_read,  wait_in_poll,
@@ -207,8 +225,7 @@ int main(int argc, char **argv)
 	sigaction(SIGRTMIN, &(struct sigaction){ .sa_handler = dawdle, .sa_flags = SA_ONSTACK },
 		  NULL);
 	signal(SIGUSR1, note_wake);
-	for (long i = 0; i < nr_workers; i++)
-		CHECK(!pthread_create(&workers[i], NULL, work, (void *)i));
+	start_workers();
 	for (long i = 0; i < COUNT_OF(helpers); i++)
 		CHECK(!pthread_create(&threads[i], NULL, helpers[i], NULL));
 	wait_in_sigsuspend();

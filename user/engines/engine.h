@@ -65,7 +65,7 @@ struct engine {
 
 	/* Set by the caller before start(): where notices go, and their time. */
 	struct sink *notices;
-	/* It takes a record as if from a ring, but at once. For maintain() alone. */
+	/* For maintain(): it takes a record at once. A code record of no size only loads its object. */
 	struct sink *records;
 	const u64 *now;
 

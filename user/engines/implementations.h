@@ -7,6 +7,9 @@
 
 extern const struct engine_ops module_engine, inline_engine, preload_engine;
 
+/* A uprobe on such a jump would run the file's instruction, and go on in the middle of the jump. */
+bool has_inline_jumps(u32 pid);
+
 /* Takes over @fd. If that is negative, returns NULL and leaves errno alone. */
 struct binary *binary_of_descriptor(int fd);
 

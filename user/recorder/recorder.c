@@ -25,9 +25,13 @@ static int set_up_poller(struct poller *poller, const struct recorder_settings *
 
 static int take_record(struct sink *sink, const struct mt_event *record)
 {
+	struct capture *capture = &container_of(sink, struct recorder, records)->capture;
 	struct mt_event event = *record;
 
-	capture_take_event(&container_of(sink, struct recorder, records)->capture, &event);
+	if (event.type == MT_CODE && !event.arg.code.size)
+		code_object_get(&capture->stacks.maps.objects, event.arg.code.object, event.pid);
+	else
+		capture_take_event(capture, &event);
 	return 0;
 }
 

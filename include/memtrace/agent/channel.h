@@ -125,7 +125,7 @@ struct mt_channel {
 	__u32 reader; /* its pid while it records. A robust futex, so the kernel clears it at a kill */
 
 	/* Fixed. */
-	__u64 sample_bytes, pid_namespace;
+	__u64 sample_bytes, pid_namespace, time_namespace;
 	__u64 address_space; /* as in struct engine */
 	__u32 ring_bytes;
 	__u32 first_ring; /* among the rings of the recording */

@@ -55,13 +55,19 @@ struct mt_trampoline {
 	__u8 text[MT_TRAMPOLINE_BYTES - sizeof(struct mt_hook)]; /* the head, and then the copy */
 };
 
+/* What a process cannot find out for itself in other namespaces than the reader's. */
+struct mt_identity {
+	__u64 time_namespace; /* its inode */
+	__u64 clock_offset;
+	__u32 pid; /* tagged */
+};
+
 /* The reader writes these last. The agent clears the two flags when it finds the reader gone. */
 struct mt_settings {
 	__u64 channel;
 	__u64 read_clock; /* the vDSO's function, or 0 */
-	__u64 clock_offset;
 	__u64 stack_top, program_path; /* from the auxiliary vector */
-	__u32 pid, id_tag;
+	struct mt_identity identity;
 	bool is_active;
 	bool records_all; /* so that no head may pass over a free */
 };
@@ -92,8 +98,11 @@ static inline __u64 mt_mark_at(__u64 address, enum mt_mark mark)
 
 /*
  * A request is a hold record with a ticket, which also stands in the channel. The reader answers
- * by adding one to it there, unless the agent has withdrawn it first by clearing it.
+ * by adding one to it there, unless the agent has withdrawn it first by clearing it. After
+ * an exec that fails, the agent adds one more, and the reader clears it once it has let go.
  */
+#define MT_FAILED_EXEC 2
+
 static inline __u32 mt_ticket(__u32 serial)
 {
 	return serial << 2 | 1;

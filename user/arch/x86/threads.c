@@ -45,8 +45,19 @@ bool restart_interrupted_call(thread_registers *registers)
 	if (!is_in_system_call(registers) || call_result(registers) != -EINTR ||
 	    registers->orig_rax == SYS_close)
 		return false;
-	registers->rax = -ERESTARTNOHAND;
+	restart_call_anew(registers);
 	return true;
+}
+
+bool needs_restart_call(const thread_registers *registers)
+{
+	return is_in_system_call(registers) && call_result(registers) == -ERESTART_RESTARTBLOCK &&
+	       registers->orig_rax != SYS_restart_syscall;
+}
+
+void restart_call_anew(thread_registers *registers)
+{
+	registers->rax = -ERESTARTNOHAND;
 }
 
 void divert_to_function(thread_registers *registers, u64 function)

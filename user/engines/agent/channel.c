@@ -108,16 +108,23 @@ static void add_ring(struct channel *channel, struct engine *engine, char *area)
 	__atomic_store_n(&channel->shared->nr_rings, number + 1, __ATOMIC_RELEASE);
 }
 
+static u64 own_namespace(const char *path)
+{
+	struct stat status = {};
+
+	stat(path, &status);
+	return status.st_ino;
+}
+
 void channel_connect(struct channel *channel, struct engine *engine)
 {
 	struct mt_channel *shared = channel->shared;
-	struct stat pid_namespace = {};
 	unsigned int i;
 
-	stat("/proc/self/ns/pid", &pid_namespace);
 	shared->magic = MT_CHANNEL_MAGIC;
 	shared->sample_bytes = engine->settings->sample_bytes;
-	shared->pid_namespace = pid_namespace.st_ino;
+	shared->pid_namespace = own_namespace("/proc/self/ns/pid");
+	shared->time_namespace = own_namespace("/proc/self/ns/time");
 	shared->address_space = channel->address_space;
 	shared->has_raised_limit = channel->limit == LIMIT_RAISED;
 	engine->address_space = channel->address_space;
@@ -216,6 +223,13 @@ bool channel_answer(struct channel *channel, u32 ticket)
 		return false;
 	wake_all(&channel->shared->resumes);
 	return true;
+}
+
+void channel_end_request(struct channel *channel, u32 ticket)
+{
+	if (__sync_bool_compare_and_swap(mt_request(channel->shared, ticket),
+					 ticket + MT_FAILED_EXEC, 0))
+		wake_all(&channel->shared->resumes);
 }
 
 bool channel_has_request(const struct channel *channel, u32 state)

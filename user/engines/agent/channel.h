@@ -60,6 +60,8 @@ void channel_wake_reader(struct channel *channel);
 void channel_resume(struct channel *channel, u64 time);
 /* Returns false if the request has been withdrawn. */
 bool channel_answer(struct channel *channel, u32 ticket);
+/* For after an exec has been followed, or has failed. */
+void channel_end_request(struct channel *channel, u32 ticket);
 /* @state is a ticket, or one more once it has been answered. */
 bool channel_has_request(const struct channel *channel, u32 state);
 /* It is never known for a channel in a file. */
@@ -76,6 +78,7 @@ static inline bool is_channel_object(u32 object)
 bool channel_is_vdso(const struct channel *channel, u32 object);
 /* As a process would for a mapping of its own. Returns 0 if there is no room. */
 u32 channel_claim_object(struct channel *channel, u32 pid, const struct mt_maps_line *line);
+u32 channel_claim_vdso(struct channel *channel);
 /* A string to free. */
 char *channel_object_path(const struct channel *channel, u32 object);
 /* Returns a descriptor, or -1 and an errno. */

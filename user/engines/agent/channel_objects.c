@@ -18,10 +18,21 @@ bool channel_is_vdso(const struct channel *channel, u32 object)
 	return object_of(channel, object)->key == MT_CHANNEL_VDSO_KEY;
 }
 
+static u32 claim(struct channel *channel, u64 key, const char *path)
+{
+	const struct mt_channel_object *object = mt_claim_object(channel->shared, key, path);
+
+	return object ? MT_CHANNEL_FIRST_OBJECT + (object - channel->shared->objects) : 0;
+}
+
+u32 channel_claim_vdso(struct channel *channel)
+{
+	return claim(channel, MT_CHANNEL_VDSO_KEY, "[vdso]");
+}
+
 u32 channel_claim_object(struct channel *channel, u32 pid, const struct mt_maps_line *line)
 {
 	char path[MT_CHANNEL_PATH_BYTES];
-	const struct mt_channel_object *object;
 	autofree char *in_container = NULL;
 	struct stat status;
 	u64 key;
@@ -30,8 +41,7 @@ u32 channel_claim_object(struct channel *channel, u32 pid, const struct mt_maps_
 	in_container = format("/proc/%u/root%s", pid, path);
 	key = stat(in_container, &status) ? mt_channel_pathless_key(line->inode, path) :
 					    mt_channel_key(&status);
-	object = mt_claim_object(channel->shared, key, path);
-	return object ? MT_CHANNEL_FIRST_OBJECT + (object - channel->shared->objects) : 0;
+	return claim(channel, key, path);
 }
 
 char *channel_object_path(const struct channel *channel, u32 object)

@@ -165,6 +165,16 @@ bool execs_are_pending(const struct execs *execs)
 	return false;
 }
 
+void execs_excuse(struct execs *execs, u64 cut_at)
+{
+	map_for_each(entry, &execs->by_pid) {
+		struct exec *exec = entry->pointer;
+
+		if (exec->time + LONGEST_LOADING > cut_at)
+			set_pending(exec, NULL);
+	}
+}
+
 bool execs_finish(struct execs *execs)
 {
 	map_for_each(entry, &execs->by_pid) {

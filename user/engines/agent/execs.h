@@ -30,6 +30,8 @@ void execs_follow_module(struct execs *execs, const struct mt_event *event);
 void execs_prune(struct execs *execs, u64 until);
 /* Whether a process that is still alive has yet to start its agent. */
 bool execs_are_pending(const struct execs *execs);
+/* Forget those that had only just begun when the recording was ended under running processes. */
+void execs_excuse(struct execs *execs, u64 cut_at);
 /* Give notice of the rest. Returns whether there was ever such a program. */
 bool execs_finish(struct execs *execs);
 /* Leaves it empty. */

@@ -10,9 +10,9 @@
 #define NR_NUMBERS 256
 #define ID_MASK ((1U << MT_ID_BITS) - 1)
 
-static u64 namespace_of(u32 pid)
+u64 namespace_of(u32 pid, const char *kind)
 {
-	autofree char *path = format("/proc/%u/ns/pid", pid);
+	autofree char *path = format("/proc/%u/ns/%s", pid, kind);
 	struct stat status = {};
 
 	stat(path, &status);
@@ -21,10 +21,10 @@ static u64 namespace_of(u32 pid)
 
 u32 tagged_pid(struct namespaces *namespaces, u32 pid)
 {
-	u64 inode = namespace_of(pid);
+	u64 inode = namespace_of(pid, "pid");
 	u32 number = FIRST_NUMBER;
 
-	if (!inode || inode == namespace_of(getpid()))
+	if (!inode || inode == namespace_of(getpid(), "pid"))
 		return pid;
 	while (number < namespaces->inodes.count && namespaces->inodes.at[number] != inode)
 		number++;
@@ -44,7 +44,7 @@ static u32 search(const struct namespaces *namespaces, const char *directory, u3
 	if (number < namespaces->inodes.count)
 		ids = list_pids(directory);
 	for (i = ids.count; i > 0 && !found; i--)
-		if (namespace_of(ids.at[i - 1]) == namespaces->inodes.at[number] &&
+		if (namespace_of(ids.at[i - 1], "pid") == namespaces->inodes.at[number] &&
 		    innermost_pid(ids.at[i - 1]) == (id & ID_MASK))
 			found = ids.at[i - 1];
 	vec_free(&ids);

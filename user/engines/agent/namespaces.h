@@ -18,6 +18,8 @@ static inline bool is_tagged(u64 id)
 	return id >> MT_ID_BITS;
 }
 
+/* Its inode, or 0. */
+u64 namespace_of(u32 pid, const char *kind);
 /* The pid by which an agent in that process calls itself. Returns 0 if there are too many namespaces. */
 u32 tagged_pid(struct namespaces *namespaces, u32 pid);
 /*

@@ -3,6 +3,9 @@
 #include "engines/inline/inline.h"
 #include "proc/procfs.h"
 
+#include <sys/stat.h>
+#include <unistd.h>
+
 u64 code_key(const struct mt_maps_line *line)
 {
 	return mt_hash(hash_bytes(line->path, strlen(line->path)), line->inode);
@@ -22,6 +25,19 @@ static void tell_of_code(struct engine *engine, u32 pid, const struct mt_maps_li
 	event.arg.code = (struct mt_code){ line->start, line->end - line->start, line->offset,
 					   object, MT_SAME_IMAGE };
 	sink_put(engine->records, &event);
+}
+
+void load_agents_code(struct inliner *inliner)
+{
+	struct channel *channel = &inliner->agent.channel;
+	struct stat file = {};
+	struct mt_maps_line image = { .path = inliner->image.path };
+
+	fstat(inliner->image.fd, &file);
+	image.inode = file.st_ino;
+	tell_of_code(&inliner->agent.engine, 0, &image,
+		     channel_claim_object(channel, getpid(), &image));
+	tell_of_code(&inliner->agent.engine, 0, &image, channel_claim_vdso(channel));
 }
 
 struct map list_code(struct inliner *inliner, u32 pid, bool tells_capture)

@@ -20,6 +20,7 @@ static const struct system_function {
 	{ "execve", MT_HOOK_SYSTEM_CALL, SYS_execve },
 	{ "execveat", MT_HOOK_SYSTEM_CALL, SYS_execveat },
 	{ "prctl", MT_HOOK_SYSTEM_CALL, SYS_prctl },
+	{ "mlockall", MT_HOOK_SYSTEM_CALL, SYS_mlockall, .is_optional = true },
 	{ "_Exit", MT_HOOK_SYSTEM_CALL, SYS_exit_group, .is_optional = true },
 	{ "syscall", MT_HOOK_SYSCALL },
 	{ "fexecve", MT_HOOK_FEXECVE },

@@ -8,6 +8,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
+/* Of which the agent usually takes a fifth. */
+#define LEAST_SPARE_BYTES (64 << 20)
 /* From Linux 4.14. */
 #define WIPE_ON_FORK 18
 
@@ -51,19 +53,27 @@ int check_unrecorded(struct tracee *tracee, int fd)
 	return 0;
 }
 
-int check_address_space(struct tracee *tracee, u64 needed)
+static int check_limit(struct tracee *tracee, u64 limit, u64 used, const char *option)
 {
-	autofree char *limits = read_proc(tracee->pid, "limits") ?: zalloc(1);
-	u64 limit = text_field(limits, "Max address space"), used = 0;
-
-	vec_for_each(line, &tracee->maps.lines)
-		used += line->end - line->start;
-	if (!limit || used + needed <= limit)
+	if (!limit || used + LEAST_SPARE_BYTES <= limit)
 		return 0;
 	return refuse(
 		tracee,
-		"it is within %s of its limit on address space, and the agent would take too much of that; raise it with prlimit --pid %u --as",
-		size_text((s64)less(limit, used)).text, tracee->pid);
+		"it has only %s left under its limit, and the agent would take too much of that; raise it with prlimit --pid %u %s",
+		size_text((s64)less(limit, used)).text, tracee->pid, option);
+}
+
+int check_limits(struct tracee *tracee)
+{
+	u32 tid = tracee->threads.at->tid;
+	autofree char *limits = read_proc(tid, "limits") ?: zalloc(1);
+	autofree char *status = read_proc(tid, "status") ?: zalloc(1);
+
+	if (check_limit(tracee, text_field(limits, "Max address space"),
+			kilobyte_field(status, "VmSize"), "--as"))
+		return -1;
+	return check_limit(tracee, text_field(limits, "Max data size"),
+			   kilobyte_field(status, "VmData"), "--data");
 }
 
 static bool is_busy(const struct tracee *tracee)
@@ -150,7 +160,7 @@ static void read_auxiliary_vector(u32 tid, struct mt_settings *settings)
 	fclose(file);
 }
 
-/* Of its time namespace. The first line has the clock's name, seconds and nanoseconds. */
+/* Of the time namespace of its children. The first line has the clock, seconds and nanoseconds. */
 static u64 clock_offset_of(u32 pid)
 {
 	autofree char *text = read_proc(pid, "timens_offsets");
@@ -161,6 +171,17 @@ static u64 clock_offset_of(u32 pid)
 		return 0;
 	seconds = strtoll(rest, &rest, 10);
 	return seconds * SECOND + strtoull(rest, NULL, 10);
+}
+
+bool find_identity(struct namespaces *namespaces, u32 pid, struct mt_identity *identity)
+{
+	u64 time_namespace = namespace_of(pid, "time");
+
+	*identity = (struct mt_identity){ .time_namespace = time_namespace,
+					  .pid = tagged_pid(namespaces, pid) };
+	if (time_namespace != namespace_of(getpid(), "time"))
+		identity->clock_offset = clock_offset_of(pid) - clock_offset_of(getpid());
+	return identity->pid;
 }
 
 int implant_connect(const struct image *image, struct loan *loan, size_t channel_bytes,
@@ -178,7 +199,6 @@ int implant_connect(const struct image *image, struct loan *loan, size_t channel
 	/* After mlockall(), it would count against the program's limit. */
 	LOAN_CALL(loan, SYS_munlock, settings->channel, channel_bytes);
 	read_auxiliary_vector(tid, settings);
-	settings->clock_offset = clock_offset_of(tid) - clock_offset_of(getpid());
 	vec_for_each(line, &tracee->maps.lines)
 		if (image->clock_offset && !strcmp(line->path, "[vdso]"))
 			settings->read_clock = line->start + image->clock_offset;
@@ -188,6 +208,6 @@ int implant_connect(const struct image *image, struct loan *loan, size_t channel
 int implant_activate(struct tracee *tracee, const struct placed_image *placed,
 		     const struct mt_settings *settings)
 {
-	return poke(tracee, placed->index.process, &settings->pid, sizeof(settings->pid)) ?:
+	return poke(tracee, placed->index.process, &settings->identity.pid, sizeof(settings->identity.pid)) ?:
 		       poke(tracee, placed->index.settings, settings, sizeof(*settings));
 }

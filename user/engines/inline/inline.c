@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/inline/inline.h"
+#include "engines/inline/rights.h"
 #include "proc/procfs.h"
 
 #include <unistd.h>
@@ -14,11 +15,16 @@ static struct engine *inline_create(const struct engine_settings *settings)
 	struct inliner *inliner = zalloc(sizeof(*inliner));
 	struct agent *agent = &inliner->agent;
 
+	if (!proc_is_ours()) {
+		say("/proc is that of another pid namespace; mount one for this, as with unshare --mount-proc");
+		free(inliner);
+		return NULL;
+	}
 	agent_init(agent, &inline_engine, settings);
 	agent->limitation =
 		"without the module, mappings and brief programs that go past the C library, page faults, CPU samples and OOM kills were not recorded";
 	agent->execs.escape_text =
-		"the agent, so its heap is missing: it is setuid, it ended too soon, or the reader was behind";
+		"the agent, so its heap is missing: it is setuid, it ended before it could be attached to, or the reader was behind";
 	agent->engine.needs_files = true;
 	agent->engine.hooks_functions = true;
 	if (image_create(&inliner->image) ||
@@ -36,6 +42,8 @@ static int inline_start(struct engine *engine, u32 command_pid)
 
 	if (targets_check(inliner) || agent_start(engine, command_pid))
 		return -1;
+	inliner->command_pid = command_pid;
+	inliner->started_at = engine_time(engine);
 	obstacle = command_pid ? begin_launch(inliner, command_pid) : NULL;
 	return obstacle ? fail("cannot trace %s: %s", engine->settings->command[0], obstacle) : 0;
 }
@@ -44,22 +52,25 @@ static int inline_start(struct engine *engine, u32 command_pid)
 static void await_launch(struct inliner *inliner)
 {
 	if (unlikely(inliner->launch))
-		targets_note(inliner, inliner->agent.channel.shared->launched_pid,
-			     end_launch(inliner));
+		targets_note(inliner, inliner->command_pid, end_launch(inliner));
 }
 
 static void inline_stop(struct engine *engine)
 {
-	await_launch(inliner_of(engine));
+	struct inliner *inliner = inliner_of(engine);
+
+	await_launch(inliner);
 	agent_stop(engine);
-	inliner_of(engine)->has_stopped = true;
-	targets_detach(inliner_of(engine));
+	inliner->stopped_at = engine_time(engine);
+	inliner->was_cut = targets_detach(inliner);
 }
 
 static void inline_finish(struct engine *engine, bool command_ran)
 {
 	struct agent *agent = agent_of(engine);
 
+	if (inliner_of(engine)->was_cut)
+		execs_excuse(&agent->execs, inliner_of(engine)->stopped_at);
 	if (command_ran && !engine->has_failed) {
 		execs_finish(&agent->execs);
 		tell_of_missing_pools(engine);
@@ -83,7 +94,7 @@ mt_out_of_line void translate_ids(struct namespaces *namespaces, struct mt_event
 			     outer_tid(namespaces, event->pid, event->tid, event->type == MT_NAME);
 	if (event->type == MT_FORK)
 		event->arg.fork.parent = outer_pid(namespaces, event->arg.fork.parent, false);
-	if (is_exec_report(event))
+	if (is_exec_report(event) && event->arg.hold.reason != MT_HOLD_IDENTITY)
 		event->arg.hold.pid = outer_pid(namespaces, event->arg.hold.pid,
 						event->arg.hold.reason != MT_HOLD_ARRIVED);
 }
@@ -118,12 +129,17 @@ static void follow_requested_exec(struct inliner *inliner, const struct mt_event
 /* It goes on as a plain hold, by whose answer the agents know that the reader has caught up. */
 mt_out_of_line bool serve(struct inliner *inliner, struct mt_event *request, u64 *nr_refused)
 {
-	if (request->arg.hold.reason == MT_HOLD_EXPECTED) {
+	u64 reason = request->arg.hold.reason;
+
+	if (reason == MT_HOLD_EXPECTED)
 		agent_admit(&inliner->agent, request, nr_refused);
-		if (!inliner->has_stopped)
-			follow_requested_exec(inliner, request);
-	} else if (!inliner->has_stopped) {
+	if (reason == MT_HOLD_EXPECTED && !inliner->stopped_at)
+		follow_requested_exec(inliner, request);
+	if (reason == MT_HOLD_HOOKS && !inliner->stopped_at)
 		place_hooks(inliner, request->pid, request->arg.hold.status);
+	if (reason == MT_HOLD_IDENTITY) {
+		targets_identify(inliner, request->arg.hold.pid);
+		channel_answer(&inliner->agent.channel, request->arg.hold.status);
 	}
 	request->arg.hold.reason = MT_HOLD_CODE;
 	return agent_admit(&inliner->agent, request, nr_refused);
@@ -133,7 +149,7 @@ static bool is_request(const struct mt_event *event)
 {
 	return event->type == MT_HOLD && event->arg.hold.status &&
 	       (event->arg.hold.reason == MT_HOLD_EXPECTED ||
-		event->arg.hold.reason == MT_HOLD_HOOKS);
+		event->arg.hold.reason >= MT_HOLD_HOOKS);
 }
 
 /* The module records the mappings that the reader and the agent make as it does the program's. */

@@ -19,6 +19,7 @@ struct targets {
 	u64 due; /* the time of the next look */
 	struct map settings; /* their address in each process that has the agent */
 	struct map attach_times; /* by pid, of those that were running when they got it */
+	struct map rights; /* by pid, of those whose unseen programs and children may get it */
 	struct map refused; /* a set of pids */
 	struct map earlier, seen; /* the machine's pids at the start, and at the last look */
 };
@@ -28,14 +29,19 @@ struct inliner {
 	struct image image;
 	int files[NR_LENT_FILES];
 	VEC(struct hook_plan *)
-		plans; /* by the number of the channel's object; NULL until it is loaded */
+	plans; /* by the number of the channel's object; NULL until it is loaded */
 	struct map channel_addresses; /* a set: where processes have the channel */
 	struct targets targets;
 	struct operation *launch; /* the command's, while it may be going on */
-	bool has_stopped;
+	u32 command_pid;
+	u64 started_at; /* the module has told of the first processes by then */
+	u64 stopped_at; /* or 0 */
+	bool was_cut; /* some process was running then */
 };
 
 /* code.c */
+/* The image and the vDSO, so that no process has to wait for them. */
+void load_agents_code(struct inliner *inliner);
 /* A process's files of code. It has the channel's object for each, by code_key(). */
 struct map list_code(struct inliner *inliner, u32 pid, bool tells_capture);
 u64 code_key(const struct mt_maps_line *line);
@@ -60,6 +66,9 @@ void targets_look(struct inliner *inliner, const struct engine_progress *progres
 /* Takes over @obstacle, which may be NULL. */
 void targets_note(struct inliner *inliner, u32 pid, char *obstacle);
 bool is_our_process(const struct inliner *inliner, u32 pid);
-void targets_detach(struct inliner *inliner);
+/* Tell the children that have this pid in a namespace of their own who they are. */
+void targets_identify(struct inliner *inliner, u32 inner_pid);
+/* Returns whether there were any. */
+bool targets_detach(struct inliner *inliner);
 
 #endif

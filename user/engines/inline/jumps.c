@@ -1,8 +1,12 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/inline/jumps.h"
 #include "arch/displace.h"
+#include "engines/implementations.h"
 #include "engines/inline/spare_code.h"
 #include "engines/inline/stacks.h"
+
+#include <fcntl.h>
+#include <unistd.h>
 
 /* Where a jump of ours at @site leads, or 0. It may be another release's. */
 static u64 target_at(const struct tracee *tracee, u64 site)
@@ -214,14 +218,20 @@ static bool is_wanted(const struct jumps *jumps, u64 site)
 	return false;
 }
 
+static bool is_in_place(const struct tracee *tracee, const struct placed_trampoline *trampoline)
+{
+	u64 site = trampoline->content.hook.site;
+
+	return site && target_at(tracee, site) - trampoline->address < sizeof(trampoline->content);
+}
+
 /* Those for unwinders stay while an exception could meet a frame of ours. */
 static int remove_unwanted(struct jumps *jumps, const struct stack_survey *survey)
 {
 	vec_for_each(each, &jumps->trampolines) {
 		const struct mt_hook *hook = &each->content.hook;
 
-		if (!hook->site || is_wanted(jumps, hook->site) ||
-		    target_at(jumps->tracee, hook->site) - each->address >= sizeof(each->content))
+		if (is_wanted(jumps, hook->site) || !is_in_place(jumps->tracee, each))
 			continue;
 		if (is_for_unwinders(hook->kind) && (survey->is_busy || survey->is_calling))
 			jumps->has_kept_some = true;
@@ -257,6 +267,27 @@ int jumps_apply(struct jumps *jumps, bool removes_others)
 		result = remove_unwanted(jumps, &survey);
 	vec_free(&survey.interruptions);
 	return result;
+}
+
+bool has_inline_jumps(u32 pid)
+{
+	autofree char *path = format("/proc/%u/mem", pid);
+	struct tracee tracee = { pid, .memory = open(path, O_RDONLY | O_CLOEXEC) };
+	struct jumps jumps = { &tracee };
+	bool has_some = false;
+
+	maps_read(&tracee.maps, pid);
+	vec_for_each(line, &tracee.maps.lines)
+		if (line->executable && is_image_path(line->path))
+			add_area(&jumps, line->start, line->end);
+	vec_for_each(each, &jumps.trampolines)
+		has_some |= !is_for_unwinders(each->content.hook.kind) &&
+			    is_in_place(&tracee, each);
+	jumps_free(&jumps);
+	maps_free(&tracee.maps);
+	if (tracee.memory >= 0)
+		close(tracee.memory);
+	return has_some;
 }
 
 void jumps_free(struct jumps *jumps)

@@ -18,8 +18,6 @@
 #define MOST_VISITS 10
 #define LONGEST_TRYING (3 * SECOND)
 #define LONGEST_EXEC (2 * SECOND)
-/* A process keeps at least two thirds of what ulimit -v has left it. */
-#define LEAST_SPARE_ADDRESSES (64 << 20)
 #define MICROSECOND 1000
 
 struct operation {
@@ -141,12 +139,18 @@ static int want_hooks_in(struct operation *operation, const struct mt_maps_line 
 	return jumps_want(&operation->jumps, plan, line, serves_unwinders);
 }
 
-static int check_threads(struct tracee *tracee)
+/* The C library turns one on only after the exec. */
+static int check_shadow_stacks(struct tracee *tracee)
 {
 	vec_for_each(thread, &tracee->threads)
 		if (thread->has_shadow_stack)
 			return refuse(tracee, "it has a shadow stack; use --engine uprobe");
-	return check_address_space(tracee, LEAST_SPARE_ADDRESSES) ?: check_agents_calls(tracee);
+	return 0;
+}
+
+static int check_threads(struct tracee *tracee)
+{
+	return check_shadow_stacks(tracee) ?: check_limits(tracee) ?: check_agents_calls(tracee);
 }
 
 /* Up to the activation. Nothing that it does before that has any effect on the program. */
@@ -157,10 +161,8 @@ static int implant(struct operation *operation, struct mt_settings *settings)
 	struct channel *channel = &inliner->agent.channel;
 	struct loan *loan = &operation->loan;
 
-	settings->pid = tagged_pid(&channel->namespaces, tracee->pid);
-	if (!settings->pid)
+	if (!find_identity(&channel->namespaces, tracee->pid, &settings->identity))
 		return refuse(tracee, "there are too many pid namespaces");
-	settings->id_tag = settings->pid >> MT_ID_BITS << MT_ID_BITS;
 	settings->is_active = true;
 	settings->records_all = !inliner->agent.engine.settings->sample_bytes;
 	operation->placed.base = find_image(&inliner->image, &tracee->maps);
@@ -180,6 +182,7 @@ static int activate(struct operation *operation, const struct mt_settings *setti
 
 	map_set(&operation->inliner->targets.settings, tracee->pid,
 		operation->placed.index.settings);
+	map_set(&operation->inliner->targets.rights, tracee->pid, rights_of(tracee->pid));
 	return implant_activate(tracee, &operation->placed, settings);
 }
 
@@ -237,7 +240,7 @@ static int run_hooking(struct visit *visit)
 	struct tracee *tracee = &visit->tracee;
 	bool serves_unwinders;
 
-	if (stop_all_threads(tracee))
+	if (stop_all_threads(tracee) || check_shadow_stacks(tracee))
 		return -1;
 	if (!has_channel(&tracee->maps, operation->inliner->files[LENT_CHANNEL]))
 		return 0;
@@ -299,12 +302,13 @@ static int run_exec(struct visit *visit)
 {
 	struct operation *operation = operation_of(visit);
 	struct tracee *tracee = &visit->tracee;
+	u64 rights = rights_of(operation->tid);
 	int result = seize_thread(tracee, operation->tid);
 
 	if (!channel_answer(&operation->inliner->agent.channel, operation->ticket) || result ||
 	    stop_after_exec(tracee, operation->tid, is_withdrawn, operation))
 		return -1;
-	if (runs_privileged_program(tracee->pid))
+	if (runs_privileged_program(tracee->pid) || !rights_include(rights, rights_of(tracee->pid)))
 		return refuse(tracee, PRIVILEGED_PROGRAM);
 	return start_in_agent(operation);
 }
@@ -317,6 +321,7 @@ char *follow_exec(struct inliner *inliner, u32 pid, u32 tid, u32 ticket)
 
 	begin(&operation, LONGEST_EXEC);
 	end(&operation);
+	channel_end_request(&inliner->agent.channel, ticket);
 	return outcome(&operation);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/inline/rights.h"
+#include "base/map.h"
 #include "engines/engine.h"
 #include "proc/procfs.h"
 
@@ -10,6 +11,8 @@
 
 /* The values of kernel.yama.ptrace_scope. */
 enum { YAMA_ANYONE, YAMA_DESCENDANTS, YAMA_ADMINISTRATORS, YAMA_NOBODY };
+
+enum { UNKNOWN_RIGHTS = 1, ALL_RIGHTS = 2, SOME_RIGHTS = 4 };
 
 static u64 number_in(const char *path)
 {
@@ -84,4 +87,34 @@ bool runs_privileged_program(u32 pid)
 
 	return (!stat(path, &status) && status.st_mode & (S_ISUID | S_ISGID)) ||
 	       getxattr(path, "security.capability", NULL, 0) > 0;
+}
+
+/* Its users and groups; or else all rights, if it has capabilities or can take them back. */
+u64 rights_of(u32 pid)
+{
+	autofree char *status = read_proc(pid, "status") ?: zalloc(1);
+	const char *permitted = find_field(status, "CapPrm");
+	const char *users = find_field(status, "Uid"), *groups = find_field(status, "Gid");
+
+	if (!permitted || !users || !groups)
+		return UNKNOWN_RIGHTS;
+	if (strtoull(permitted, NULL, 16))
+		return ALL_RIGHTS;
+	return mt_hash(hash_bytes(users, strcspn(users, "\n")),
+		       hash_bytes(groups, strcspn(groups, "\n"))) |
+	       SOME_RIGHTS;
+}
+
+bool rights_include(u64 rights, u64 others)
+{
+	return rights == ALL_RIGHTS || (rights & SOME_RIGHTS && rights == others);
+}
+
+/* NSpid has a pid for each namespace from that of /proc on, each after a tab. */
+bool proc_is_ours(void)
+{
+	autofree char *status = read_text("/proc/self/status") ?: zalloc(1);
+	const char *pids = find_field(status, "NSpid") ?: find_field(status, "Pid");
+
+	return pids && !memchr(pids + 1, '\t', strcspn(pids + 1, "\n"));
 }

@@ -11,6 +11,7 @@
 #include <linux/futex.h>
 #include <linux/prctl.h>
 #include <linux/seccomp.h>
+#include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -54,6 +55,7 @@ static const struct known_call {
 	CALL(read, ANY),
 	CALL(newfstatat, AT_FDCWD),
 	CALL(getxattr),
+	CALL(brk),
 	CALL(getpid),
 	CALL(getppid),
 	CALL(gettid),
@@ -234,6 +236,30 @@ int check_call(struct tracee *tracee, const struct tracee_thread *thread, u64 nu
 	return result;
 }
 
+bool allows_restart_call(const struct tracee *tracee, const struct tracee_thread *thread)
+{
+	struct tracee quiet = { tracee->pid };
+	program_list filters = {};
+	bool allows = !read_filters(&quiet, thread, &filters) &&
+		      !try_call(&quiet, &filters, &(struct known_call)CALL(restart_syscall));
+
+	free_filters(&filters);
+	free(quiet.obstacle);
+	return allows;
+}
+
+/* The agent asks for the size of each segment that the program attaches. */
+static int try_segments(struct tracee *tracee, const program_list *filters)
+{
+	struct tracee quiet = { tracee->pid };
+	bool may_attach = !try_call(&quiet, filters, &(struct known_call)CALL(shmat, ANY));
+
+	free(quiet.obstacle);
+	return may_attach ?
+		       try_call(tracee, filters, &(struct known_call)CALL(shmctl, ANY, IPC_STAT)) :
+		       0;
+}
+
 /* Threads mostly have the same filters, so those with the hash @tried are not tried again. */
 static int check_thread(struct tracee *tracee, const struct tracee_thread *thread, u64 *tried)
 {
@@ -246,6 +272,8 @@ static int check_thread(struct tracee *tracee, const struct tracee_thread *threa
 		hash = mt_hash(hash, hash_bytes(filter->at, filter->count * sizeof(*filter->at)));
 	for (i = 0; !result && hash != *tried && i < ARRAY_SIZE(known_calls); i++)
 		result = try_call(tracee, &filters, &known_calls[i]);
+	if (!result && hash != *tried)
+		result = try_segments(tracee, &filters);
 	*tried = hash;
 	free_filters(&filters);
 	return result;

@@ -2,6 +2,7 @@
 #include "engines/inline/stacks.h"
 
 #include <memtrace/agent/image.h>
+#include <unistd.h>
 
 /* A stack may lie in a heap, where nothing shows its end. */
 #define MOST_STACK_BYTES (256 << 10)
@@ -15,7 +16,9 @@ static u64 survey_stack(const struct tracee *tracee, u64 sp, u64 *words,
 	const struct mt_maps_line *stack = maps_find(&tracee->maps, sp);
 	u64 start = sp & ~(sizeof(u64) - 1), other_sp = 0;
 	size_t i, size = stack ? min(stack->end - start, MOST_STACK_BYTES) : 0;
-	size_t count = peek(tracee, start, words, size) ? size / sizeof(u64) : 0;
+	/* A guard region ends the read, and the stack, within the mapping. */
+	ssize_t got = pread(tracee->memory, words, size, (off_t)start);
+	size_t count = got > 0 ? got / sizeof(u64) : 0;
 	struct interruption found;
 
 	for (i = 0; i < count; i++) {
@@ -26,7 +29,7 @@ static u64 survey_stack(const struct tracee *tracee, u64 sp, u64 *words,
 		if (!find_interruption(&words[i], count - i, address, &found))
 			continue;
 		vec_push(&survey->interruptions, found);
-		if (found.sp - start >= size)
+		if (found.sp - start >= count * sizeof(u64))
 			other_sp = found.sp;
 	}
 	return other_sp;

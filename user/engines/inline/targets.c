@@ -89,12 +89,13 @@ void targets_note(struct inliner *inliner, u32 pid, char *obstacle)
 	if (!obstacle)
 		return;
 	map_set(&inliner->targets.refused, pid, true);
+	settle_exec(&inliner->agent, pid);
 	engine->has_failed |= !inliner->targets.has_begun && is_named(engine->settings, pid);
 	if (engine->has_failed)
 		say("cannot attach to process %u: %s", pid, obstacle);
 	else
-		engine_notice(engine, true, "heap calls of %s (pid %u) are missing: %s", name, pid,
-			      obstacle);
+		engine_notice(engine, true, "heap calls of %s (pid %u) are missing: %s",
+			      *name ? name : "a process", pid, obstacle);
 	free(obstacle);
 }
 
@@ -114,7 +115,7 @@ static bool is_active_at(u32 tid, u64 address)
 
 enum presence { UNKNOWN, ABSENT, IDLE, ACTIVE };
 
-/* It is idle in a child that has found itself in a new pid namespace. */
+/* It is idle in a child that could not learn who it is. */
 static enum presence find_agent(const struct inliner *inliner, u32 pid, u64 *settings)
 {
 	enum presence presence = UNKNOWN;
@@ -143,6 +144,33 @@ bool is_our_process(const struct inliner *inliner, u32 pid)
 	return find_agent(inliner, pid, &settings) >= IDLE;
 }
 
+static void give_identity(struct inliner *inliner, u32 pid, u64 settings)
+{
+	autofree char *path = format("/proc/%u/mem", pid);
+	int memory = open(path, O_WRONLY | O_CLOEXEC);
+	struct mt_identity identity;
+
+	if (memory < 0)
+		return;
+	if (find_identity(&inliner->agent.channel.namespaces, pid, &identity) &&
+	    pwrite(memory, &identity, sizeof(identity),
+		   (off_t)(settings + offsetof(struct mt_settings, identity))) > 0)
+		map_set(&inliner->targets.settings, pid, settings);
+	close(memory);
+}
+
+void targets_identify(struct inliner *inliner, u32 inner_pid)
+{
+	pid_list pids = list_pids("/proc");
+	u64 settings;
+
+	vec_for_each(pid, &pids)
+		if (!map_get(&inliner->targets.earlier, *pid) && innermost_pid(*pid) == inner_pid &&
+		    find_agent(inliner, *pid, &settings) == ACTIVE)
+			give_identity(inliner, *pid, settings);
+	vec_free(&pids);
+}
+
 /* As a child of vfork does. To patch it would be to patch its parent, whose threads run on. */
 static bool has_parents_memory(u32 pid)
 {
@@ -164,54 +192,92 @@ static void introduce(struct engine *engine, u32 pid, bool has_execed)
 	sink_put(engine->records, &event);
 }
 
-/* @is_late if its parent, or its last program, was being recorded when it began. */
-static void attach(struct inliner *inliner, u32 pid, bool has_execed, bool is_late)
-{
-	struct agent *agent = &inliner->agent;
-	struct engine *engine = &agent->engine;
-	autofree char *name = name_of(pid);
-
-	introduce(engine, pid, has_execed && !agent->module);
-	settle_exec(agent, pid);
-	if (runs_privileged_program(pid) && !is_named(engine->settings, pid)) {
-		targets_note(inliner, pid, format(PRIVILEGED_PROGRAM));
-		return;
-	}
-	targets_note(inliner, pid, attach_process(inliner, pid));
-	if (is_late && !map_get(&inliner->targets.refused, pid))
-		engine_notice(
-			engine, true,
-			"%s (pid %u) was attached to late, so its first allocations are missing: it was started past the C library or in a new pid namespace, or the reader was behind; use --engine uprobe",
-			name, pid);
-}
-
 static bool is_ours(const struct targets *targets, u32 pid)
 {
 	return map_get(&targets->settings, pid) || map_get(&targets->refused, pid);
 }
 
-static void look_at(struct inliner *inliner, u32 pid)
+/* It has begun, or run another program, since the recording did. */
+static void tell_of_lateness(struct engine *engine, u32 pid)
+{
+	autofree char *name = name_of(pid);
+
+	engine_notice(
+		engine, true,
+		"%s (pid %u) was attached to late, so its first allocations are missing: it was put into the cgroup or started past the C library, or the reader was behind; use --engine uprobe",
+		name, pid);
+}
+
+/*
+ * The recording's processes can all write to its channel. So one that the user has not chosen gets
+ * that only with no more rights than its parent, or than it had before.
+ */
+static bool may_have_channel(const struct inliner *inliner, u32 pid, bool is_member)
+{
+	const struct map *rights = &inliner->targets.rights;
+	u64 earlier = map_get(rights, pid) ?: map_get(rights, status_field(pid, "PPid"));
+	bool is_descendant = map_get(rights, pid) ||
+			     is_ours(&inliner->targets, status_field(pid, "PPid"));
+
+	if (!inliner->targets.has_begun && is_named(inliner->agent.engine.settings, pid))
+		return true;
+	if (runs_privileged_program(pid))
+		return false;
+	return is_descendant ? rights_include(earlier, rights_of(pid)) : is_member;
+}
+
+static void attach(struct inliner *inliner, u32 pid, bool has_execed, bool is_member)
+{
+	struct targets *targets = &inliner->targets;
+	bool is_late = has_execed || (targets->has_begun && !map_get(&targets->earlier, pid));
+	struct agent *agent = &inliner->agent;
+
+	introduce(&agent->engine, pid, has_execed && !agent->module);
+	settle_exec(agent, pid);
+	if (!may_have_channel(inliner, pid, is_member)) {
+		targets_note(inliner, pid, format(PRIVILEGED_PROGRAM));
+		return;
+	}
+	map_set(&targets->rights, pid, rights_of(pid));
+	targets_note(inliner, pid, attach_process(inliner, pid));
+	if (is_late && !map_get(&targets->refused, pid))
+		tell_of_lateness(&agent->engine, pid);
+}
+
+/* Why a process is looked at. A record of it proves nothing, since any process can write one. */
+enum standing { RECORDED, RELATED, MEMBER };
+
+static void look_at(struct inliner *inliner, u32 pid, enum standing standing)
 {
 	struct targets *targets = &inliner->targets;
 	u64 known = map_get(&targets->settings, pid), settings;
 	enum presence presence;
-	bool is_late;
 
 	if (pid == (u32)getpid() || inliner->agent.engine.has_failed ||
 	    map_get(&targets->refused, pid) || (known && is_active_at(pid, known)))
 		return;
 	presence = find_agent(inliner, pid, &settings);
-	if (presence == ACTIVE)
+	if (presence == ACTIVE) {
 		map_set(&targets->settings, pid, settings);
-	if (presence == ACTIVE || presence == UNKNOWN || has_parents_memory(pid))
-		return;
-	is_late = known || (targets->has_begun && !map_get(&targets->earlier, pid) &&
-			    is_ours(targets, status_field(pid, "PPid")));
-	attach(inliner, pid, known && presence == ABSENT, is_late);
+		map_set(&targets->rights, pid, rights_of(pid));
+	} else if (presence != UNKNOWN && (known || standing != RECORDED) &&
+		   !has_parents_memory(pid)) {
+		attach(inliner, pid, known && presence == ABSENT, standing == MEMBER);
+	}
+}
+
+/* The module passes over a process that is being recorded, so it must have found it first. */
+static void look_at_new(struct inliner *inliner, const struct engine_progress *progress, u32 pid,
+			enum standing standing)
+{
+	if (!is_ours(&inliner->targets, pid) &&
+	    (!inliner->agent.module || map_get(progress->running, pid)))
+		look_at(inliner, pid, standing);
 }
 
 /* Returns whether any was new. A child may come before its parent, once pids have wrapped. */
-static bool look_at_children(struct inliner *inliner, const pid_list *pids)
+static bool look_at_children(struct inliner *inliner, const struct engine_progress *progress,
+			     const pid_list *pids)
 {
 	struct targets *targets = &inliner->targets;
 	bool has_found = false;
@@ -220,14 +286,14 @@ static bool look_at_children(struct inliner *inliner, const pid_list *pids)
 		if (map_get(&targets->seen, *pid) || is_ours(targets, *pid) ||
 		    !is_ours(targets, status_field(*pid, "PPid")))
 			continue;
-		look_at(inliner, *pid);
+		look_at_new(inliner, progress, *pid, RELATED);
 		has_found |= is_ours(targets, *pid);
 	}
 	return has_found;
 }
 
-/* What the module would follow by itself. A child that was passed over is looked at again. */
-static void look_for_newcomers(struct inliner *inliner)
+/* A child that was passed over is looked at again. */
+static void look_for_newcomers(struct inliner *inliner, const struct engine_progress *progress)
 {
 	const struct engine_settings *settings = inliner->agent.engine.settings;
 	struct targets *targets = &inliner->targets;
@@ -236,11 +302,11 @@ static void look_for_newcomers(struct inliner *inliner)
 
 	vec_for_each(id, &settings->pids)
 		if (!targets->has_begun)
-			look_at(inliner, status_field(*id, "Tgid"));
+			look_at_new(inliner, progress, status_field(*id, "Tgid"), RELATED);
 	vec_for_each(pid, &pids)
-		if (settings->cgroup && !is_ours(targets, *pid))
-			look_at(inliner, *pid);
-	while (look_at_children(inliner, &pids))
+		if (settings->cgroup)
+			look_at_new(inliner, progress, *pid, MEMBER);
+	while (look_at_children(inliner, progress, &pids))
 		continue;
 	vec_for_each(pid, &pids)
 		if (map_get(&targets->seen, *pid) || !is_ours(targets, status_field(*pid, "PPid")))
@@ -270,6 +336,21 @@ static void forget_ended(struct map *by_pid)
 	vec_free(&pids);
 }
 
+static void begin_looking(struct inliner *inliner)
+{
+	struct engine *engine = &inliner->agent.engine;
+
+	load_agents_code(inliner);
+	if (engine->settings->cgroup && !inliner->agent.module)
+		engine_notice(
+			engine, false,
+			"without the module, a process that is put into the cgroup and ends within a tenth of a second is not seen");
+	/* No process from before can be the command's descendant. */
+	if (engine->settings->command)
+		map_for_each(entry, &inliner->targets.earlier)
+			map_set(&inliner->targets.seen, entry->key, true);
+}
+
 void targets_look(struct inliner *inliner, const struct engine_progress *progress)
 {
 	struct targets *targets = &inliner->targets;
@@ -277,22 +358,21 @@ void targets_look(struct inliner *inliner, const struct engine_progress *progres
 	u64 began = monotonic_time(), took;
 	pid_list pids;
 
-	if (began < targets->due || (inliner->agent.module && !progress->saw_process))
+	if (began < targets->due || progress->until < inliner->started_at)
 		return;
-	if (!targets->has_begun && inliner->agent.engine.settings->cgroup)
-		engine_notice(
-			&inliner->agent.engine, false,
-			"a process that is put into the cgroup, as at a restart, is attached to after about a tenth of a second, so its first allocations are not recorded");
+	if (!targets->has_begun)
+		begin_looking(inliner);
 	pids = keys_of(progress->running);
 	vec_for_each(pid, &pids)
-		look_at(inliner, *pid);
+		look_at(inliner, *pid, RECORDED);
 	vec_free(&pids);
-	if (!inliner->agent.module)
-		look_for_newcomers(inliner);
+	look_for_newcomers(inliner, progress);
 	/* Attaching is no part of the cost of looking. */
 	took = targets->settings.count == nr_before ? monotonic_time() - began : 0;
 	forget_ended(&targets->settings);
 	forget_ended(&targets->refused);
+	forget_ended(&targets->rights);
+	forget_ended(&targets->earlier);
 	forget_ended(&targets->attach_times);
 	targets->has_begun = true;
 	targets->due = monotonic_time() + max(LOOK_INTERVAL, DUTY * took);
@@ -325,7 +405,7 @@ static bool detach_new(struct inliner *inliner, struct map *done)
 	return has_found;
 }
 
-void targets_detach(struct inliner *inliner)
+bool targets_detach(struct inliner *inliner)
 {
 	struct map done = {};
 	int round;
@@ -333,4 +413,5 @@ void targets_detach(struct inliner *inliner)
 	for (round = 0; round < MOST_DETACHING_ROUNDS && detach_new(inliner, &done); round++)
 		continue;
 	map_free(&done);
+	return round > 0;
 }

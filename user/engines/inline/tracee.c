@@ -153,7 +153,9 @@ static int await_plain_stop(struct tracee *tracee, struct tracee_thread *thread)
 	}
 	if (get_registers(tracee, thread->tid, &thread->registers))
 		return -1;
-	if (!restart_interrupted_call(&thread->registers))
+	if (needs_restart_call(&thread->registers) && !allows_restart_call(tracee, thread))
+		restart_call_anew(&thread->registers);
+	else if (!restart_interrupted_call(&thread->registers))
 		return 0;
 	return set_registers(tracee, thread->tid, &thread->registers);
 }

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/module/attach.h"
+#include "engines/implementations.h"
 #include "proc/procfs.h"
 
 #include <unistd.h>
@@ -13,6 +14,15 @@ int attach_command(int device, u32 pid, const char *name)
 	return result == ATTACH_FAILED ? -1 : 0;
 }
 
+static enum attach_result attach_running(const struct attacher *attacher, u32 pid)
+{
+	if (!attacher->places_probes || !has_inline_jumps(pid))
+		return device_attach(attacher->device, pid, 0);
+	say("cannot probe process %u, which has the inline engine's jumps; stop that recording, or if it was killed, remove them with: fxtread record --engine inline -d 0.1 -o /dev/null -p %u",
+	    pid, pid);
+	return ATTACH_FAILED;
+}
+
 static bool is_new(const struct map *attached, u32 pid)
 {
 	return pid != (u32)getpid() && !map_get(attached, pid);
@@ -24,7 +34,7 @@ static bool has_attached_parent(const struct map *attached, u32 pid)
 }
 
 /* Returns how many were new. The module follows forks only of those that it has been given. */
-static int attach_children(int device, struct map *attached)
+static int attach_children(const struct attacher *attacher, struct map *attached)
 {
 	pid_list pids = list_pids("/proc");
 	enum attach_result result;
@@ -34,7 +44,7 @@ static int attach_children(int device, struct map *attached)
 		if (!is_new(attached, *pid) || !has_attached_parent(attached, *pid))
 			continue;
 		map_set(attached, *pid, true);
-		result = device_attach(device, *pid, 0);
+		result = attach_running(attacher, *pid);
 		if (result == ATTACH_FAILED) {
 			count = -1;
 			break;
@@ -47,7 +57,7 @@ static int attach_children(int device, struct map *attached)
 }
 
 /* A thread's id stands for its process. */
-static int attach_named(int device, u32 id, struct map *attached)
+static int attach_named(const struct attacher *attacher, u32 id, struct map *attached)
 {
 	u32 pid = status_field(id, "Tgid");
 	enum attach_result result;
@@ -59,7 +69,7 @@ static int attach_named(int device, u32 id, struct map *attached)
 	if (map_get(attached, pid))
 		return 0;
 	map_set(attached, pid, true);
-	result = device_attach(device, pid, 0);
+	result = attach_running(attacher, pid);
 	/* A child of an attached process may be traced already, through its fork. */
 	if (result == ATTACH_SKIPPED && !has_attached_parent(attached, pid))
 		return fail(
@@ -68,35 +78,36 @@ static int attach_named(int device, u32 id, struct map *attached)
 	return result == ATTACH_FAILED ? -1 : 0;
 }
 
-static int attach_families(int device, const pid_list *pids, struct map *attached)
+static int attach_families(const struct attacher *attacher, const pid_list *pids,
+			   struct map *attached)
 {
 	int count;
 
 	vec_for_each(pid, pids)
-		if (attach_named(device, *pid, attached))
+		if (attach_named(attacher, *pid, attached))
 			return -1;
 	do
-		count = attach_children(device, attached);
+		count = attach_children(attacher, attached);
 	while (count > 0);
 	return count;
 }
 
-int attach_processes(int device, const pid_list *pids)
+int attach_processes(const struct attacher *attacher, const pid_list *pids)
 {
 	struct map attached = {};
-	int result = attach_families(device, pids, &attached);
+	int result = attach_families(attacher, pids, &attached);
 
 	map_free(&attached);
 	return result;
 }
 
 /* Frees @pids. */
-static int attach_each(int device, pid_list pids, const struct map *traced)
+static int attach_each(const struct attacher *attacher, pid_list pids, const struct map *traced)
 {
 	int result = 0;
 
 	vec_for_each(pid, &pids) {
-		if (is_new(traced, *pid) && device_attach(device, *pid, 0) == ATTACH_FAILED) {
+		if (is_new(traced, *pid) && attach_running(attacher, *pid) == ATTACH_FAILED) {
 			result = -1;
 			break;
 		}
@@ -105,12 +116,13 @@ static int attach_each(int device, pid_list pids, const struct map *traced)
 	return result;
 }
 
-int attach_cgroup(int device, const struct cgroup_target *cgroup, const struct map *traced)
+int attach_cgroup(const struct attacher *attacher, const struct cgroup_target *cgroup,
+		  const struct map *traced)
 {
-	return attach_each(device, cgroup_members(cgroup), traced);
+	return attach_each(attacher, cgroup_members(cgroup), traced);
 }
 
-int attach_machine(int device)
+int attach_machine(const struct attacher *attacher)
 {
-	return attach_each(device, list_pids("/proc"), &(struct map){});
+	return attach_each(attacher, list_pids("/proc"), &(struct map){});
 }

@@ -83,16 +83,17 @@ static int module_open(struct engine *engine)
 static int attach_targets(struct module *module, u32 command_pid)
 {
 	const struct engine_settings *settings = module->engine.settings;
+	const struct attacher attacher = { module->device, settings->heap };
 
 	if (settings->command)
 		return attach_command(module->device, command_pid, settings->command[0]);
 	if (settings->pids.count)
-		return attach_processes(module->device, &settings->pids);
+		return attach_processes(&attacher, &settings->pids);
 	if (!settings->cgroup)
-		return attach_machine(module->device);
+		return attach_machine(&attacher);
 	if (device_follow_cgroup(module->device, settings->cgroup))
 		return -1;
-	return attach_cgroup(module->device, settings->cgroup, &(struct map){});
+	return attach_cgroup(&attacher, settings->cgroup, &(struct map){});
 }
 
 static int module_start(struct engine *engine, u32 command_pid)
@@ -288,10 +289,11 @@ static bool module_owns_mapping(struct engine *engine __attribute__((unused)),
 static void attach_new_members(struct module *module, const struct engine_progress *progress)
 {
 	struct engine *engine = &module->engine;
+	const struct attacher attacher = { module->device, engine->records_heap };
 
 	if (progress->until <= module->members_due)
 		return;
-	if (attach_cgroup(module->device, engine->settings->cgroup, progress->running))
+	if (attach_cgroup(&attacher, engine->settings->cgroup, progress->running))
 		put_notice(engine->notices, *engine->now, true,
 			   "a member of the cgroup could not be attached to");
 	module->members_due = engine_time(engine) + MEMBERS_INTERVAL;

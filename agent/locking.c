@@ -3,7 +3,7 @@
  * mlockall(). The kernel refuses it if all that is mapped would pass ulimit -l, which is often
  * less than the channel alone. So the program's own mappings are then locked one by one.
  */
-#include "preload.h"
+#include "agent.h"
 
 #include <errno.h>
 #include <sys/mman.h>
@@ -15,11 +15,11 @@ static struct span programs_part(const struct mt_maps_line *line)
 	const void *start = (const void *)line->start;
 	/* The vsyscall page is listed too. */
 	bool is_kernels = (__s64)line->start < 0;
-	__u64 own_end = page_of(ourselves.span.end + PAGE_BYTES - 1);
+	__u64 own_end = page_of(own_code.end + PAGE_BYTES - 1);
 
 	if (is_kernels || is_segment(start) || is_ring_area(start))
 		return (struct span){};
-	if (!library_holds(&ourselves, line->start))
+	if (!span_holds(&own_code, line->start))
 		return (struct span){ line->start, line->end };
 	return own_end < line->end ? (struct span){ own_end, line->end } : (struct span){};
 }
@@ -57,7 +57,7 @@ static long lock_all_but_ours(int flags)
 	return flags & MCL_FUTURE ? system_call(SYS_mlockall, flags & ~MCL_CURRENT, 0, 0, 0) : 0;
 }
 
-int lock_all(int flags)
+long lock_all(int flags)
 {
 	long result = system_call(SYS_mlockall, flags, 0, 0, 0);
 
@@ -67,13 +67,5 @@ int lock_all(int flags)
 			    0, 0);
 	if (channel && result == -ENOMEM)
 		result = lock_all_but_ours(flags);
-	if (!result)
-		return 0;
-	errno = (int)-result;
-	return -1;
-}
-
-EXPORT int mlockall(int flags)
-{
-	return lock_all(flags);
+	return result;
 }
