@@ -5,6 +5,16 @@
 
 #include <memtrace/schema.h>
 
+/* Sets of arguments, with a bit for each. Nearly every malloc and free has only the usual ones. */
+#define MT_ALL_ARGS ((1U << MT_MAX_ARGS) - 1)
+#define MT_USUAL_MALLOC (MT_BIT(heap.stack) | MT_BIT(heap.address) | MT_BIT(heap.size))
+#define MT_USUAL_FREE (MT_BIT(heap.address) | MT_BIT(heap.caller))
+
+mt_inline enum fxt_arg_type mt_arg_type(enum mt_type type, unsigned int position)
+{
+	return mt_layouts[type].pointers & 1U << position ? FXT_ARG_POINTER : FXT_ARG_UINT64;
+}
+
 mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enum mt_type type)
 {
 	const struct mt_layout *layout = &mt_layouts[type];
@@ -30,8 +40,9 @@ mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enu
 	return out;
 }
 
+/* The arguments that are not in @possible must be zero. */
 mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, enum mt_type type,
-				 unsigned int thread)
+				 unsigned int possible, unsigned int thread)
 {
 	const struct mt_layout *layout = &mt_layouts[type];
 	bool is_counter = layout->form == MT_COUNTER;
@@ -47,10 +58,10 @@ mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, en
 	for (i = 0; i < layout->nr_args; i++) {
 		unsigned int bit = 1U << i;
 
-		if (!(layout->always & bit) && !event->arg.word[i])
+		if (!(possible & bit) || (!(layout->always & bit) && !event->arg.word[i]))
 			continue;
-		out = fxt_put_number(out, layout->pointers & bit ? FXT_ARG_POINTER : FXT_ARG_UINT64,
-				     mt_arg_ref(type, i), event->arg.word[i]);
+		out = fxt_put_number(out, mt_arg_type(type, i), mt_arg_ref(type, i),
+				     event->arg.word[i]);
 		nr_args++;
 	}
 	for (i = 0; i < layout->nr_texts; i++)
@@ -79,21 +90,36 @@ mt_out_of_line __u64 *mt_encode_any(__u64 *record, const struct mt_event *event,
 {
 	if (mt_layouts[event->type].form == MT_BLOB)
 		return mt_encode_blob(record, event, event->type);
-	return mt_encode_event(record, event, event->type, thread);
+	return mt_encode_event(record, event, event->type, MT_ALL_ARGS, thread);
+}
+
+/* Whether @event is of @type, and has no argument beyond @possible. */
+mt_inline bool mt_has_only(const struct mt_event *event, enum mt_type type, unsigned int possible)
+{
+	__u64 others = 0;
+	unsigned int i;
+
+	if (event->type != type)
+		return false;
+#pragma GCC unroll 10
+	for (i = 0; i < mt_layouts[type].nr_args; i++)
+		if (!(possible & 1U << i))
+			others |= event->arg.word[i];
+	return !others;
 }
 
 /* Write @event at @record and return its end. @thread is an FXT thread reference. */
 mt_inline __u64 *mt_encode(__u64 *record, const struct mt_event *event, unsigned int thread)
 {
 	/* With a constant type, the compiler reduces the encoder to a few stores. */
-	if (event->type == MT_MALLOC)
-		return mt_encode_event(record, event, MT_MALLOC, thread);
-	if (event->type == MT_FREE)
-		return mt_encode_event(record, event, MT_FREE, thread);
+	if (mt_has_only(event, MT_MALLOC, MT_USUAL_MALLOC))
+		return mt_encode_event(record, event, MT_MALLOC, MT_USUAL_MALLOC, thread);
+	if (mt_has_only(event, MT_FREE, MT_USUAL_FREE))
+		return mt_encode_event(record, event, MT_FREE, MT_USUAL_FREE, thread);
 	if (event->type == MT_MMAP)
-		return mt_encode_event(record, event, MT_MMAP, thread);
+		return mt_encode_event(record, event, MT_MMAP, MT_ALL_ARGS, thread);
 	if (event->type == MT_MUNMAP)
-		return mt_encode_event(record, event, MT_MUNMAP, thread);
+		return mt_encode_event(record, event, MT_MUNMAP, MT_ALL_ARGS, thread);
 	return mt_encode_any(record, event, thread);
 }
 

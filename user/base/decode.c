@@ -1,9 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/decode.h"
 
-/* An event begins with its header and its time. An inline thread is a pid and a tid. */
-#define EVENT_HEAD_WORDS 2
-#define INLINE_THREAD_WORDS 2
 /* The bits of a 64-bit argument's header above its name are zero. */
 #define NUMBER_NAME_AND_ABOVE_BITS FXT_RANGE(16, 63)
 
@@ -68,7 +65,7 @@ mt_out_of_line bool decode_args(const u64 *arg, const u64 *end, unsigned int cou
 	return true;
 }
 
-/* The quick way, for nearly every record. Returns false unless all the arguments are numbers. */
+/* The quick way, for most calls. Returns false unless all the arguments are numbers. */
 mt_inline bool decode_numbers(const u64 *arg, const u64 *end, unsigned int count,
 			      struct mt_event *event)
 {

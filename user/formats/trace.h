@@ -24,9 +24,10 @@ struct trace_writer {
 	struct output *output;
 	u64 events; /* calls and samples */
 	u64 time; /* of the last record */
-	struct checksum sum; /* of the records since the last checksum record */
+	struct checksum sum; /* of the records since the last checksum record, up to @unsummed */
 	struct fxt_thread threads[FXT_NR_THREADS];
-	u64 *next;
+	unsigned int thread_ref; /* of the last event */
+	u64 *unsummed, *next;
 	/* It is written out once it has TRACE_BUFFER_WORDS. The rest is room for the last records. */
 	u64 buffer[TRACE_BUFFER_WORDS + 2 * FXT_MAX_WORDS];
 };

@@ -21,6 +21,19 @@ static void put_bytes(struct trace_writer *writer, const void *bytes, size_t siz
 	writer->next = fxt_put_bytes(writer->next, bytes, size);
 }
 
+/* Records are summed in long runs, which is quicker than one at a time. */
+static void sum_records(struct trace_writer *writer)
+{
+	checksum_add(&writer->sum, writer->unsummed, writer->next);
+	writer->unsummed = writer->next;
+}
+
+/* For those since sum_records(), if they are neither our events nor threads. */
+static void leave_out_of_sum(struct trace_writer *writer)
+{
+	writer->unsummed = writer->next;
+}
+
 static void put_string(struct trace_writer *writer, u64 ref, const char *text)
 {
 	size_t size = strlen(text);
@@ -71,6 +84,7 @@ static void put_preamble(struct trace_writer *writer)
 	put_string(writer, PROCESS_ARG_REF, "process");
 	for (type = MT_MALLOC; type < MT_NR_TYPES; type++)
 		put_names(writer, type);
+	leave_out_of_sum(writer);
 }
 
 /* For timeline viewers, which take the names of processes and threads from these. */
@@ -95,7 +109,7 @@ static void put_kernel_object(struct trace_writer *writer, enum fxt_object_type 
 	*header |= fxt_header(FXT_KERNEL_OBJECT, writer->next - header);
 }
 
-mt_inline void put_thread(struct trace_writer *writer, unsigned int ref, struct fxt_thread thread)
+static void put_thread(struct trace_writer *writer, unsigned int ref, struct fxt_thread thread)
 {
 	u64 *record = writer->next;
 
@@ -105,18 +119,21 @@ mt_inline void put_thread(struct trace_writer *writer, unsigned int ref, struct 
 	record[2] = thread.tid;
 	writer->next += FXT_THREAD_WORDS;
 	writer->threads[ref] = thread;
-	checksum_add(&writer->sum, record, writer->next);
+}
+
+static bool is_thread_of(const struct fxt_thread *thread, const struct mt_event *event)
+{
+	return thread->pid == event->pid && thread->tid == event->tid;
 }
 
 /* Each tid has one place in the thread table, and takes it over from any other. 0 is no place. */
-mt_inline unsigned int thread_ref(struct trace_writer *writer, const struct mt_event *event)
+static unsigned int place_thread(struct trace_writer *writer, const struct mt_event *event)
 {
 	unsigned int ref = 1 + event->tid % (FXT_NR_THREADS - 1);
-	const struct fxt_thread *holder = &writer->threads[ref];
 
-	if (unlikely(!event->tid || mt_layouts[event->type].form == MT_BLOB))
+	if (!event->tid || mt_layouts[event->type].form == MT_BLOB)
 		return FXT_INLINE_THREAD;
-	if (unlikely(holder->tid != event->tid || holder->pid != event->pid))
+	if (unlikely(!is_thread_of(&writer->threads[ref], event)))
 		put_thread(writer, ref, (struct fxt_thread){ event->pid, event->tid });
 	return ref;
 }
@@ -125,6 +142,7 @@ static void put_checksum(struct trace_writer *writer)
 {
 	struct mt_event event = { .type = MT_CHECKSUM, .time = writer->time };
 
+	sum_records(writer);
 	event.arg.checksum.sum = checksum_take(&writer->sum);
 	writer->next = mt_encode(writer->next, &event, FXT_INLINE_THREAD);
 }
@@ -134,6 +152,7 @@ static int write_buffer(struct trace_writer *writer)
 	size_t size = (writer->next - writer->buffer) * sizeof(u64);
 
 	writer->next = writer->buffer;
+	writer->unsummed = writer->buffer;
 	return output_write(writer->output, writer->buffer, size);
 }
 
@@ -145,12 +164,10 @@ mt_out_of_line int write_full_buffer(struct trace_writer *writer)
 
 mt_inline int put_event(struct trace_writer *writer, const struct mt_event *event)
 {
-	unsigned int thread = thread_ref(writer, event);
-	u64 *record = writer->next;
-
-	writer->next = mt_encode(record, event, thread);
+	if (!is_thread_of(&writer->threads[writer->thread_ref], event))
+		writer->thread_ref = place_thread(writer, event);
 	writer->time = event->time;
-	checksum_add(&writer->sum, record, writer->next);
+	writer->next = mt_encode(writer->next, event, writer->thread_ref);
 	if (likely(writer->next < writer->buffer + TRACE_BUFFER_WORDS))
 		return 0;
 	return write_full_buffer(writer);
@@ -159,9 +176,11 @@ mt_inline int put_event(struct trace_writer *writer, const struct mt_event *even
 static int put_with_names(struct trace_writer *writer, const struct mt_event *event)
 {
 	if (names_thread(event->type)) {
+		sum_records(writer);
 		if (event->pid == event->tid)
 			put_kernel_object(writer, FXT_OBJECT_PROCESS, event);
 		put_kernel_object(writer, FXT_OBJECT_THREAD, event);
+		leave_out_of_sum(writer);
 	}
 	return put_event(writer, event);
 }
@@ -183,7 +202,7 @@ static int put_with_strings(struct trace_writer *writer, struct mt_event event)
 	return result;
 }
 
-mt_out_of_line int put_rare(struct trace_writer *writer, const struct mt_event *event)
+static int put_rare(struct trace_writer *writer, const struct mt_event *event)
 {
 	if (event->type == MT_END || event->type == MT_CHECKSUM)
 		return 0;
@@ -192,15 +211,24 @@ mt_out_of_line int put_rare(struct trace_writer *writer, const struct mt_event *
 	return put_with_strings(writer, *event);
 }
 
-static int put(struct sink *sink, const struct mt_event *event)
+mt_out_of_line int put_other(struct trace_writer *writer, const struct mt_event *event)
 {
-	struct trace_writer *writer = container_of(sink, struct trace_writer, sink);
-
 	if (unlikely(!has_stack(event->type)))
 		return put_rare(writer, event);
 	writer->events++;
 	if (unlikely(event->type == MT_FAILED))
 		return put_rare(writer, event);
+	return put_event(writer, event);
+}
+
+/* For these two types, the compiler leaves no call and no look at a layout in put_event(). */
+static int put(struct sink *sink, const struct mt_event *event)
+{
+	struct trace_writer *writer = container_of(sink, struct trace_writer, sink);
+
+	if (event->type != MT_MALLOC && event->type != MT_FREE)
+		return put_other(writer, event);
+	writer->events++;
 	return put_event(writer, event);
 }
 
@@ -228,6 +256,7 @@ int trace_writer_embed(struct trace_writer *writer, struct mt_text bytes)
 {
 	size_t at, size;
 
+	sum_records(writer);
 	for (at = 0; at < bytes.size; at += size) {
 		size = min(bytes.size - at, MAX_EMBEDDED_BYTES);
 		put_word(writer, fxt_blob_header(FXT_BLOB_PERFETTO, MT_CATEGORY_REF, size));
