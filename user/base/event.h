@@ -12,11 +12,22 @@
 /* The event and its texts last only for the call. */
 struct sink {
 	int (*put)(struct sink *sink, const struct mt_event *event);
+	/* Optional. A hint that these events are about to come. */
+	void (*expect)(struct sink *sink, const struct mt_event *events, size_t count);
 };
+
+/* How many events a source decodes before it puts them, so that a sink can fetch what they need. */
+#define LOOK_AHEAD 48
 
 static inline int sink_put(struct sink *sink, const struct mt_event *event)
 {
 	return sink->put(sink, event);
+}
+
+static inline void sink_expect(struct sink *sink, const struct mt_event *events, size_t count)
+{
+	if (sink->expect)
+		sink->expect(sink, events, count);
 }
 
 struct tee {
@@ -33,10 +44,18 @@ static inline int tee_put(struct sink *sink, const struct mt_event *event)
 	return sink_put(tee->second, event);
 }
 
+static inline void tee_expect(struct sink *sink, const struct mt_event *events, size_t count)
+{
+	struct tee *tee = container_of(sink, struct tee, sink);
+
+	sink_expect(tee->first, events, count);
+	sink_expect(tee->second, events, count);
+}
+
 /* A sink that feeds both, either of which may be NULL. It may be @tee's. */
 static inline struct sink *join_sinks(struct tee *tee, struct sink *first, struct sink *second)
 {
-	*tee = (struct tee){ .sink.put = tee_put, .first = first, .second = second };
+	*tee = (struct tee){ .sink = { tee_put, tee_expect }, .first = first, .second = second };
 	return first && second ? &tee->sink : first ?: second;
 }
 

@@ -4,7 +4,6 @@
 
 /* The kernel cuts the name of a task here, whatever character that divides. */
 #define TASK_NAME_BYTES 15
-#define LOOK_AHEAD 16
 /* How long a call may be held back, and a file may lie unmapped, before it is let go. */
 #define EXPIRY_AGE SECOND
 #define SWEEP_INTERVAL SECOND
@@ -38,7 +37,7 @@ void capture_free(struct capture *capture)
 }
 
 /* In a ring, an annotation has a name. In a trace it has a pool, after those of --allocator. */
-static void resolve_annotation(struct capture *capture, struct mt_event *event)
+mt_out_of_line void resolve_annotation(struct capture *capture, struct mt_event *event)
 {
 	struct mt_event definition = { .type = MT_POOL, .time = event->time };
 	struct mt_text name = text_cut(event->text[MT_TEXT_NAME], MT_MAX_NAME_BYTES);
@@ -57,20 +56,25 @@ static void resolve_annotation(struct capture *capture, struct mt_event *event)
 	sink_put(&capture->consumer->sink, &definition);
 }
 
+mt_out_of_line void tell_of_impossible_size(struct capture *capture, u64 time)
+{
+	put_notice(
+		&capture->consumer->sink, time, true,
+		"a pool or an annotation gave a size that is larger than memory, and that call was left out");
+}
+
 /* A failed allocation may have asked for any size. */
-static bool is_possible(const struct mt_event *event)
+mt_inline bool is_possible(const struct mt_event *event)
 {
 	return is_within_memory(event) || (is_allocation(event->type) && !event->arg.heap.address);
 }
 
 /* For an event that has a stack. Returns whether it goes on. */
-static bool resolve(struct capture *capture, struct mt_event *event)
+mt_inline bool resolve(struct capture *capture, struct mt_event *event)
 {
 	event->arg.stack = stacks_resolve(&capture->stacks, event);
 	if (unlikely(!is_possible(event))) {
-		put_notice(
-			&capture->consumer->sink, event->time, true,
-			"a pool or an annotation gave a size that is larger than memory, and that call was left out");
+		tell_of_impossible_size(capture, event->time);
 		return false;
 	}
 	if (unlikely(is_annotation(event->type)))
@@ -95,7 +99,7 @@ static bool can_be_unmapped(const struct mt_map_call *call)
 }
 
 /* For an event that has no stack. Returns whether it goes on. */
-mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
+static bool follow(struct capture *capture, struct mt_event *event)
 {
 	struct code_maps *maps = &capture->stacks.maps;
 
@@ -138,61 +142,80 @@ mt_out_of_line bool follow(struct capture *capture, struct mt_event *event)
 	}
 }
 
-mt_inline void take_event(struct capture *capture, struct mt_event *event)
+mt_inline void advance_to(struct capture *capture, struct mt_event *event, u64 time)
 {
-	bool goes_on = true;
-
-	if (likely(is_heap_call(event->type))) {
-		event->time &= capture->heap_time_mask;
-		capture->stacks.maps.objects.has_seen_call = true;
-	}
-	capture->now = max(capture->now, event->time);
+	capture->now = max(capture->now, time);
 	event->time = capture->now;
+}
 
-	if (unlikely(!has_stack(event->type)))
-		goes_on = follow(capture, event);
-	else if (event->type != MT_FREE)
-		goes_on = resolve(capture, event);
-	if (likely(goes_on))
+mt_out_of_line void take_other(struct capture *capture, struct mt_event *event, u64 time)
+{
+	advance_to(capture, event, time);
+	if (has_stack(event->type) ? resolve(capture, event) : follow(capture, event))
+		sequencer_put(&capture->sequencer, event);
+}
+
+/* @time takes the place of the event's own. */
+mt_inline void take_event(struct capture *capture, struct mt_event *event, u64 time)
+{
+	if (unlikely(!is_heap_call(event->type))) {
+		take_other(capture, event, time);
+		return;
+	}
+	advance_to(capture, event, time & capture->heap_time_mask);
+	capture->stacks.maps.objects.has_seen_call = true;
+	if (event->type == MT_FREE || resolve(capture, event))
 		sequencer_put(&capture->sequencer, event);
 }
 
 void capture_take_event(struct capture *capture, struct mt_event *event)
 {
-	take_event(capture, event);
+	take_event(capture, event, event->time);
 }
 
-/* A few at a time, so that the consumer can prefetch what they will need. Returns the next. */
-static const u64 *take_records(struct capture *capture, const struct batch *batch,
-			       const u64 *record)
+/* Decode up to LOOK_AHEAD events and return their number. @next moves past their records. */
+static size_t decode_records(struct capture *capture, const u64 **next, const u64 *end,
+			     struct mt_event *events)
 {
-	const u64 *end = batch->words + batch->count;
-	struct engine *engine = capture->engine;
-	struct mt_event events[LOOK_AHEAD];
-	size_t i, count = 0;
-	enum decoded decoded;
+	struct mt_event *event = events;
+	const u64 *record = *next;
 
-	while (record < end && count < LOOK_AHEAD) {
+	while (record < end && event < events + LOOK_AHEAD) {
+		size_t words = fxt_words(*record);
+		enum decoded decoded = DECODED_EVENT;
+
 		/* A writer can change a record between the drain thread's check and its copy. */
 		if (unlikely(!fxt_fits(record, end))) {
 			capture->nr_refused++;
 			record = end;
 			break;
 		}
-		decoded = decode_record(record, NULL, &events[count]);
+		__builtin_prefetch(record + PREFETCH_WORDS);
+		if (unlikely(!decode_usual(record, NULL, event)))
+			decoded = decode_record(record, NULL, event);
 		if (likely(decoded == DECODED_EVENT))
-			count++;
+			event++;
 		else if (decoded != DECODED_NEWER)
 			capture->nr_refused++;
-		record += fxt_words(*record);
+		record += words;
 	}
+	*next = record;
+	return event - events;
+}
+
+/* A few at a time, so that the consumer can prefetch what they will need. Returns the next. */
+static const u64 *take_records(struct capture *capture, const struct batch *batch,
+			       const u64 *record)
+{
+	struct engine *engine = capture->engine;
+	struct mt_event *event, events[LOOK_AHEAD];
+	size_t count = decode_records(capture, &record, batch->words + batch->count, events);
+
 	count = engine->ops->filter(engine, events, count, &capture->nr_refused);
 	capture->consumer->expect(capture->consumer, events, count);
-	for (i = 0; i < count; i++) {
-		/* A later time is a stray write's, and every event after it would get it too. */
-		events[i].time = min(events[i].time, batch->drained_at);
-		take_event(capture, &events[i]);
-	}
+	/* A time after the drain is a stray write's, and every later event would get it too. */
+	for (event = events; event < events + count; event++)
+		take_event(capture, event, min(event->time, batch->drained_at));
 	return record;
 }
 

@@ -104,6 +104,7 @@ static size_t measure_run(const struct ring *ring, u64 until, size_t capacity)
 
 		if (unlikely(words < MIN_RECORD_WORDS || words > available - length))
 			return 0;
+		__builtin_prefetch(run + length + PREFETCH_WORDS);
 		length += words;
 	} while (length < last_start && mt_record_time(run + length) <= until);
 	return length;

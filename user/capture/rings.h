@@ -5,6 +5,9 @@
 
 #include "engines/engine.h"
 
+/* How far ahead to fetch records. Each gives the place of the next, so the CPU cannot run ahead. */
+#define PREFETCH_WORDS 256
+
 struct ring {
 	struct engine_ring shared;
 	u64 position; /* read up to here */

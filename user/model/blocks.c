@@ -59,6 +59,7 @@ static bool resize(struct blocks *blocks, size_t capacity)
 	blocks->slots = slots;
 	blocks->capacity = capacity;
 	blocks->limit = capacity <= LARGE_CAPACITY ? capacity / 2 : capacity * 2 / 3;
+	blocks->least = capacity <= HUGE_PAGE_CAPACITY ? 0 : capacity / SPARSE_DIVISOR;
 	for (i = 0; i < old.capacity; i++) {
 		size_t moved = i + 1;
 
@@ -84,8 +85,12 @@ void blocks_grow(struct blocks *blocks)
 {
 	size_t capacity = blocks->capacity;
 
-	if (resize(blocks, capacity + blocks_next_growth(blocks)))
+	if (resize(blocks, capacity + blocks_next_growth(blocks))) {
+		/* A heap that has come back once will do so again, so its table stays unless it is large. */
+		if (blocks->has_shrunk && blocks->capacity <= LARGE_CAPACITY)
+			blocks->least = 0;
 		return;
+	}
 	if (blocks->limit >= capacity - capacity / FULLEST_DIVISOR)
 		out_of_memory();
 	blocks->limit = capacity - capacity / FULLEST_DIVISOR;
@@ -110,7 +115,7 @@ static size_t next_slot(const struct blocks *blocks, size_t index)
 }
 
 /* A search stops at an empty slot, so each later block whose search crosses the hole moves into it. */
-void blocks_remove(struct blocks *blocks, struct block *block)
+struct block *blocks_close_gap(struct blocks *blocks, struct block *block)
 {
 	size_t hole = block - blocks->slots;
 	size_t i;
@@ -123,11 +128,13 @@ void blocks_remove(struct blocks *blocks, struct block *block)
 			hole = i;
 		}
 	}
-	blocks->slots[hole].address = 0;
-	blocks->count--;
-	if (unlikely(blocks->count < blocks->capacity / SPARSE_DIVISOR) &&
-	    blocks->capacity > HUGE_PAGE_CAPACITY)
-		resize(blocks, blocks->capacity / SHRINK_DIVISOR);
+	return &blocks->slots[hole];
+}
+
+void blocks_shrink(struct blocks *blocks)
+{
+	blocks->has_shrunk = true;
+	resize(blocks, blocks->capacity / SHRINK_DIVISOR);
 }
 
 void blocks_count_sizes(const struct blocks *blocks, struct map *counts)

@@ -29,7 +29,9 @@ struct blocks {
 	struct block *slots;
 	size_t count, capacity;
 	size_t limit; /* the count at which it grows */
+	size_t least; /* the count below which it shrinks */
 	u64 twist; /* even; see blocks_expect_replay() */
+	bool has_shrunk;
 };
 
 /* In nanoseconds, to the nearest BLOCK_TICK. */
@@ -46,7 +48,7 @@ static inline u64 block_age(const struct block *block, u64 now)
  */
 static inline size_t blocks_home(const struct blocks *blocks, u64 address)
 {
-	u64 hash = mt_hash(0, address) * (blocks->twist + 1);
+	u64 hash = address * (MT_GOLDEN_RATIO + blocks->twist);
 
 	return (unsigned __int128)hash * blocks->capacity >> 64;
 }
@@ -109,8 +111,21 @@ static inline struct block *blocks_add(struct blocks *blocks, u64 address, bool 
 	return slot;
 }
 
+/* For blocks_remove(). Fill the place of @block from the slots after it, and return the one to empty. */
+struct block *blocks_close_gap(struct blocks *blocks, struct block *block);
+void blocks_shrink(struct blocks *blocks);
+
 /* This may move the others. */
-void blocks_remove(struct blocks *blocks, struct block *block);
+static inline void blocks_remove(struct blocks *blocks, struct block *block)
+{
+	if (block + 1 == blocks->slots + blocks->capacity || block[1].address)
+		block = blocks_close_gap(blocks, block);
+	block->address = 0;
+	blocks->count--;
+	if (unlikely(blocks->count < blocks->least))
+		blocks_shrink(blocks);
+}
+
 /* Add one to @counts for each block, under its size. */
 void blocks_count_sizes(const struct blocks *blocks, struct map *counts);
 void blocks_free(struct blocks *blocks);

@@ -22,13 +22,13 @@ static bool is_unchanged_since_peak(const struct model *model, const struct site
 }
 
 /* To be called before the site's live blocks change. */
-static void note_peak(const struct model *model, const struct process *space, struct site *site)
+mt_inline void note_peak(const struct model *model, const struct process *space, struct site *site)
 {
-	if (site->own_peak_epoch != space->peak_epoch) {
+	if (unlikely(site->own_peak_epoch != space->peak_epoch)) {
 		site->own_peak_epoch = space->peak_epoch;
 		site->at_own_peak = site->live;
 	}
-	if (!is_unchanged_since_peak(model, site))
+	if (likely(!is_unchanged_since_peak(model, site)))
 		return;
 	site->peak_epoch = model->peak_epoch;
 	site->at_peak = site->live;
@@ -65,23 +65,30 @@ struct amount {
 	u64 bytes;
 };
 
-static struct amount amount_of(const struct model *model, u64 size)
+mt_out_of_line struct amount sampled_amount(const struct model *model, u64 size)
 {
-	double weight;
+	double weight = sample_weight(&model->recording, size);
 
-	if (likely(!model->recording.sample_bytes))
-		return (struct amount){ .objects = 1, .bytes = size };
-	weight = sample_weight(&model->recording, size);
 	return (struct amount){ .objects = weight, .bytes = llround(weight * (double)size) };
 }
 
-static struct blocks *blocks_of(struct process *space, u32 pool)
+mt_inline struct amount amount_of(const struct model *model, u64 size)
 {
-	if (likely(!pool))
-		return &space->blocks;
+	if (unlikely(model->recording.sample_bytes))
+		return sampled_amount(model, size);
+	return (struct amount){ .objects = 1, .bytes = size };
+}
+
+mt_out_of_line struct blocks *blocks_of_pool(struct process *space, u32 pool)
+{
 	if (!map_get(&space->pools, pool))
 		map_set_pointer(&space->pools, pool, zalloc(sizeof(struct blocks)));
 	return map_get_pointer(&space->pools, pool);
+}
+
+mt_inline struct blocks *blocks_of(struct process *space, u32 pool)
+{
+	return likely(!pool) ? &space->blocks : blocks_of_pool(space, pool);
 }
 
 /* The number of bits in @value. One is appended first, since clz is undefined for 0. */
@@ -90,7 +97,7 @@ static unsigned int bucket_of(u64 value)
 	return NR_BUCKETS - 1 - __builtin_clzll(value << 1 | 1);
 }
 
-static void grow_heap(struct model *model, struct process *space, u64 bytes, u64 time)
+mt_inline void grow_heap(struct model *model, struct process *space, u64 bytes, u64 time)
 {
 	space->heap += bytes;
 	space->calls++;
@@ -107,11 +114,10 @@ static void grow_heap(struct model *model, struct process *space, u64 bytes, u64
 	}
 }
 
-static void add_to_totals(struct model *model, struct process *space, const struct block *block,
-			  const struct mt_event *event)
+mt_inline void add_to_totals(struct model *model, struct process *space, struct site *site,
+			     u64 size, const struct mt_event *event)
 {
-	struct site *site = &model->sites.at[block->site];
-	struct amount amount = amount_of(model, block->size);
+	struct amount amount = amount_of(model, size);
 
 	note_peak(model, space, site);
 	site->allocated += amount.bytes;
@@ -119,12 +125,12 @@ static void add_to_totals(struct model *model, struct process *space, const stru
 	site->live += amount.bytes;
 	site->live_objects += amount.objects;
 	if (unlikely(site->key.pool)) {
-		pool_note_size(&model->pools.at[site->key.pool], block->size);
+		pool_note_size(&model->pools.at[site->key.pool], size);
 		return;
 	}
 	/* The histograms of a checkpoint have the blocks that it replays. */
 	if (likely(!event->arg.heap.age))
-		model->histograms.sizes[bucket_of(block->size)] += amount.objects;
+		model->histograms.sizes[bucket_of(size)] += amount.objects;
 	grow_heap(model, space, amount.bytes, event->time);
 }
 
@@ -179,8 +185,9 @@ mt_out_of_line void release_unknown(struct model *model, struct process *space,
 	site_for(model, site_key_of(space, event, 0))->misuses[misuse]++;
 }
 
-static void count_lifetime(struct model *model, struct process *space, const struct mt_event *event,
-			   const struct block *block, double objects)
+mt_inline void count_lifetime(struct model *model, struct process *space,
+			      const struct mt_event *event, const struct block *block,
+			      double objects)
 {
 	u64 age = block_age(block, event->time);
 	bool is_newest = thread_of(model, space, event->tid)->newest_block == block->address;
@@ -193,61 +200,88 @@ static void count_lifetime(struct model *model, struct process *space, const str
 		model->sites.at[block->site].temporaries++;
 }
 
-static void release(struct model *model, struct process *space, const struct mt_event *event,
-		    u64 address)
+/* Returns false, and changes no total, if there is no such block. */
+mt_inline bool release_known(struct model *model, struct process *space,
+			     const struct mt_event *event, u64 address)
 {
 	struct blocks *blocks = blocks_of(space, event->arg.heap.pool);
 	struct block *block = blocks_find(blocks, address);
 	struct amount amount;
 
-	if (unlikely(!block)) {
-		release_unknown(model, space, event, address);
-		return;
-	}
+	if (unlikely(!block))
+		return false;
 	amount = subtract_from_totals(model, space, block);
 	if (likely(!event->arg.heap.pool))
 		count_lifetime(model, space, event, block, amount.objects);
 	remember_free(model, space, address);
 	blocks_remove(blocks, block);
+	return true;
 }
 
-static void acquire(struct model *model, struct process *space, const struct mt_event *event)
-{
-	struct site_key key = site_key_of(space, event, event->arg.heap.pool);
-	u64 address = event->arg.heap.address;
-	struct blocks *blocks = blocks_of(space, key.pool);
-	struct block *block;
-	bool found;
-
-	if (unlikely(event->arg.heap.age))
-		blocks_expect_replay(blocks);
-	block = blocks_add(blocks, address, &found);
-	if (unlikely(found)) {
-		/* A pool may be emptied without a free for each block; malloc's heap may not. */
-		if (!key.pool)
-			model->missed_frees++;
-		subtract_from_totals(model, space, block);
-	}
-	block->size = min(event->arg.heap.size, BLOCK_FIELD_MAX);
-	block->born = (event->time - event->arg.heap.age) / BLOCK_TICK;
-	/* A block with an age is replayed from a checkpoint, so it is not its thread's newest. */
-	thread_of(model, space, event->tid)->newest_block = event->arg.heap.age ? 0 : address;
-	block->site = site_index(model, key);
-	if (event->type != MT_MALLOC)
-		catalog_note_allocation(&model->catalog, key.stack, event->type);
-	add_to_totals(model, space, block, event);
-}
-
-void heap_apply(struct model *model, const struct mt_event *event)
+mt_out_of_line void release(struct model *model, const struct mt_event *event, u64 address)
 {
 	struct process *space = process_of(model, event)->space;
-	bool is_free = event->type == MT_FREE;
-	u64 released = is_free ? event->arg.heap.address : event->arg.heap.old;
 
-	if (released)
-		release(model, space, event, released);
-	if (!is_free && event->arg.heap.address)
+	if (address && !release_known(model, space, event, address))
+		release_unknown(model, space, event, address);
+}
+
+/* Its address has been handed out again. */
+mt_out_of_line void drop_stale_block(struct model *model, struct process *space,
+				     const struct block *block, u32 pool)
+{
+	/* A pool may be emptied without a free for each block; malloc's heap may not. */
+	if (!pool)
+		model->missed_frees++;
+	subtract_from_totals(model, space, block);
+}
+
+mt_inline void acquire(struct model *model, struct process *space, const struct mt_event *event)
+{
+	const struct mt_heap_call *call = &event->arg.heap;
+	struct blocks *blocks = blocks_of(space, call->pool);
+	u64 size = min(call->size, BLOCK_FIELD_MAX);
+	struct block *block;
+	bool found;
+	u32 site;
+
+	if (unlikely(call->age))
+		blocks_expect_replay(blocks);
+	block = blocks_add(blocks, call->address, &found);
+	if (unlikely(found))
+		drop_stale_block(model, space, block, call->pool);
+	/* A block with an age is replayed from a checkpoint, so it is not its thread's newest. */
+	thread_of(model, space, event->tid)->newest_block = call->age ? 0 : call->address;
+	site = site_index(model, site_key_of(space, event, call->pool));
+	block->size = size;
+	block->born = (event->time - call->age) / BLOCK_TICK;
+	block->site = site;
+	add_to_totals(model, space, &model->sites.at[site], size, event);
+	if (unlikely(event->type != MT_MALLOC))
+		catalog_note_allocation(&model->catalog, call->stack, event->type);
+}
+
+void heap_apply_allocation(struct model *model, const struct mt_event *event)
+{
+	struct process *space = process_of(model, event)->space;
+
+	if (unlikely(event->arg.heap.old))
+		release(model, event, event->arg.heap.old);
+	if (likely(event->arg.heap.address))
 		acquire(model, space, event);
+}
+
+void heap_apply_free(struct model *model, const struct mt_event *event)
+{
+	release(model, event, event->arg.heap.address);
+}
+
+bool model_put_known_free(struct model *model, const struct mt_event *event)
+{
+	if (!release_known(model, process_of(model, event)->space, event, event->arg.heap.address))
+		return false;
+	model->recording.ended = event->time;
+	return true;
 }
 
 bool model_knows_block(struct model *model, const struct mt_event *free_event)

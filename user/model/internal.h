@@ -58,6 +58,12 @@ static inline struct site_key site_key_of(const struct process *process,
 	};
 }
 
+static inline bool site_keys_equal(const struct site_key *a, struct site_key b)
+{
+	return a->process == b.process && a->tid == b.tid && a->stack == b.stack &&
+	       a->pool == b.pool;
+}
+
 /* Adds the site if it is new, which moves the others. */
 static inline u32 site_index(struct model *model, struct site_key key)
 {
@@ -65,7 +71,7 @@ static inline u32 site_index(struct model *model, struct site_key key)
 
 	if (model->ignores_threads)
 		key.tid = model->processes.at[key.process]->pid;
-	if (likely(recent && !memcmp(&model->sites.at[recent - 1].key, &key, sizeof(key))))
+	if (likely(recent && site_keys_equal(&model->sites.at[recent - 1].key, key)))
 		return recent - 1;
 	return site_lookup(model, key);
 }
@@ -79,7 +85,8 @@ static inline struct site *site_for(struct model *model, struct site_key key)
 }
 
 /* heap.c */
-void heap_apply(struct model *model, const struct mt_event *event);
+void heap_apply_allocation(struct model *model, const struct mt_event *event);
+void heap_apply_free(struct model *model, const struct mt_event *event);
 void heap_end(struct model *model, struct process *space);
 
 /* items.c */

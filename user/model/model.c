@@ -109,8 +109,10 @@ static int put(struct sink *sink, const struct mt_event *event)
 	struct model *model = container_of(sink, struct model, sink);
 
 	model->recording.ended = event->time;
-	if (likely(is_heap_call(event->type)))
-		heap_apply(model, event);
+	if (event->type == MT_FREE)
+		heap_apply_free(model, event);
+	else if (likely(is_allocation(event->type)))
+		heap_apply_allocation(model, event);
 	else if (is_mapping_call(event->type))
 		mappings_apply(model, event);
 	else
@@ -118,11 +120,17 @@ static int put(struct sink *sink, const struct mt_event *event)
 	return 0;
 }
 
+static void expect(struct sink *sink, const struct mt_event *events, size_t count)
+{
+	model_prefetch(container_of(sink, struct model, sink), events, count);
+}
+
 struct model *model_create(void)
 {
 	struct model *model = zalloc(sizeof(*model));
 
 	model->sink.put = put;
+	model->sink.expect = expect;
 	catalog_init(&model->catalog);
 	vec_add(&model->recent_sites); /* for events without a stack */
 	return model;

@@ -115,8 +115,9 @@ struct site {
 	struct site_key key;
 	double allocations, live_objects;
 	u64 allocated, live;
-	u64 at_peak, peak_epoch; /* see heap.c, and read them through site_peak() */
-	u64 at_own_peak, own_peak_epoch; /* likewise, through site_own_peak() */
+	double temporaries; /* freed before their thread allocated again */
+	u64 peak_epoch, own_peak_epoch; /* see heap.c; heap calls seldom touch what follows */
+	u64 at_peak, at_own_peak; /* read them through site_peak() and site_own_peak() */
 	double objects_at_peak;
 	u64 ever_mapped, mapped;
 	u64 largest_anonymous; /* of its direct, private mappings; if not 0, it is in mapped_by */
@@ -124,7 +125,6 @@ struct site {
 	u64 touched, idle, pinned, swapped; /* of its live blocks, at the last scan */
 	u64 touched_mapped; /* of its direct mappings, likewise */
 	u64 touched_at_peak; /* the sum of the two, at the scan of its process's peak_books */
-	double temporaries; /* freed before their thread allocated again */
 	u64 misuses[NR_MISUSES];
 	bool is_restored; /* from a checkpoint */
 };
@@ -245,18 +245,24 @@ static inline struct process *model_process(struct model *model, u32 pid)
 	return model->recent_process;
 }
 
-/* Start to fetch the memory that a heap call will need, shortly before it is put. */
-mt_inline void model_prefetch(const struct model *model, const struct mt_event *event)
+/* Start to fetch the memory that heap calls will need, shortly before they are put. */
+mt_inline void model_prefetch(const struct model *model, const struct mt_event *events,
+			      size_t count)
 {
 	const struct process *process = model->recent_process;
+	size_t i;
 
-	if (process && process->blocks.capacity > CACHED_SLOTS)
-		blocks_prefetch(&process->blocks, event->arg.heap.address);
+	if (!process || process->blocks.capacity <= CACHED_SLOTS)
+		return;
+	for (i = 0; i < count; i++)
+		blocks_prefetch(&process->blocks, events[i].arg.heap.address);
 }
 
 /* How many recorded blocks of each size are live, or were when their process ended. To free. */
 struct map count_live_sizes(const struct model *model);
 
+/* Put a free if it finds its block. Otherwise return false, for the caller to put it or not. */
+bool model_put_known_free(struct model *model, const struct mt_event *event);
 /* Whether a free would find its block. */
 bool model_knows_block(struct model *model, const struct mt_event *free_event);
 bool model_recently_freed(struct model *model, const struct mt_event *free_event);

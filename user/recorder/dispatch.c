@@ -9,13 +9,18 @@ static struct dispatcher *dispatcher_of(struct consumer *consumer)
 	return container_of(consumer, struct dispatcher, consumer);
 }
 
-mt_inline void deliver(struct dispatcher *dispatcher, const struct mt_event *event)
+mt_inline void put_to_output(struct dispatcher *dispatcher, const struct mt_event *event)
 {
-	sink_put(&dispatcher->model->sink, event);
 	if (likely(dispatcher->output) && unlikely(sink_put(dispatcher->output, event))) {
 		dispatcher->output_failed = true;
 		dispatcher->output = NULL;
 	}
+}
+
+mt_inline void deliver(struct dispatcher *dispatcher, const struct mt_event *event)
+{
+	sink_put(&dispatcher->model->sink, event);
+	put_to_output(dispatcher, event);
 }
 
 static int put(struct sink *sink, const struct mt_event *event)
@@ -28,7 +33,7 @@ static int put(struct sink *sink, const struct mt_event *event)
  * An event from outside its process's life: a sample from within the exec with
  * which it joins the recording, or a call from a thread that outlasts its exit record.
  */
-static bool is_stray(struct dispatcher *dispatcher, const struct mt_event *event)
+mt_inline bool is_stray(struct dispatcher *dispatcher, const struct mt_event *event)
 {
 	if (likely(model_process(dispatcher->model, event->pid)))
 		return false;
@@ -55,14 +60,17 @@ mt_out_of_line bool judge_unknown_free(struct dispatcher *dispatcher, struct mt_
  * Who frees matters only if the free is wrong, so the trace keeps it only then.
  * A free with no caller is the first half of a realloc. Returns whether it goes on.
  */
-static bool resolve_free(struct dispatcher *dispatcher, struct mt_event *event)
+static bool put_free_to_model(struct dispatcher *dispatcher, struct mt_event *event)
 {
 	u64 caller = event->arg.heap.caller;
 
 	event->arg.heap.caller = 0;
-	if (likely(model_knows_block(dispatcher->model, event)) || !caller)
+	if (likely(model_put_known_free(dispatcher->model, event)))
 		return true;
-	return judge_unknown_free(dispatcher, event, caller);
+	if (caller && !judge_unknown_free(dispatcher, event, caller))
+		return false;
+	sink_put(&dispatcher->model->sink, event);
+	return true;
 }
 
 /* In a whole-machine recording no process waits for its probes. */
@@ -113,47 +121,60 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 	deliver(dispatcher, event);
 }
 
-/* Returns whether it goes on. */
-mt_inline bool follow_heap_call(struct dispatcher *dispatcher, struct mt_event *event)
+mt_inline void count_event(struct dispatcher *dispatcher, const struct mt_event *event)
 {
+	dispatcher->nr_events++;
+	poller_follow(&dispatcher->poller, model_process(dispatcher->model, event->pid));
+}
+
+mt_inline void take_heap_call(struct dispatcher *dispatcher, struct mt_event *event)
+{
+	if (is_stray(dispatcher, event))
+		return;
 	if (unlikely(mt_call_failed(&event->arg.heap))) {
 		put_failed_allocation(&dispatcher->poller.stream, &dispatcher->capture->stacks,
 				      event);
-		return false;
+		return;
 	}
 	if (!heaps_follow(&dispatcher->heaps, event))
-		return false;
-	return event->type != MT_FREE || resolve_free(dispatcher, event);
+		return;
+	if (event->type != MT_FREE)
+		sink_put(&dispatcher->model->sink, event);
+	else if (!put_free_to_model(dispatcher, event))
+		return;
+	put_to_output(dispatcher, event);
+	count_event(dispatcher, event);
+}
+
+/* A mapping call, a sample or an annotation. */
+mt_out_of_line void take_other_with_stack(struct dispatcher *dispatcher,
+					  const struct mt_event *event)
+{
+	if (is_stray(dispatcher, event))
+		return;
+	deliver(dispatcher, event);
+	if (is_mapping_call(event->type) && event->arg.map.error)
+		put_failed_mapping(&dispatcher->poller.stream, event);
+	if (event->type == MT_CPU)
+		dispatcher->nr_cpu_samples++;
+	count_event(dispatcher, event);
 }
 
 static void take(struct consumer *consumer, struct mt_event *event)
 {
 	struct dispatcher *dispatcher = dispatcher_of(consumer);
 
-	if (unlikely(!has_stack(event->type))) {
+	if (likely(is_heap_call(event->type)))
+		take_heap_call(dispatcher, event);
+	else if (has_stack(event->type))
+		take_other_with_stack(dispatcher, event);
+	else
 		take_rare(dispatcher, event);
-		return;
-	}
-	if (is_stray(dispatcher, event))
-		return;
-	if (likely(is_heap_call(event->type)) && !follow_heap_call(dispatcher, event))
-		return;
-	deliver(dispatcher, event);
-	if (unlikely(is_mapping_call(event->type)) && event->arg.map.error)
-		put_failed_mapping(&dispatcher->poller.stream, event);
-	dispatcher->nr_events++;
-	if (unlikely(event->type == MT_CPU))
-		dispatcher->nr_cpu_samples++;
-	poller_follow(&dispatcher->poller, model_process(dispatcher->model, event->pid));
 }
 
 static void expect(struct consumer *consumer, const struct mt_event *events, size_t count)
 {
-	const struct model *model = dispatcher_of(consumer)->model;
-	size_t i;
-
-	for (i = 0; i < count; i++)
-		model_prefetch(model, &events[i]);
+	model_prefetch(dispatcher_of(consumer)->model, events, count);
 }
 
 static void exiting(struct consumer *consumer, u32 pid, u64 held_until)
