@@ -39,10 +39,10 @@ static inline enum fxt_next fxt_next(struct input *input, struct fxt_record *rec
 	const u64 *words = (const u64 *)input->data;
 	size_t count;
 
-	if (unlikely(input->size < FXT_MAX_BYTES || record->size != record->count))
+	if (unlikely(input->size < sizeof(u64) || record->size != record->count))
 		return fxt_next_slowly(input, record);
 	count = fxt_words(*words);
-	if (unlikely(!count || fxt_type(*words) == FXT_LARGE))
+	if (unlikely(!count || count * sizeof(u64) > input->size || fxt_type(*words) == FXT_LARGE))
 		return fxt_next_slowly(input, record);
 	*record = (struct fxt_record){
 		.words = words,

@@ -9,6 +9,8 @@
 #include <zlib.h>
 #include <zstd.h>
 
+/* The most that Linux allows any user by default. */
+#define PIPE_BYTES (1 << 20)
 #define FOLLOW_MICROSECONDS 100000
 #define PROGRESS_DELAY SECOND
 #define PROGRESS_INTERVAL (SECOND / 2)
@@ -248,6 +250,9 @@ int input_open_fd(struct input *input, int fd, const char *name)
 	source->fd = fd;
 	if (!fstat(fd, &status) && S_ISREG(status.st_mode))
 		source->file_size = status.st_size;
+	/* A longer pipe wakes its writer less often. This fails for anything else, which does no harm. */
+	if (fcntl(fd, F_GETPIPE_SZ) < PIPE_BYTES)
+		fcntl(fd, F_SETPIPE_SZ, PIPE_BYTES);
 	if (is_styled_terminal(STDERR_FILENO))
 		source->next_progress = monotonic_time() + PROGRESS_DELAY;
 	*input = (struct input){ .name = name, .data = (u8 *)source->window, .source = source };

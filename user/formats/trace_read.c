@@ -133,7 +133,7 @@ static const char *check_annotation(const struct trace_reader *reader, const str
 	return NULL;
 }
 
-static const char *check_call(const struct trace_reader *reader, const struct mt_event *event)
+mt_inline const char *check_call(const struct trace_reader *reader, const struct mt_event *event)
 {
 	if (!is_defined_or_none(reader, MT_STACK, event->arg.stack))
 		return "an event names an undefined stack";
@@ -195,9 +195,14 @@ static bool follows_packed_run(const struct trace_reader *reader, const struct m
 	return event->type == MT_CHECKSUM && reader->unpacker.nr_words;
 }
 
+static bool is_in_order(const struct trace_reader *reader, u64 time)
+{
+	return time >= reader->time && time <= MAX_TIME;
+}
+
 static const char *check_event(struct trace_reader *reader, const struct mt_event *event)
 {
-	if (event->time < reader->time || event->time > MAX_TIME)
+	if (!is_in_order(reader, event->time))
 		return follows_packed_run(reader, event) ? NULL : "a time is out of order";
 	reader->time = event->time;
 	if (unlikely(!reader->started)) {
@@ -376,6 +381,46 @@ static int take_record(struct trace_reader *reader, const struct fxt_record *rec
 	return 0;
 }
 
+/* Decode and consume the usual calls that come next, up to any that is wrong or not yet read. */
+static size_t read_usual_calls(struct trace_reader *reader, struct mt_event *events)
+{
+	const u64 *start = (const u64 *)reader->input->data;
+	const u64 *end = start + reader->input->size / sizeof(u64);
+	struct mt_event *event;
+	const u64 *record = start;
+
+	for (event = events; event < events + LOOK_AHEAD; event++) {
+		if (record == end || !fxt_fits(record, end) ||
+		    !decode_usual(record, reader->threads, event))
+			break;
+		if (!is_in_order(reader, event->time) || check_call(reader, event))
+			break;
+		reader->time = event->time;
+		record += fxt_words(*record);
+	}
+	checksum_add(&reader->sum, start, record);
+	input_skip(reader->input, (record - start) * sizeof(u64));
+	return event - events;
+}
+
+/* The quick way, for nearly all records. Whatever stops it is left to take_record(). */
+static int take_usual_calls(struct trace_reader *reader, const struct fxt_record *last)
+{
+	struct mt_event events[LOOK_AHEAD];
+	size_t i, count;
+
+	if (!reader->in_provider || !reader->started || reader->ended || last->count != last->size)
+		return 0;
+	do {
+		count = read_usual_calls(reader, events);
+		sink_expect(reader->sink, events, count);
+		for (i = 0; i < count; i++)
+			if (sink_put(reader->sink, &events[i]))
+				return -1;
+	} while (count == LOOK_AHEAD);
+	return 0;
+}
+
 /* A trace that was cut before its trace record still gives consumers one. */
 static int put_missing_start(struct trace_reader *reader)
 {
@@ -442,6 +487,8 @@ static enum trace_step take_records(struct trace_reader *reader, bool once)
 		if (unlikely(next != FXT_GOT))
 			return finish(reader, next, record.offset) ? TRACE_FAILED : TRACE_ENDED;
 		if (take_record(reader, &record))
+			return TRACE_FAILED;
+		if (!once && take_usual_calls(reader, &record))
 			return TRACE_FAILED;
 	} while (!once);
 	reader->record = record;
