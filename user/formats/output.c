@@ -27,12 +27,16 @@ static const struct {
 	{ .name = ZSTD_c_checksumFlag, .value = 1 },
 };
 
+/* It skips more bytes after a failed search, and leaves them without Huffman codes. */
+#define QUICK_ZSTD_LEVEL (-4)
+
 struct output_target {
 	int fd;
 	char *temporary, *final; /* NULL if it is written in place */
 	FILE *stream;
 	ZSTD_CStream *zstd;
 	bool in_frame;
+	bool is_racing; /* it is live and parallel, so a traced program may be waiting for it */
 	z_stream *gzip;
 	u8 packed[PACKED_BYTES];
 };
@@ -221,11 +225,19 @@ static void start_zstd(struct output_target *target, unsigned int flags)
 
 	target->zstd = must(ZSTD_createCStream());
 	target->in_frame = true;
+	target->is_racing = flags & OUTPUT_LIVE && flags & OUTPUT_PARALLEL;
 	for (i = 0; i < ARRAY_SIZE(zstd_settings); i++)
 		ZSTD_CCtx_setParameter(target->zstd, zstd_settings[i].name, zstd_settings[i].value);
 	/* A library that was built without threads refuses, and does the work in place. */
 	if (flags & OUTPUT_PARALLEL)
 		ZSTD_CCtx_setParameter(target->zstd, ZSTD_c_nbWorkers, 1);
+}
+
+void output_prefer_speed(struct output *output)
+{
+	if (output->target->is_racing)
+		ZSTD_CCtx_setParameter(output->target->zstd, ZSTD_c_compressionLevel,
+				       QUICK_ZSTD_LEVEL);
 }
 
 static bool has_zstd_suffix(const char *path)

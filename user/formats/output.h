@@ -38,6 +38,8 @@ bool output_is_stream(const char *path);
 int output_check(const char *path, unsigned int flags);
 /* A @path of NULL or "-" is standard output. New files are private to the user behind sudo. */
 int output_open(struct output *output, const char *path, unsigned int flags);
+/* Before the first write. If it is both live and parallel, zstd takes less time and more room. */
+void output_prefer_speed(struct output *output);
 int output_write(struct output *output, const void *data, size_t size);
 /* Make everything so far readable. */
 int output_flush(struct output *output);

@@ -206,6 +206,9 @@ static int put_rare(struct trace_writer *writer, const struct mt_event *event)
 {
 	if (event->type == MT_END || event->type == MT_CHECKSUM)
 		return 0;
+	/* Without exact times, a trace stays small however it is compressed. */
+	if (event->type == MT_TRACE && event->arg.trace.flags & MT_TRACE_COARSE)
+		output_prefer_speed(writer->output);
 	if (mt_layouts[event->type].form == MT_BLOB)
 		return put_event(writer, event);
 	return put_with_strings(writer, *event);
