@@ -26,6 +26,7 @@ static inline void arch_call_args(const struct pt_regs *regs, u64 args[MT_MAX_PR
 {
 	unsigned int n;
 
+#pragma GCC unroll 6
 	for (n = 1; n <= MT_MAX_PROBE_ARG; n++)
 		args[n - 1] = arch_call_arg(regs, n);
 }

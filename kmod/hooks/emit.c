@@ -8,9 +8,13 @@ void mt_event_init(struct mt_event *event, enum mt_type type, const struct mt_tr
 		   struct task_struct *task)
 {
 	struct pid_namespace *pid_ns = tracer->targets.pid_ns;
+	unsigned int i;
 
 	event->type = type;
-	event->arg = (union mt_args){};
+	/* Without vector registers, gcc clears a structure with "rep stos", which is slow to start. */
+#pragma GCC unroll 10
+	for (i = 0; i < MT_MAX_ARGS; i++)
+		event->arg.word[i] = 0;
 	if (likely(pid_ns == &init_pid_ns)) {
 		event->pid = task->tgid;
 		event->tid = task->pid;
@@ -20,8 +24,8 @@ void mt_event_init(struct mt_event *event, enum mt_type type, const struct mt_tr
 	}
 }
 
-static bool write_event(struct mt_tracer *tracer, struct mt_ring *ring, struct mt_event *event,
-			struct mt_cursor *stack)
+static __always_inline bool write_event(struct mt_tracer *tracer, struct mt_ring *ring,
+					struct mt_event *event, struct mt_cursor *stack)
 {
 	if (mt_ring_room(ring) < MT_EVENT_ROOM)
 		return false;
@@ -33,8 +37,8 @@ static bool write_event(struct mt_tracer *tracer, struct mt_ring *ring, struct m
 }
 
 /* Interrupts must be off. */
-static bool emit_here(struct mt_tracer *tracer, struct mt_event *event, struct mt_cursor *stack,
-		      enum mt_loss loss)
+static __always_inline bool emit_here(struct mt_tracer *tracer, struct mt_event *event,
+				      struct mt_cursor *stack, enum mt_loss loss)
 {
 	struct mt_ring *ring;
 	bool written;

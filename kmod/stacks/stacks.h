@@ -104,7 +104,10 @@ struct mt_thread {
 	struct mt_last_release last_release;
 	unsigned int nr_calls, nr_recorded;
 	bool has_failed; /* to allocate */
-	struct mt_pending_call calls[MT_MAX_PENDING_CALLS];
+	/* The one after the last is where the next is put together. */
+	struct mt_pending_call calls[MT_MAX_PENDING_CALLS + 1];
+	/* Of the call that is ending. On the stack, hardened kernels would clear all of it each time. */
+	struct mt_event event;
 };
 
 struct mt_threads {

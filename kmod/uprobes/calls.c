@@ -67,17 +67,16 @@ static void forget_call(struct mt_thread *thread, struct mt_pending_call *pendin
 	WRITE_ONCE(thread->nr_calls, thread->nr_calls - 1);
 }
 
-static void remember_call(struct mt_tracer *tracer, struct mt_thread *thread,
-			  const struct mt_pending_call *pending)
+/* The one that begin_call() has filled in. */
+static void remember_call(struct mt_tracer *tracer, struct mt_thread *thread)
 {
-	if (unlikely(thread->nr_calls == MT_MAX_PENDING_CALLS)) {
-		forget_call(thread, &thread->calls[0]);
-		mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
-	}
-	thread->calls[thread->nr_calls] = *pending;
 	/* A sample that interrupts this thread must not count an unfilled entry. */
 	barrier();
 	WRITE_ONCE(thread->nr_calls, thread->nr_calls + 1);
+	if (unlikely(thread->nr_calls > MT_MAX_PENDING_CALLS)) {
+		forget_call(thread, &thread->calls[0]);
+		mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
+	}
 }
 
 /* Returns whether its slot held the trampoline. */
@@ -169,18 +168,20 @@ static void keep_block(struct mt_thread *thread, u16 pool, u64 address)
 		mt_space_add_block(thread->space, pool, address);
 }
 
-static void begin_call(struct mt_pending_call *pending, const struct entry *entry,
-		       const struct pt_regs *regs)
+/* It does not count as pending until remember_call(). */
+static struct mt_pending_call *begin_call(struct mt_thread *thread, const struct entry *entry,
+					  const struct pt_regs *regs)
 {
+	struct mt_pending_call *pending = &thread->calls[thread->nr_calls];
 	u64 args[MT_MAX_PROBE_ARG];
 
 	arch_call_args(regs, args);
-	*pending = (struct mt_pending_call){
-		.call = mt_call_begin(entry->probe, args),
-		.probe = *entry->probe,
-		.sp = entry->sp,
-		.return_address = entry->word,
-	};
+	pending->call = mt_call_begin(entry->probe, args);
+	pending->probe = *entry->probe;
+	pending->sp = entry->sp;
+	pending->return_address = entry->word;
+	pending->began = 0;
+	return pending;
 }
 
 /*
@@ -239,7 +240,7 @@ static bool follow_call(struct mt_tracer *tracer, struct mt_thread *thread,
 		announce_release(tracer, thread, pending);
 	if (pending->call.wanted)
 		start_timing(tracer, thread, pending);
-	remember_call(tracer, thread, pending);
+	remember_call(tracer, thread);
 	return true;
 }
 
@@ -275,7 +276,7 @@ static void tell_of_possible_throw(struct mt_tracer *tracer, const struct mt_pen
 bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
 		   struct pt_regs *regs, enum mt_call_mode mode)
 {
-	struct mt_pending_call pending, *outer = NULL;
+	struct mt_pending_call *pending, *outer = NULL;
 	struct entry entry;
 
 	if (!read_entry(&entry, probe, regs))
@@ -292,12 +293,12 @@ bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const str
 		if (mt_may_be_trampoline(entry.word))
 			entry.word = mt_real_return_address(entry.sp, entry.word);
 	}
-	begin_call(&pending, &entry, regs);
+	pending = begin_call(thread, &entry, regs);
 	if (outer && mode != MT_CALL_MUTED)
-		tell_of_possible_throw(tracer, outer, &pending, regs);
+		tell_of_possible_throw(tracer, outer, pending, regs);
 	if (outer)
-		mt_call_nest(&pending.call, &outer->call, tracer->setup.sample_bytes);
-	return follow_call(tracer, thread, &pending, mode);
+		mt_call_nest(&pending->call, &outer->call, tracer->setup.sample_bytes);
+	return follow_call(tracer, thread, pending, mode);
 }
 
 /* The process may be about to abort, and the reader is to see its limits and pages before that. */
@@ -324,19 +325,19 @@ static void finish_call(struct mt_tracer *tracer, struct mt_thread *thread,
 {
 	u64 block = mt_returned_block(&pending->probe, &pending->call, result, read_slot);
 	struct mt_cursor cursor = arch_cursor(regs);
-	struct mt_event event;
-	struct mt_heap_call *record = &event.arg.heap;
+	struct mt_event *event = &thread->event;
+	struct mt_heap_call *record = &event->arg.heap;
 
 	if (unlikely(pending->call.awaits_size) && block)
 		measure_string(tracer, thread, &pending->call, block);
-	mt_event_init(&event, pending->probe.type, tracer, current);
+	mt_event_init(event, pending->probe.type, tracer, current);
 	if (!mt_call_end(&pending->probe, &pending->call, block, record))
 		return;
 	record->pool = pending->probe.pool;
 	keep_block(thread, pending->probe.pool, mt_surviving_block(record));
 	cursor.ip = return_address;
 	cursor.sp = pending->sp + sizeof(u64);
-	mt_emit_waiting(tracer, &event, &cursor, mt_call_loss(record));
+	mt_emit_waiting(tracer, event, &cursor, mt_call_loss(record));
 	if (unlikely(mt_call_failed(record)) && !record->nested && !record->pool)
 		hold_at_first_failure(tracer, thread);
 }
@@ -434,7 +435,7 @@ static struct mt_call *enclosing_resize(struct mt_thread *thread, const struct e
 static void record_release(struct mt_tracer *tracer, struct mt_thread *thread,
 			   const struct entry *entry, u64 address)
 {
-	struct mt_event event;
+	struct mt_event *event = &thread->event;
 
 	thread->last_release = (struct mt_last_release){
 		.address = address,
@@ -443,11 +444,11 @@ static void record_release(struct mt_tracer *tracer, struct mt_thread *thread,
 		.file_offset = entry->probe->file_offset,
 		.pool = entry->probe->pool,
 	};
-	mt_event_init(&event, MT_FREE, tracer, current);
-	event.arg.heap.address = address;
-	event.arg.heap.pool = entry->probe->pool;
-	event.arg.heap.caller = entry->word;
-	mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HEAP);
+	mt_event_init(event, MT_FREE, tracer, current);
+	event->arg.heap.address = address;
+	event->arg.heap.pool = entry->probe->pool;
+	event->arg.heap.caller = entry->word;
+	mt_emit_waiting(tracer, event, NULL, MT_LOSS_HEAP);
 }
 
 void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const struct mt_probe *probe,
