@@ -112,13 +112,16 @@ extern struct process *process;
 #include "preload/self.h"
 #endif
 
-mt_inline void *enter_allocator(void *function, const struct span *code, const __u64 *args)
+/* @thread is @self, which takes some finding. The call may return in another thread. */
+mt_inline void *enter_allocator(struct thread **thread, void *function, const struct span *code,
+				const __u64 *args)
 {
 	void *result;
 
-	self.inside = code;
+	(*thread)->inside = code;
 	result = invoke(function, args);
-	self.inside = NULL;
+	*thread = &self;
+	(*thread)->inside = NULL;
 	return result;
 }
 
@@ -160,13 +163,16 @@ static inline bool has_reader(void)
 }
 
 /* Whether to record. Brings @self up to date in a new thread or process. */
-static inline bool join(void)
+mt_inline bool join_as(const struct thread *thread)
 {
-	__u32 pid = self.pid;
-
-	if (mt_likely(channel && pid && pid == process->pid))
+	if (mt_likely(channel && thread->pid && thread->pid == process->pid))
 		return !process->silent && has_reader();
 	return join_slowly();
+}
+
+static inline bool join(void)
+{
+	return join_as(&self);
 }
 
 /* channel/waits.c */
@@ -209,8 +215,8 @@ bool is_ring_area(const void *address);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 /* The same, fitted to the two commonest records. */
-void emit_malloc(__u64 address, __u64 size, const struct frame *caller);
-void emit_free(__u64 address, __u64 return_address);
+void emit_malloc(const struct thread *thread, __u64 address, __u64 size, const struct frame *caller);
+void emit_free(const struct thread *thread, __u64 address, __u64 return_address);
 void count_loss(enum mt_loss loss);
 
 /* stacks/native.c */
@@ -286,9 +292,9 @@ static inline __u16 *filter_slot(__u64 address)
 
 /* Make the call, and record it. The last two are fitted to malloc() and free(). */
 void *forward(const struct entry *entry, const __u64 *args, const struct frame *caller);
-void *forward_malloc(void *function, const struct span *code, const __u64 *args,
+void *forward_malloc(struct thread *thread, void *function, const struct span *code, const __u64 *args,
 		     const struct frame *caller);
-void forward_free(void *function, const struct span *code, const __u64 *args,
+void forward_free(struct thread *thread, void *function, const struct span *code, const __u64 *args,
 		  const struct frame *caller);
 /* For a call that is not to be recorded, but that the sampler may have chosen. */
 void skip_forwarded_call(void);

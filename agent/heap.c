@@ -37,9 +37,9 @@ mt_inline void keep_block(__u16 pool, __u64 address)
  * A call is forwarded if the allocator made it, or jumped to it from under our own
  * wrapper. One from a signal handler or a new_handler is the program's own.
  */
-static inline enum mt_nesting nesting_of(const struct frame *caller)
+static inline enum mt_nesting nesting_of(const struct thread *thread, const struct frame *caller)
 {
-	if (self.inside && (span_holds(self.inside, caller->return_address) ||
+	if (thread->inside && (span_holds(thread->inside, caller->return_address) ||
 			    span_holds(&own_code, caller->return_address)))
 		return MT_FORWARDED;
 	return MT_NOT_NESTED;
@@ -52,10 +52,10 @@ void skip_forwarded_call(void)
 		mt_sampler_draw(&self.sampler, channel->sample_bytes);
 }
 
-static inline bool is_recorded(const struct frame *caller)
+static inline bool is_recorded(const struct thread *thread, const struct frame *caller)
 {
-	if (mt_call_counts(nesting_of(caller)))
-		return join();
+	if (mt_call_counts(nesting_of(thread, caller)))
+		return join_as(thread);
 	skip_forwarded_call();
 	return false;
 }
@@ -70,19 +70,19 @@ mt_inline void put_release(enum mt_type type, __u16 pool, __u64 address, __u64 c
 	emit(&event, NULL, type == MT_FREE ? MT_LOSS_HEAP : MT_LOSS_OTHER);
 }
 
-mt_inline void put_free(const struct mt_probe *probe, __u64 block, const struct frame *caller)
+mt_inline void put_free(const struct thread *thread, const struct mt_probe *probe, __u64 block, const struct frame *caller)
 {
 	if (!block || !take_block(probe->pool, block))
 		return;
 	if (probe->pool)
 		put_release(MT_FREE, probe->pool, block, caller->return_address);
 	else
-		emit_free(block, caller->return_address);
+		emit_free(thread, block, caller->return_address);
 }
 
 void record_release(const struct mt_probe *probe, __u64 block, const struct frame *caller)
 {
-	put_free(probe, block, caller);
+	put_free(&self, probe, block, caller);
 }
 
 mt_inline void announce_allocation(const struct mt_probe *probe, struct mt_call *call)
@@ -123,13 +123,13 @@ mt_inline void put_any_allocation(const struct mt_probe *probe, const struct mt_
 		hold_at_first_failure();
 }
 
-mt_inline void put_allocation(const struct mt_probe *probe, struct mt_call *call, void *result,
+mt_inline void put_allocation(const struct thread *thread, const struct mt_probe *probe, struct mt_call *call, void *result,
 			      const struct frame *caller)
 {
 	__u64 block = mt_returned_block(probe, call, (__u64)result, read_result);
 
 	/* A fiber that has yielded within the call may have been resumed by a new thread. */
-	if (mt_unlikely(!self.pid) && !join())
+	if (mt_unlikely(!thread->pid) && !join())
 		return;
 	if (call->awaits_size && block)
 		mt_call_measure(call, strlen((const char *)block) + 1, &self.sampler,
@@ -139,23 +139,23 @@ mt_inline void put_allocation(const struct mt_probe *probe, struct mt_call *call
 		return;
 	}
 	keep_block(0, block);
-	emit_malloc(block, call->size, caller);
+	emit_malloc(thread, block, call->size, caller);
 }
 
 void end_allocation(const struct mt_probe *probe, struct mt_call *call, void *result,
 		    const struct frame *caller)
 {
-	put_allocation(probe, call, result, caller);
+	put_allocation(&self, probe, call, result, caller);
 }
 
-mt_out_of_line void *attempt(const struct entry *entry, const __u64 *args, struct attempt this)
+mt_out_of_line void *attempt(struct thread **thread, const struct entry *entry, const __u64 *args, struct attempt this)
 {
-	struct attempt outer = self.attempt;
+	struct attempt outer = (*thread)->attempt;
 	void *result;
 
-	self.attempt = this;
-	result = enter_allocator(entry->function, entry->code, args);
-	self.attempt = outer;
+	(*thread)->attempt = this;
+	result = enter_allocator(thread, entry->function, entry->code, args);
+	(*thread)->attempt = outer;
 	return result;
 }
 
@@ -173,28 +173,28 @@ void heap_throws(void)
 	hold_at_first_failure();
 }
 
-mt_inline void *acquire(const struct entry *entry, const __u64 *args, const struct frame *caller)
+mt_inline void *acquire(struct thread *thread, const struct entry *entry, const __u64 *args, const struct frame *caller)
 {
 	struct mt_call call = mt_call_begin(&entry->probe, args);
 	void *result;
 
 	announce_allocation(&entry->probe, &call);
 	if (entry->probe.flags & MT_PROBE_OWN_RETURNS)
-		result = attempt(entry, args, (struct attempt){ caller, call.size });
+		result = attempt(&thread, entry, args, (struct attempt){ caller, call.size });
 	else
-		result = enter_allocator(entry->function, entry->code, args);
-	put_allocation(&entry->probe, &call, result, caller);
+		result = enter_allocator(&thread, entry->function, entry->code, args);
+	put_allocation(thread, &entry->probe, &call, result, caller);
 	return result;
 }
 
-mt_inline void *dispatch(const struct entry *entry, const __u64 *args, const struct frame *caller)
+mt_inline void *dispatch(struct thread *thread, const struct entry *entry, const __u64 *args, const struct frame *caller)
 {
-	if (mt_unlikely(!is_recorded(caller)))
+	if (mt_unlikely(!is_recorded(thread, caller)))
 		return invoke(entry->function, args);
 	if (entry->probe.action == MT_PROBE_ACQUIRE)
-		return acquire(entry, args, caller);
-	put_free(&entry->probe, mt_argument(args, entry->probe.block_arg, 0), caller);
-	return enter_allocator(entry->function, entry->code, args);
+		return acquire(thread, entry, args, caller);
+	put_free(thread, &entry->probe, mt_argument(args, entry->probe.block_arg, 0), caller);
+	return enter_allocator(&thread, entry->function, entry->code, args);
 }
 
 /* It is not marked as entered: the heap itself may be a block, which the allocator now frees. */
@@ -238,25 +238,25 @@ void *forward(const struct entry *entry, const __u64 *args, const struct frame *
 		return change_heap(entry, args);
 	if (mt_unlikely(self.attempt.caller) && is_aside(entry, args))
 		return forward_aside(entry, args, caller);
-	return dispatch(entry, args, caller);
+	return dispatch(&self, entry, args, caller);
 }
 
-void *forward_malloc(void *function, const struct span *code, const __u64 *args,
+void *forward_malloc(struct thread *thread, void *function, const struct span *code, const __u64 *args,
 		     const struct frame *caller)
 {
 	const struct entry entry = { function, code, { .type = MT_MALLOC, .size_arg = 1 } };
 
-	return dispatch(&entry, args, caller);
+	return dispatch(thread, &entry, args, caller);
 }
 
-void forward_free(void *function, const struct span *code, const __u64 *args,
+void forward_free(struct thread *thread, void *function, const struct span *code, const __u64 *args,
 		  const struct frame *caller)
 {
 	const struct entry entry = { function,
 				     code,
 				     { .action = MT_PROBE_RELEASE, .block_arg = 1 } };
 
-	dispatch(&entry, args, caller);
+	dispatch(thread, &entry, args, caller);
 }
 
 void record_annotation(enum mt_type type, const __u64 *args, const struct frame *caller)

@@ -21,7 +21,6 @@ struct lease {
 	struct mt_channel_ring *ring;
 	char *area;
 	unsigned int number;
-	const struct thread *thread;
 };
 
 enum outcome { TAKEN, FULL, BUSY };
@@ -97,7 +96,7 @@ mt_inline enum outcome try_ring(struct lease *lease, const struct thread *thread
 
 	if (!__sync_bool_compare_and_swap(&ring->head.writing, 0, thread->pid))
 		return BUSY;
-	*lease = (struct lease){ ring, load(areas[number]), number, thread };
+	*lease = (struct lease){ ring, load(areas[number]), number };
 	is_open = lease->area && !load(ring->is_closed);
 	if (mt_likely(is_open && has_room(ring)))
 		return TAKEN;
@@ -218,14 +217,6 @@ mt_out_of_line bool take_ring_slowly(struct lease *lease, bool walks)
 	return false;
 }
 
-mt_inline bool take_ring(struct lease *lease, bool walks)
-{
-	const struct thread *thread = &self;
-
-	return mt_likely(try_ring(lease, thread, thread->ring) == TAKEN) ||
-	       take_ring_slowly(lease, walks);
-}
-
 /*
  * Each record that is stamped so ends another ring's claim to be the only one in use. After a claim,
  * the next record is stamped so too, and is thus later than any that missed the claim.
@@ -260,7 +251,9 @@ mt_inline __u64 stamp_heap_call(const struct lease *lease)
 	return stamp(lease);
 }
 
-mt_inline void write_record(const struct lease *lease, const struct mt_event *event)
+/* Only the arguments in @possible are read. */
+mt_inline void write_args(const struct lease *lease, const struct mt_event *event, enum mt_type type,
+			  unsigned int possible)
 {
 	struct mt_channel_ring *ring = lease->ring;
 	__u64 head = ring->head.head;
@@ -269,8 +262,16 @@ mt_inline void write_record(const struct lease *lease, const struct mt_event *ev
 
 	/* The reader's CPU had the lines ahead last, and a later lock would wait for them. */
 	__asm__("prefetchw %0" : : "m"(record[PREFETCH_WORDS]));
-	end = mt_encode(record, event, FXT_INLINE_THREAD);
+	if (possible == MT_ALL_ARGS)
+		end = mt_encode(record, event, FXT_INLINE_THREAD);
+	else
+		end = mt_encode_event(record, event, type, possible, FXT_INLINE_THREAD);
 	store(ring->head.head, head + (end - record) * sizeof(*record));
+}
+
+static void write_record(const struct lease *lease, const struct mt_event *event)
+{
+	write_args(lease, event, event->type, MT_ALL_ARGS);
 }
 
 static inline __u64 stack_id(unsigned int ring, __u64 hash)
@@ -352,26 +353,29 @@ mt_inline __u64 name_stack(const struct lease *lease, const struct frame *caller
 }
 
 /* A walk that meets new code tells of it through another ring, and keeps this one meanwhile. */
-mt_inline bool put(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
+mt_inline bool put(const struct thread *thread, struct mt_event *event, unsigned int possible,
+		   const struct frame *caller, enum mt_loss loss)
 {
+	const enum mt_type type = event->type;
 	struct lease lease;
 	bool wakes;
 	__u64 head;
 
-	if (mt_unlikely(!take_ring(&lease, caller))) {
+	if (mt_unlikely(try_ring(&lease, thread, thread->ring) != TAKEN) &&
+	    !take_ring_slowly(&lease, caller)) {
 		count_loss(loss);
 		return false;
 	}
 	head = lease.ring->head.head;
-	event->time = event->type <= MT_FREE ? stamp_heap_call(&lease) : stamp(&lease);
+	event->time = type <= MT_FREE ? stamp_heap_call(&lease) : stamp(&lease);
 	if (caller)
 		event->arg.stack = name_stack(&lease, caller, event->time);
 	/* It must not seem older than its stack's records. */
 	if (mt_unlikely(lease.ring->head.head != head))
 		event->time = stamp(&lease);
-	event->pid = lease.thread->pid;
-	event->tid = lease.thread->tid;
-	write_record(&lease, event);
+	event->pid = thread->pid;
+	event->tid = thread->tid;
+	write_args(&lease, event, type, possible);
 	wakes = lease.ring->head.head >= lease.ring->wake_at;
 	if (wakes)
 		lease.ring->wake_at = lease.ring->head.head + channel->ring_bytes / 2;
@@ -385,18 +389,27 @@ mt_inline bool put(struct mt_event *event, const struct frame *caller, enum mt_l
 
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss)
 {
-	return put(event, caller, loss);
+	return put(&self, event, MT_ALL_ARGS, caller, loss);
 }
 
-void emit_malloc(__u64 address, __u64 size, const struct frame *caller)
+/* To clear the whole event would take as long as all the rest. */
+void emit_malloc(const struct thread *thread, __u64 address, __u64 size, const struct frame *caller)
 {
-	put(&(struct mt_event){ MT_MALLOC, .arg.heap = { .address = address, .size = size } },
-	    caller, MT_LOSS_HEAP);
+	struct mt_event event;
+
+	event.type = MT_MALLOC;
+	event.arg.heap.stack = 0;
+	event.arg.heap.address = address;
+	event.arg.heap.size = size;
+	put(thread, &event, MT_USUAL_MALLOC, caller, MT_LOSS_HEAP);
 }
 
-void emit_free(__u64 address, __u64 return_address)
+void emit_free(const struct thread *thread, __u64 address, __u64 return_address)
 {
-	put(&(struct mt_event){ MT_FREE,
-				.arg.heap = { .address = address, .caller = return_address } },
-	    NULL, MT_LOSS_HEAP);
+	struct mt_event event;
+
+	event.type = MT_FREE;
+	event.arg.heap.address = address;
+	event.arg.heap.caller = return_address;
+	put(thread, &event, MT_USUAL_FREE, NULL, MT_LOSS_HEAP);
 }

@@ -6,10 +6,8 @@
 static bool is_under_way;
 static bool has_listed_code;
 
-mt_inline bool has_slot(void)
+mt_inline bool has_slot(struct slot *slot)
 {
-	struct slot *slot = own_slot();
-
 	return mt_likely(slot->tid_place && *slot->tid_place == slot->tid) || take_over_slot(slot);
 }
 
@@ -19,7 +17,7 @@ mt_out_of_line bool prepare(const struct mt_hook *hook)
 		return false;
 	if (!has_thread_pointer)
 		look_for_thread_pointer();
-	if (!__atomic_exchange_n(&has_listed_code, true, __ATOMIC_RELAXED) && has_slot())
+	if (!__atomic_exchange_n(&has_listed_code, true, __ATOMIC_RELAXED) && has_slot(own_slot()))
 		list_own_code();
 	if (hook->kind < MT_HOOK_SYSTEM_CALL) {
 		process->is_starting = false;
@@ -41,31 +39,34 @@ _Static_assert(offsetof(struct mt_hook, code_end) - offsetof(struct mt_hook, cod
 		       offsetof(struct span, end),
 	       "a hook's code is a span");
 
-mt_inline bool handle_heap_hook(const struct mt_hook *hook, struct hook_frame *frame)
+mt_inline bool handle_heap_hook(struct thread *thread, const struct mt_hook *hook, struct hook_frame *frame)
 {
 	const struct span *code = (const void *)&hook->code_start;
 	void *function = (void *)hook->copy;
 
 	if (hook->probe.action != MT_PROBE_HEAP && is_reached_by_jump(frame))
 		return false;
-	if (hook->kind == MT_HOOK_HEAP || mt_unlikely(self.attempt.caller))
+	if (hook->kind == MT_HOOK_HEAP || mt_unlikely(thread->attempt.caller))
 		forward(&(struct entry){ function, code, hook->probe }, frame->args,
 			&frame->caller);
 	else if (hook->kind == MT_HOOK_MALLOC)
-		forward_malloc(function, code, frame->args, &frame->caller);
+		forward_malloc(thread, function, code, frame->args, &frame->caller);
 	else
-		forward_free(function, code, frame->args, &frame->caller);
+		forward_free(thread, function, code, frame->args, &frame->caller);
 	return true;
 }
 
 mt_inline bool handle(const struct mt_hook *hook, struct hook_frame *frame)
 {
+	struct slot *slot;
+
 	if (mt_unlikely(!load(is_under_way) || !has_reader()) && !prepare(hook))
 		return false;
-	if (!has_slot())
+	slot = own_slot();
+	if (!has_slot(slot))
 		return false;
 	if (mt_likely(hook->kind < MT_HOOK_POOL))
-		return handle_heap_hook(hook, frame);
+		return handle_heap_hook(&slot->thread, hook, frame);
 	if (hook->kind == MT_HOOK_POOL)
 		return handle_pool_hook(hook, frame);
 	if (hook->kind != MT_HOOK_ANNOTATION)

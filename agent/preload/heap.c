@@ -63,10 +63,17 @@ static void start_sampling(void)
 
 #define ARGS(...) ((const __u64[MT_MAX_PROBE_ARG]){ __VA_ARGS__ })
 
+mt_inline void *enter_unrecorded(void *function, const __u64 *args)
+{
+	struct thread *thread = &self;
+
+	return enter_allocator(&thread, function, &allocator.span, args);
+}
+
 /* It may hand the request on to an entry that has a stub, which must not sample it again. */
 static void *enter_malloc(size_t size)
 {
-	return enter_allocator(next.malloc, &allocator.span, ARGS(size));
+	return enter_unrecorded(next.malloc, ARGS(size));
 }
 
 void heap_connect(void)
@@ -97,14 +104,14 @@ mt_out_of_line void *record_malloc(size_t size, const struct frame *caller)
 {
 	if (mt_unlikely(!channel))
 		start();
-	return with_frame(forward_malloc(next.malloc, &allocator.span, ARGS(size), caller));
+	return with_frame(forward_malloc(&self, next.malloc, &allocator.span, ARGS(size), caller));
 }
 
 mt_out_of_line void record_free(void *block, const struct frame *caller)
 {
 	if (mt_unlikely(!channel))
 		start();
-	forward_free(next.free, &allocator.span, ARGS((__u64)block), caller);
+	forward_free(&self, next.free, &allocator.span, ARGS((__u64)block), caller);
 	keep_frame();
 }
 
@@ -156,14 +163,14 @@ EXPORT void *calloc(size_t count, size_t size)
 {
 	note_calloc(size, THIS_FRAME);
 	if (skip_bytes(mt_total_size(count, size)))
-		return enter_allocator(next.calloc, &allocator.span, ARGS(count, size));
+		return enter_unrecorded(next.calloc, ARGS(count, size));
 	return with_frame(record_calloc(count, size, THIS_FRAME));
 }
 
 EXPORT void *realloc(void *block, size_t size)
 {
 	if (is_unsampled(block) && skip_bytes(size))
-		return enter_allocator(next.realloc, &allocator.span, ARGS((__u64)block, size));
+		return enter_unrecorded(next.realloc, ARGS((__u64)block, size));
 	return with_frame(record_realloc(block, size, THIS_FRAME));
 }
 

@@ -120,17 +120,21 @@ static inline __u64 readable_from(const struct thread *thread, __u64 sp)
 	return thread->stack_high - sp - sizeof(__u64) + 1;
 }
 
+mt_inline __u64 difference_at(const struct mt_memo_read *read, __u64 sp)
+{
+	return *(const __u64 *)(sp + read->offset) ^ read->word;
+}
+
 mt_inline bool memo_matches(const struct mt_memo *memo, __u64 sp)
 {
+	const struct mt_memo_read *read = memo->reads, *end = read + memo->count;
 	__u64 differences = 0;
-	unsigned int i;
 
 	if (memo->reach >= readable_from(&self, sp))
 		return false;
-#pragma GCC unroll 4
-	for (i = 0; i < memo->count; i++)
-		differences |= *(const __u64 *)(sp + memo->reads[i].offset) ^ memo->reads[i].word;
-	return !differences;
+	for (; read + 1 < end; read += 2)
+		differences |= difference_at(read, sp) | difference_at(read + 1, sp);
+	return !differences && (read == end || !difference_at(read, sp));
 }
 
 struct native_stack recall_stack(const struct frame *caller, const struct mt_channel_stacks *stacks)

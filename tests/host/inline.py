@@ -248,6 +248,7 @@ def a_program_near_its_limit_is_left_alone(run):
 
 @inline("""
     echo leak:plugin_keeps >suppressions
+    unset ASAN_OPTIONS
     LSAN_OPTIONS=suppressions=suppressions record -- keeper-address
     echo '#include <stdlib.h>
           void *volatile kept; int main(void) { for (int i = 0; i < 9; i++) kept = malloc(9); }' >leak.c

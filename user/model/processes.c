@@ -208,10 +208,14 @@ static void apply_rss(struct process *process, const struct mt_event *event)
 	process->peak_rss = max(process->peak_rss, rss_total(rss));
 }
 
-/* RSS may stay as high once a program has freed its heap, but the scan before that says more. */
+/*
+ * RSS may stay as high once a program has freed its heap, but the scan before that says more.
+ * The tracer's own pages do not count, since an agent may have given them up by the last scan.
+ */
 static u64 badness(const struct process *process, const struct books *books)
 {
-	return books_in_use(books) - peak_heap_unseen(process, books) / 2;
+	return less(books_in_use(books),
+		    books->parts[MT_PART_TRACER] + peak_heap_unseen(process, books) / 2);
 }
 
 static void apply_books(struct model *model, struct process *process, const struct mt_event *event)
