@@ -215,7 +215,8 @@ bool is_ring_area(const void *address);
 /* Fills in the ids and the time. @caller, if given, is where the stack starts. */
 bool emit(struct mt_event *event, const struct frame *caller, enum mt_loss loss);
 /* The same, fitted to the two commonest records. */
-void emit_malloc(const struct thread *thread, __u64 address, __u64 size, const struct frame *caller);
+void emit_malloc(const struct thread *thread, __u64 address, __u64 size,
+		 const struct frame *caller);
 void emit_free(const struct thread *thread, __u64 address, __u64 return_address);
 void count_loss(enum mt_loss loss);
 
@@ -285,15 +286,20 @@ extern struct mt_sampled_set *sampled;
 /* How many sampled blocks have each hash. It fits the CPU's cache, as the set does not. */
 extern __u16 filter[1 << FILTER_BITS];
 
+#define FILTER_GRAIN_BITS 5
+
+/* Blocks are often freed in order of address, and then most find their line in the nearest cache. */
 static inline __u16 *filter_slot(__u64 address)
 {
-	return &filter[mt_hash_to_bits(address, FILTER_BITS)];
+	__u64 grain = address >> FILTER_GRAIN_BITS;
+
+	return &filter[(grain + (grain >> FILTER_BITS)) % ARRAY_SIZE(filter)];
 }
 
 /* Make the call, and record it. The last two are fitted to malloc() and free(). */
 void *forward(const struct entry *entry, const __u64 *args, const struct frame *caller);
-void *forward_malloc(struct thread *thread, void *function, const struct span *code, const __u64 *args,
-		     const struct frame *caller);
+void *forward_malloc(struct thread *thread, void *function, const struct span *code,
+		     const __u64 *args, const struct frame *caller);
 void forward_free(struct thread *thread, void *function, const struct span *code, const __u64 *args,
 		  const struct frame *caller);
 /* For a call that is not to be recorded, but that the sampler may have chosen. */

@@ -40,7 +40,7 @@ mt_inline void keep_block(__u16 pool, __u64 address)
 static inline enum mt_nesting nesting_of(const struct thread *thread, const struct frame *caller)
 {
 	if (thread->inside && (span_holds(thread->inside, caller->return_address) ||
-			    span_holds(&own_code, caller->return_address)))
+			       span_holds(&own_code, caller->return_address)))
 		return MT_FORWARDED;
 	return MT_NOT_NESTED;
 }
@@ -70,7 +70,8 @@ mt_inline void put_release(enum mt_type type, __u16 pool, __u64 address, __u64 c
 	emit(&event, NULL, type == MT_FREE ? MT_LOSS_HEAP : MT_LOSS_OTHER);
 }
 
-mt_inline void put_free(const struct thread *thread, const struct mt_probe *probe, __u64 block, const struct frame *caller)
+mt_inline void put_free(const struct thread *thread, const struct mt_probe *probe, __u64 block,
+			const struct frame *caller)
 {
 	if (!block || !take_block(probe->pool, block))
 		return;
@@ -123,8 +124,8 @@ mt_inline void put_any_allocation(const struct mt_probe *probe, const struct mt_
 		hold_at_first_failure();
 }
 
-mt_inline void put_allocation(const struct thread *thread, const struct mt_probe *probe, struct mt_call *call, void *result,
-			      const struct frame *caller)
+mt_inline void put_allocation(const struct thread *thread, const struct mt_probe *probe,
+			      struct mt_call *call, void *result, const struct frame *caller)
 {
 	__u64 block = mt_returned_block(probe, call, (__u64)result, read_result);
 
@@ -148,7 +149,8 @@ void end_allocation(const struct mt_probe *probe, struct mt_call *call, void *re
 	put_allocation(&self, probe, call, result, caller);
 }
 
-mt_out_of_line void *attempt(struct thread **thread, const struct entry *entry, const __u64 *args, struct attempt this)
+mt_out_of_line void *attempt(struct thread **thread, const struct entry *entry, const __u64 *args,
+			     struct attempt this)
 {
 	struct attempt outer = (*thread)->attempt;
 	void *result;
@@ -173,7 +175,8 @@ void heap_throws(void)
 	hold_at_first_failure();
 }
 
-mt_inline void *acquire(struct thread *thread, const struct entry *entry, const __u64 *args, const struct frame *caller)
+mt_inline void *acquire(struct thread *thread, const struct entry *entry, const __u64 *args,
+			const struct frame *caller)
 {
 	struct mt_call call = mt_call_begin(&entry->probe, args);
 	void *result;
@@ -187,7 +190,8 @@ mt_inline void *acquire(struct thread *thread, const struct entry *entry, const 
 	return result;
 }
 
-mt_inline void *dispatch(struct thread *thread, const struct entry *entry, const __u64 *args, const struct frame *caller)
+mt_inline void *dispatch(struct thread *thread, const struct entry *entry, const __u64 *args,
+			 const struct frame *caller)
 {
 	if (mt_unlikely(!is_recorded(thread, caller)))
 		return invoke(entry->function, args);
@@ -241,8 +245,8 @@ void *forward(const struct entry *entry, const __u64 *args, const struct frame *
 	return dispatch(&self, entry, args, caller);
 }
 
-void *forward_malloc(struct thread *thread, void *function, const struct span *code, const __u64 *args,
-		     const struct frame *caller)
+void *forward_malloc(struct thread *thread, void *function, const struct span *code,
+		     const __u64 *args, const struct frame *caller)
 {
 	const struct entry entry = { function, code, { .type = MT_MALLOC, .size_arg = 1 } };
 

@@ -252,8 +252,8 @@ mt_inline __u64 stamp_heap_call(const struct lease *lease)
 }
 
 /* Only the arguments in @possible are read. */
-mt_inline void write_args(const struct lease *lease, const struct mt_event *event, enum mt_type type,
-			  unsigned int possible)
+mt_inline void write_args(const struct lease *lease, const struct mt_event *event,
+			  enum mt_type type, unsigned int possible)
 {
 	struct mt_channel_ring *ring = lease->ring;
 	__u64 head = ring->head.head;

@@ -11,6 +11,7 @@
 #pragma GCC visibility push(hidden)
 DECLARE_HEAD(plain);
 DECLARE_HEAD(quick_malloc);
+DECLARE_HEAD(quick_calloc);
 DECLARE_HEAD(quick_free);
 DECLARE_HEAD(annotation);
 DECLARE_HEAD(finding);
@@ -26,6 +27,7 @@ __attribute__((used, visibility("default"))) const struct mt_image image = {
 	.heads = {
 		[MT_HOOK_HEAP] = HEAD(plain),
 		[MT_HOOK_MALLOC] = HEAD(quick_malloc),
+		[MT_HOOK_CALLOC] = HEAD(quick_calloc),
 		[MT_HOOK_FREE] = HEAD(quick_free),
 		[MT_HOOK_POOL] = HEAD(plain),
 		[MT_HOOK_ANNOTATION] = HEAD(annotation),
@@ -161,11 +163,17 @@ static __attribute__((used)) void define_code(void)
 		"end plain\n"
 
 		/* The sampler's count, as in mt_sampler_takes(). It stays at zero without sampling. */
-		"begin quick_malloc, enter_hook\n"
+		".macro sampling_head name, multiplies\n"
+		"begin \\name, enter_hook\n"
 		"1:	.long %c[golden_low], %c[golden_high]\n"
 		"2:	.quad slots\n"
-		"3:	call_agent quick_malloc\n"
-		"label quick_malloc_entry\n"
+		"3:	call_agent \\name\n"
+		"label \\name\\()_entry\n"
+		"	mov %%rdi, %%r10\n"
+		"	.if \\multiplies\n"
+		"	imul %%rsi, %%r10\n"
+		"	jo 3b\n"
+		"	.endif\n"
 		"	mov %%fs:0, %%r11\n"
 		"	mov %%r11, %%rax\n"
 		"	imul 1b(%%rip), %%rax\n"
@@ -175,26 +183,32 @@ static __attribute__((used)) void define_code(void)
 		"	cmp %%r11, (%%rax)\n"
 		"	jne 3b\n"
 		"	mov %c[until](%%rax), %%r11\n"
-		"	sub %%rdi, %%r11\n"
+		"	sub %%r10, %%r11\n"
 		"	jbe 3b\n"
 		"	mov %%r11, %c[until](%%rax)\n"
-		"end quick_malloc\n"
+		"end \\name\n"
+		".endm\n"
+		"sampling_head quick_malloc, 0\n"
+		"sampling_head quick_calloc, 1\n"
 
+		/* As filter_slot(). */
 		"begin quick_free, enter_hook\n"
-		"1:	.long %c[golden_low], %c[golden_high]\n"
-		"2:	.quad filter\n"
-		"3:	.quad settings\n"
-		"4:	call_agent quick_free\n"
+		"1:	.quad filter\n"
+		"2:	.quad settings\n"
+		"3:	call_agent quick_free\n"
 		"label quick_free_entry\n"
-		"	mov 3b(%%rip), %%r11\n"
-		"	cmpb $0, %c[records_all](%%r11)\n"
-		"	jne 4b\n"
-		"	mov %%rdi, %%rax\n"
-		"	imul 1b(%%rip), %%rax\n"
-		"	shr $64 - %c[filter_bits], %%rax\n"
 		"	mov 2b(%%rip), %%r11\n"
+		"	cmpb $0, %c[records_all](%%r11)\n"
+		"	jne 3b\n"
+		"	mov %%rdi, %%rax\n"
+		"	shr $%c[grain_bits], %%rax\n"
+		"	mov %%rax, %%r11\n"
+		"	shr $%c[filter_bits], %%r11\n"
+		"	add %%r11d, %%eax\n"
+		"	and $(1 << %c[filter_bits]) - 1, %%eax\n"
+		"	mov 1b(%%rip), %%r11\n"
 		"	cmpw $0, (%%r11, %%rax, 2)\n"
-		"	jne 4b\n"
+		"	jne 3b\n"
 		"end quick_free\n"
 
 		/* As if the site were a call. Its function has a real one, and so uses no red zone. */
@@ -223,7 +237,7 @@ static __attribute__((used)) void define_code(void)
 		  [stack_args] "i"(offsetof(struct hook_frame, stack_args)),
 		  [until] "i"(offsetof(struct slot, thread.sampler.until)),
 		  [slot_bytes] "i"(sizeof(struct slot)), [slot_bits] "i"(SLOT_BITS),
-		  [filter_bits] "i"(FILTER_BITS),
+		  [filter_bits] "i"(FILTER_BITS), [grain_bits] "i"(FILTER_GRAIN_BITS),
 		  [golden_low] "i"((int)MT_GOLDEN_RATIO),
 		  [golden_high] "i"((int)(MT_GOLDEN_RATIO >> 32)));
 }

@@ -39,20 +39,22 @@ _Static_assert(offsetof(struct mt_hook, code_end) - offsetof(struct mt_hook, cod
 		       offsetof(struct span, end),
 	       "a hook's code is a span");
 
-mt_inline bool handle_heap_hook(struct thread *thread, const struct mt_hook *hook, struct hook_frame *frame)
+mt_inline bool handle_heap_hook(struct thread *thread, const struct mt_hook *hook,
+				struct hook_frame *frame)
 {
 	const struct span *code = (const void *)&hook->code_start;
 	void *function = (void *)hook->copy;
+	bool is_plain = mt_likely(!thread->attempt.caller);
 
 	if (hook->probe.action != MT_PROBE_HEAP && is_reached_by_jump(frame))
 		return false;
-	if (hook->kind == MT_HOOK_HEAP || mt_unlikely(thread->attempt.caller))
+	if (hook->kind == MT_HOOK_MALLOC && is_plain)
+		forward_malloc(thread, function, code, frame->args, &frame->caller);
+	else if (hook->kind == MT_HOOK_FREE && is_plain)
+		forward_free(thread, function, code, frame->args, &frame->caller);
+	else
 		forward(&(struct entry){ function, code, hook->probe }, frame->args,
 			&frame->caller);
-	else if (hook->kind == MT_HOOK_MALLOC)
-		forward_malloc(thread, function, code, frame->args, &frame->caller);
-	else
-		forward_free(thread, function, code, frame->args, &frame->caller);
 	return true;
 }
 

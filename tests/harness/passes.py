@@ -27,6 +27,7 @@ MODULE_TESTS = (
 
 # Those that depend most on the kernel. The rest are mainly about the reader or an allocator.
 KERNEL_TESTS = MODULE_TESTS + (
+    r"inlined\.(a_container|an_oom_kill)",
     r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
     r"recording\.(samples|untraced_processes|whole_machine)",
     r"allocators\.(control_flow|malloc_on_a_higher_stack|known_totals\.glibc\.preload)",
@@ -40,6 +41,8 @@ KERNEL_TESTS = MODULE_TESTS + (
 # These are slow. make test-kernels has them on 6.1, and all but the first run on 6.12 or on the host anyway.
 COVERED_ELSEWHERE = (
     r"systemd\.",
+    r"inlined\.rounds",
+    r"allocators\.known_totals\.(?!glibc).*\.inline",
     r"faults\.(a_reader_killed_while|reader_killed|reader_stopped|cpus_go|insmod|recordings_are|a_mount)",
     r"services\.the_probes_come_out",
     r"bounds\.a_debugger",
@@ -119,8 +122,10 @@ class Pass:
 # Longest first, because several run at a time. With make lint, these must fit in half an hour on two CPUs.
 DEFAULT = [
     Pass("host", "host", (r"(?!secure_boot\.)",)),
-    # The tests that are left out make no use of the reader on PATH, or would take minutes with this one.
+    # The tests that are left out make no use of the reader on PATH, would take minutes with this one,
+    # or use the same parts of it as others that are run.
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|toolchains\.|secure_boot\.|programs\.(?!redis)"
+                                    r"|(?!inline\.|processes\.family|allocators\.a_pool).*\.inline$"
                                     r"|page\.(?!totals_and_names)|runtimes\.(?!jcmd)"
                                     r"|python\.(lines\.3|bytes_by|daemon|an_interpreter_is|another_layout))",),
          SANITIZED_READER, premise=IS_SANITIZED),

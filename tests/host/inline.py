@@ -1,7 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What only the inline engine has to get right. tests/guest has the tests of all engines."""
 
-from harness.cases import MIB, between, contains, equal, host
+from harness.cases import MIB, between, contains, equal, host, near
 from harness.readers import check_ledger, expectations, fact, line_of, profile, report
 
 FUNCTIONS = """
@@ -328,3 +328,23 @@ def a_python_job_under_load(run):
     first = found["findings"][0]
     equal((first["frame"]["function"], first["frame"]["line"]), ("remember", line_of("python/worker.py", "the leak")))
     between(first["bytes"], 0.9 * fact(run, "bytes"), 1.01 * fact(run, "bytes"))
+
+
+@inline("""
+    case $EACH in
+    musl) record --sample-bytes 20K -- callocs ;;
+    glibc) record --sample-bytes 20K -- callocs-glibc ;;
+    *) LD_PRELOAD=$EACH record --sample-bytes 20K -- callocs-glibc ;;
+    esac >expected
+""", each=["musl", "glibc", "libjemalloc.so.2", "libtcmalloc_minimal.so.4", "libmimalloc.so.2"])
+def a_calloc_has_one_chance_of_being_sampled(run):
+    near(profile(run).flat("alloc_space")["site_callocs"], expectations(run)["site_callocs", "alloc_space"], 0.1)
+
+
+@inline("""
+    miscounts locked >untraced || skip "ulimit -l is too low even untraced"
+    record -- miscounts locked >expected
+""")
+def mlockall_leaves_the_agent_out(run):
+    check_ledger(run)
+    near(fact(run, "locked_kib"), fact(run, "locked_kib", "untraced"), 0.1, "locked KiB")

@@ -226,7 +226,7 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 	}
 	if (entry->probe.action == MT_PROBE_RELEASE)
 		plan_reentries(planner, entry);
-	if (is_leaf_malloc(&planner->entries, entry))
+	if (is_leaf(&planner->entries, entry, "malloc"))
 		entry->probe.flags |= MT_PROBE_LEAF;
 	add_probe(planner, entry->probe, entry->site);
 }

@@ -89,11 +89,11 @@ bool needs_watching(const struct entries *entries, const struct entry *entry)
 }
 
 /* The malloc of an unknown library may be a wrapper that calls the next one through a pointer. */
-bool is_leaf_malloc(const struct entries *entries, const struct entry *entry)
+bool is_leaf(const struct entries *entries, const struct entry *entry, const char *suffix)
 {
 	if (!entries->is_known_allocator && !entries->is_libc)
 		return false;
-	if (entry->probe.pool || !acquires(entry) || !name_ends_with(entry->name, "malloc"))
+	if (entry->probe.pool || !acquires(entry) || !name_ends_with(entry->name, suffix))
 		return false;
 	return !calls_allocator(entries, entry);
 }

@@ -18,8 +18,8 @@ const struct entry *callee_of(const struct entries *entries, const struct transf
 bool releases_first_argument(const struct entry *entry);
 /* Otherwise another entry sees all that it does. */
 bool needs_watching(const struct entries *entries, const struct entry *entry);
-/* A malloc that hands its request to no other entry. */
-bool is_leaf_malloc(const struct entries *entries, const struct entry *entry);
+/* A function whose name ends so, and that hands its request to no other entry. */
+bool is_leaf(const struct entries *entries, const struct entry *entry, const char *suffix);
 
 typedef void (*annotation_fn)(void *context, u64 address, enum mt_type type);
 

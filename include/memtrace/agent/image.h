@@ -20,8 +20,9 @@
 
 enum mt_hook_kind {
 	MT_HOOK_HEAP,
-	/* Of a known allocator, with one argument. Their heads pass over what is not sampled. */
+	/* Of a known allocator, with the usual arguments. Their heads pass over what is not sampled. */
 	MT_HOOK_MALLOC,
+	MT_HOOK_CALLOC,
 	MT_HOOK_FREE,
 	MT_HOOK_POOL,
 	MT_HOOK_ANNOTATION, /* within a function */

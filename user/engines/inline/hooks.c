@@ -73,16 +73,21 @@ static struct candidate *add_candidate(struct planner *planner, u64 address, con
 	return &planner->candidates.at[planner->candidates.count - 1];
 }
 
-/* The quick heads change two scratch registers, which a known allocator changes anyway. */
+/* The quick heads change three scratch registers, which a known allocator changes anyway. */
 static enum mt_hook_kind kind_of(const struct entries *entries, const struct entry *entry)
 {
 	const struct mt_probe *probe = &entry->probe;
 	const struct mt_probe plain_malloc = { .type = MT_MALLOC, .size_arg = FIRST_ARGUMENT };
+	const struct mt_probe plain_calloc = { .type = MT_CALLOC,
+					       .count_arg = FIRST_ARGUMENT,
+					       .size_arg = FIRST_ARGUMENT + 1 };
 
 	if (probe->pool)
 		return MT_HOOK_POOL;
-	if (is_leaf_malloc(entries, entry) && !memcmp(probe, &plain_malloc, sizeof(*probe)))
+	if (is_leaf(entries, entry, "malloc") && !memcmp(probe, &plain_malloc, sizeof(*probe)))
 		return MT_HOOK_MALLOC;
+	if (is_leaf(entries, entry, "calloc") && !memcmp(probe, &plain_calloc, sizeof(*probe)))
+		return MT_HOOK_CALLOC;
 	if ((entries->is_known_allocator || entries->is_libc) && releases_first_argument(entry))
 		return MT_HOOK_FREE;
 	return MT_HOOK_HEAP;
