@@ -36,10 +36,10 @@ build/libmemtrace.so: $(agent_files) $(wildcard agent/preload/*.[ch])
 
 # It runs before a program has a thread pointer, through which a stack protector finds its canary.
 # Sanitizers follow frame pointers through it.
-build/libmemtrace-inline.so: $(agent_files) $(wildcard agent/inline/*.[ch])
+build/libmemtrace-inline.so: $(agent_files) $(wildcard agent/inline/*.[chS])
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(agent_flags) -DMT_INLINE_AGENT -mno-sse -mno-mmx -fno-stack-protector -nostdlib \
-		-fno-omit-frame-pointer -Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro,-z,max-page-size=4096 -o $@ $(filter %.c,$^)
+		-fno-omit-frame-pointer -Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro,-z,max-page-size=4096 -o $@ $(filter %.c %.S,$^)
 
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) $(LDFLAGS) -o $@ $^ $(libraries)

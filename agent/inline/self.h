@@ -3,9 +3,9 @@
 #ifndef AGENT_INLINE_SELF_H
 #define AGENT_INLINE_SELF_H
 
-#include <memtrace/agent/image.h>
+#include "layout.h"
 
-#define SLOT_BITS 13
+#include <memtrace/agent/image.h>
 
 /* One thread's, found by its thread pointer. A later thread may come to have the same. */
 struct slot {

@@ -40,13 +40,14 @@ mt_inline __u64 *mt_encode_blob(__u64 *record, const struct mt_event *event, enu
 	return out;
 }
 
-/* The arguments that are not in @possible must be zero. */
+/* It reads only the arguments in @possible, and texts only if those are all. */
 mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, enum mt_type type,
 				 unsigned int possible, unsigned int thread)
 {
 	const struct mt_layout *layout = &mt_layouts[type];
 	bool is_counter = layout->form == MT_COUNTER;
-	unsigned int i, nr_args = layout->nr_texts;
+	unsigned int nr_texts = possible == MT_ALL_ARGS ? layout->nr_texts : 0;
+	unsigned int i, nr_args = nr_texts;
 	__u64 *out = record + 1;
 
 	*out++ = event->time;
@@ -64,7 +65,7 @@ mt_inline __u64 *mt_encode_event(__u64 *record, const struct mt_event *event, en
 				     event->arg.word[i]);
 		nr_args++;
 	}
-	for (i = 0; i < layout->nr_texts; i++)
+	for (i = 0; i < nr_texts; i++)
 		out = fxt_put_string(out, mt_text_ref(type, i), event->text[i].data,
 				     event->text[i].size);
 	if (is_counter)

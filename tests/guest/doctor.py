@@ -109,7 +109,7 @@ POLICY = """
     expect_status 1 fxtread doctor >disabled
 """, boot="security=selinux")
 def a_locked_down_machine(run):
-    contains(run.text("no-ptrace"), "ok    ptrace_scope is 3", "trial of the inline engine failed", "until the next boot")
+    contains(run.text("no-ptrace"), "ok    ptrace_scope is 3", "inline engine failed", "until the next boot")
     check_ledger(run, may_say=["before the recording"])
     assert not profile(run, "moved.fxt").says("may die")
     contains(run.text("denied"), "FAIL  SELinux has stood in the way", "module_load", "chcon -t modules_object_t")

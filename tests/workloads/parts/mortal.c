@@ -13,7 +13,7 @@ static void take_step(void)
 {
 	static long nr_steps;
 
-	if (++nr_steps == strtol(getenv("LAST_STEP"), NULL, 10))
+	if (++nr_steps == strtol(getenv("LAST_STEP") ?: "0", NULL, 10))
 		raise(SIGKILL);
 }
 

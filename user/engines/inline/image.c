@@ -106,14 +106,15 @@ struct placed_image image_place(u64 base)
 	struct placed_image placed = { base, base + writable.p_vaddr };
 	size_t i;
 
-	vec_append(&placed.bytes, own_image + writable.p_offset, writable.p_filesz);
+	placed.size = writable.p_filesz;
+	placed.bytes = memcpy(zalloc(placed.size), own_image + writable.p_offset, placed.size);
 	for (i = 0; i < header.e_shnum; i++) {
 		Elf64_Shdr section = READ_AT(Elf64_Shdr, header.e_shoff + i * sizeof(section));
 
 		if (section.sh_type == SHT_RELA)
 			relocate(&placed, &section);
 	}
-	memcpy(&placed.index, &placed.bytes.at[header.e_entry - writable.p_vaddr],
+	memcpy(&placed.index, &placed.bytes[header.e_entry - writable.p_vaddr],
 	       sizeof(placed.index));
 	return placed;
 }

@@ -24,7 +24,8 @@ struct image {
 /* The initial variables, for an image at one address. */
 struct placed_image {
 	u64 base, address;
-	VEC(u8) bytes;
+	u8 *bytes;
+	size_t size;
 	struct mt_image index;
 };
 

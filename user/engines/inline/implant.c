@@ -140,7 +140,7 @@ int implant_load(const struct image *image, struct loan *loan, struct placed_ima
 	if (!loan_map(loan, &page) ||
 	    LOAN_CALL(loan, SYS_madvise, page.address, PAGE_BYTES, WIPE_ON_FORK))
 		return refuse(loan->tracee, "this kernel is older than Linux 4.14");
-	return poke(loan->tracee, placed->address, placed->bytes.at, placed->bytes.count);
+	return poke(loan->tracee, placed->address, placed->bytes, placed->size);
 }
 
 static void read_auxiliary_vector(u32 tid, struct mt_settings *settings)

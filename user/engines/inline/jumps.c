@@ -103,7 +103,7 @@ static u64 build(struct mt_trampoline *trampoline, u64 address, const struct jum
 
 	*trampoline = (struct mt_trampoline){ jump->hook };
 	trampoline->hook.copy = text + head_size;
-	memcpy(trampoline->text, &placed->bytes.at[head->start - placed->address], head_size);
+	memcpy(trampoline->text, &placed->bytes[head->start - placed->address], head_size);
 	if (!is_within_reach(address, jump->hook.site) ||
 	    !mt_place_copy(trampoline->text + head_size, &jump->planned->displaced,
 			   (s64)(jump->hook.site - trampoline->hook.copy)))

@@ -56,7 +56,7 @@ static int end(struct operation *operation)
 
 	operation->has_written |= operation->jumps.nr_written > 0;
 	jumps_free(&operation->jumps);
-	vec_free(&operation->placed.bytes);
+	free(operation->placed.bytes);
 	map_free(&operation->objects);
 	return result;
 }

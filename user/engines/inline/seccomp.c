@@ -180,6 +180,18 @@ static bool has_readers_filters(const struct tracee *tracee, const struct tracee
 	return ancestor == (u32)getpid() || status_field(1, "Seccomp_filters") == own;
 }
 
+/* Sets errno if there is none, or it cannot be read. */
+static bool read_filter(u32 tid, long index, program_list *filters)
+{
+	long count = ptrace(GET_FILTER, tid, index, NULL);
+	program *filter;
+
+	if (count <= 0)
+		return false;
+	filter = vec_add(filters);
+	return ptrace(GET_FILTER, tid, index, vec_extend(filter, count)) == count;
+}
+
 static int read_filters(struct tracee *tracee, const struct tracee_thread *thread,
 			program_list *filters)
 {
@@ -187,10 +199,8 @@ static int read_filters(struct tracee *tracee, const struct tracee_thread *threa
 		return refuse(tracee, "it is under strict seccomp; use --engine uprobe");
 	while (thread->seccomp_mode) {
 		long index = (long)filters->count;
-		long count = ptrace(GET_FILTER, thread->tid, index, NULL);
 
-		if (count > 0 && ptrace(GET_FILTER, thread->tid, index,
-					vec_extend(vec_add(filters), count)) == count)
+		if (read_filter(thread->tid, index, filters))
 			continue;
 		if (errno == ENOENT || (!index && has_readers_filters(tracee, thread)))
 			break;

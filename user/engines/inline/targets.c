@@ -129,7 +129,7 @@ static enum presence find_agent(const struct inliner *inliner, u32 pid, u64 *set
 		placed = image_place(find_image(&inliner->image, &maps));
 		*settings = placed.index.settings;
 		presence = is_active_at(tid, *settings) ? ACTIVE : IDLE;
-		vec_free(&placed.bytes);
+		free(placed.bytes);
 	} else if (maps.lines.count) {
 		presence = ABSENT;
 	}
