@@ -130,11 +130,12 @@ def judge(case, test_pass, tally):
         tally.add("ok", f"{name} {seconds} s" if seconds >= SLOW_SECONDS else name)
 
 
-def run_on_host(test_pass, cases, tally):
+def run_on_host(test_pass, cases, endurance, tally):
+    settings = download_settings() | (ENDURANCE_SETTINGS if endurance else {})
     for case in cases:
         directory = prepare(case, test_pass)
         subprocess.run([HARNESS / "run-scripts", test_pass.reader, directory], check=True,
-                       env=clean_environment(directory) | download_settings())
+                       env=clean_environment(directory) | settings)
         judge(case, test_pass, tally)
 
 
@@ -184,7 +185,7 @@ def run_pass(test_pass, pattern, endurance, tally):
     if test_pass.in_guest:
         run_in_guests(test_pass, cases, endurance, tally)
     else:
-        run_on_host(test_pass, cases, tally)
+        run_on_host(test_pass, cases, endurance, tally)
     tally.announce(f"{test_pass.name}: took {time.monotonic() - start:.0f} s")
 
 

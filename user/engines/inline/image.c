@@ -91,11 +91,10 @@ static void relocate(struct placed_image *placed, const Elf64_Shdr *section)
 	for (offset = 0; offset < section->sh_size; offset += sizeof(Elf64_Rela)) {
 		Elf64_Rela relocation = READ_AT(Elf64_Rela, section->sh_offset + offset);
 		u64 word = placed->base + relocation.r_addend;
+		u64 place = placed->base + relocation.r_offset;
 
 		if (ELF64_R_TYPE(relocation.r_info))
-			memcpy(&placed->bytes
-					.at[placed->base + relocation.r_offset - placed->address],
-			       &word, sizeof(word));
+			memcpy(placed->bytes + (place - placed->address), &word, sizeof(word));
 	}
 }
 
