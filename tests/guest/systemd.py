@@ -83,3 +83,20 @@ def a_restarted_service_is_followed_on_v1(run):
 @guest(RESTARTED_SERVICE, boot=V2)
 def a_restarted_service_is_followed_on_v2(run):
     check_restarts(run)
+
+
+@guest("""
+    not_on_debug
+    printf '[Service]\\nExecStart=%s family\\nWorkingDirectory=%s\\nStandardOutput=append:%s\\n%s\\n' \\
+        "$(command -v awkward)" "$PWD" "$PWD/expected" \\
+        $'SystemCallFilter=@system-service\\nMemoryDenyWriteExecute=yes\\nPrivateNetwork=yes\\nPrivateIPC=yes' \\
+        >/etc/systemd/system/hardened.service
+    systemctl start hardened
+    await test -e ready
+    start_reader trace --engine inline --unit hardened
+    touch go
+    await grep -q site_keeps expected
+    stop_reader
+""", boot=V2)
+def the_inline_engine_attaches_to_a_hardened_service(run):
+    assert check_ledger(run, may_say=["before the recording"]).flat("alloc_objects")["site_late_allocator"]
