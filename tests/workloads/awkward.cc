@@ -286,7 +286,7 @@ static void forge_records(void)
 {
 	char line[MAX_LINE_BYTES], *variables = nullptr, *end = nullptr;
 	FILE *maps = fopen("/proc/self/maps", "r");
-	const int own = getpid(), other = (int)parse_number(getenv("OTHER"));
+	const int own = getpid(), other = (int)parse_number(getenv("OTHER") ?: "0");
 	int nr_forged = 0;
 
 	while (fgets(line, sizeof(line), maps)) {
