@@ -201,6 +201,7 @@ void hold(enum mt_hold_reason reason);
 /* channel/segments.c */
 /* For each system call that the program makes through syscall() or prctl(). */
 void note_seccomp(long number, long a, long b, long c);
+bool has_new_filter(void);
 bool may_attach(void);
 /* Returns NULL if the process cannot have them. */
 const struct mt_row *rows_of(const struct mt_channel_object *object);

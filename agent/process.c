@@ -107,10 +107,10 @@ __u64 own_namespace(const char *path)
 	return status.st_ino;
 }
 
-/* A parent of 0 is in another pid namespace. Without /proc, the clock is taken to be the same. */
+/* A parent of 0 is in another pid namespace. In a sandbox, the clock is taken to be the same. */
 bool is_in_new_namespace(void)
 {
-	__u64 found = time_namespace ? own_namespace(TIME_NAMESPACE) : 0;
+	__u64 found = time_namespace && !has_new_filter() ? own_namespace(TIME_NAMESPACE) : 0;
 
 	return !system_call(SYS_getppid, 0, 0, 0, 0) || (found && found != time_namespace);
 }

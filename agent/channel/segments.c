@@ -21,9 +21,14 @@ void note_seccomp(long number, long a, long b, long c)
 		store(is_sandboxed, true);
 }
 
+bool has_new_filter(void)
+{
+	return load(is_sandboxed);
+}
+
 bool may_attach(void)
 {
-	return !load(is_sandboxed) && !self.has_unmapped;
+	return !has_new_filter() && !self.has_unmapped;
 }
 
 static const struct mt_row *attach_rows(unsigned int number)

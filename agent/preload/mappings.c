@@ -77,7 +77,7 @@ DEFINE_WRAPPER(sbrk, NEXT(sbrk), SYS_brk)
 DEFINE_WRAPPER(shmat, NEXT(shmat), SYS_shmat)
 DEFINE_WRAPPER(shmdt, NEXT(shmdt), SYS_shmdt)
 
-EXPORT int mlockall(int flags)
+static int lock_or_set_errno(int flags)
 {
 	long result = lock_all(flags);
 
@@ -85,6 +85,11 @@ EXPORT int mlockall(int flags)
 		return 0;
 	errno = (int)-result;
 	return -1;
+}
+
+EXPORT int mlockall(int flags)
+{
+	return lock_or_set_errno(flags);
 }
 
 /* Other libraries are relocated first, and their IFUNC resolvers run meanwhile. */
@@ -113,7 +118,7 @@ long wrap_syscall(long number, long a, long b, long c, long d, long e, long f)
 	(void)NEXT(syscall);
 	note_seccomp(number, a, b, c);
 	if (number == SYS_mlockall)
-		return mlockall((int)a);
+		return lock_or_set_errno((int)a);
 	if (number == SYS_exit_group)
 		announce_unseen_exit();
 	if (number == SYS_execve || number == SYS_execveat) {

@@ -348,3 +348,13 @@ def a_calloc_has_one_chance_of_being_sampled(run):
 def mlockall_leaves_the_agent_out(run):
     check_ledger(run)
     near(fact(run, "locked_kib"), fact(run, "locked_kib", "untraced"), 0.1, "locked KiB")
+
+
+@inline("""
+    echo 'exec known_totals' >no_first_line
+    touch unrunnable
+    chmod +x no_first_line
+    record -- bash -c './unrunnable; ./no_first_line' >expected
+""")
+def a_failed_exec_is_no_escape(run):
+    check_ledger(run)

@@ -227,8 +227,11 @@ bool channel_answer(struct channel *channel, u32 ticket)
 
 void channel_end_request(struct channel *channel, u32 ticket)
 {
-	if (__sync_bool_compare_and_swap(mt_request(channel->shared, ticket),
-					 ticket + MT_FAILED_EXEC, 0))
+	u32 *request = mt_request(channel->shared, ticket);
+
+	if (__sync_bool_compare_and_swap(request, ticket, 0) ||
+	    __sync_bool_compare_and_swap(request, ticket + 1, 0) ||
+	    __sync_bool_compare_and_swap(request, ticket + MT_FAILED_EXEC, 0))
 		wake_all(&channel->shared->resumes);
 }
 

@@ -60,7 +60,7 @@ void channel_wake_reader(struct channel *channel);
 void channel_resume(struct channel *channel, u64 time);
 /* Returns false if the request has been withdrawn. */
 bool channel_answer(struct channel *channel, u32 ticket);
-/* For after an exec has been followed, or has failed. */
+/* Let the agent go on, however far its request has got. */
 void channel_end_request(struct channel *channel, u32 ticket);
 /* @state is a ticket, or one more once it has been answered. */
 bool channel_has_request(const struct channel *channel, u32 state);

@@ -123,7 +123,7 @@ static void follow_requested_exec(struct inliner *inliner, const struct mt_event
 		return;
 	if (status_field(tid, "Tgid") == pid && is_our_process(inliner, pid))
 		targets_note(inliner, pid, follow_exec(inliner, pid, tid, ticket));
-	channel_answer(channel, ticket);
+	channel_end_request(channel, ticket);
 }
 
 /* It goes on as a plain hold, by whose answer the agents know that the reader has caught up. */

@@ -4,6 +4,7 @@
 #include "engines/implementations.h"
 #include "engines/inline/spare_code.h"
 #include "engines/inline/stacks.h"
+#include "proc/procfs.h"
 
 #include <fcntl.h>
 #include <unistd.h>
@@ -269,17 +270,25 @@ int jumps_apply(struct jumps *jumps, bool removes_others)
 	return result;
 }
 
+/* Through a thread that lives, since the first may have ended. */
 bool has_inline_jumps(u32 pid)
 {
-	autofree char *path = format("/proc/%u/mem", pid);
-	struct tracee tracee = { pid, .memory = open(path, O_RDONLY | O_CLOEXEC) };
+	struct tracee tracee = { pid };
 	struct jumps jumps = { &tracee };
+	autofree char *path = NULL;
 	bool has_some = false;
+	u32 tid;
 
-	maps_read(&tracee.maps, pid);
-	vec_for_each(line, &tracee.maps.lines)
-		if (line->executable && is_image_path(line->path))
-			add_area(&jumps, line->start, line->end);
+	free(live_status(pid, &tid));
+	path = format("/proc/%u/mem", tid);
+	tracee.memory = open(path, O_RDONLY | O_CLOEXEC);
+	maps_read(&tracee.maps, tid);
+	vec_for_each(line, &tracee.maps.lines) {
+		if (!line->executable || !is_image_path(line->path))
+			continue;
+		has_some |= tracee.memory < 0;
+		add_area(&jumps, line->start, line->end);
+	}
 	vec_for_each(each, &jumps.trampolines)
 		has_some |= !is_for_unwinders(each->content.hook.kind) &&
 			    is_in_place(&tracee, each);

@@ -321,7 +321,6 @@ char *follow_exec(struct inliner *inliner, u32 pid, u32 tid, u32 ticket)
 
 	begin(&operation, LONGEST_EXEC);
 	end(&operation);
-	channel_end_request(&inliner->agent.channel, ticket);
 	return outcome(&operation);
 }
 

@@ -14,6 +14,7 @@
 #include <sys/ipc.h>
 #include <sys/mman.h>
 #include <sys/ptrace.h>
+#include <sys/resource.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -65,6 +66,15 @@ static const struct known_call {
 	CALL(clock_gettime, CLOCK_MONOTONIC),
 	CALL(prctl, PR_GET_NAME),
 	CALL(arch_prctl, ARCH_GET_FS),
+};
+
+/* The agent makes these only when the program makes another. */
+static const struct follow_up {
+	struct known_call programs, agents;
+} follow_ups[] = {
+	{ CALL(shmat, ANY), CALL(shmctl, ANY, IPC_STAT) },
+	{ CALL(mlockall, MCL_CURRENT), CALL(mlock2, ANY, ANY) },
+	{ CALL(mlockall, MCL_CURRENT), CALL(prlimit64, 0, RLIMIT_MEMLOCK) },
 };
 
 struct machine {
@@ -258,16 +268,14 @@ bool allows_restart_call(const struct tracee *tracee, const struct tracee_thread
 	return allows;
 }
 
-/* The agent asks for the size of each segment that the program attaches. */
-static int try_segments(struct tracee *tracee, const program_list *filters)
+static int try_follow_up(struct tracee *tracee, const program_list *filters,
+			 const struct follow_up *pair)
 {
 	struct tracee quiet = { tracee->pid };
-	bool may_attach = !try_call(&quiet, filters, &(struct known_call)CALL(shmat, ANY));
+	bool is_allowed = !try_call(&quiet, filters, &pair->programs);
 
 	free(quiet.obstacle);
-	return may_attach ?
-		       try_call(tracee, filters, &(struct known_call)CALL(shmctl, ANY, IPC_STAT)) :
-		       0;
+	return is_allowed ? try_call(tracee, filters, &pair->agents) : 0;
 }
 
 /* Threads mostly have the same filters, so those with the hash @tried are not tried again. */
@@ -282,8 +290,8 @@ static int check_thread(struct tracee *tracee, const struct tracee_thread *threa
 		hash = mt_hash(hash, hash_bytes(filter->at, filter->count * sizeof(*filter->at)));
 	for (i = 0; !result && hash != *tried && i < ARRAY_SIZE(known_calls); i++)
 		result = try_call(tracee, &filters, &known_calls[i]);
-	if (!result && hash != *tried)
-		result = try_segments(tracee, &filters);
+	for (i = 0; !result && hash != *tried && i < ARRAY_SIZE(follow_ups); i++)
+		result = try_follow_up(tracee, &filters, &follow_ups[i]);
 	*tried = hash;
 	free_filters(&filters);
 	return result;

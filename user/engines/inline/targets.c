@@ -156,6 +156,7 @@ static void give_identity(struct inliner *inliner, u32 pid, u64 settings)
 	    pwrite(memory, &identity, sizeof(identity),
 		   (off_t)(settings + offsetof(struct mt_settings, identity))) > 0)
 		map_set(&inliner->targets.settings, pid, settings);
+	map_set(&inliner->targets.rights, pid, rights_of(pid));
 	close(memory);
 }
 

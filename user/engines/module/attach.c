@@ -14,13 +14,23 @@ int attach_command(int device, u32 pid, const char *name)
 	return result == ATTACH_FAILED ? -1 : 0;
 }
 
+/* It is said once, though a cgroup's members are tried again and again. */
+static bool has_jumps(const struct attacher *attacher, u32 pid)
+{
+	static u32 last_told;
+
+	if (!attacher->places_probes || !has_inline_jumps(pid))
+		return false;
+	if (pid > last_told)
+		say("cannot probe process %u, which has the inline engine's jumps; stop that recording, or if it was killed, remove them with: fxtread record --engine inline -d 0.1 -o /dev/null -p %u",
+		    pid, pid);
+	last_told = max(last_told, pid);
+	return true;
+}
+
 static enum attach_result attach_running(const struct attacher *attacher, u32 pid)
 {
-	if (!attacher->places_probes || !has_inline_jumps(pid))
-		return device_attach(attacher->device, pid, 0);
-	say("cannot probe process %u, which has the inline engine's jumps; stop that recording, or if it was killed, remove them with: fxtread record --engine inline -d 0.1 -o /dev/null -p %u",
-	    pid, pid);
-	return ATTACH_FAILED;
+	return has_jumps(attacher, pid) ? ATTACH_FAILED : device_attach(attacher->device, pid, 0);
 }
 
 static bool is_new(const struct map *attached, u32 pid)
@@ -107,7 +117,11 @@ static int attach_each(const struct attacher *attacher, pid_list pids, const str
 	int result = 0;
 
 	vec_for_each(pid, &pids) {
-		if (is_new(traced, *pid) && attach_running(attacher, *pid) == ATTACH_FAILED) {
+		if (!is_new(traced, *pid))
+			continue;
+		if (has_jumps(attacher, *pid)) {
+			result = -1;
+		} else if (device_attach(attacher->device, *pid, 0) == ATTACH_FAILED) {
 			result = -1;
 			break;
 		}
