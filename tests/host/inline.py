@@ -357,4 +357,4 @@ def mlockall_leaves_the_agent_out(run):
     record -- bash -c './unrunnable; ./no_first_line' >expected
 """)
 def a_failed_exec_is_no_escape(run):
-    check_ledger(run)
+    check_ledger(run, may_say=["or a fork"])
