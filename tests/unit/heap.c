@@ -233,3 +233,28 @@ TEST(any_loss_but_that_of_samples_makes_totals_incomplete)
 		free_world(&world);
 	}
 }
+
+static void put_reading(struct world *world, u64 heap, u64 older, u64 tracer)
+{
+	struct mt_event breakdown = { MT_BREAKDOWN, 1, 1 }, books = { MT_BOOKS, 1, 1 };
+
+	breakdown.arg.parts[MT_PART_HEAP] = heap;
+	breakdown.arg.parts[MT_PART_OLDER] = older;
+	books.arg.books.parts[MT_PART_TRACER - MT_NR_BREAKDOWN_PARTS] = tracer;
+	books.arg.books.processes = 1;
+	put(world, breakdown);
+	put(world, books);
+}
+
+TEST(a_reading_from_before_the_model_had_the_blocks_is_not_the_peaks)
+{
+	const u64 heap = 20 << 20, older = 2 << 20, rings = 16 << 20;
+	struct world world = create_world(0);
+
+	put(&world, (struct mt_event){ MT_ATTACH, 1, 1 });
+	put_reading(&world, 0, older + heap + PAGE_BYTES, rings);
+	put_call(&world, MT_MALLOC, 1, 16, heap);
+	put_reading(&world, heap, older, 0);
+	expect_equal(model_process(world.model, 1)->peak_books.parts[MT_PART_OLDER], older);
+	free_world(&world);
+}

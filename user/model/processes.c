@@ -209,13 +209,16 @@ static void apply_rss(struct process *process, const struct mt_event *event)
 }
 
 /*
- * RSS may stay as high once a program has freed its heap, but the scan before that says more.
- * The tracer's own pages do not count, since an agent may have given them up by the last scan.
+ * RSS may stay as high once a program has freed its heap, but the scan before that says more. So
+ * does a later one than a scan that took new blocks for older memory, since the model was behind.
+ * The tracer's own pages do not count: an agent may have given them up by the last scan.
  */
 static u64 badness(const struct process *process, const struct books *books)
 {
-	return less(books_in_use(books),
-		    books->parts[MT_PART_TRACER] + peak_heap_unseen(process, books) / 2);
+	u64 missing = less(process->peak_heap, books->known_heap);
+	u64 unseen = min(missing, peak_heap_unseen(process, books) + books->parts[MT_PART_OLDER]);
+
+	return less(books_in_use(books), books->parts[MT_PART_TRACER] + unseen / 2);
 }
 
 static void apply_books(struct model *model, struct process *process, const struct mt_event *event)
