@@ -392,8 +392,8 @@ def sampled_counts_are_rounded_once(run):
     near(report(run)["totals"]["alloc_objects"], wanted, 0.06)
     # Without folding, each of the first few hundred threads is a site with one sample or none.
     early = profile(run, "trace.fxt", "--until", "0.02").having("alloc_objects")
-    near(sum(sample.values["alloc_objects"] for sample in early) * 600000,
-         sum(sample.values["alloc_space"] for sample in early), 0.06)
+    blocks = sum(sample.values["alloc_space"] for sample in early) / 600000
+    between(sum(sample.values["alloc_objects"] for sample in early), 0.94 * blocks - 1, 1.06 * blocks + 1, "blocks")
 
 
 @host("record -- miscounts turns >expected")

@@ -29,7 +29,9 @@ def an_oom_kill_and_samples(run):
     assert found.flat("peak_space")["site_grow"] in (count * MIB, (count - 1) * MIB) and count >= 40
     assert found.is_complete(), found.comments
     equal(records(run, name="exit")[-1]["args"].get("oom_killed", 0), 1)
-    assert found.total("page_faults") >= count * MIB // PAGE and found.under("site_grow", "mmap_space") >= count * MIB
+    # It counts a block before it allocates it.
+    assert found.total("page_faults") >= (count - 1) * MIB // PAGE
+    assert found.under("site_grow", "mmap_space") >= (count - 1) * MIB
     for sample in found.having("mmap_space"):
         assert not any("memtrace" in frame.mapping.rpartition("/")[2] for frame in sample.frames), sample
 
