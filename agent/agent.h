@@ -196,7 +196,8 @@ bool wait_for_reader(__u32 resumes, __u64 since, __u64 nap);
 #define LONG_NAP (SECOND / 50)
 /* Whether a hold has had no answer, so that no other is worth waiting for. */
 bool is_reader_behind(void);
-void hold(enum mt_hold_reason reason);
+void hold_for_code(void);
+void hold_for_last_look(bool is_failure);
 
 /* channel/segments.c */
 /* For each system call that the program makes through syscall() or prctl(). */

@@ -266,7 +266,7 @@ bool each_code(code_visitor visit)
 	struct range *range;
 
 	if (!all_ready)
-		hold(MT_HOLD_CODE);
+		hold_for_code();
 	if (!lock()) {
 		count_loss(MT_LOSS_HOLD);
 		return false;
@@ -391,7 +391,7 @@ struct mt_rule look_up_rule(__u64 pc)
 	if (!range.object)
 		return (struct mt_rule){ .kind = range.end ? MT_RULE_GUESS : MT_RULE_NOT_CODE };
 	if (!load(range.object->ready))
-		hold(MT_HOLD_CODE);
+		hold_for_code();
 	found = interpreter_in(&range);
 	if (found)
 		python_adopt(found, (struct span){ range.start, range.end });

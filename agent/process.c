@@ -77,7 +77,7 @@ void tell_gap(const char *text)
 void hold_at_first_failure(void)
 {
 	if (!__atomic_exchange_n(&process->has_failed, true, __ATOMIC_RELAXED))
-		hold(MT_HOLD_EXIT);
+		hold_for_last_look(true);
 }
 
 static void begin_thread(void)
@@ -168,7 +168,7 @@ void finish(int status)
 		announce_unseen_exit();
 		return;
 	}
-	hold(MT_HOLD_EXIT);
+	hold_for_last_look(false);
 	if (channel->has_module)
 		return;
 	process->silent = true;

@@ -42,9 +42,9 @@ bool is_reader_behind(void)
  * Wait until the reader has dealt with all that has been written. Running on without an answer
  * is no loss in itself: it is counted where something turns out to be missing.
  */
-void hold(enum mt_hold_reason reason)
+static void hold(enum mt_hold_reason reason, bool is_failure)
 {
-	struct mt_event event = { .type = MT_HOLD, .arg.hold.reason = reason };
+	struct mt_event event = { MT_HOLD, .arg.hold = { .reason = reason, .status = is_failure } };
 	bool is_behind = is_reader_behind();
 	__u64 since = now();
 	__u32 resumes;
@@ -60,4 +60,14 @@ void hold(enum mt_hold_reason reason)
 			return;
 	} while (wait_for_reader(resumes, since, LONG_NAP));
 	store(channel->overdue_hold, event.time);
+}
+
+void hold_for_code(void)
+{
+	hold(MT_HOLD_CODE, false);
+}
+
+void hold_for_last_look(bool is_failure)
+{
+	hold(MT_HOLD_EXIT, is_failure);
 }

@@ -77,7 +77,7 @@ void child_has_begun(void)
 {
 	report_exec(MT_HOLD_ARRIVED, process->pid, NULL);
 	if (id_tag)
-		hold(MT_HOLD_CODE);
+		hold_for_code();
 }
 
 __u64 first_stack_top(void)

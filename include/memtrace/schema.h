@@ -106,6 +106,10 @@ enum mt_type {
 	MT_KERNEL_FREE,
 	MT_KERNEL_FRAME,
 	MT_KERNEL_MODULE,
+	/* Only in files. */
+	MT_POINTER_SCAN,
+	MT_LOST_GROUP,
+	MT_HOLDER,
 	MT_NR_TYPES,
 };
 
@@ -123,7 +127,7 @@ enum mt_level { MT_LEVEL_LIVE, MT_LEVEL_MAPPED, MT_LEVEL_FAULTS };
 
 enum mt_hold_reason {
 	MT_HOLD_CODE,
-	MT_HOLD_EXIT, /* or a failed allocation, which may lead to one */
+	MT_HOLD_EXIT, /* or, with hold.status set, a failed allocation, which may lead to one */
 	/* The rest are the agent's reports of an exec, and hold nothing up. */
 	MT_HOLD_EXPECTED, /* it is about to happen */
 	MT_HOLD_ARRIVED, /* the new program has an agent, or there was no exec after all */
@@ -159,6 +163,7 @@ enum { MT_OBJECT_NONE, MT_OBJECT_UPROBES, MT_OBJECT_VDSO, MT_FIRST_OBJECT };
 #define MT_TRACE_INTERIM (1U << 6) /* a snapshot, after which the recording went on */
 #define MT_TRACE_NO_EVENTS (1U << 7) /* of a job, for one of its traces at least */
 #define MT_TRACE_MERGED (1U << 8) /* with that: its moments are those of a job's traces */
+#define MT_TRACE_FINDS_LOST (1U << 9) /* its processes were to be scanned for pointers */
 /* In nanoseconds. Once calls are in order, their exact times are most of what compressing costs. */
 #define MT_COARSE_TICK 16384ULL
 
@@ -225,6 +230,23 @@ enum mt_owner_kind {
 	MT_OWNER_UNUSED, /* of the hugetlb pool */
 	MT_OWNER_READER, /* the fxtread that took the census */
 	MT_NR_OWNER_KINDS,
+};
+
+/* Values of holder.kind. The first three have a name. */
+enum mt_holder_kind {
+	MT_HOLDER_VARIABLE,
+	MT_HOLDER_THREAD_LOCAL,
+	MT_HOLDER_LOCAL,
+	MT_HOLDER_FRAME, /* the rest of a function's stack and registers */
+	MT_HOLDER_THREADS, /* the rest of all stacks, registers and thread-local data */
+	MT_HOLDER_EPOLL,
+	MT_HOLDER_MAPPINGS,
+	MT_HOLDER_ARENAS, /* Python's */
+	MT_HOLDER_COLLECTED,
+	MT_HOLDER_OLDER, /* than the recording or the fork */
+	MT_HOLDER_UNSEEN, /* blocks that were not sampled, or not yet recorded */
+	MT_HOLDER_RUNTIME, /* the loader, or an allocator */
+	MT_NR_HOLDER_KINDS,
 };
 
 /* In map.flags, above mmap's own: the call was shmat, or shmdt, which gives no size. */
@@ -372,6 +394,15 @@ union mt_args {
 	struct {
 		__u64 stack, id, bytes, is_page, probes_vmalloc;
 	} kernel;
+	struct {
+		__u64 continued, is_last, is_partial, age, bytes, blocks, took, paused;
+	} pointer_scan;
+	struct {
+		__u64 stack, origin, bytes, blocks, has_many, reaches_many;
+	} lost_group;
+	struct {
+		__u64 kind, bytes, blocks, sharers;
+	} holder;
 };
 
 /* Counted bytes, with no terminator and in no particular encoding. */
@@ -407,7 +438,7 @@ enum mt_text_position {
 	MT_TEXT_LOCATION_LINES = 0,
 	MT_TEXT_STACK_LOCATIONS = 0,
 	MT_TEXT_STACK_ALLOCATOR = 1,
-	MT_TEXT_SITES = 0, /* of resident, paged, saved_sites, levels and kernel_levels */
+	MT_TEXT_SITES = 0, /* of every record that has a list of them */
 	MT_TEXT_IDENTITY_USER = 0,
 	MT_TEXT_IDENTITY_CGROUP = 1,
 	MT_TEXT_ORIGIN_HOST = 0,
@@ -423,6 +454,9 @@ enum mt_text_position {
 	MT_TEXT_CENSUS_CGROUP = 1,
 	MT_TEXT_KERNEL_FRAMES = 0,
 	MT_TEXT_MODULE_PATH = 1,
+	MT_TEXT_LOST_REACHERS = 0,
+	MT_TEXT_HOLDER_NAME = 1,
+	MT_TEXT_HOLDER_DETAIL = 2,
 };
 
 struct mt_event {
@@ -622,6 +656,15 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_KERNEL_FRAME] = { .name = "kernel_frame", .form = MT_BLOB, MT_ARGS("stack", "id"),
 			    MT_TEXTS("name") },
 	[MT_KERNEL_MODULE] = { .name = "kernel_module", .form = MT_BLOB, MT_TEXTS("name", "path") },
+	[MT_POINTER_SCAN] = { .name = "pointer_scan", .form = MT_BLOB,
+			    MT_ARGS("continued", "is_last", "is_partial", "age", "bytes", "blocks",
+				    "took", "paused"), MT_TEXTS("sites") },
+	[MT_LOST_GROUP]	= { .name = "lost_group", .form = MT_BLOB,
+			    MT_ARGS("stack", "origin", "bytes", "blocks", "has_many", "reaches_many"),
+			    MT_TEXTS("reachers") },
+	[MT_HOLDER]	= { .name = "holder", .form = MT_BLOB,
+			    MT_ARGS("kind", "bytes", "blocks", "sharers"),
+			    MT_TEXTS("sites", "name", "detail") },
 };
 /* clang-format on */
 

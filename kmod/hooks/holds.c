@@ -90,7 +90,7 @@ static bool awaits_reader(struct mt_tracer *tracer, u32 id)
 }
 
 /* Returns false if current runs on without an answer. */
-static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason,
+static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason, bool is_failure,
 			 enum patience patience)
 {
 	bool is_behind = READ_ONCE(tracer->resumed_until) < READ_ONCE(tracer->overdue_hold) &&
@@ -102,6 +102,7 @@ static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason,
 		return true;
 	mt_event_init(&event, MT_HOLD, tracer, current);
 	event.arg.hold.reason = reason;
+	event.arg.hold.status = is_failure;
 	event.text[MT_TEXT_HOLD_PATH] = (struct mt_text){};
 	if (!mt_emit_waiting(tracer, &event, NULL, MT_LOSS_HOLD) || is_behind)
 		return false;
@@ -111,9 +112,9 @@ static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason,
 	return false;
 }
 
-void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason)
+void mt_hold_for_last_look(struct mt_tracer *tracer, bool is_failure)
 {
-	hold_current(tracer, reason, BRIEF);
+	hold_current(tracer, MT_HOLD_EXIT, is_failure, BRIEF);
 }
 
 /* That is a loss only if the object gets probes, so mt_batch_add() counts it. */
@@ -155,7 +156,7 @@ static enum patience patience_for_code(struct mt_tracer *tracer, u32 id)
 static void hold_for_code(struct mt_tracer *tracer, u32 id)
 {
 	if (awaits_reader(tracer, id) &&
-	    !hold_current(tracer, MT_HOLD_CODE, patience_for_code(tracer, id)))
+	    !hold_current(tracer, MT_HOLD_CODE, false, patience_for_code(tracer, id)))
 		run_on_without(tracer, id);
 }
 

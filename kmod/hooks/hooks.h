@@ -204,7 +204,7 @@ static inline struct mt_kretprobe_call *mt_kretprobe_call(struct kretprobe_insta
 }
 
 /* holds.c */
-void mt_hold(struct mt_tracer *tracer, enum mt_hold_reason reason);
+void mt_hold_for_last_look(struct mt_tracer *tracer, bool is_failure);
 /* Keep current out of user mode until the reader has dealt with @object. Never sleeps. */
 void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
 #define MT_HOLD_ALWAYS MT_MAX_OBJECTS /* an @object that is never dealt with */

@@ -305,7 +305,7 @@ bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const str
 static void hold_at_first_failure(struct mt_tracer *tracer, struct mt_thread *thread)
 {
 	if (!thread->has_failed)
-		mt_hold(tracer, MT_HOLD_EXIT);
+		mt_hold_for_last_look(tracer, true);
 	thread->has_failed = true;
 }
 

@@ -78,7 +78,7 @@ static int dispatch(struct mt_thread *thread, const struct mt_uprobe *probe, str
 		break;
 	case MT_PROBE_EXIT:
 		if (is_live(probe->batch))
-			mt_hold(tracer, MT_HOLD_EXIT);
+			mt_hold_for_last_look(tracer, false);
 		break;
 	}
 	return 0;

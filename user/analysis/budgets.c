@@ -9,6 +9,8 @@ static unsigned int column_of(const struct comparable *trace, enum budget budget
 	switch (budget) {
 	case BUDGET_LIVE:
 		return LIVE_SPACE;
+	case BUDGET_LOST:
+		return LOST_SPACE;
 	case BUDGET_ALLOCATIONS:
 		return ALLOC_OBJECTS;
 	case BUDGET_PEAK_RSS:
@@ -28,6 +30,8 @@ static u64 value_of(const struct comparable *trace, enum budget budget)
 
 static bool was_recorded(const struct comparable *trace, enum budget budget)
 {
+	if (budget == BUDGET_LOST)
+		return trace->has_lost;
 	return budget == BUDGET_PEAK_RSS ? trace->peak_rss != 0 : trace->has_heap;
 }
 
@@ -67,6 +71,8 @@ static struct verdict judge(const struct comparable *trace, const struct compara
 		verdict.blamed = list_differences(baseline ?: &nothing, trace, verdict.column);
 	} else if (arenas_may_exceed(trace, &verdict)) {
 		verdict.outcome = HIDDEN_IN_ARENAS;
+	} else if (budget == BUDGET_LOST && trace->nr_unscanned) {
+		verdict.outcome = NOT_ALL_SCANNED;
 	}
 	return verdict;
 }

@@ -5,7 +5,14 @@
 
 #include "analysis/comparison.h"
 
-enum budget { BUDGET_PEAK_HEAP, BUDGET_LIVE, BUDGET_ALLOCATIONS, BUDGET_PEAK_RSS, NR_BUDGETS };
+enum budget {
+	BUDGET_PEAK_HEAP,
+	BUDGET_LIVE,
+	BUDGET_LOST,
+	BUDGET_ALLOCATIONS,
+	BUDGET_PEAK_RSS,
+	NR_BUDGETS,
+};
 
 #define NO_LIMIT UINT64_MAX
 #define MILLIONTHS 1000000
@@ -18,7 +25,13 @@ struct budgets {
 
 struct verdict {
 	enum budget budget;
-	enum { WITHIN_BUDGET, OVER_BUDGET, NOT_RECORDED, HIDDEN_IN_ARENAS } outcome;
+	enum {
+		WITHIN_BUDGET,
+		OVER_BUDGET,
+		NOT_RECORDED,
+		HIDDEN_IN_ARENAS,
+		NOT_ALL_SCANNED
+	} outcome;
 	bool from_baseline;
 	u64 value, limit;
 	unsigned int column; /* which has the same unit, and by which sites are blamed */

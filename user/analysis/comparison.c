@@ -68,6 +68,9 @@ void comparable_from_summary(struct comparable *comparable, const struct summary
 			max((*process)->peak_arenas, (*process)->peak_books.parts[MT_PART_ARENAS]));
 	comparable->complete = is_complete(model);
 	comparable->has_kernel = model->recording.kernel_sample_bytes != 0;
+	comparable->has_lost = recording_finds_lost(&model->recording);
+	comparable->excused = summary->excused;
+	comparable->nr_unscanned = count_unscanned(model);
 	comparable->has_heap = recording_has_heap(&model->recording);
 }
 

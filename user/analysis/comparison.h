@@ -21,7 +21,9 @@ struct comparable {
 	VEC(struct comparable_site) sites;
 	u64 totals[NR_COLUMNS], peak_rss;
 	u64 arenas; /* the most that any process had in Python's */
-	bool complete, has_heap, has_kernel;
+	u64 excused; /* lost bytes that suppressions leave out */
+	u64 nr_unscanned; /* processes whose lost blocks are not known */
+	bool complete, has_heap, has_kernel, has_lost;
 };
 
 /* @type is the name of the pool, or empty. This leaves the totals alone, and may change @frames. */

@@ -293,3 +293,17 @@ void shorten_frames(frame_list *frames)
 	frames->count = end - first;
 	memmove(frames->at, frames->at + first, frames->count * sizeof(*frames->at));
 }
+
+/* A line that is inlined, or in a template, is in several functions. */
+char *naming_key(const frame_list *frames)
+{
+	struct naming naming = name_site(frames);
+	const struct frame *frame = &frames->at[naming.index];
+	autofree char *module = imported_module(frames);
+
+	if (module)
+		return format(IMPORT_KEY "%s", module);
+	if (frame->line && !naming.is_entry_point)
+		return format("at %s:%u", frame->function->file, frame->line);
+	return format("in %s of %s", frame->function->name, frame->object->path);
+}

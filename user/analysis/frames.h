@@ -42,6 +42,10 @@ static inline size_t naming_frame(const frame_list *frames)
  */
 char *imported_module(const frame_list *frames);
 
+#define IMPORT_KEY "import "
+/* Equal for all stacks that one line names, or one import. It is to be freed. */
+char *naming_key(const frame_list *frames);
+
 /* Drop the libraries' inner workings from the top, and what lies below main(). */
 void shorten_frames(frame_list *frames);
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "analysis/summary.h"
+#include "analysis/reach.h"
 
 #include <math.h>
 
@@ -94,11 +95,22 @@ static void classify_in_use(const struct process *process, bool suppressed, u64 
 	}
 }
 
-void measure_columns(struct rounding *rounding, const struct site *site, bool is_suppressed,
+static void excuse_lost(const struct excuse *excuse, bool suppressed, u64 *values)
+{
+	values[LOST_SPACE] = suppressed ? 0 : less(values[LOST_SPACE], excuse->bytes);
+	values[LOST_OBJECTS] = suppressed ? 0 : less(values[LOST_OBJECTS], excuse->blocks);
+}
+
+void measure_columns(const struct summary *summary, struct rounding *rounding, size_t index,
 		     u64 values[NR_COLUMNS])
 {
+	const struct site *site = &summary->model->sites.at[index];
+	bool suppressed = summary->rows.at[summary->row_of[index]].suppressed;
+
 	measure_in_turn(rounding, site, values);
-	classify_in_use(site_process(rounding->model, site), is_suppressed, values);
+	classify_in_use(site_process(rounding->model, site), suppressed, values);
+	if (summary->excuses)
+		excuse_lost(&summary->excuses[index], suppressed, values);
 	values[TEMPORARY_OBJECTS] = llround(site->temporaries);
 	/* The blocks may have been freed since the last scan. */
 	values[PINNED_SPACE] = site->live ? site->pinned : 0;
@@ -106,13 +118,15 @@ void measure_columns(struct rounding *rounding, const struct site *site, bool is
 	memcpy(&values[MISUSES], site->misuses, sizeof(site->misuses));
 }
 
-static void add_site(struct summary *summary, struct rounding *rounding, struct row *row,
-		     const struct site *site)
+static void add_site(struct summary *summary, struct rounding *rounding, size_t index)
 {
+	struct row *row = &summary->rows.at[summary->row_of[index]];
 	u64 values[NR_COLUMNS] = {};
 	unsigned int column;
 
-	measure_columns(rounding, site, row->suppressed, values);
+	measure_columns(summary, rounding, index, values);
+	if (summary->excuses)
+		summary->excused += summary->excuses[index].bytes;
 	for (column = 0; column < NR_COLUMNS; column++) {
 		row->values[column] += values[column];
 		summary->totals[column] += values[column];
@@ -129,12 +143,13 @@ void summary_init(struct summary *summary, const struct model *model,
 	*summary = (struct summary){ .model = model };
 	summary->row_of = zalloc(model->sites.count * sizeof(*summary->row_of));
 	for (i = 0; i < model->sites.count; i++) {
-		const struct site *site = &model->sites.at[i];
-		struct row *row = row_for(summary, site, suppressions);
+		struct row *row = row_for(summary, &model->sites.at[i], suppressions);
 
 		summary->row_of[i] = row - summary->rows.at;
-		add_site(summary, &rounding, row, site);
 	}
+	summary->excuses = excuse_sites(summary);
+	for (i = 0; i < model->sites.count; i++)
+		add_site(summary, &rounding, i);
 	rounding_free(&rounding);
 	vec_for_each(process, &model->processes) {
 		summary->peak_rss = max(summary->peak_rss, (*process)->peak_rss);
@@ -148,6 +163,7 @@ void summary_free(struct summary *summary)
 	vec_free(&summary->rows);
 	map_free(&summary->positions);
 	free(summary->row_of);
+	free(summary->excuses);
 }
 
 const struct row *summary_row(const struct summary *summary, u32 stack, u32 pool)
@@ -155,6 +171,12 @@ const struct row *summary_row(const struct summary *summary, u32 stack, u32 pool
 	u64 position = map_get(&summary->positions, row_key(stack, pool));
 
 	return &summary->rows.at[position - 1];
+}
+
+bool is_stack_suppressed(const struct summary *summary, u32 stack)
+{
+	return map_get(&summary->positions, row_key(stack, 0)) &&
+	       summary_row(summary, stack, 0)->suppressed;
 }
 
 /* Equal rows stay in the order in which their sites appeared. */

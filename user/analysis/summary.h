@@ -36,12 +36,19 @@ struct row {
 
 typedef VEC(const struct row *) row_list;
 
+/* Lost, but suppressed or reached by what is. */
+struct excuse {
+	u64 bytes, blocks;
+};
+
 struct summary {
 	const struct model *model;
 	VEC(struct row) rows;
 	u32 *row_of; /* indexes in @rows, by site */
 	struct map positions; /* in @rows, plus one, by stack and pool */
+	struct excuse *excuses; /* by site, or NULL; the lost columns leave them out */
 	u64 totals[NR_COLUMNS];
+	u64 excused; /* the bytes of all those */
 	u64 peak_rss; /* of any one process */
 	bool was_scanned; /* so that the touched bytes are known */
 };
@@ -52,11 +59,13 @@ void summary_init(struct summary *summary, const struct model *model,
 void summary_free(struct summary *summary);
 
 /* What one site adds to its row, into zeroed @values. It is for each site once, as rounding is. */
-void measure_columns(struct rounding *rounding, const struct site *site, bool is_suppressed,
+void measure_columns(const struct summary *summary, struct rounding *rounding, size_t index,
 		     u64 values[NR_COLUMNS]);
 
 /* Some site must have this stack and pool. */
 const struct row *summary_row(const struct summary *summary, u32 stack, u32 pool);
+/* Of the heap. */
+bool is_stack_suppressed(const struct summary *summary, u32 stack);
 /* Those that are not zero in @column, largest first; at most @limit, unless that is 0. */
 row_list top_rows(const struct summary *summary, unsigned int column, size_t limit);
 

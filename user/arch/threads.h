@@ -9,6 +9,11 @@
 #include <sys/user.h>
 
 #define NR_CALL_ARGS 6
+/* Below the stack pointer, where a function that calls no other may keep its data. */
+#define RED_ZONE_BYTES 128
+
+/* By DWARF's numbers. The last is the return address. */
+enum { DWARF_SP = 7, DWARF_PC = 16, NR_DWARF_REGISTERS };
 
 typedef struct user_regs_struct thread_registers;
 
@@ -17,6 +22,17 @@ extern const u32 audit_architecture;
 
 u64 registers_pc(const thread_registers *registers);
 u64 registers_sp(const thread_registers *registers);
+u64 registers_thread_pointer(const thread_registers *registers);
+void registers_to_dwarf(const thread_registers *registers, u64 numbered[NR_DWARF_REGISTERS]);
+/* Whether a function gives its caller this register back as it was. */
+bool is_callee_saved(unsigned int dwarf_number);
+/* Of ptrace's register sets, those that have vector registers: the widest first, and then 0. */
+extern const unsigned int vector_register_sets[];
+/* Where a program's own thread-local variables begin, given its PT_TLS. */
+u64 program_tls_address(u64 thread_pointer, const GElf_Phdr *segment);
+/* Whether these words, at @address, begin the C library's descriptor of a thread. */
+#define THREAD_HEADER_WORDS 3
+bool is_thread_header(const u64 words[THREAD_HEADER_WORDS], u64 address);
 void registers_set_pc(thread_registers *registers, u64 pc);
 bool is_in_system_call(const thread_registers *registers);
 /*

@@ -110,6 +110,19 @@ struct paged_site {
 	u64 touched_mapped; /* of its direct mappings, resident or in swap */
 };
 
+/* An item of a pointer_scan record's sites. */
+struct lost_site {
+	u32 tid, stack;
+	u64 bytes, blocks;
+};
+
+/* An item of a holder record's sites. */
+struct held_site {
+	u32 stack;
+	u32 from; /* of the blocks that first led to it, or 0 for the holder itself */
+	u64 bytes;
+};
+
 /* An item of a saved_sites record begins with these, and its totals follow. */
 struct saved_site_key {
 	u32 tid, stack;
@@ -175,6 +188,11 @@ static inline bool is_kernel_record(enum mt_type type)
 static inline bool is_census_record(enum mt_type type)
 {
 	return type == MT_OWNER || type == MT_CENSUS;
+}
+
+static inline bool is_reach_record(enum mt_type type)
+{
+	return type >= MT_POINTER_SCAN && type <= MT_HOLDER;
 }
 
 /* Those that give a thread its name, in MT_TEXT_NAME. */

@@ -167,5 +167,6 @@ void *vec_grow(void *items, size_t *capacity, size_t count, size_t item_size);
 	} while (0)
 
 typedef VEC(u32) pid_list;
+typedef VEC(u64) word_vector;
 
 #endif

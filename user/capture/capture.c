@@ -91,7 +91,7 @@ static void release_hold(struct capture *capture, const struct mt_event *event)
 	u64 held_until = event->time + capture->clock_offset + MT_LONGEST_WAIT;
 
 	if (event->arg.hold.reason == MT_HOLD_EXIT)
-		capture->consumer->exiting(capture->consumer, event->pid, held_until);
+		capture->consumer->exiting(capture->consumer, event, held_until);
 	capture->engine->ops->resume(capture->engine, event->time);
 }
 
@@ -216,11 +216,11 @@ static size_t decode_records(struct capture *capture, const u64 **next, const u6
 
 /* A few at a time, so that the consumer can prefetch what they will need. Returns the next. */
 static const u64 *take_records(struct capture *capture, const struct batch *batch,
-			       const u64 *record)
+			       const u64 *record, const u64 *end)
 {
 	struct engine *engine = capture->engine;
 	struct mt_event *event, events[LOOK_AHEAD];
-	size_t count = decode_records(capture, &record, batch->words + batch->count, events);
+	size_t count = decode_records(capture, &record, end, events);
 
 	count = engine->ops->filter(engine, events, count, &capture->nr_refused);
 	capture->consumer->expect(capture->consumer, events, count);
@@ -251,15 +251,37 @@ static void put_untold_losses(struct capture *capture, const struct batch *batch
 		sequencer_put(&capture->sequencer, &event);
 }
 
+/* The first record from @record on that is later than the alarm, or else the batch's end. */
+static const u64 *find_alarm(const struct capture *capture, const struct batch *batch,
+			     const u64 *record)
+{
+	const u64 *end = batch->words + batch->count;
+
+	if (likely(!capture->alarm) || batch->drained_at <= capture->alarm)
+		return end;
+	for (; record < end && fxt_fits(record, end); record += fxt_words(*record))
+		if (fxt_words(*record) > 1 && mt_record_time(record) > capture->alarm)
+			return record;
+	return end;
+}
+
 void capture_take_batch(struct capture *capture, const struct batch *batch)
 {
-	const u64 *record = batch->words;
+	const u64 *record = batch->words, *end = batch->words + batch->count;
 
 	capture->stacks.maps.batch++;
-	while (record < batch->words + batch->count)
-		record = take_records(capture, batch, record);
+	while (record < end) {
+		const u64 *stop = find_alarm(capture, batch, record);
+
+		while (record < stop)
+			record = take_records(capture, batch, record, stop);
+		if (stop < end)
+			capture->consumer->alarm(capture->consumer);
+	}
 	capture->now = max(capture->now, batch->until);
 	put_untold_losses(capture, batch);
+	while (capture->alarm && (capture->alarm < batch->until || batch->last))
+		capture->consumer->alarm(capture->consumer);
 	if (!batch->last)
 		return;
 	sequencer_flush(&capture->sequencer, UINT64_MAX);

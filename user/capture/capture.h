@@ -16,6 +16,7 @@ struct capture {
 	struct consumer *consumer;
 	u64 now; /* the time of the latest event */
 	u64 clock_offset; /* from the rings' clock to the reader's, which a time namespace shifts */
+	u64 alarm; /* a time to tell the consumer of, or 0 */
 	u64 heap_time_mask;
 	struct stack_resolver stacks;
 	struct sequencer sequencer;

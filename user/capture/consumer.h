@@ -15,8 +15,10 @@ struct consumer {
 	void (*take)(struct consumer *consumer, struct mt_event *event);
 	/* A hint that these events are about to come. */
 	void (*expect)(struct consumer *consumer, const struct mt_event *events, size_t count);
-	/* @pid is about to exit, and waits with its memory in place until it is resumed, or @held_until. */
-	void (*exiting)(struct consumer *consumer, u32 pid, u64 held_until);
+	/* A process may be about to exit. It waits with its memory until it is resumed, or @held_until. */
+	void (*exiting)(struct consumer *consumer, const struct mt_event *hold, u64 held_until);
+	/* It has had every event up to capture.alarm, and no later one. It must set that anew. */
+	void (*alarm)(struct consumer *consumer);
 };
 
 #endif

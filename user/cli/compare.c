@@ -26,7 +26,7 @@ static void summarize(struct comparable *comparable, const struct model *model,
 	summary_init(&summary, model, suppressions);
 	comparable_from_summary(comparable, &summary);
 	summary_free(&summary);
-	if (!is_complete(model) || model->recording.sample_bytes)
+	if (!is_complete(model) || model->recording.sample_bytes || comparable->nr_unscanned)
 		say_caveats(model);
 }
 
@@ -147,6 +147,7 @@ static int budgets_from_options(struct budgets *budgets, const struct options *o
 			"--baseline and --max-growth go together, as in --baseline old.fxt --max-growth 5%%");
 	budgets->limits[BUDGET_PEAK_HEAP] = given_or(options->max_peak, NO_LIMIT);
 	budgets->limits[BUDGET_LIVE] = given_or(options->max_leaked, NO_LIMIT);
+	budgets->limits[BUDGET_LOST] = given_or(options->max_lost, NO_LIMIT);
 	budgets->limits[BUDGET_ALLOCATIONS] = given_or(options->max_allocations, NO_LIMIT);
 	budgets->limits[BUDGET_PEAK_RSS] = given_or(options->max_rss, NO_LIMIT);
 	budgets->max_growth = given_or(options->max_growth, 0);

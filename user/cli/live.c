@@ -27,6 +27,8 @@ static const char *heap_option(const struct options *options)
 {
 	if (options->sample_bytes != UNSET && !options->kernel)
 		return "--sample-bytes";
+	if (options->find_lost)
+		return "--find-lost";
 	if (options->idle != UNSET)
 		return "--idle";
 	if (options->max_overhead != UNSET)
@@ -45,6 +47,12 @@ static int check_combination(const struct options *options, bool heap)
 			"--max-overhead must be above zero; for no probes at all, give --no-heap");
 	if (options->user && !options->command)
 		return fail("--user is for a command that fxtread runs; give one after \"--\"");
+	if (options->find_lost && !count_targets(options))
+		return fail(
+			"--find-lost pauses processes, which a whole machine's recording never does; give -p, --cgroup, --unit or a command");
+	if (options->find_lost && options->idle != UNSET)
+		return fail(
+			"--find-lost reads every page, which --idle would take for use; give only one");
 	if (heap_option(options) && !heap)
 		return fail(
 			"%s is about the heap, which is not being recorded; give a target or --heap",
@@ -147,6 +155,7 @@ int settings_from_options(struct recorder_settings *settings, const struct optio
 	settings->command_line = options->command_line;
 	settings->duration = given_or(options->duration, 0);
 	settings->idle_time = given_or(options->idle, 0);
+	settings->finds_lost = options->find_lost;
 	settings->search = &search;
 	engine->device = options->device ?: MT_DEVICE;
 	engine->command = options->command;

@@ -33,11 +33,11 @@ struct options {
 	pid_list pids;
 	word_list allocators, symbols, suppressions;
 	struct moment from, until;
-	bool kernel;
+	bool kernel, find_lost;
 	bool heap, no_heap, no_events, debuginfod, json, follow, no_default_suppressions, all, help;
 	u64 duration, ring_size, frequency, fault_period, sample_bytes, idle;
 	u64 max_size, every, keep, interval, top, depth;
-	u64 max_peak, max_leaked, max_allocations, max_rss;
+	u64 max_peak, max_leaked, max_lost, max_allocations, max_rss;
 	u64 max_growth, max_overhead; /* in parts of WHOLE */
 };
 

@@ -5,6 +5,7 @@
 #include "cli/output_name.h"
 #include "export/caveats.h"
 #include "export/metrics.h"
+#include "export/snapshots.h"
 #include "formats/claim.h"
 #include "report/finding_text.h"
 #include "report/stack_text.h"
@@ -85,6 +86,10 @@ static void record(struct recorder *recorder, struct export *export, struct metr
 		}
 		if (recorder->is_snapshot_due)
 			export_snapshot(export);
+		if (export->scan_wanted_at) {
+			recorder_find_lost(recorder);
+			snapshots_go_on(export);
+		}
 		if (metrics)
 			metrics_tick(metrics);
 		if (monotonic_time() < flush_due)

@@ -48,6 +48,7 @@ static int put_trace_record(struct selection *selection, struct mt_event event)
 		.wall_time = event.arg.trace.wall_time,
 	};
 	bool lacks_events = event.arg.trace.flags & MT_TRACE_NO_EVENTS;
+	bool finds_lost = event.arg.trace.flags & MT_TRACE_FINDS_LOST;
 
 	if (lacks_events && (is_given(selection->from) || is_given(selection->until)))
 		return fail(
@@ -56,10 +57,17 @@ static int put_trace_record(struct selection *selection, struct mt_event event)
 		return -1;
 	if (span.wall_time)
 		event.arg.trace.wall_time += selection->first - span.started;
+	if (selection->cuts_start)
+		event.arg.trace.flags &= ~(u64)MT_TRACE_FINDS_LOST;
 	if (put_within_period(selection, event))
 		return -1;
 	if (!selection->cuts_start)
 		return 0;
+	if (finds_lost &&
+	    put_notice(
+		    selection->next, selection->first, false,
+		    "lost blocks and holders are left out, since a scan does not tell their age"))
+		return -1;
 	return put_notice(
 		selection->next, selection->first, false,
 		"this is the later part of a recording: blocks and mappings from before it are not counted");
@@ -117,7 +125,8 @@ static int put(struct sink *sink, const struct mt_event *event)
 		return -1;
 	if (applies_to_period(selection, event))
 		return put_within_period(selection, *event);
-	if (event->time > selection->last)
+	if (event->time > selection->last ||
+	    (selection->cuts_start && is_reach_record(event->type)))
 		return 0;
 	if (!selection->has_begun)
 		return put_before_period(selection, event);

@@ -95,6 +95,40 @@ static void add_stale_scan(caveat_list *caveats, const struct model *model)
 			stalest->name, size_text(most).text);
 }
 
+/* One that was refused a scan has a notice with the reason too. */
+static void add_pointer_scans(caveat_list *caveats, const struct model *model)
+{
+	const struct process *unscanned = NULL, *partial = NULL;
+	u64 others = less(count_unscanned(model), 1);
+	autofree char *more = others ? format(" and %llu more", others) : format("%s", "");
+
+	if (!recording_finds_lost(&model->recording))
+		return;
+	vec_for_each(entry, &model->processes) {
+		const struct process *process = *entry;
+
+		if (lacks_scan(process) && (!unscanned || process->heap > unscanned->heap))
+			unscanned = process;
+		if (process->reach.is_partial && (!partial || process->heap > partial->heap))
+			partial = process;
+	}
+	if (unscanned)
+		add_caveat(
+			caveats, "lost blocks are %s for %s%s%s",
+			unscanned->reach.time ? "those of an earlier scan" : "not known",
+			unscanned->name, more,
+			unscanned->state == PROCESS_RUNNING || ran_to_its_end(unscanned) ?
+				", which had no scan at the end" :
+				"; a process that is killed cannot be scanned, so use -d, --every or SIGUSR1 before then");
+	if (partial)
+		add_caveat(
+			caveats,
+			"%s may have lost more: its heap has blocks that %s, so all its free memory had to count as roots",
+			partial->name,
+			partial->has_older_blocks ? "are older than the recording or its fork" :
+						    "were not recorded");
+}
+
 static void add_folded(caveat_list *caveats, const struct model *model)
 {
 	u64 folded = 0;
@@ -151,6 +185,7 @@ caveat_list list_caveats(const struct model *model)
 	add_notices(&caveats, &model->recording);
 	add_unmatched_frees(&caveats, model);
 	add_stale_scan(&caveats, model);
+	add_pointer_scans(&caveats, model);
 	add_folded(&caveats, model);
 	add_recording_limits(&caveats, model);
 	return caveats;

@@ -31,6 +31,7 @@ struct export
 	struct output output;
 	struct sink *sink; /* NULL if the format needs only the final model */
 	u64 bytes; /* in other outputs than @output */
+	u64 scan_wanted_at; /* or 0. A snapshot waits for a scan for pointers, and snapshots_go_on() */
 };
 
 /* Each format is one file that defines this, and an entry in export_formats[]. */

@@ -127,11 +127,11 @@ static void tell_of_gap(struct export *export, int error)
 	    export->settings.path, strerror(error));
 }
 
-/* Returns how long the next one is to wait. */
-static u64 add_interim_snapshot(struct snapshots *snapshots)
+/* Returns how long the next one is to wait. The work on this one began at @began. */
+static u64 add_interim_snapshot(struct snapshots *snapshots, u64 began)
 {
 	struct export *export = snapshots->export;
-	u64 began = monotonic_time(), delay = export->settings.snapshot_interval;
+	u64 delay = export->settings.snapshot_interval;
 	int error = add_snapshot(export, INTERIM_SNAPSHOT, OUTPUT_QUIET);
 
 	if (error && !snapshots->is_failing)
@@ -151,13 +151,25 @@ static int put(struct sink *sink, const struct mt_event *event)
 	/* An OOM kill gets a snapshot of its own, while those who caused it are still there. */
 	if (likely(event->time < snapshots->due)) {
 		if (unlikely(event->type == MT_OOM))
-			add_interim_snapshot(snapshots);
+			add_interim_snapshot(snapshots, monotonic_time());
+	} else if (snapshots->due && recording_finds_lost(&snapshots->export->model->recording)) {
+		snapshots->export->scan_wanted_at = monotonic_time();
+		snapshots->due = MAX_TIME;
 	} else if (snapshots->due) {
-		snapshots->due = event->time + add_interim_snapshot(snapshots);
+		snapshots->due = event->time + add_interim_snapshot(snapshots, monotonic_time());
 	} else {
 		snapshots->due = event->time + snapshots->export->settings.snapshot_interval;
 	}
 	return 0;
+}
+
+void snapshots_go_on(struct export *export)
+{
+	struct snapshots *snapshots = container_of(export->sink, struct snapshots, sink);
+
+	snapshots->due = export->model->recording.ended +
+			 add_interim_snapshot(snapshots, export->scan_wanted_at);
+	export->scan_wanted_at = 0;
 }
 
 /* Returns -1 with errno set, and says nothing. */

@@ -19,4 +19,9 @@ void free_paths(path_list *paths);
 /* Of a snapshot that is taken at @wall_time. Returns a path to free. */
 char *snapshot_path_at(const char *directory, u64 wall_time);
 
+struct export;
+
+/* Write the snapshot that has waited for a scan. */
+void snapshots_go_on(struct export *export);
+
 #endif

@@ -43,6 +43,7 @@ struct saved_site_totals {
 	u64 swapped, touched_mapped;
 	u64 at_own_peak, touched_at_peak;
 	u64 kernel, kernel_at_peak;
+	u64 lost, lost_objects;
 };
 
 /* Stored as it lies. */

@@ -80,27 +80,29 @@ static const char *check_definition(struct trace_reader *reader, const struct mt
 	return NULL;
 }
 
-static const char *check_resident(const struct trace_reader *reader, const struct mt_event *event)
+/* Whether the u32 at @offset in each item of the record's first text is a stack. */
+static bool lists_stacks(const struct trace_reader *reader, const struct mt_event *event,
+			 size_t item_size, size_t offset)
 {
-	const struct resident_site *sites = event->text[MT_TEXT_SITES].data;
-	size_t i, size = event->text[MT_TEXT_SITES].size;
+	const struct mt_text *items = &event->text[MT_TEXT_SITES];
+	size_t at;
 
-	if (size > FXT_MAX_BYTES - MT_FIXED_BYTES)
-		return "a resident record is too long";
-	for (i = 0; i < size / sizeof(*sites); i++)
-		if (!is_defined_or_none(reader, MT_STACK, sites[i].stack))
-			return "a resident record names an undefined stack";
-	return NULL;
+	for (at = 0; at + item_size <= items->size; at += item_size)
+		if (!is_defined_or_none(reader, MT_STACK,
+					*(const u32 *)((const u8 *)items->data + at + offset)))
+			return false;
+	return true;
 }
 
-static const char *check_paged(const struct trace_reader *reader, const struct mt_event *event)
-{
-	const struct paged_site *sites = event->text[MT_TEXT_SITES].data;
-	size_t i;
+#define LISTS_STACKS(reader, event, type, member) \
+	lists_stacks(reader, event, sizeof(type), offsetof(type, member))
 
-	for (i = 0; i < event->text[MT_TEXT_SITES].size / sizeof(*sites); i++)
-		if (!is_defined_or_none(reader, MT_STACK, sites[i].stack))
-			return "a paged record names an undefined stack";
+static const char *check_resident(const struct trace_reader *reader, const struct mt_event *event)
+{
+	if (event->text[MT_TEXT_SITES].size > FXT_MAX_BYTES - MT_FIXED_BYTES)
+		return "a resident record is too long";
+	if (!LISTS_STACKS(reader, event, struct resident_site, stack))
+		return "a resident record names an undefined stack";
 	return NULL;
 }
 
@@ -114,6 +116,18 @@ static const char *check_kernel_levels(const struct trace_reader *reader,
 		if (!is_defined_or_none(reader, MT_STACK, levels[i].stack))
 			return "a kernel level names an undefined stack";
 	return NULL;
+}
+
+static bool reach_is_defined(const struct trace_reader *reader, const struct mt_event *event)
+{
+	if (event->type == MT_POINTER_SCAN)
+		return LISTS_STACKS(reader, event, struct lost_site, stack);
+	if (event->type == MT_HOLDER)
+		return LISTS_STACKS(reader, event, struct held_site, stack) &&
+		       LISTS_STACKS(reader, event, struct held_site, from);
+	return is_defined_or_none(reader, MT_STACK, event->arg.lost_group.stack) &&
+	       is_defined_or_none(reader, MT_STACK, event->arg.lost_group.origin) &&
+	       lists_stacks(reader, event, sizeof(u32), 0);
 }
 
 static const char *check_saved_sites(const struct trace_reader *reader,
@@ -189,8 +203,10 @@ static const char *check_stackless(struct trace_reader *reader, const struct mt_
 		return check_definition(reader, event);
 	if (event->type == MT_RENAME && !is_defined(reader, MT_FUNCTION, event->arg.function.id))
 		return "a renamed function is undefined";
-	if (event->type == MT_PAGED)
-		return check_paged(reader, event);
+	if (event->type == MT_PAGED && !LISTS_STACKS(reader, event, struct paged_site, stack))
+		return "a paged record names an undefined stack";
+	if (is_reach_record(event->type) && !reach_is_defined(reader, event))
+		return "a scan for pointers names an undefined stack";
 	if (event->type == MT_KERNEL_LEVELS)
 		return check_kernel_levels(reader, event);
 	if (event->type == MT_SAVED_SITES)

@@ -381,6 +381,8 @@ struct saved_site_totals save_site_totals(const struct model *model, const struc
 		.touched_at_peak = site->touched_at_peak,
 		.kernel = site->kernel,
 		.kernel_at_peak = site->kernel_at_peak,
+		.lost = site->lost,
+		.lost_objects = site->lost_objects,
 		.double_frees = site->misuses[DOUBLE_FREE],
 		.invalid_frees = site->misuses[INVALID_FREE],
 		.unknown_name_releases = site->misuses[UNKNOWN_NAME],
@@ -410,6 +412,17 @@ static void put_sites(struct writer *writer, const struct process *process)
 		saved_sites_encode(&event, saved, count);
 		put(writer, &event);
 	}
+}
+
+/* It comes before the sites, whose lost bytes it would clear. */
+static void put_reach(struct writer *writer, const struct process *process)
+{
+	const struct mt_event about = { .pid = writer->pid,
+					.tid = writer->pid,
+					.time = writer->time };
+
+	if (!writer->failed && reach_write(&process->reach, writer->sink, &about))
+		writer->failed = true;
 }
 
 static void put_saved_process(struct writer *writer, const struct process *process)
@@ -445,6 +458,7 @@ static void put_process(struct writer *writer, const struct process *process)
 	if (memcmp(&process->peak_books, &process->books, sizeof(process->books)) != 0)
 		put_books(writer, &process->peak_books);
 	put_books(writer, &process->books);
+	put_reach(writer, process);
 	put_sites(writer, process);
 	put_saved_process(writer, process);
 }
@@ -534,6 +548,7 @@ int checkpoint_end_process(struct checkpoint_place place, const struct process *
 	put_rss(&writer, &process->rss);
 	put_dated_books(&writer, &process->peak_books, true);
 	put_dated_books(&writer, &process->books, false);
+	put_reach(&writer, process);
 	put_sites(&writer, process);
 	put_saved_process(&writer, process);
 	return writer.failed ? -1 : 0;

@@ -137,6 +137,15 @@ void forget_old_labels(struct model *model, const bool *kept, size_t count);
 /* Equal for processes with the same user, job and step. Returns a string to free. */
 char *label_key(const struct process *process);
 
+/* reach/records.c */
+void reach_apply(struct model *model, const struct mt_event *event);
+
+/* reach/folding.c */
+/* Before the heaps of the two are added up. It may take from @process. */
+void reach_fold(struct process *sum, struct process *process);
+/* For when stacks get other ids. The sites keep their lost bytes. */
+void reach_forget_stacks(struct reach *reach);
+
 /* restore.c */
 void restore_apply(struct model *model, const struct mt_event *event);
 

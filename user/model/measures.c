@@ -24,6 +24,8 @@ const struct measure_name measure_names[NR_MEASURES] = {
 	[TOUCHED_MAPPED_SPACE] = { "touched_mapped_space", "bytes" },
 	[KERNEL_SPACE] = { "kernel_space", "bytes" },
 	[KERNEL_PEAK_SPACE] = { "kernel_peak_space", "bytes" },
+	[LOST_OBJECTS] = { "lost_objects", "count" },
+	[LOST_SPACE] = { "lost_space", "bytes" },
 };
 
 static void measure_heap(const struct model *model, const struct site *site, u64 *values)
@@ -33,6 +35,10 @@ static void measure_heap(const struct model *model, const struct site *site, u64
 	values[INUSE_OBJECTS] = llround(site->live_objects);
 	values[INUSE_SPACE] = site->live;
 	values[PEAK_SPACE] = site_peak(model, site);
+	if (site_process(model, site)->state == PROCESS_REPLACED)
+		return;
+	values[LOST_OBJECTS] = min(site->lost_objects, values[INUSE_OBJECTS]);
+	values[LOST_SPACE] = min(site->lost, site->live);
 }
 
 static void measure_pool(const struct site *site, u64 *values)
@@ -142,6 +148,9 @@ bool is_measured(const struct model *model, enum measure measure)
 	case KERNEL_SPACE:
 	case KERNEL_PEAK_SPACE:
 		return model->recording.kernel_sample_bytes != 0;
+	case LOST_OBJECTS:
+	case LOST_SPACE:
+		return model->has_pointer_scan;
 	default:
 		return true;
 	}

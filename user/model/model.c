@@ -98,6 +98,8 @@ mt_out_of_line void apply_rare(struct model *model, const struct mt_event *event
 		censuses_apply(model, event);
 	else if (event->type == MT_KERNEL_LEVELS)
 		kernel_apply(model, event);
+	else if (is_reach_record(event->type))
+		reach_apply(model, event);
 	else if (event->type == MT_FOLD)
 		fold_apply(model, event);
 	else if (is_saved_record(event->type))

@@ -12,6 +12,7 @@
 #include "model/books.h"
 #include "model/catalog.h"
 #include "model/census.h"
+#include "model/reach.h"
 #include "model/recording.h"
 
 #include <sys/wait.h>
@@ -91,6 +92,7 @@ struct process {
 	u64 calls, calls_at_peak; /* that allocated; a checkpoint has neither */
 	u64 older_frees; /* of blocks from before the recording or the fork */
 	bool was_scanned; /* for resident pages */
+	struct reach reach;
 	/* These are for a trace without events. */
 	u64 peak_time; /* of its own heap */
 	bool has_levels; /* its sites hold those, and not their totals */
@@ -127,6 +129,7 @@ struct site {
 	u64 touched_mapped; /* of its direct mappings, likewise */
 	u64 touched_at_peak; /* the sum of the two, at the scan of its process's peak_books */
 	u64 kernel, kernel_at_peak; /* the second when all sites together held the most of that */
+	u64 lost, lost_objects; /* of its live blocks, at the last scan for pointers */
 	u64 misuses[NR_MISUSES];
 	bool is_restored; /* from a checkpoint */
 };
@@ -225,6 +228,7 @@ struct model {
 	/* Proportional shares of several processes: the last reading, and the highest. */
 	struct books last_together, together;
 	bool has_swapped, has_touched_mappings; /* at any scan */
+	bool has_pointer_scan;
 
 	struct intern string_ids;
 	string_list strings; /* by id */
@@ -334,6 +338,22 @@ static inline bool has_live_space(const struct process *process)
 static inline bool ran_to_its_end(const struct process *process)
 {
 	return process->state == PROCESS_EXITED && WIFEXITED(process->status);
+}
+
+/* Whether it may have lost blocks that no scan for pointers has seen. An exec drops them all. */
+static inline bool lacks_scan(const struct process *process)
+{
+	if (!process->heap || process->state == PROCESS_REPLACED)
+		return false;
+	return process->state == PROCESS_RUNNING ? !process->reach.time : !process->reach.is_last;
+}
+
+/* Of those; 0 unless the recording was to scan them. */
+u64 count_unscanned(const struct model *model);
+
+static inline bool all_were_scanned(const struct model *model)
+{
+	return model->has_pointer_scan && !count_unscanned(model);
 }
 
 /* Whether what it has freed since its peak is more than its final clean-up. */

@@ -312,6 +312,7 @@ void process_free(struct process *process)
 {
 	free_space(process);
 	threads_free(process);
+	reach_free(&process->reach);
 	vec_free(&process->sites);
 	free(process->name);
 	free(process->path);

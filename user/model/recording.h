@@ -36,6 +36,11 @@ static inline bool recording_has_heap(const struct recording *recording)
 	return recording->flags & MT_TRACE_HEAP;
 }
 
+static inline bool recording_finds_lost(const struct recording *recording)
+{
+	return recording->flags & MT_TRACE_FINDS_LOST;
+}
+
 /* Of a job: whether any of its traces was recorded with --no-events. */
 static inline bool recording_lacks_events(const struct recording *recording)
 {

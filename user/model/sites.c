@@ -49,6 +49,8 @@ void site_add_totals(struct model *model, struct site *site, const struct saved_
 	site->touched_at_peak += more->touched_at_peak;
 	site->kernel += more->kernel;
 	site->kernel_at_peak += more->kernel_at_peak;
+	site->lost += more->lost;
+	site->lost_objects += more->lost_objects;
 	site->ever_mapped += more->ever_mapped;
 	site->mapped += more->mapped;
 	site->faults += more->faults;

@@ -9,7 +9,9 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
+#define LARGEST_GUARD (1 << 20)
 #define SOFT_DIRTY_FLAG " sd"
+#define WRITE_WATCH_FLAG " uw"
 
 static const struct field {
 	const char *key;
@@ -33,8 +35,10 @@ static void take_field(struct area *area, const char *line)
 {
 	size_t i, length = strcspn(line, ":");
 
-	if (starts_with(line, "VmFlags:"))
+	if (starts_with(line, "VmFlags:")) {
 		area->is_soft_dirty = strstr(line, SOFT_DIRTY_FLAG);
+		area->is_write_watched = strstr(line, WRITE_WATCH_FLAG);
+	}
 	for (i = 0; i < ARRAY_SIZE(fields); i++) {
 		const char *key = fields[i].key;
 
@@ -77,6 +81,21 @@ struct area *areas_from(const struct areas *areas, u64 address)
 	if (!area)
 		return areas->list.at;
 	return address < area->line.end ? area : area + 1;
+}
+
+const struct area *area_at(const struct areas *areas, u64 address)
+{
+	const struct area *area = vec_floor(&areas->list, line.start, address);
+
+	return area && address < area->line.end ? area : NULL;
+}
+
+bool area_has_guard(const struct areas *areas, const struct area *area)
+{
+	const struct area *below = area_at(areas, area->line.start - 1);
+
+	return below && !below->line.readable && !area_has_file(below) &&
+	       area_size(below) <= LARGEST_GUARD;
 }
 
 /* Memfds, System V segments and shared anonymous mappings all lie on one hidden mount. */

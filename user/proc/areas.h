@@ -7,6 +7,9 @@
 
 #include <memtrace/maps.h>
 
+/* glibc aligns its threads' arenas to this, and reserves this much for each. */
+#define GLIBC_ARENA_BYTES (64ULL << 20)
+
 /* Sizes are in bytes. */
 struct area {
 	struct mt_maps_line line;
@@ -15,6 +18,7 @@ struct area {
 	u64 swap, swap_pss;
 	u64 private_hugetlb, shared_hugetlb; /* in no figure above */
 	bool is_soft_dirty; /* as a whole, which it becomes whenever it grows */
+	bool is_write_watched; /* by userfaultfd */
 };
 
 struct areas {
@@ -27,6 +31,10 @@ void areas_read(struct areas *areas, u32 tid);
 void areas_free(struct areas *areas);
 /* The first that ends after @address, or else the end of the list. */
 struct area *areas_from(const struct areas *areas, u64 address);
+/* NULL if @address is not mapped. */
+const struct area *area_at(const struct areas *areas, u64 address);
+/* Whether a few inaccessible pages lie right below it, as below a thread's stack. */
+bool area_has_guard(const struct areas *areas, const struct area *area);
 
 static inline struct area *areas_end(const struct areas *areas)
 {
@@ -52,6 +60,14 @@ static inline u64 area_charged(const struct area *area)
 static inline bool area_has_file(const struct area *area)
 {
 	return area->line.major || area->line.minor;
+}
+
+/* Whether it has pages that the process can have written. */
+static inline bool area_may_have_pointers(const struct area *area)
+{
+	if (area->line.shared)
+		return area->line.writable && area_charged(area);
+	return area->anonymous || area->swap || area_hugetlb(area);
 }
 
 /* Fill a zeroed set with the devices whose files are memory: tmpfs, and the kernel's own. */

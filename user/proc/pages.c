@@ -13,13 +13,6 @@
 /* For /proc/PID/clear_refs. */
 #define CLEAR_SOFT_DIRTY "4"
 
-#define PAGEMAP_PRESENT (1ULL << 63)
-#define PAGEMAP_SWAPPED (1ULL << 62)
-#define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
-#define PAGEMAP_EXCLUSIVE (1ULL << 56)
-#define PAGEMAP_SOFT_DIRTY (1ULL << 55)
-#define PAGEMAP_FRAME ((1ULL << 55) - 1)
-
 /* Bits of a page's state. The last three go only with the first. */
 #define PAGE_RESIDENT (1U << 0)
 #define PAGE_SWAPPED (1U << 1)
@@ -72,16 +65,14 @@ static void try_own_page(u64 *zero_frame, bool *has_soft_dirty)
 
 int page_tools_open(struct page_tools *tools, u64 idle_time)
 {
-	bool has_soft_dirty;
-
 	*tools = (struct page_tools){ .idle_time = idle_time, .idle_bitmap = -1 };
-	try_own_page(&tools->zero_frame, &has_soft_dirty);
+	try_own_page(&tools->zero_frame, &tools->has_soft_dirty);
 	if (!idle_time)
 		return 0;
 
 	tools->idle_bitmap = open("/sys/kernel/mm/page_idle/bitmap", O_RDWR | O_CLOEXEC);
 	tools->idle_method = tools->idle_bitmap >= 0 ? IDLE_BITMAP : IDLE_SOFT_DIRTY;
-	if (tools->idle_bitmap < 0 && !has_soft_dirty)
+	if (tools->idle_bitmap < 0 && !tools->has_soft_dirty)
 		return fail(
 			"cannot find idle pages: this kernel has neither CONFIG_IDLE_PAGE_TRACKING nor CONFIG_MEM_SOFT_DIRTY; leave out --idle");
 	return 0;
@@ -421,14 +412,16 @@ void page_history_free(struct page_history *history)
 	free_values(&history->chunks);
 }
 
-static void clear_soft_dirty(u32 tid)
+bool clear_soft_dirty(u32 tid)
 {
 	int fd = open_proc(tid, "clear_refs", O_WRONLY);
+	bool is_cleared;
 
-	if (fd >= 0) {
-		dprintf(fd, CLEAR_SOFT_DIRTY);
-		close(fd);
-	}
+	if (fd < 0)
+		return false;
+	is_cleared = dprintf(fd, CLEAR_SOFT_DIRTY) > 0;
+	close(fd);
+	return is_cleared;
 }
 
 void page_scan_end(struct page_scan *scan)

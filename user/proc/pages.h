@@ -9,6 +9,14 @@
 #define CHUNK_PAGES 512
 #define CHUNK_BYTES (CHUNK_PAGES * PAGE_BYTES)
 
+#define PAGEMAP_PRESENT (1ULL << 63)
+#define PAGEMAP_SWAPPED (1ULL << 62)
+#define PAGEMAP_FILE_OR_SHARED (1ULL << 61)
+#define PAGEMAP_WRITE_PROTECTED (1ULL << 57) /* by userfaultfd */
+#define PAGEMAP_EXCLUSIVE (1ULL << 56)
+#define PAGEMAP_SOFT_DIRTY (1ULL << 55)
+#define PAGEMAP_FRAME ((1ULL << 55) - 1)
+
 enum idle_method { IDLE_OFF, IDLE_BITMAP, IDLE_SOFT_DIRTY };
 
 /* For the whole recording. */
@@ -17,10 +25,13 @@ struct page_tools {
 	int idle_bitmap;
 	u64 idle_time;
 	u64 zero_frame; /* the kernel's page of zeros, which is mapped but takes no memory */
+	bool has_soft_dirty;
 };
 
 /* With an @idle_time, fails if the kernel has no way to tell. */
 int page_tools_open(struct page_tools *tools, u64 idle_time);
+
+bool clear_soft_dirty(u32 tid);
 
 /* For one address space. Zeroed is empty. */
 struct page_history {

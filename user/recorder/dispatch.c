@@ -186,19 +186,37 @@ static void expect(struct consumer *consumer, const struct mt_event *events, siz
 	model_prefetch(dispatcher_of(consumer)->model, events, count);
 }
 
-static void exiting(struct consumer *consumer, u32 pid, u64 held_until)
+/* A pause takes the place of the hold, and lasts through the look at the pages. */
+static void exiting(struct consumer *consumer, const struct mt_event *hold, u64 held_until)
 {
 	struct dispatcher *dispatcher = dispatcher_of(consumer);
-	const struct process *process = model_process(dispatcher->model, pid);
+	const struct process *process = model_process(dispatcher->model, hold->pid);
+	struct residency *residency = &dispatcher->poller.residency;
 
-	if (process)
-		poller_look_at_held(&dispatcher->poller, process, held_until);
+	if (!process)
+		return;
+	residency->pause = finder_copy_exiting(&dispatcher->finder, hold);
+	if (residency->pause && pause_holds(residency->pause)) {
+		held_until = monotonic_time() + MT_LONGEST_WAIT;
+		pause_extend(residency->pause, held_until);
+	}
+	poller_look_at_held(&dispatcher->poller, process, held_until);
+	pause_end(&residency->pause);
+}
+
+static void take_alarm(struct consumer *consumer)
+{
+	finder_search(&dispatcher_of(consumer)->finder);
 }
 
 void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, struct model *model)
 {
 	*dispatcher = (struct dispatcher){
-		.consumer = { .sink.put = put, .take = take, .expect = expect, .exiting = exiting },
+		.consumer = { .sink.put = put,
+			      .take = take,
+			      .expect = expect,
+			      .exiting = exiting,
+			      .alarm = take_alarm },
 		.capture = capture,
 		.model = model,
 	};
@@ -209,6 +227,8 @@ void dispatcher_init(struct dispatcher *dispatcher, struct capture *capture, str
 		.now = &capture->now,
 	};
 	dispatcher->kernel.stream = &dispatcher->poller.stream;
+	dispatcher->finder.stream = &dispatcher->poller.stream;
+	dispatcher->finder.capture = capture;
 	dispatcher->kernel.stacks = &capture->stacks;
 }
 
@@ -217,4 +237,5 @@ void dispatcher_free(struct dispatcher *dispatcher)
 	poller_free(&dispatcher->poller);
 	kernel_memory_free(&dispatcher->kernel);
 	heaps_free(&dispatcher->heaps);
+	finder_free(&dispatcher->finder);
 }

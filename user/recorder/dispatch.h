@@ -4,6 +4,7 @@
 #define RECORDER_DISPATCH_H
 
 #include "capture/capture.h"
+#include "recorder/finder.h"
 #include "recorder/heaps.h"
 #include "recorder/kernel_memory.h"
 #include "recorder/poller.h"
@@ -15,6 +16,7 @@ struct dispatcher {
 	struct poller poller;
 	struct kernel_memory kernel;
 	struct heaps heaps;
+	struct finder finder;
 	struct sink *output; /* or NULL */
 	bool output_failed;
 	u64 nr_events; /* calls and samples */

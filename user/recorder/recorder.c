@@ -14,6 +14,8 @@
 #define MAX_LAG (250 * MILLISECOND)
 /* Waking is most of what an idle machine's recording costs, which matters once it has lasted. */
 #define DOZING_AGE (30 * SECOND)
+/* For the records that have come while a process was being copied. */
+#define KEEP_UP_TIME (20 * MILLISECOND)
 /* How long a command that got the reader's signal is still recorded. */
 #define SIGNAL_GRACE (3 * SECOND)
 
@@ -45,6 +47,59 @@ static int take_record(struct sink *sink, const struct mt_event *record)
 	return 0;
 }
 
+/* Returns the time up to which all is handled, or 0 if that is not known. */
+static u64 take_batch(struct recorder *recorder, bool *last)
+{
+	struct batch *batch = drain_next(&recorder->drain);
+	u64 until = batch->until;
+
+	*last = batch->last;
+	if (!recorder->is_cut_short)
+		capture_take_batch(&recorder->capture, batch);
+	drain_release(&recorder->drain, batch);
+	return until;
+}
+
+static void keep_up(struct copier *copier)
+{
+	struct recorder *recorder = container_of(copier, struct recorder, dispatcher.finder.copier);
+	u64 deadline = monotonic_time() + KEEP_UP_TIME;
+	bool last;
+
+	while (recorder->drain.queued && monotonic_time() < deadline)
+		take_batch(recorder, &last);
+}
+
+static void await_searches(struct recorder *recorder)
+{
+	bool last;
+
+	while (recorder->capture.alarm)
+		take_batch(recorder, &last);
+}
+
+/* One at a time, so that the copies do not add up. The last is yet to be searched. */
+static void copy_all(struct recorder *recorder, bool is_last)
+{
+	pid_list pids = {};
+
+	if (!recorder->settings->finds_lost || recorder->is_cut_short)
+		return;
+	map_for_each(entry, &recorder->model->running)
+		vec_push(&pids, entry->key);
+	vec_for_each(pid, &pids) {
+		await_searches(recorder);
+		finder_copy_running(&recorder->dispatcher.finder, *pid, is_last);
+	}
+	vec_free(&pids);
+}
+
+void recorder_find_lost(struct recorder *recorder)
+{
+	copy_all(recorder, false);
+	await_searches(recorder);
+}
+
 int recorder_prepare(struct recorder *recorder, const struct recorder_settings *settings,
 		     struct model *model)
 {
@@ -71,6 +126,9 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 	if (engine->ops->open(engine) || set_up_poller(&recorder->dispatcher.poller, settings))
 		return -1;
 	capture_init(&recorder->capture, engine, &recorder->dispatcher.consumer, settings->search);
+	recorder->dispatcher.finder.is_on = settings->finds_lost;
+	recorder->dispatcher.finder.copier =
+		(struct copier){ engine, &recorder->dispatcher.poller.residency.tools, keep_up };
 	recorder->records.put = take_record;
 	engine->records = &recorder->records;
 	if (drain_start(&recorder->drain, engine))
@@ -101,6 +159,8 @@ static u64 trace_flags(const struct recorder *recorder)
 		flags |= MT_TRACE_MACHINE;
 	if (recorder->engine->has_coarse_times)
 		flags |= MT_TRACE_COARSE;
+	if (recorder->settings->finds_lost)
+		flags |= MT_TRACE_FINDS_LOST;
 	if (idle_method == IDLE_BITMAP)
 		flags |= MT_TRACE_IDLE_UNUSED;
 	if (idle_method == IDLE_SOFT_DIRTY)
@@ -159,19 +219,6 @@ void recorder_start(struct recorder *recorder, struct sink *output)
 	engine->ops->wake(engine);
 }
 
-/* Returns the time up to which all is handled, or 0 if that is not known. */
-static u64 take_batch(struct recorder *recorder, bool *last)
-{
-	struct batch *batch = drain_next(&recorder->drain);
-	u64 until = batch->until;
-
-	*last = batch->last;
-	if (!recorder->is_cut_short)
-		capture_take_batch(&recorder->capture, batch);
-	drain_release(&recorder->drain, batch);
-	return until;
-}
-
 /* The first signal goes on to a running command, which gets some time to end. Any other stops. */
 static void follow_signal(struct recorder *recorder)
 {
@@ -184,6 +231,8 @@ static void follow_signal(struct recorder *recorder)
 		return;
 	}
 	recorder->forwarded_signal = true;
+	/* It may die of the signal, and then has no exit to be scanned at. */
+	copy_all(recorder, true);
 	launch_forward(&recorder->launch, number);
 	/* A signal that went to the reader and then to its group has come twice by now. */
 	signals_take();
@@ -311,6 +360,7 @@ static void follow_snapshot_request(struct recorder *recorder, u64 until)
 	}
 	recorder->snapshot_asked_at = 0;
 	recorder->is_snapshot_due = true;
+	recorder_find_lost(recorder);
 	kernel_memory_tell(&recorder->dispatcher.kernel);
 	poller_look_at_all(&recorder->dispatcher.poller);
 	recorder->model->recording.ended = capture->now;
@@ -351,6 +401,7 @@ int recorder_stop(struct recorder *recorder)
 	struct engine *engine = recorder->engine;
 	bool last = false;
 
+	copy_all(recorder, false);
 	engine->ops->stop(engine);
 	drain_finish(&recorder->drain);
 	while (!last)

@@ -19,6 +19,7 @@ struct recorder_settings {
 	struct engine_settings engine;
 	struct redirection redirection;
 	bool keeps_every_process; /* instead of folding the older ones that have ended */
+	bool finds_lost;
 	bool may_doze; /* nothing needs it to wake often */
 	u64 duration; /* 0 for no limit */
 	u64 idle_time;
@@ -53,6 +54,8 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 void recorder_start(struct recorder *recorder, struct sink *output);
 /* Handle what has happened, waiting a tenth of a second at most unless it dozes. Returns false at the end. */
 bool recorder_step(struct recorder *recorder);
+/* Between steps, if it finds lost blocks: scan every process, and wait for the results. */
+void recorder_find_lost(struct recorder *recorder);
 /* Between steps: fold every thread and process that has ended. */
 void recorder_fold_all(struct recorder *recorder);
 int recorder_stop(struct recorder *recorder);

@@ -3,6 +3,7 @@
 #ifndef RECORDER_RESIDENCY_H
 #define RECORDER_RESIDENCY_H
 
+#include "engines/pause.h"
 #include "proc/pages.h"
 #include "recorder/stream.h"
 
@@ -12,6 +13,7 @@ struct residency {
 	bool knows_blocks; /* the model has the heap's live blocks */
 	u64 last_round; /* when the last scan of all processes began, or 0 */
 	bool told_of_gap, told_of_growth, told_of_guess;
+	struct pause *pause; /* of the process that is held, or NULL; it is ended with the hold */
 	struct map memory_devices;
 	struct map bss_sizes; /* by file */
 	struct map allocator_names; /* by object */

@@ -24,4 +24,18 @@ static inline struct mt_event event_about(const struct stream *stream,
 	};
 }
 
+/* By its id in the trace. */
+static inline const struct code_object *code_object_of(const struct stream *stream, u32 id)
+{
+	return id < stream->objects->by_identity.count ? stream->objects->by_identity.at[id] : NULL;
+}
+
+/* Whether the calls of an allocator in this file are recorded. */
+static inline bool has_traced_allocator(const struct stream *stream, u32 id)
+{
+	const struct code_object *code = code_object_of(stream, id);
+
+	return (code && code->probed_at) || is_glibc(stream->model->catalog.objects.at[id].path);
+}
+
 #endif

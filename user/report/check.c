@@ -4,9 +4,8 @@
 #include "report/diff.h"
 
 static const char *const titles[NR_BUDGETS] = {
-	[BUDGET_PEAK_HEAP] = "peak heap",
-	[BUDGET_LIVE] = "live at the end",
-	[BUDGET_ALLOCATIONS] = "allocations",
+	[BUDGET_PEAK_HEAP] = "peak heap", [BUDGET_LIVE] = "live at the end",
+	[BUDGET_LOST] = "lost",		  [BUDGET_ALLOCATIONS] = "allocations",
 	[BUDGET_PEAK_RSS] = "peak RSS",
 };
 
@@ -39,6 +38,11 @@ static void print_verdict(const struct check_report *report, const struct verdic
 		fprintf(report->out,
 			"FAIL  that leaves out up to %s of Python's small objects; record with PYTHONMALLOC=malloc, or limit --max-rss\n",
 			size_text(report->trace->arenas).text);
+	if (verdict->outcome == NOT_ALL_SCANNED)
+		fprintf(report->out, "FAIL  that leaves out %llu %s no scan at the end\n",
+			report->trace->nr_unscanned,
+			report->trace->nr_unscanned == 1 ? "process, which had" :
+							   "processes, which had");
 	print_grown_sites(report->out, &verdict->blamed, verdict->column, report->top);
 }
 
@@ -49,7 +53,10 @@ void print_check(const struct check_report *report, const verdict_list *verdicts
 	bool limits_live = baseline || report->budgets->limits[BUDGET_LIVE] != NO_LIMIT;
 
 	vec_for_each(verdict, verdicts) {
-		if (verdict->outcome == NOT_RECORDED)
+		if (verdict->outcome == NOT_RECORDED && verdict->budget == BUDGET_LOST)
+			fputs("FAIL  lost blocks were not looked for; record with --find-lost\n",
+			      report->out);
+		else if (verdict->outcome == NOT_RECORDED)
 			fprintf(report->out, "FAIL  %s was not recorded\n",
 				titles[verdict->budget]);
 		else
@@ -58,6 +65,9 @@ void print_check(const struct check_report *report, const verdict_list *verdicts
 	if (limits_live && trace->totals[SUPPRESSED_SPACE])
 		fprintf(report->out, "      %s more is live but suppressed\n",
 			size_text(trace->totals[SUPPRESSED_SPACE]).text);
+	if (report->budgets->limits[BUDGET_LOST] != NO_LIMIT && trace->excused)
+		fprintf(report->out, "      %s more is lost but suppressed\n",
+			size_text((s64)trace->excused).text);
 	if (!trace->complete || (baseline && !baseline->complete))
 		fprintf(report->out, "FAIL  the %s is INCOMPLETE, and so proves nothing\n",
 			trace->complete ? "baseline" : "trace");

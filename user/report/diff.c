@@ -81,6 +81,9 @@ static void print_totals(FILE *out, const struct comparable *old, const struct c
 
 		print_total(out, totals[i].title, column, old->totals[column], new->totals[column]);
 	}
+	if (old->has_lost && new->has_lost)
+		print_total(out, "Lost", LOST_SPACE, old->totals[LOST_SPACE],
+			    new->totals[LOST_SPACE]);
 	/* RSS has no column of its own, so it borrows one that is in bytes. */
 	print_total(out, "Peak RSS", PEAK_SPACE, old->peak_rss, new->peak_rss);
 }

@@ -15,4 +15,10 @@ char *finding_advice(const struct model *model, const struct finding *finding);
 void print_findings(FILE *out, const struct model *model, const finding_list *findings,
 		    const char *indent);
 
+/* Its kind in JSON. */
+const char *holder_kind_name(const struct holder *holder);
+/* These two are to be freed. The second has each variable in quotes, and a local's function. */
+char *holder_name(const struct holder *holder);
+char *holder_text(const struct holder *holder);
+
 #endif

@@ -11,6 +11,7 @@ void report_init(struct report *report, const struct history *history,
 		 const struct suppressions *suppressions, size_t nr_findings)
 {
 	growth_list growing = find_growing_sites(history, NULL);
+	struct line_ids lines = {};
 
 	*report = (struct report){ .model = history->model,
 				   .history = history,
@@ -21,6 +22,8 @@ void report_init(struct report *report, const struct history *history,
 			vec_push(&report->growing, *growth);
 	vec_free(&growing);
 	report->findings = find_findings(history, &report->summary, nr_findings);
+	report->holders = rank_holders(&report->summary, &lines);
+	line_ids_free(&lines);
 }
 
 void report_free(struct report *report)
@@ -28,6 +31,7 @@ void report_free(struct report *report)
 	summary_free(&report->summary);
 	vec_free(&report->growing);
 	vec_free(&report->findings);
+	free_holders(&report->holders);
 }
 
 /* Those that end a process. glibc has their names only from 2.32. */

@@ -4,6 +4,7 @@
 #define REPORT_REPORT_H
 
 #include "analysis/findings/findings.h"
+#include "analysis/reach.h"
 
 struct report {
 	const struct model *model;
@@ -11,6 +12,7 @@ struct report {
 	struct summary summary;
 	growth_list growing; /* none of them suppressed */
 	finding_list findings;
+	holder_list holders;
 
 	/* The caller sets these after report_init(). */
 	size_t top; /* how many of each list; 0 for all */

@@ -108,6 +108,7 @@ static int read_report(struct comparable *comparable, json_object *root, const c
 	comparable->peak_rss = number_member(totals, "peak_rss");
 	comparable->complete = flag_member(root, "complete");
 	comparable->has_heap = flag_member(recording, "heap");
+	comparable->has_lost = member(totals, column_name(LOST_SPACE), json_type_int);
 	return 0;
 }
 

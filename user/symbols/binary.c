@@ -89,6 +89,7 @@ void binary_free(struct binary *binary)
 		return;
 	unpacker_free(binary->unpacker);
 	dwarf_index_free(binary->dwarf);
+	dwarf_cfi_end(binary->frame_rules);
 	elf_file_close(&binary->file);
 	elf_file_close(&binary->debug);
 	elf_file_close(&binary->mini);
@@ -96,6 +97,8 @@ void binary_free(struct binary *binary)
 	vec_free(&binary->breakpoints);
 	vec_free(&binary->symbols);
 	vec_free(&binary->resolvers);
+	vec_free(&binary->variables);
+	vec_free(&binary->thread_locals);
 	free(binary->python);
 	free(binary->path);
 	free(binary->root);

@@ -31,11 +31,13 @@ struct binary {
 	/* Functions, by address; the best name of each comes last. */
 	VEC(struct symbol) symbols;
 	VEC(struct symbol) resolvers; /* of IFUNCs, under the names of what they choose */
-	bool has_read_symbols;
+	VEC(struct symbol) variables, thread_locals; /* by address; the second's are offsets */
+	bool has_read_symbols, has_read_variables;
 	bool has_symbol_table; /* a full one, once they are read */
 	struct unpacker
 		*unpacker; /* of its DWARF, from binary_prepare_lines() until that is read */
 	struct dwarf_index *dwarf;
+	struct Dwarf_CFI_s *frame_rules; /* libdw's, once a stack has been followed through it */
 	VEC(u64) breakpoints; /* the file offsets at which an engine has put probes */
 };
 

@@ -439,3 +439,13 @@ size_t binary_frames(struct binary *binary, struct debug_search *search, u64 add
 	reverse_frames(frames, count);
 	return count;
 }
+
+Dwarf_Die *binary_function_entry(struct binary *binary, struct debug_search *search, u64 address)
+{
+	struct unit *unit;
+
+	if (has_unread_lines(binary))
+		read_dwarf(binary, search);
+	unit = binary->dwarf ? find_unit(binary->dwarf, address) : NULL;
+	return unit ? find_span(&unit->functions, address) : NULL;
+}

@@ -5,7 +5,7 @@
 
 #include "symbols/debug_files.h"
 
-struct Dwarf;
+#include <elfutils/libdw.h>
 
 /* The strings belong to the binary, and any of them may be NULL. */
 struct source_frame {
@@ -23,12 +23,14 @@ struct source_frame {
  */
 size_t binary_frames(struct binary *binary, struct debug_search *search, u64 address,
 		     struct source_frame *frames, size_t capacity);
+/* The function that has @address, and not one that is inlined there; or NULL. */
+Dwarf_Die *binary_function_entry(struct binary *binary, struct debug_search *search, u64 address);
 /* How much DWARF the first call of binary_frames() has yet to read. */
 u64 binary_unread_dwarf(struct binary *binary, struct debug_search *search);
 /* Begin to decompress that on another thread. */
 void binary_prepare_lines(struct binary *binary);
 /* Take the lines from @dwarf, which stays the caller's and must outlive the binary. */
-void binary_borrow_dwarf(struct binary *binary, struct debug_search *search, struct Dwarf *dwarf);
+void binary_borrow_dwarf(struct binary *binary, struct debug_search *search, Dwarf *dwarf);
 void dwarf_index_free(struct dwarf_index *index);
 
 #endif

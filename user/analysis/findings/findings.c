@@ -18,6 +18,7 @@ const char *finding_kind_name(enum finding_kind kind)
 		[FOUND_NO_SITE] = "no_site",   [FOUND_BAD_FREE] = "bad_free",
 		[FOUND_UNKNOWN] = "unknown",   [FOUND_NOTHING] = "nothing",
 		[FOUND_IMPORTS] = "imports",   [FOUND_KERNEL] = "kernel",
+		[FOUND_LOST] = "lost",	       [FOUND_HELD] = "held",
 	};
 
 	return names[kind];
@@ -32,12 +33,20 @@ static u64 weight_of(const struct finding *finding)
 	return goes_on ? max(finding->bytes, growth_rate(&finding->growth)) : finding->bytes;
 }
 
+/* What a program still held as it exited may have been meant, but what it had lost never is. */
+static bool is_sure_leak(const struct finding *finding)
+{
+	return finding->kind == FOUND_LOST && ran_to_its_end(finding->process);
+}
+
 static int compare_findings(const void *left, const void *right)
 {
 	const struct finding *a = left, *b = right;
 
 	if (!is_ranked_by_bytes(a) || !is_ranked_by_bytes(b))
 		return compare(a->kind, b->kind);
+	if (is_sure_leak(a) != is_sure_leak(b))
+		return compare(is_sure_leak(b), is_sure_leak(a));
 	if (weight_of(a) != weight_of(b))
 		return compare(weight_of(b), weight_of(a));
 	return compare(a->kind, b->kind) ?: compare(a->stack, b->stack);
@@ -71,7 +80,7 @@ static void drop_noise(const struct model *model, finding_list *findings)
 
 	vec_for_each(finding, findings) {
 		bool may_be_noise = is_ranked_by_bytes(finding) && !is_lasting_growth(finding) &&
-				    finding->kind != FOUND_BAD_FREE;
+				    finding->kind != FOUND_BAD_FREE && finding->kind != FOUND_LOST;
 
 		if (is_ranked_by_bytes(finding))
 			largest = max(largest, finding->bytes);
@@ -122,7 +131,8 @@ static bool has_fault(const finding_list *findings)
 {
 	vec_for_each(finding, findings)
 		if (finding->kind != FOUND_PEAK && finding->kind != FOUND_LIVE &&
-		    finding->kind != FOUND_IMPORTS)
+		    finding->kind != FOUND_IMPORTS &&
+		    (finding->kind != FOUND_HELD || finding->kept_growing))
 			return true;
 	return false;
 }
@@ -191,7 +201,8 @@ static void close_list(struct inquiry *inquiry, bool is_faulty)
 		return;
 	else if (finding.process && !findings->count)
 		place_finding(&finding, largest_holding(inquiry, finding.process, AT_PEAK));
-	finding.live = inquiry->summary->totals[LEAKED_SPACE];
+	finding.live = inquiry->summary->totals[all_were_scanned(inquiry->model) ? LOST_SPACE :
+										   LEAKED_SPACE];
 	vec_push(&inquiry->findings, finding);
 }
 
@@ -211,6 +222,7 @@ finding_list find_findings(const struct history *history, const struct summary *
 	find_parts(&inquiry);
 	find_kernel_lines(&inquiry);
 	find_owners(&inquiry);
+	find_reach(&inquiry);
 	vec_sort(&inquiry.findings, compare_findings);
 	drop_noise(inquiry.model, &inquiry.findings);
 	is_faulty = has_fault(&inquiry.findings);

@@ -13,6 +13,8 @@ enum finding_kind {
 	FOUND_FAILURE,
 	FOUND_SIGNAL,
 	/* These follow, by their bytes. */
+	FOUND_LOST,
+	FOUND_HELD,
 	FOUND_PEAK,
 	FOUND_GROWTH,
 	FOUND_LEAK,
@@ -76,6 +78,9 @@ struct finding {
 	bool is_doubtful; /* arenas, at a line that keeps few blocks and so may make only temporaries */
 	bool can_be_dropped; /* the kernel's memory, to judge by the books */
 	u32 keeper; /* then: a stack at which a container grows, or 0 */
+	u32 behind; /* of lost blocks: the stack of most of those that hang from them, or 0 */
+	const struct holder *holder;
+	bool kept_growing; /* it stands for a finding of growth too */
 	struct import imports[NAMED_IMPORTS]; /* largest first, up to one with no bytes */
 	struct growth growth;
 	enum obstacle obstacle;
@@ -89,7 +94,7 @@ typedef VEC(struct finding) finding_list;
 
 static inline bool is_ranked_by_bytes(const struct finding *finding)
 {
-	return finding->kind >= FOUND_PEAK;
+	return finding->kind >= FOUND_LOST;
 }
 
 /* An allocator maps memory for whichever call finds it full, and then serves other calls from it. */

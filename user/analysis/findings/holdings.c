@@ -8,7 +8,6 @@
 
 /* A share that is lost in a finding's rounding. */
 #define TRIFLE_DIVISOR 200
-#define IMPORT_KEY "import "
 
 struct lines {
 	struct intern keys;
@@ -20,20 +19,6 @@ struct holding_key {
 	u32 process, line, pool, series, mapping_kind;
 };
 
-/* A line that is inlined, or in a template, is in several functions. */
-static char *line_key(const frame_list *frames)
-{
-	struct naming naming = name_site(frames);
-	const struct frame *frame = &frames->at[naming.index];
-	autofree char *module = imported_module(frames);
-
-	if (module)
-		return format(IMPORT_KEY "%s", module);
-	if (frame->line && !naming.is_entry_point)
-		return format("at %s:%u", frame->function->file, frame->line);
-	return format("in %s of %s", frame->function->name, frame->object->path);
-}
-
 static void find_lines_of_stacks(struct lines *lines, const struct summary *summary)
 {
 	const struct catalog *catalog = &summary->model->catalog;
@@ -44,7 +29,7 @@ static void find_lines_of_stacks(struct lines *lines, const struct summary *summ
 		autofree char *key = NULL;
 
 		list_frames(catalog, row->stack, &frames);
-		key = line_key(&frames);
+		key = naming_key(&frames);
 		lines->of_stack[row->stack] = intern(&lines->keys, key, strlen(key), NULL);
 	}
 	vec_free(&frames);

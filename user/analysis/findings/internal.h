@@ -93,8 +93,10 @@ void find_imports(struct inquiry *inquiry);
 void find_parts(struct inquiry *inquiry);
 /* kernel.c. It follows find_deaths(). */
 void find_kernel_lines(struct inquiry *inquiry);
-/* owners.c. The second follows all the others. */
+/* owners.c. The second follows all those above. */
 void blame_culprit(const struct inquiry *inquiry, struct finding *finding, struct culprit culprit);
 void find_owners(struct inquiry *inquiry);
+/* reach.c. It follows all that add findings, and replaces some. */
+void find_reach(struct inquiry *inquiry);
 
 #endif

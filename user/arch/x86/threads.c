@@ -6,7 +6,6 @@
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
 
-#define RED_ZONE_BYTES 128
 #define SYSCALL_BYTES 2
 #define NOT_IN_A_CALL (~0ULL)
 #define USER_CODE_SEGMENT 0x33
@@ -27,6 +26,41 @@ u64 registers_pc(const thread_registers *registers)
 u64 registers_sp(const thread_registers *registers)
 {
 	return registers->rsp;
+}
+
+u64 registers_thread_pointer(const thread_registers *registers)
+{
+	return registers->fs_base;
+}
+
+void registers_to_dwarf(const thread_registers *r, u64 numbered[NR_DWARF_REGISTERS])
+{
+	const u64 values[NR_DWARF_REGISTERS] = { r->rax, r->rdx, r->rcx, r->rbx, r->rsi, r->rdi,
+						 r->rbp, r->rsp, r->r8,	 r->r9,	 r->r10, r->r11,
+						 r->r12, r->r13, r->r14, r->r15, r->rip };
+
+	memcpy(numbered, values, sizeof(values));
+}
+
+bool is_callee_saved(unsigned int dwarf_number)
+{
+	enum { RBX = 3, RBP = 6, R12 = 12, R15 = 15 };
+
+	return dwarf_number == RBX || dwarf_number == RBP ||
+	       (dwarf_number >= R12 && dwarf_number <= R15);
+}
+
+const unsigned int vector_register_sets[] = { NT_X86_XSTATE, NT_PRFPREG, 0 };
+
+u64 program_tls_address(u64 thread_pointer, const GElf_Phdr *segment)
+{
+	return (thread_pointer - segment->p_memsz) & -max(segment->p_align, 1);
+}
+
+/* glibc's has its own address on both sides of that of its table of thread-local data. */
+bool is_thread_header(const u64 words[THREAD_HEADER_WORDS], u64 address)
+{
+	return words[0] == address && words[1] && words[1] != address && words[2] == address;
 }
 
 void registers_set_pc(thread_registers *registers, u64 pc)

@@ -177,6 +177,16 @@ s64 loan_call(struct loan *loan, u64 number, const u64 *args)
 	return call_for(loan, offsetof(struct loan_frame, other_result), number, args);
 }
 
+s64 loan_open(struct loan *loan, u64 number, const u64 *args)
+{
+	s64 fd = call_for(loan, offsetof(struct loan_frame, socket), number, args);
+
+	if (fd >= 0 &&
+	    poke(loan->tracee, FRAME_FIELD(loan, socket), &(s32){ (s32)fd }, sizeof(s32)))
+		return LOAN_FAILED;
+	return fd;
+}
+
 static int check_result(struct loan *loan, const char *what, s64 result)
 {
 	bool is_denied = result == -EACCES || result == -EPERM;
@@ -259,10 +269,9 @@ static int receive_files(struct loan *loan)
 		return -1;
 	snprintf(name.sun_path + 1, sizeof(name.sun_path) - 1, "memtrace%llx",
 		 mt_hash(monotonic_time(), getpid()));
-	fd = call_for(loan, offsetof(struct loan_frame, socket), SYS_socket,
-		      (const u64[NR_CALL_ARGS]){ AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC });
+	fd = loan_open(loan, SYS_socket,
+		       (const u64[NR_CALL_ARGS]){ AF_UNIX, SOCK_DGRAM | SOCK_CLOEXEC });
 	if (check_result(loan, "open a socket", fd) ||
-	    poke(tracee, FRAME_FIELD(loan, socket), &(s32){ (s32)fd }, sizeof(s32)) ||
 	    poke(tracee, FRAME_FIELD(loan, socket_name), &name, name_size) ||
 	    check_result(
 		    loan, "name a socket",

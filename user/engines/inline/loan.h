@@ -29,6 +29,8 @@ struct loan {
 s64 loan_call(struct loan *loan, u64 number, const u64 *args);
 #define LOAN_CALL(loan, number, ...) \
 	loan_call(loan, number, (const u64[NR_CALL_ARGS]){ __VA_ARGS__ })
+/* The same for the one call of a loan that gives a descriptor, which is closed at its end. */
+s64 loan_open(struct loan *loan, u64 number, const u64 *args);
 
 struct loan_mapping {
 	u64 address, size;

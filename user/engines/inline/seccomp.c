@@ -242,7 +242,7 @@ static int try_call(struct tracee *tracee, const program_list *filters,
 int check_call(struct tracee *tracee, const struct tracee_thread *thread, u64 number,
 	       const u64 *args)
 {
-	struct known_call call = { .number = number };
+	struct known_call call = { .name = "a call", .number = number };
 	program_list filters = {};
 	int result = read_filters(tracee, thread, &filters);
 	size_t i;

@@ -219,6 +219,8 @@ static int stop_new_threads(struct tracee *tracee, struct map *seen)
 		seized.count = 0;
 	vec_for_each(thread, &seized)
 		request(PTRACE_INTERRUPT, thread->tid, 0);
+	if (tracee->on_interrupted && !result)
+		tracee->on_interrupted(tracee);
 	/* Even after a failure, each must have its call started again. */
 	vec_for_each(thread, &seized) {
 		int outcome = await_plain_stop(tracee, thread);

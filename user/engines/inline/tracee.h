@@ -11,6 +11,7 @@
 #include "proc/maps.h"
 
 #include <pthread.h>
+#include <semaphore.h>
 
 struct tracee_thread {
 	u32 tid;
@@ -22,6 +23,8 @@ struct tracee_thread {
 struct tracee {
 	u32 pid;
 	u64 deadline; /* of any wait */
+	/* Optional. For a thread that the engine holds, and that can stop only once it is let go. */
+	void (*on_interrupted)(struct tracee *tracee);
 	/* These three are set once the threads have stopped. */
 	VEC(struct tracee_thread) threads;
 	int memory;
@@ -42,6 +45,10 @@ struct visit {
 /* Until the end, the visit's thread owns whatever run() uses. Returns what that did. */
 void visit_begin(struct visit *visit);
 int visit_end(struct visit *visit);
+/* Between the two: wait until the visit posts @done. */
+void visit_await(struct visit *visit, sem_t *done);
+/* Returns false if a signal came, or a few milliseconds passed, before @semaphore was posted. */
+bool takes_within_tick(sem_t *semaphore);
 
 /* These note an obstacle, and return -1. The second is for one that another visit may not meet. */
 int refuse(struct tracee *tracee, const char *pattern, ...) printf_like(2);

@@ -47,14 +47,30 @@ void visit_begin(struct visit *visit)
 	pthread_attr_destroy(&attributes);
 }
 
+static struct timespec next_tick(void)
+{
+	u64 end = read_clock(CLOCK_REALTIME) + TICK;
+
+	return (struct timespec){ (time_t)(end / SECOND), (long)(end % SECOND) };
+}
+
+bool takes_within_tick(sem_t *semaphore)
+{
+	struct timespec time = next_tick();
+
+	return !sem_timedwait(semaphore, &time);
+}
+
+void visit_await(struct visit *visit, sem_t *done)
+{
+	while (!takes_within_tick(done))
+		pthread_kill(visit->thread, TICK_SIGNAL);
+}
+
 static bool joins_within_tick(pthread_t thread)
 {
-	struct timespec time;
-	u64 end;
+	struct timespec time = next_tick();
 
-	clock_gettime(CLOCK_REALTIME, &time);
-	end = time.tv_sec * SECOND + time.tv_nsec + TICK;
-	time = (struct timespec){ (time_t)(end / SECOND), (long)(end % SECOND) };
 	return pthread_timedjoin_np(thread, NULL, &time) != ETIMEDOUT;
 }
 

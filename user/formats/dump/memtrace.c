@@ -48,6 +48,29 @@ static void put_paged_site(struct line *line, const void *item)
 	line_close(line, '}');
 }
 
+static void put_lost_site(struct line *line, const void *item)
+{
+	const struct lost_site *site = item;
+
+	line_open(line, NULL, '{');
+	line_unsigned(line, "tid", site->tid);
+	line_unsigned(line, "stack", site->stack);
+	line_unsigned(line, "bytes", site->bytes);
+	line_unsigned(line, "blocks", site->blocks);
+	line_close(line, '}');
+}
+
+static void put_held_site(struct line *line, const void *item)
+{
+	const struct held_site *site = item;
+
+	line_open(line, NULL, '{');
+	line_unsigned(line, "stack", site->stack);
+	line_unsigned(line, "from", site->from);
+	line_unsigned(line, "bytes", site->bytes);
+	line_close(line, '}');
+}
+
 static void put_site_change(struct line *line, const void *item)
 {
 	const struct site_change *change = item;
@@ -103,6 +126,9 @@ static const struct list {
 	[MT_CENSUS] = { sizeof(u64), put_number },
 	[MT_KERNEL_LEVELS] = { sizeof(struct kernel_level), put_kernel_level },
 	[MT_KERNEL_ALLOC] = { sizeof(u64), put_address },
+	[MT_POINTER_SCAN] = { sizeof(struct lost_site), put_lost_site },
+	[MT_LOST_GROUP] = { sizeof(u32), put_id },
+	[MT_HOLDER] = { sizeof(struct held_site), put_held_site },
 };
 
 static void put_list(struct line *line, const char *key, struct mt_text items,

@@ -120,6 +120,30 @@ static void renumber_kernel_levels(struct member *member, struct mt_event *event
 		levels[i].stack = job_id(member, MT_STACK, levels[i].stack);
 }
 
+static void renumber_lost_group(struct member *member, struct mt_event *event)
+{
+	struct mt_text *text = &event->text[MT_TEXT_LOST_REACHERS];
+	u32 *stacks = own_text(member->job, text);
+	size_t i;
+
+	event->arg.lost_group.stack = job_id(member, MT_STACK, event->arg.lost_group.stack);
+	event->arg.lost_group.origin = job_id(member, MT_STACK, event->arg.lost_group.origin);
+	for (i = 0; i < text->size / sizeof(*stacks); i++)
+		stacks[i] = job_id(member, MT_STACK, stacks[i]);
+}
+
+static void renumber_holder(struct member *member, struct mt_event *event)
+{
+	struct mt_text *text = &event->text[MT_TEXT_SITES];
+	struct held_site *sites = own_text(member->job, text);
+	size_t i;
+
+	for (i = 0; i < text->size / sizeof(*sites); i++) {
+		sites[i].stack = job_id(member, MT_STACK, sites[i].stack);
+		sites[i].from = job_id(member, MT_STACK, sites[i].from);
+	}
+}
+
 /* A time of 0 is none. */
 static void move_time(const struct member *member, u64 *time)
 {
@@ -173,6 +197,15 @@ static bool renumber_stackless(struct member *member, struct mt_event *event)
 		return true;
 	case MT_PAGED:
 		renumber_sites(member, event, sizeof(struct paged_site));
+		return true;
+	case MT_POINTER_SCAN:
+		renumber_sites(member, event, sizeof(struct lost_site));
+		return true;
+	case MT_LOST_GROUP:
+		renumber_lost_group(member, event);
+		return true;
+	case MT_HOLDER:
+		renumber_holder(member, event);
 		return true;
 	case MT_SAVED_SITES:
 		renumber_sites(member, event, arg->saved_sites.words_each * sizeof(u64));

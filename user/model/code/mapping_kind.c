@@ -49,7 +49,7 @@ static bool is_allocator_function(const char *function)
 	       starts_with(name, "rml::internal::");
 }
 
-static bool is_allocator_library(const char *path)
+bool is_allocator_library(const char *path)
 {
 	const char *name = base_name(path);
 

@@ -20,6 +20,7 @@ static inline bool is_outside_heap(enum mapping_kind kind)
 	return kind == MAPPED_DIRECTLY || kind == MAPPED_AS_ARENA || kind == MAPPED_BY_COLLECTOR;
 }
 
+bool is_allocator_library(const char *path);
 /* For any frame of the mapping's stack. */
 enum mapping_kind mapping_kind_of_caller(const char *object_path, const char *function);
 /* For its innermost frame: the runtime with a garbage collector that this is part of, or NULL. */

@@ -121,8 +121,9 @@ static struct process *taker_of(const struct model *old, struct regrouping how, 
 	return old->processes.at[how.processes ? how.processes[index] : index];
 }
 
-static void add_process(struct model *model, struct process *sum, const struct process *process)
+static void add_process(struct model *model, struct process *sum, struct process *process)
 {
+	reach_fold(sum, process);
 	sum->count += process->count;
 	sum->started = min(sum->started, process->started);
 	sum->ended = max(sum->ended, process->ended);

@@ -118,6 +118,8 @@ static void shrink_sites(struct model *model, size_t count)
 	}
 	vec_for_each(failure, &model->failures)
 		failure->stack = excerpt_add(&excerpt, failure->stack);
+	vec_for_each(process, &model->processes)
+		reach_forget_stacks(&(*process)->reach);
 	excerpt_replace(&excerpt, &model->catalog);
 	model->folded_stack = folded;
 	vec_reach(&model->recent_sites, model->catalog.stacks.count);

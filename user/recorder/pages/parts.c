@@ -3,9 +3,6 @@
 #include "recorder/pages/scan.h"
 #include "symbols/elf_file.h"
 
-/* glibc aligns its threads' arenas to this, and reserves this much for each. */
-#define ARENA_BYTES (64 << 20)
-#define LARGEST_GUARD (1 << 20)
 /* With no more than this in the area after a file's data, the file is not asked how much is its. */
 #define SMALL_BSS_BYTES (64 << 10)
 /* The loader gives a file no more areas than this. */
@@ -106,7 +103,7 @@ bool is_tracers(const struct scan *scan, const struct area *area)
 bool begins_arena(const struct area *area, u64 address)
 {
 	return starts_with(area->line.path, "[heap]") ||
-	       (!area_has_file(area) && address % ARENA_BYTES == 0);
+	       (!area_has_file(area) && address % GLIBC_ARENA_BYTES == 0);
 }
 
 /*
@@ -121,15 +118,13 @@ static bool is_allocators_area(const struct scan *scan, const struct stretch *st
 		return false;
 	if (starts_with(stretch->area->line.path, "[heap]") || stretch->tally.live.resident)
 		return true;
-	return is_reserved(above) && above->line.end - stretch->start >= ARENA_BYTES;
+	return is_reserved(above) && above->line.end - stretch->start >= GLIBC_ARENA_BYTES;
 }
 
 static bool is_above_guard(const struct scan *scan, const struct stretch *stretch)
 {
-	const struct area *below = area_below(scan, stretch->area);
-
-	return stretch->start == stretch->area->line.start && is_reserved(below) &&
-	       area_size(below) <= LARGEST_GUARD;
+	return stretch->start == stretch->area->line.start &&
+	       area_has_guard(&scan->areas, stretch->area);
 }
 
 /* Blocks with mappings of their own leave only the ends of their pages over. */
@@ -171,7 +166,7 @@ static bool is_traced_allocators(const struct scan *scan, const struct range *ma
 			&catalog->locations.at[stack_frames(catalog, stack)[i]];
 
 		if ((!i || frame->mapping_kind == MAPPED_BY_ALLOCATOR) &&
-		    has_traced_allocator(scan, frame->object))
+		    has_traced_allocator(scan->stream, frame->object))
 			return true;
 	}
 	return false;

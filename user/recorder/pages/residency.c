@@ -217,8 +217,10 @@ void put_residency(const struct stream *stream, struct residency *residency,
 	if (!scan_begin(&scan, request->tid, &request->history->pages))
 		return;
 	/* Going through the blocks takes far longer than reading their pages. */
-	if (request->held_until && scan_read_ahead(&scan))
+	if (request->held_until && scan_read_ahead(&scan)) {
 		engine->ops->resume(engine, *stream->now);
+		pause_end(&residency->pause);
+	}
 	tell_of_gap(stream, residency);
 	if (residency->knows_blocks)
 		scan_blocks(&scan);

@@ -82,8 +82,6 @@ bool begins_arena(const struct area *area, u64 address);
 enum mt_part part_of_stretch(const struct scan *scan, const struct stretch *stretch);
 
 /* untraced.c */
-/* Whether the calls of an allocator in this file, by its id in the trace, are recorded. */
-bool has_traced_allocator(const struct scan *scan, u32 object);
 /* With @is_settled, the process is held, and the model has all that it did. */
 void look_for_untraced(struct scan *scan, struct scan_history *history, bool is_settled);
 

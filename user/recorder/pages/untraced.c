@@ -44,23 +44,9 @@ static const struct {
 	{ "Scudo", "Scudo ERROR: " },	{ "snmalloc", "snmalloc: " },
 };
 
-static const struct code_object *code_object_of(const struct scan *scan, u32 id)
-{
-	const struct code_objects *objects = scan->stream->objects;
-
-	return id < objects->by_identity.count ? objects->by_identity.at[id] : NULL;
-}
-
 static const char *path_of(const struct scan *scan, u32 object)
 {
 	return scan->stream->model->catalog.objects.at[object].path;
-}
-
-bool has_traced_allocator(const struct scan *scan, u32 object)
-{
-	const struct code_object *code = code_object_of(scan, object);
-
-	return (code && code->probed_at) || is_glibc(path_of(scan, object));
 }
 
 static const char *search_for_allocator(const struct binary *binary)
@@ -76,7 +62,7 @@ static const char *search_for_allocator(const struct binary *binary)
 /* Empty if the file has none that is known. */
 static const char *allocator_in(const struct scan *scan, u32 object)
 {
-	const struct code_object *code = code_object_of(scan, object);
+	const struct code_object *code = code_object_of(scan->stream, object);
 	struct map *known = &scan->residency->allocator_names;
 
 	if (!code || !code->binary || !code->binary->file.elf)
@@ -152,8 +138,8 @@ static void printf_like(3) tell(const struct scan *scan, bool incomplete, const 
 /* A collector frees memory with no call to trace. */
 static const char *runtime_of(const struct scan *scan, const struct frame *frame)
 {
-	const struct code_object *code =
-		code_object_of(scan, frame->object - scan->stream->model->catalog.objects.at);
+	const struct code_object *code = code_object_of(
+		scan->stream, frame->object - scan->stream->model->catalog.objects.at);
 
 	if (code && code->binary && code->binary->is_go && !frame_has_name(frame))
 		return "Go";
@@ -204,7 +190,7 @@ static void judge_large(const struct scan *scan, const struct mapper *mapper,
 /* Where a symbol table lacks its entries, they were probably inlined or renamed. */
 static void tell_of_copy(const struct scan *scan, u32 object, const char *allocator)
 {
-	struct binary *binary = code_object_of(scan, object)->binary;
+	struct binary *binary = code_object_of(scan->stream, object)->binary;
 	autofree char *cure = NULL;
 
 	binary_read_symbols(binary);
@@ -229,7 +215,7 @@ static void judge_mapper(const struct scan *scan, const struct mapper *mapper, u
 
 	if (!is_notable(scan, mapper->bytes))
 		return;
-	allocator = has_traced_allocator(scan, object) ? "" : allocator_in(scan, object);
+	allocator = has_traced_allocator(scan->stream, object) ? "" : allocator_in(scan, object);
 	if (*allocator) {
 		tell_of_copy(scan, object, allocator);
 	} else if (is_large_share(scan, mapper->bytes, whole)) {

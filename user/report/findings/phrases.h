@@ -32,4 +32,8 @@ void phrase_peers(const struct sentence *sentence);
 void phrase_share_at_line(const struct sentence *sentence);
 void phrase_period(const struct sentence *sentence);
 
+/* reach_text.c */
+void tell_lost(const struct sentence *sentence);
+void tell_held(const struct sentence *sentence);
+
 #endif

@@ -333,6 +333,8 @@ static void tell_nothing(const struct sentence *sentence)
 	    finding->obstacle == TOO_SHORT ? "" : " or kept growing");
 	if (finding->live)
 		add(sentence, ", and only %s leaked", size_of(finding->live));
+	else if (all_were_scanned(sentence->model))
+		add(sentence, ", and no block was found to be lost");
 	else if (finding->process && finding->process->state != PROCESS_RUNNING)
 		add(sentence, ", and nothing leaked");
 	if (finding->count || !finding->process)
@@ -356,6 +358,7 @@ char *finding_text(const struct model *model, const struct finding *finding)
 		[FOUND_NO_SITE] = tell_no_site,	  [FOUND_BAD_FREE] = tell_bad_free,
 		[FOUND_UNKNOWN] = tell_unknown,	  [FOUND_NOTHING] = tell_nothing,
 		[FOUND_IMPORTS] = tell_imports,	  [FOUND_KERNEL] = tell_kernel,
+		[FOUND_LOST] = tell_lost,	  [FOUND_HELD] = tell_held,
 	};
 	struct sentence sentence = { .model = model, .finding = finding };
 	char *text = NULL;

@@ -13,7 +13,7 @@ static void add_unsigned(json_object *parent, const char *key, u64 value)
 	add_member(parent, key, json_object_new_double_s((double)value, digits));
 }
 
-static void add_naming_frame(const struct report *report, json_object *parent, u32 stack)
+void add_naming_frame(const struct report *report, json_object *parent, u32 stack)
 {
 	frame_list frames = {};
 
@@ -32,12 +32,15 @@ static void fill_finding(const struct report *report, json_object *object,
 	autofree char *advice = finding_advice(report->model, finding);
 	const struct growth *growth = &finding->growth;
 	bool is_growth = finding->kind == FOUND_GROWTH || finding->obstacle == RSS_GREW;
+	bool is_of_scan = finding->kind == FOUND_LOST || finding->kind == FOUND_HELD;
+	autofree char *holder = finding->holder ? holder_name(finding->holder) : NULL;
 
 	add_text(object, "kind", finding_kind_name(finding->kind));
 	add_text(object, "text", text);
 	add_unsigned(object, "bytes", finding->bytes);
 	add_flag(object, "estimate",
-		 is_estimate(finding) || finding->has_nameless || finding->kind == FOUND_KERNEL);
+		 (is_of_scan && report->model->recording.sample_bytes) || is_estimate(finding) ||
+			 finding->has_nameless || finding->kind == FOUND_KERNEL);
 	if (finding->process)
 		add_identity(report, object, finding->process);
 	else
@@ -45,6 +48,8 @@ static void fill_finding(const struct report *report, json_object *object,
 	add_text(object, "name", finding->process ? finding->process->name : NULL);
 	add_naming_frame(report, object, finding->stack);
 	add_culprit(object, &finding->culprit);
+	if (holder)
+		add_text(object, "holder", holder);
 	add_text(object, "next", advice);
 	add_number_if(is_growth && growth_has_rate(growth), object, "bytes_per_hour",
 		      growth_rate(growth));

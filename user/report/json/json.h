@@ -27,10 +27,15 @@ void add_stack(const struct report *report, json_object *parent, u32 stack, u32 
 void add_values(const struct report *report, json_object *parent, const u64 *values);
 
 /* findings.c */
+void add_naming_frame(const struct report *report, json_object *parent, u32 stack);
 void fill_findings(const struct report *report, json_object *list);
 void fill_growths(const struct report *report, json_object *list, const growth_list *growths);
 void fill_oom_kills(const struct report *report, json_object *list);
 void fill_failures(const struct report *report, json_object *list);
+
+/* reach.c */
+void fill_holders(const struct report *report, json_object *list);
+void add_pointer_scan(const struct report *report, json_object *parent, const struct reach *reach);
 
 /* machine.c */
 void add_culprit(json_object *parent, const struct culprit *culprit);

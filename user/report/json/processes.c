@@ -78,6 +78,7 @@ static void fill_process(const struct report *report, json_object *object,
 	add_number(object, "peak_rss", process->peak_rss);
 	add_number(object, "heap", process->heap);
 	add_number(object, "mapped", process->mapped);
+	add_pointer_scan(report, object, &process->reach);
 	add_number(object, "rss", rss_total(&process->rss));
 	add_number(object, "swap", process->rss.swap);
 	add_number(object, "older_frees", process->older_frees);

@@ -46,6 +46,7 @@ static void fill_recording(const struct report *report, json_object *object)
 	add_time(report, object, "duration_ns", recording->ended);
 	add_flag(object, "heap", recording_has_heap(recording));
 	add_flag(object, "whole_machine", recording->flags & MT_TRACE_MACHINE);
+	add_flag(object, "find_lost", recording_finds_lost(recording));
 	add_number(object, "sample_bytes", recording->sample_bytes);
 	add_number(object, "kernel_sample_bytes", recording->kernel_sample_bytes);
 }
@@ -144,6 +145,7 @@ static void fill_report(const struct report *report, json_object *root)
 	fill_oom_kills(report, add_list(root, "oom_kills"));
 	fill_failures(report, add_list(root, "failed_allocations"));
 	fill_growths(report, add_list(root, "growing"), &report->growing);
+	fill_holders(report, add_list(root, "holders"));
 	fill_sites(report, add_list(root, "sites"));
 	fill_functions(report, add_list(root, "functions"));
 	fill_processes(report, add_list(root, "processes"));

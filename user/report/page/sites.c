@@ -94,8 +94,7 @@ static void print_model_sites(const struct report *report, struct page_stacks *s
 		u32 stack_index = page_stack_index(stacks, site->key.stack, site->key.pool);
 		u64 values[NR_PAGE_COLUMNS] = {};
 
-		measure_columns(&rounding, site, summary->rows.at[summary->row_of[i]].suppressed,
-				values);
+		measure_columns(summary, &rounding, i, values);
 		values[WRONG_FREES] = site->misuses[DOUBLE_FREE] + site->misuses[INVALID_FREE];
 		print_comma(report->out, i);
 		print_site(report->out, stack_index, site->key.process, values);

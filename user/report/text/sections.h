@@ -27,6 +27,9 @@ void print_finding_stacks(const struct report *report);
 /* functions.c */
 void print_functions(const struct report *report);
 
+/* holders.c */
+void print_holders(const struct report *report);
+
 /* totals.c */
 void print_totals(const struct report *report);
 const char *live_title(const struct summary *summary);

@@ -164,6 +164,7 @@ void print_sites(const struct report *report)
 	};
 	size_t i;
 
+	print_list(report, &(struct site_list){ "Lost", LOST_SPACE, LOST_OBJECTS, "blocks" });
 	print_live_sites(report);
 	if (report->summary.totals[PINNED_SPACE] >= NOTABLE_PINNED_BYTES)
 		print_list(report, &pinning);

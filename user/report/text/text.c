@@ -35,6 +35,7 @@ void report_opening(const struct report *report)
 	print_top_books(report);
 	print_books(report);
 	print_totals(report);
+	print_holders(report);
 }
 
 static void print_answer(const struct report *report)
@@ -49,9 +50,9 @@ static void print_answer(const struct report *report)
 static void print_brief(const struct report *report)
 {
 	static section *const sections[] = {
-		print_answer,	 print_oom_kills,     print_failures,
-		print_top_books, print_inner_books,   print_books,
-		print_totals,	 print_worker_groups, print_finding_stacks,
+		print_answer,	     print_oom_kills,	   print_failures, print_top_books,
+		print_inner_books,   print_books,	   print_totals,   print_holders,
+		print_worker_groups, print_finding_stacks,
 	};
 	size_t i, room = report->is_length_chosen ? SIZE_MAX : BRIEF_LINES - FOOTER_LINES;
 
@@ -69,6 +70,7 @@ static void print_all(const struct report *report)
 	print_top_books(report);
 	print_books(report);
 	print_totals(report);
+	print_holders(report);
 	print_worker_groups(report);
 	print_finding_stacks(report);
 	print_growing(report);

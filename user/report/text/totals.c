@@ -26,6 +26,8 @@ const char *live_title(const struct summary *summary)
 		is_leaked = summary->totals[LEAKED_SPACE] == summary->totals[LIVE_SPACE];
 	else
 		is_leaked = all_ran_to_their_end(summary->model);
+	if (is_leaked && summary->model->has_pointer_scan)
+		return "Never freed";
 	return is_leaked ? "Leaked" : "Live at the end";
 }
 
@@ -66,9 +68,26 @@ static void print_live(const struct report *report)
 	if (swapped)
 		fprintf(out, " and %s in swap", size_text(swapped).text);
 	if (totals[LEAKED_SPACE] && totals[LEAKED_SPACE] != totals[LIVE_SPACE])
-		fprintf(out, "; %s leaked by processes that exited",
-			size_text(totals[LEAKED_SPACE]).text);
+		fprintf(out, "; %s %s by processes that exited",
+			size_text(totals[LEAKED_SPACE]).text,
+			report->model->has_pointer_scan ? "left" : "leaked");
 	fputc('\n', out);
+}
+
+static void print_lost(const struct report *report)
+{
+	const u64 *totals = report->summary.totals;
+
+	if (!is_measured(report->model, LOST_SPACE))
+		return;
+	begin_total(report->out, "Lost", size_text(totals[LOST_SPACE]));
+	fprintf(report->out, "  of that, in %s %s", count_text(totals[LOST_OBJECTS]).text,
+		totals[LOST_OBJECTS] == 1 ? "block" : "blocks");
+	if (report->summary.excused)
+		fprintf(report->out, "; suppressions cover %s more",
+			size_text(report->summary.excused).text);
+	fputs(all_were_scanned(report->model) ? "\n" : "; not every process was scanned\n",
+	      report->out);
 }
 
 /* Bytes that are in use, but left out of the live ones. */
@@ -124,6 +143,7 @@ void print_totals(const struct report *report)
 	print_peak_rss(report);
 	if (has_heap(report)) {
 		print_live(report);
+		print_lost(report);
 		print_left_out(report->out, "Suppressed", totals[SUPPRESSED_SPACE]);
 		print_left_out(report->out, "Dropped by exec", totals[DISCARDED_SPACE]);
 		print_allocations(report);

@@ -13,6 +13,8 @@ const MEASURES_OF_KIND = {
 	oom_kill: ['heap_level', 'mapped_level'],
 	failed_allocation: ['refused_space'],
 	growth: ['growth_space', 'heap_level'],
+	lost: ['lost_space'],
+	held: ['live_space'],
 	leak: ['live_space'],
 	live: ['live_space'],
 	imports: ['peak_space'],

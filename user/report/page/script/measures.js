@@ -8,6 +8,7 @@
 // heading:   over a column of a table, where the title would be too long
 // isLevel:   it is read from the timeline, at the picked moment
 // isRare:    most traces have none of it, and then it is not offered
+// isOptional: it is offered only if it was recorded
 // needsScan: it comes from a reading of the page tables
 // unless:    a column that makes it needless, if their totals are the same
 const MEASURE_GROUPS = {
@@ -28,6 +29,8 @@ const MEASURE_GROUPS = {
 		{ name: 'heap_level', title: 'Heap at a moment', heading: 'At the moment', isLevel: true },
 	],
 	Trouble: [
+		{ name: 'lost_space', title: 'Lost: no pointer reaches it', heading: 'Lost', isOptional: true },
+		{ name: 'lost_objects', title: 'Blocks lost', heading: 'Lost blocks', format: countText, isOptional: true },
 		{ name: 'growth_space', title: 'Growth over the run', heading: 'Growth', isRare: true },
 		{ name: 'growth_rate', title: 'Growth an hour', format: rateText, isRare: true },
 		{ name: 'refused_space', title: 'Failed requests, the largest of each stack', heading: 'Refused', isRare: true },
@@ -84,7 +87,7 @@ function isOffered(measure) {
 	const column = columnOf(measure);
 	if (measure.isLevel && !hasTimeline)
 		return false;
-	if (measure.group === 'Pools')
+	if (measure.group === 'Pools' || measure.isOptional)
 		return column.isRecorded;
 	if (measure.unless)
 		return column.total !== columns.get(measure.unless).total;

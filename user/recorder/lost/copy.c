@@ -1,0 +1,268 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/*
+ * A small process is copied in one pause. A larger one is copied while it runs, and then paused
+ * for the pages that it has written meanwhile, until those are few enough.
+ */
+#include "recorder/lost/copy.h"
+#include "proc/epoll.h"
+#include "proc/headroom.h"
+#include "proc/procfs.h"
+
+#include <sys/uio.h>
+
+/* For the threads to stop. */
+#define PATIENCE (200 * MILLISECOND)
+#define MOST_TRIES 3
+/* The first pause copies for this long, and each later one for twice as long as the last. */
+#define FIRST_BUDGET (25 * MILLISECOND)
+#define MOST_ROUNDS 5
+#define KEEP_UP_INTERVAL (20 * MILLISECOND)
+/* Deeper frames are still roots, but get no names. */
+#define MOST_STACK_BYTES (1 << 20)
+
+enum progress { COPY_DONE, COPY_UNFINISHED, COPY_FAILED };
+
+struct attempt {
+	struct copier *copier;
+	struct process_copy *copy;
+	struct pause *pause;
+	struct write_watch watch;
+	pid_list epoll_sets;
+	u64 most_words;
+	u64 began, paused_at;
+	char *obstacle;
+};
+
+static enum progress give_up(struct attempt *attempt, const char *obstacle)
+{
+	attempt->obstacle = must(strdup(obstacle));
+	return COPY_FAILED;
+}
+
+static enum progress read_until(struct attempt *attempt, u64 deadline)
+{
+	struct image *image = &attempt->copy->image;
+
+	while (image_read_some(image)) {
+		if (image->words.count > attempt->most_words)
+			return give_up(attempt,
+				       "there is not enough memory for a copy of its pointers");
+		if (monotonic_time() > deadline)
+			return COPY_UNFINISHED;
+	}
+	return COPY_DONE;
+}
+
+static struct stack_copy copy_stack(const struct image *image, const struct paused_thread *thread)
+{
+	u64 sp = registers_sp(&thread->registers) & -sizeof(u64);
+	const struct area *area = area_at(&image->areas, sp);
+	struct stack_copy stack = {};
+	struct iovec local, remote;
+	u64 end;
+
+	if (!area)
+		return stack;
+	stack.address = max(less(sp, RED_ZONE_BYTES), area->line.start);
+	end = min(area->line.end, sp + MOST_STACK_BYTES);
+	local.iov_len = end - stack.address;
+	local.iov_base = vec_extend(&stack.words, local.iov_len / sizeof(u64));
+	remote = (struct iovec){ (void *)stack.address, local.iov_len };
+	process_vm_readv((pid_t)thread->tid, &local, 1, &remote, 1, 0);
+	return stack;
+}
+
+/* Of a process that was killed meanwhile, every page would seem to be empty. */
+static enum progress finish_copy(struct attempt *attempt)
+{
+	struct process_copy *copy = attempt->copy;
+	struct engine *engine = attempt->copier->engine;
+
+	copy->threads = *pause_threads(attempt->pause);
+	*pause_threads(attempt->pause) = (paused_threads){};
+	vec_for_each(thread, &copy->threads)
+		vec_push(&copy->stacks, copy_stack(&copy->image, thread));
+	vec_for_each(fd, &attempt->epoll_sets)
+		read_epoll_data(copy->image.tid, *fd, &copy->epoll_data);
+	copy->bytes = copy->image.pages.count * PAGE_BYTES;
+	copy->instant.flags = MT_BEAT_ALIVE;
+	engine->ops->beat(engine, &copy->instant);
+	if (!status_field(copy->image.tid, "VmSize"))
+		return COPY_FAILED;
+	return pause_holds(attempt->pause) ? COPY_DONE : COPY_UNFINISHED;
+}
+
+static enum progress begin_pause(struct attempt *attempt, struct pause_request request)
+{
+	u32 tid;
+
+	attempt->paused_at = monotonic_time();
+	request.pid = attempt->copy->pid;
+	request.until = attempt->paused_at + MT_LONGEST_WAIT;
+	free(attempt->obstacle);
+	attempt->pause = pause_begin(&request, &attempt->obstacle);
+	if (!attempt->pause)
+		return COPY_FAILED;
+	/* The first thread may have ended. */
+	tid = pause_threads(attempt->pause)->at->tid;
+	if (request.holder)
+		pause_extend(attempt->pause, attempt->paused_at + MT_LONGEST_START_WAIT);
+	return image_list_pages(&attempt->copy->image, tid, &attempt->watch) ? COPY_UNFINISHED :
+									       COPY_FAILED;
+}
+
+static void note_pause(struct attempt *attempt)
+{
+	attempt->copy->paused = max(attempt->copy->paused, monotonic_time() - attempt->paused_at);
+}
+
+static void cover_pages(struct attempt *attempt)
+{
+	u64 start = 0, end = 0;
+
+	vec_for_each(page, &attempt->copy->image.pages) {
+		if (page->address != end && start)
+			write_watch_cover(&attempt->watch, start, end);
+		if (page->address != end)
+			start = page->address;
+		end = page->address + PAGE_BYTES;
+	}
+	write_watch_cover(&attempt->watch, start, end);
+}
+
+/* Returns false if the process's writes cannot be followed. */
+static bool watch_writes(struct attempt *attempt)
+{
+	struct image *image = &attempt->copy->image;
+	struct write_watch *watch = &attempt->watch;
+
+	if (!watch->method) {
+		bool is_open = write_watch_open(watch, attempt->copier->tools, attempt->pause);
+
+		/* Even a try that fails may have borrowed a thread. */
+		if (watch->method != WATCH_SOFT_DIRTY)
+			image_list_pages(image, image->tid, &(struct write_watch){});
+		if (!is_open)
+			return false;
+	}
+	if (!write_watch_reset(watch, image->tid, &image->areas))
+		return false;
+	cover_pages(attempt);
+	return pause_holds(attempt->pause);
+}
+
+static enum progress read_while_running(struct attempt *attempt)
+{
+	enum progress progress;
+
+	note_pause(attempt);
+	pause_end(&attempt->pause);
+	do {
+		attempt->copier->keep_up(attempt->copier);
+		progress = read_until(attempt, monotonic_time() + KEEP_UP_INTERVAL);
+	} while (progress == COPY_UNFINISHED);
+	return progress == COPY_DONE ? COPY_UNFINISHED : COPY_FAILED;
+}
+
+static enum progress tell_of_size(struct attempt *attempt)
+{
+	if (attempt->watch.method)
+		return give_up(
+			attempt,
+			"it has more pages, or writes more, than a pause of a second can deal with");
+	return give_up(
+		attempt,
+		"it is too large to copy in a pause of a second, and its writes cannot be followed: that needs CONFIG_MEM_SOFT_DIRTY, or userfaultfd and Linux 6.7");
+}
+
+static enum progress copy_round(struct attempt *attempt, unsigned int round)
+{
+	const struct pause_request request = { .patience = PATIENCE };
+	enum progress progress = begin_pause(attempt, request);
+	int tries;
+
+	for (tries = 1; tries < MOST_TRIES && attempt->obstacle; tries++) {
+		attempt->copier->keep_up(attempt->copier);
+		progress = begin_pause(attempt, request);
+	}
+	if (progress == COPY_UNFINISHED)
+		progress = read_until(attempt, monotonic_time() + (FIRST_BUDGET << round));
+	if (progress == COPY_UNFINISHED && round + 1 < MOST_ROUNDS && watch_writes(attempt))
+		return read_while_running(attempt);
+	if (progress == COPY_UNFINISHED)
+		progress = read_until(attempt, attempt->paused_at + MT_LONGEST_WAIT);
+	if (progress == COPY_DONE)
+		progress = finish_copy(attempt);
+	return progress == COPY_UNFINISHED ? tell_of_size(attempt) : progress;
+}
+
+static struct attempt begin_attempt(struct copier *copier, struct process_copy *copy)
+{
+	u64 room = min(own_headroom().left, shared_headroom().left);
+	u32 tid = copy->pid;
+
+	free(live_status(copy->pid, &tid));
+	/* The graph that is made from the words takes about as much again, and some must be left. */
+	return (struct attempt){ .copier = copier,
+				 .copy = copy,
+				 .epoll_sets = list_epoll_sets(tid),
+				 .most_words = room / 4 / sizeof(u64),
+				 .began = monotonic_time() };
+}
+
+static bool end_attempt(struct attempt *attempt, enum progress progress, char **obstacle)
+{
+	write_watch_close(&attempt->watch);
+	vec_free(&attempt->epoll_sets);
+	attempt->copy->took = monotonic_time() - attempt->began;
+	*obstacle = attempt->obstacle;
+	return progress == COPY_DONE;
+}
+
+bool copy_running(struct copier *copier, struct process_copy *copy, char **obstacle)
+{
+	struct attempt attempt = begin_attempt(copier, copy);
+	enum progress progress = COPY_UNFINISHED;
+	unsigned int round;
+
+	for (round = 0; progress == COPY_UNFINISHED; round++)
+		progress = copy_round(&attempt, round);
+	note_pause(&attempt);
+	pause_end(&attempt.pause);
+	return end_attempt(&attempt, progress, obstacle);
+}
+
+/* It has no more work to do, and so it waits for as long as the copy makes headway. */
+bool copy_exiting(struct copier *copier, struct process_copy *copy, const struct mt_event *hold,
+		  struct pause **pause, char **obstacle)
+{
+	const struct pause_request request = { .patience = PATIENCE * MOST_TRIES,
+					       .holder = copier->engine,
+					       .held_at = hold->time };
+	struct attempt attempt = begin_attempt(copier, copy);
+	enum progress progress = begin_pause(&attempt, request);
+
+	copy->exiting_tid = hold->tid;
+	while (progress == COPY_UNFINISHED && pause_holds(attempt.pause)) {
+		pause_extend(attempt.pause, monotonic_time() + MT_LONGEST_WAIT);
+		progress = read_until(&attempt, monotonic_time() + KEEP_UP_INTERVAL);
+	}
+	if (progress == COPY_DONE)
+		progress = finish_copy(&attempt);
+	if (progress == COPY_UNFINISHED)
+		give_up(&attempt, "the reader was stuck for a second while it waited at its exit");
+	note_pause(&attempt);
+	*pause = attempt.pause;
+	return end_attempt(&attempt, progress, obstacle);
+}
+
+void copy_free(struct process_copy *copy)
+{
+	image_free_pages(&copy->image);
+	areas_free(&copy->image.areas);
+	paused_threads_free(&copy->threads);
+	vec_for_each(stack, &copy->stacks)
+		vec_free(&stack->words);
+	vec_free(&copy->stacks);
+	vec_free(&copy->epoll_data);
+}

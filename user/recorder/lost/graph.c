@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* From the copy's words to edges between blocks, and to the targets of each root. */
+#include "recorder/lost/search.h"
+#include "symbols/data/variables.h"
+
+#define WORD sizeof(u64)
+#define CHUNK_ALIGNMENT 16
+/* An allocator rounds a size up by no more than the larger of these. */
+#define LEAST_SLACK 32
+#define SLACK_DIVISOR 4
+
+static const char overlap[] = "some of its blocks overlap, so frees must have been missed";
+
+static u64 end_of(const struct search *search, const struct node *node)
+{
+	return node->start + block_size(search, node);
+}
+
+static const char *index_blocks(struct search *search)
+{
+	const struct site *sites = search->stream->model->sites.at;
+	const struct blocks *blocks = &search->process->blocks;
+	size_t i;
+
+	blocks_for_each(block, blocks)
+		address_set_add(&search->starts, block->address);
+	search->nr_nodes = address_set_count(&search->starts);
+	if (search->nr_nodes != blocks->count)
+		return overlap;
+	search->nodes = zalloc(search->nr_nodes * sizeof(*search->nodes));
+	blocks_for_each(block, blocks)
+		search->nodes[address_set_rank(&search->starts, block->address) - 1] =
+			(struct node){ block->address, min(block->size, HUGE_BLOCK),
+				       sites[block->site].key.stack };
+	for (i = 1; i < search->nr_nodes; i++)
+		if (end_of(search, &search->nodes[i - 1]) > search->nodes[i].start)
+			return overlap;
+	return NULL;
+}
+
+/* The last node that starts at or below @address, or NULL. */
+static const struct node *node_below(const struct search *search, u64 address)
+{
+	u32 rank = address_set_rank(&search->starts, address);
+
+	if (unlikely(rank && search->nodes[rank - 1].start > address))
+		rank--;
+	return rank ? &search->nodes[rank - 1] : NULL;
+}
+
+/* An empty block has one address. So has an empty array from new[], just past its count. */
+static u32 find_target(const struct search *search, u64 value)
+{
+	const struct node *node = node_below(search, value);
+	u64 size;
+
+	if (!node)
+		return NO_NODE;
+	size = node->stack == PIECE ? WORD : block_size(search, node);
+	if (value - node->start < max(size, 1) ||
+	    (size == WORD && node->stack != PIECE && value == node->start + WORD))
+		return node - search->nodes;
+	return NO_NODE;
+}
+
+/* A pointer to the end of a block says nothing of what lies there. */
+static bool begins_piece(const struct search *search, u64 value)
+{
+	const struct node *node = node_below(search, value | (WORD - 1));
+
+	return !node || value >= end_of(search, node) + WORD;
+}
+
+static word_vector find_cuts(const struct search *search)
+{
+	const struct image *image = &search->copy->image;
+	struct image_cursor cursor = image_cursor_at(image, 0);
+	const struct region *region = NULL;
+	word_vector cuts = {};
+
+	while (image_next(image, &cursor)) {
+		if (!region || cursor.value < region->start || cursor.value >= region->end)
+			region = region_at(search, cursor.value);
+		if (region && region->kind == REGION_OPAQUE &&
+		    begins_piece(search, cursor.value & -WORD))
+			vec_push(&cuts, cursor.value & -WORD);
+	}
+	return cuts;
+}
+
+/* From the top down, so that each moves to where no other still is. */
+static void make_room(struct search *search, size_t nr_nodes)
+{
+	size_t i = search->nr_nodes, place;
+
+	search->nodes = must(reallocarray(search->nodes, nr_nodes + 1, sizeof(*search->nodes)));
+	search->nr_nodes = nr_nodes;
+	for (; i > 0; i--) {
+		place = address_set_rank(&search->starts, search->nodes[i - 1].start) - 1;
+		search->nodes[place] = search->nodes[i - 1];
+	}
+}
+
+/* Every piece is a root's, but the first to reach it gets what it holds. */
+static void add_pieces(struct search *search)
+{
+	word_vector cuts = find_cuts(search);
+	size_t nr_distinct = 0;
+
+	vec_for_each(cut, &cuts)
+		if (address_set_add(&search->starts, *cut))
+			cuts.at[nr_distinct++] = *cut;
+	cuts.count = nr_distinct;
+	make_room(search, address_set_count(&search->starts));
+	vec_for_each(cut, &cuts) {
+		const struct region *region = region_at(search, *cut | (WORD - 1));
+		u32 index = address_set_rank(&search->starts, *cut) - 1;
+		u32 root = region ? region->root : 0;
+
+		search->nodes[index] = (struct node){ *cut, 0, PIECE };
+		vec_push(&search->roots.at[root].targets, index);
+	}
+	vec_free(&cuts);
+}
+
+/* @region may be NULL. */
+static bool owns_word(const struct search *search, const struct node *node,
+		      const struct region *region, u64 address)
+{
+	u64 size;
+
+	if (node->stack == PIECE)
+		return region && region->kind == REGION_OPAQUE && node->start >= region->start;
+	size = block_size(search, node);
+	if (unlikely(search->uses_slack) && region && region->kind == REGION_SKIPPED)
+		size += max(LEAST_SLACK, size / SLACK_DIVISOR);
+	return address + WORD <= node->start + size;
+}
+
+/* glibc's lists point at the headers of free chunks, which overlap the last word of the block before. */
+static bool is_free_list(const struct search *search, const struct region *region,
+			 const struct image_cursor *word, const struct node *target)
+{
+	struct binary *binary;
+	const struct symbol *symbol;
+
+	if (region->kind != REGION_STATIC || word->value % CHUNK_ALIGNMENT ||
+	    word->value == target->start || word->value + WORD < end_of(search, target))
+		return false;
+	binary = region->loaded->object->binary;
+	symbol = binary_variable_at(binary, word->address - region->base);
+	return is_glibc(binary->path) || (symbol && !strcmp(symbol->name, "main_arena"));
+}
+
+static void link_root(struct search *search, const struct region *region,
+		      const struct image_cursor *word)
+{
+	u32 root, target = find_target(search, word->value);
+
+	if (target == NO_NODE || is_free_list(search, region, word, &search->nodes[target]))
+		return;
+	root = root_of_word(search, region, word->address);
+	vec_push(&search->roots.at[root].targets, target);
+}
+
+static void link_node(struct search *search, u32 node, u64 value)
+{
+	u32 target = find_target(search, value);
+
+	if (target != NO_NODE && target != node)
+		vec_push(&search->edges, target);
+}
+
+/* The words, the nodes and the regions are all in order of address. */
+static void link_words(struct search *search)
+{
+	const struct region *next_region = search->regions.at;
+	const struct region *regions_end = next_region + search->regions.count;
+	struct image_cursor word = image_cursor_at(&search->copy->image, 0);
+	size_t next = 0;
+
+	search->first_edges = zalloc((search->nr_nodes + 1) * sizeof(u32));
+	while (image_next(&search->copy->image, &word)) {
+		const struct region *region;
+
+		for (; next < search->nr_nodes && search->nodes[next].start <= word.address; next++)
+			search->first_edges[next] = search->edges.count;
+		while (next_region < regions_end && next_region->end <= word.address)
+			next_region++;
+		region = next_region < regions_end && next_region->start <= word.address ?
+				 next_region :
+				 NULL;
+		if (next && owns_word(search, &search->nodes[next - 1], region, word.address))
+			link_node(search, next - 1, word.value);
+		else if (region && region->kind != REGION_SKIPPED)
+			link_root(search, region, &word);
+	}
+	for (; next <= search->nr_nodes; next++)
+		search->first_edges[next] = search->edges.count;
+}
+
+static bool is_runtimes_own(const struct catalog *catalog, const struct stack *stack)
+{
+	const char *path;
+
+	if (!stack->nr_frames)
+		return false;
+	path = catalog->objects.at[catalog->locations.at[*stack_frames(catalog, stack)].object]
+		       .path;
+	return is_glibc_loader(path) || is_allocator_library(path);
+}
+
+/* The loader and an allocator keep their own blocks in memory that is no root. */
+static void pin_runtimes_blocks(struct search *search)
+{
+	const struct model *model = search->stream->model;
+	autofree bool *is_pinned = zalloc(model->catalog.stacks.count * sizeof(bool));
+	u32 node, root = nameless_root(search, MT_HOLDER_RUNTIME);
+
+	vec_for_each(index, &search->process->sites) {
+		const struct site *site = &model->sites.at[*index];
+
+		if (site->live_objects > 0)
+			is_pinned[site->key.stack] = is_runtimes_own(
+				&model->catalog, &model->catalog.stacks.at[site->key.stack]);
+	}
+	for (node = 0; node < search->nr_nodes; node++)
+		if (search->nodes[node].stack != PIECE && is_pinned[search->nodes[node].stack])
+			vec_push(&search->roots.at[root].targets, node);
+}
+
+const char *build_graph(struct search *search)
+{
+	const char *obstacle;
+
+	if (search->process->blocks.count + search->copy->image.words.count >= NO_NODE)
+		return "it has over four billion blocks and pointers";
+	obstacle = index_blocks(search);
+	if (obstacle)
+		return obstacle;
+	add_pieces(search);
+	link_words(search);
+	image_free_pages(&search->copy->image);
+	vec_for_each(seed, &search->seeds) {
+		u32 target = find_target(search, seed->word);
+
+		if (target != NO_NODE)
+			vec_push(&search->roots.at[seed->root].targets, target);
+	}
+	pin_runtimes_blocks(search);
+	return NULL;
+}

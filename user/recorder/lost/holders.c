@@ -1,0 +1,239 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* What each root keeps alive, and through which sites. A source is a root's index plus one. */
+#include "recorder/lost/search.h"
+
+#include <math.h>
+
+#define MOST_HOLDERS 64
+/* Two variables are named, and a third stands for any others. */
+#define MOST_SHARERS 3
+#define MOST_SITES (MAX_TEXT_BYTES / sizeof(struct held_site))
+#define LONGEST_PATH 32
+
+struct tally {
+	u32 stack;
+	struct amounts amounts;
+};
+
+struct found_holder {
+	u32 first, second, sharers; /* the first two are sources */
+	struct amounts amounts;
+	VEC(struct tally) tallies;
+};
+
+struct holders {
+	struct spread spread;
+	struct search *search;
+	/* By source and stack: one more than the stack from which that was first reached. */
+	struct map steps;
+	u32 *last_sources; /* by stack, to spare most looks at those */
+	node_list pieces; /* that variables have reached */
+	VEC(struct found_holder) list;
+};
+
+static u64 pair(u32 high, u32 low)
+{
+	return (u64)high << 32 | low;
+}
+
+/* A piece has no site, and so a path starts anew from it. */
+static u32 stack_of(const struct search *search, u32 node)
+{
+	return node == NO_NODE || search->nodes[node].stack == PIECE ? 0 :
+								       search->nodes[node].stack;
+}
+
+static void note_step(struct spread *spread, u32 node, u32 parent)
+{
+	struct holders *holders = container_of(spread, struct holders, spread);
+	u32 stack = holders->search->nodes[node].stack;
+
+	if (stack == PIECE) {
+		if (spread->stops_at_pieces)
+			vec_push(&holders->pieces, node);
+		return;
+	}
+	if (likely(holders->last_sources[stack] == spread->source))
+		return;
+	holders->last_sources[stack] = spread->source;
+	if (!map_get(&holders->steps, pair(spread->source, stack)))
+		map_set(&holders->steps, pair(spread->source, stack),
+			stack_of(holders->search, parent) + 1);
+}
+
+static void spread_rank(struct holders *holders, enum rank rank)
+{
+	struct search *search = holders->search;
+
+	holders->spread.stops_at_pieces = rank == RANK_VARIABLE;
+	vec_for_each(root, &search->roots) {
+		if (root->rank != rank)
+			continue;
+		holders->spread.source = root - search->roots.at + 1;
+		holders->spread.frozen = rank == RANK_VARIABLE ? 0 : search->labels.count;
+		spread_source(search, &holders->spread, &root->targets);
+	}
+}
+
+/* Its first two sources, in the order in which they came. */
+static struct found_holder holder_of_label(const struct search *search, u32 id)
+{
+	struct found_holder holder = { .sharers = search->labels.at[id].size };
+
+	for (; id; id = search->labels.at[id].parent) {
+		holder.second = holder.first;
+		holder.first = search->labels.at[id].source;
+	}
+	return holder;
+}
+
+/* A piece's extent is a guess, so it gives a variable only what no other has by way of blocks. */
+static void spread_pieces(struct holders *holders)
+{
+	struct search *search = holders->search;
+
+	holders->spread.stops_at_pieces = false;
+	vec_for_each(piece, &holders->pieces) {
+		holders->spread.source = holder_of_label(search, search->labels_of[*piece]).first;
+		spread_label(search, &holders->spread, *piece);
+	}
+}
+
+static struct found_holder *holder_for(struct holders *holders, struct intern *keys, u32 label)
+{
+	struct found_holder holder = holder_of_label(holders->search, label);
+	const u32 key[] = { holder.first, holder.second, holder.sharers };
+	bool is_new;
+	u32 id = intern(keys, key, sizeof(key), &is_new);
+
+	if (is_new)
+		vec_push(&holders->list, holder);
+	return &holders->list.at[id - 1];
+}
+
+static void add_up(struct holders *holders)
+{
+	const struct search *search = holders->search;
+	struct map positions = {}; /* in @sums, from 1, by label and stack */
+	VEC(struct amounts) sums = {};
+	struct intern keys = {};
+	u32 node;
+
+	for (node = 0; node < search->nr_nodes; node++) {
+		u64 key = pair(search->labels_of[node], search->nodes[node].stack), position;
+
+		if (!search->labels_of[node] || search->nodes[node].stack == PIECE)
+			continue;
+		position = map_get(&positions, key);
+		if (unlikely(!position)) {
+			position = sums.count + 1;
+			map_set(&positions, key, position);
+		}
+		add_block(vec_reach(&sums, position - 1), search, &search->nodes[node]);
+	}
+	map_for_each(entry, &positions) {
+		struct found_holder *holder = holder_for(holders, &keys, entry->key >> 32);
+		struct amounts amounts = *vec_reach(&sums, entry->value - 1);
+
+		holder->amounts.bytes += amounts.bytes;
+		holder->amounts.blocks += amounts.blocks;
+		vec_push(&holder->tallies, (struct tally){ (u32)entry->key, amounts });
+	}
+	map_free(&positions);
+	vec_free(&sums);
+	intern_free(&keys);
+}
+
+struct holders *find_holders(struct search *search)
+{
+	struct holders *holders = zalloc(sizeof(*holders));
+	enum rank rank;
+
+	holders->spread = (struct spread){ .most = MOST_SHARERS, .visit = note_step };
+	holders->search = search;
+	holders->last_sources = zalloc(search->stream->model->catalog.stacks.count * sizeof(u32));
+	spread_rank(holders, RANK_VARIABLE);
+	spread_pieces(holders);
+	for (rank = RANK_FRAME; rank < NR_RANKS; rank++)
+		spread_rank(holders, rank);
+	add_up(holders);
+	return holders;
+}
+
+static int compare_holders(const void *left, const void *right)
+{
+	const struct found_holder *a = left, *b = right;
+
+	return compare((u64)b->amounts.bytes, (u64)a->amounts.bytes) ?:
+		       compare(pair(a->first, a->second), pair(b->first, b->second));
+}
+
+static int compare_tallies(const void *left, const void *right)
+{
+	const struct tally *a = left, *b = right;
+
+	return compare((u64)b->amounts.bytes, (u64)a->amounts.bytes) ?: compare(a->stack, b->stack);
+}
+
+struct held_sites {
+	VEC(struct held_site) list;
+	struct map positions; /* from 1, by stack */
+};
+
+/* Adds the sites on the way to it too, which may hold nothing for this holder. */
+static void add_with_path(const struct holders *holders, u32 source, struct held_sites *sites,
+			  const struct tally *tally)
+{
+	u32 stack = tally->stack;
+	int i;
+
+	for (i = 0; i < LONGEST_PATH && !map_get(&sites->positions, stack); i++) {
+		u32 from = less(map_get(&holders->steps, pair(source, stack)), 1);
+
+		vec_push(&sites->list, (struct held_site){ stack, from });
+		map_set(&sites->positions, stack, sites->list.count);
+		stack = from ?: stack;
+	}
+	vec_reach(&sites->list, map_get(&sites->positions, tally->stack) - 1)->bytes +=
+		llround(tally->amounts.bytes);
+}
+
+static void put_holder(const struct holders *holders, struct found_holder *holder)
+{
+	const struct search *search = holders->search;
+	const struct root *root = &search->roots.at[holder->first - 1];
+	struct mt_event event = event_about(search->stream, search->process, MT_HOLDER);
+	struct held_sites sites = {};
+
+	vec_sort(&holder->tallies, compare_tallies);
+	vec_for_each(tally, &holder->tallies)
+		if (sites.list.count + LONGEST_PATH <= MOST_SITES)
+			add_with_path(holders, holder->first, &sites, tally);
+	event.arg.holder.kind = root->kind;
+	event.arg.holder.bytes = llround(holder->amounts.bytes);
+	event.arg.holder.blocks = llround(holder->amounts.blocks);
+	event.arg.holder.sharers = holder->sharers;
+	event.text[MT_TEXT_SITES] =
+		(struct mt_text){ sites.list.at, sites.list.count * sizeof(*sites.list.at) };
+	event.text[MT_TEXT_HOLDER_NAME] = clipped(root->name);
+	event.text[MT_TEXT_HOLDER_DETAIL] = clipped(
+		holder->second ? search->roots.at[holder->second - 1].name : root->function);
+	sink_put(search->stream->sink, &event);
+	vec_free(&sites.list);
+	map_free(&sites.positions);
+}
+
+void put_holders(struct holders *holders)
+{
+	vec_sort(&holders->list, compare_holders);
+	vec_for_each(holder, &holders->list) {
+		if (holder - holders->list.at < MOST_HOLDERS)
+			put_holder(holders, holder);
+		vec_free(&holder->tallies);
+	}
+	vec_free(&holders->list);
+	vec_free(&holders->pieces);
+	map_free(&holders->steps);
+	free(holders->last_sources);
+	free(holders);
+}

@@ -1,0 +1,254 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+#include "recorder/lost/image.h"
+
+#include <fcntl.h>
+#include <sys/uio.h>
+#include <unistd.h>
+
+/* As many as stay in the CPU's cache between the copy and the search. */
+#define PAGES_AT_ONCE 64
+#define ENTRIES_AT_ONCE 4096
+#define PAGE_WORDS (PAGE_BYTES / sizeof(u64))
+#define GRANULE_SHIFT 16
+#define FILTER_BITS (1ULL << 20)
+
+static int open_own_file(const struct image *image, const char *name)
+{
+	autofree char *path = format("/proc/%u/%s", image->tid, name);
+
+	return open(path, O_RDONLY | O_CLOEXEC);
+}
+
+static bool may_have_blocks(const struct area *area)
+{
+	return area->line.writable || area->anonymous ||
+	       (area->line.readable && !area_has_file(area));
+}
+
+static void add_to_filter(struct image *image, const struct area *area)
+{
+	u64 first = area->line.start >> GRANULE_SHIFT, last = area->line.end >> GRANULE_SHIFT;
+	u64 granule;
+
+	for (granule = first; granule <= min(last, first + FILTER_BITS); granule++)
+		image->filter[granule % FILTER_BITS / BITMAP_BITS] |= 1ULL << granule % BITMAP_BITS;
+	image->lowest = image->lowest ?: area->line.start;
+	image->span = area->line.end - image->lowest;
+}
+
+static void make_filter(struct image *image)
+{
+	free(image->filter);
+	image->filter = zalloc(FILTER_BITS / BITMAP_BITS * sizeof(u64));
+	image->lowest = 0;
+	vec_for_each(area, &image->areas.list)
+		if (may_have_blocks(area) && area->line.end <= POINTER_MASK)
+			add_to_filter(image, area);
+}
+
+/* One listing's. */
+struct lister {
+	struct image *image;
+	const struct write_watch *watch;
+	int pagemap;
+	const struct image_page *known, *known_end; /* what is left of the last listing */
+};
+
+/* A private page that is still the file's has never been written. */
+static bool may_be_written(const struct area *area, u64 entry)
+{
+	if (!(entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED)))
+		return false;
+	return area->line.shared || area_hugetlb(area) || !(entry & PAGEMAP_FILE_OR_SHARED);
+}
+
+static void list_page(struct lister *lister, const struct area *area, u64 address, u64 entry)
+{
+	struct image_page page = { address, NOT_READ };
+
+	while (lister->known < lister->known_end && lister->known->address < address)
+		lister->known++;
+	if (lister->known < lister->known_end && lister->known->address == address &&
+	    page_is_unwritten(lister->watch, area, entry))
+		page.at = lister->known->at;
+	vec_push(&lister->image->pages, page);
+}
+
+/* It stops at the last page that the area is charged for, so a sparse terabyte may cost nothing. */
+static bool list_area(struct lister *lister, const struct area *area)
+{
+	u64 entries[ENTRIES_AT_ONCE], address = area->line.start, counted = 0;
+
+	while (address < area->line.end && counted < area_charged(area)) {
+		size_t i, count = min((area->line.end - address) / PAGE_BYTES, ENTRIES_AT_ONCE);
+		ssize_t size = (ssize_t)(count * sizeof(*entries));
+
+		if (pread(lister->pagemap, entries, size,
+			  (off_t)(address / PAGE_BYTES * sizeof(*entries))) != size)
+			return false;
+		for (i = 0; i < count; i++, address += PAGE_BYTES) {
+			if (may_be_written(area, entries[i]))
+				list_page(lister, area, address, entries[i]);
+			if (entries[i] & PAGEMAP_EXCLUSIVE)
+				counted += PAGE_BYTES;
+		}
+	}
+	return true;
+}
+
+bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch)
+{
+	autofree struct image_page *known = image->pages.at;
+	struct lister lister = { image, watch, -1, known,
+				 known ? known + image->pages.count : NULL };
+	bool is_listed;
+
+	image->tid = tid;
+	image->pages = (__typeof__(image->pages)){};
+	image->nr_done = 0;
+	vec_reach(&image->words, NO_POINTERS);
+	areas_free(&image->areas);
+	areas_read(&image->areas, tid);
+	make_filter(image);
+	lister.pagemap = open_own_file(image, "pagemap");
+	is_listed = lister.pagemap >= 0 && image->areas.list.count;
+	vec_for_each(area, &image->areas.list)
+		if (is_listed && area_may_have_pointers(area))
+			is_listed = list_area(&lister, area);
+	if (lister.pagemap >= 0)
+		close(lister.pagemap);
+	return is_listed;
+}
+
+/* Returns where they are in the image. */
+static size_t keep_pointers(struct image *image, const u64 *words)
+{
+	const u64 lowest = image->lowest, span = image->span, *filter = image->filter;
+	u64 kept[BITMAP_WORDS + PAGE_WORDS];
+	size_t i, count = BITMAP_WORDS;
+
+	memset(kept, 0, BITMAP_WORDS * sizeof(u64));
+	for (i = 0; i < PAGE_WORDS; i++) {
+		u64 value = words[i] & POINTER_MASK, granule = value >> GRANULE_SHIFT;
+
+		if (likely(value - lowest > span) ||
+		    !(filter[granule % FILTER_BITS / BITMAP_BITS] >> granule % BITMAP_BITS & 1))
+			continue;
+		kept[i / BITMAP_BITS] |= 1ULL << i % BITMAP_BITS;
+		kept[count] = value;
+		count++;
+	}
+	if (count == BITMAP_WORDS)
+		return NO_POINTERS;
+	memcpy(vec_extend(&image->words, count), kept, count * sizeof(u64));
+	return image->words.count - count;
+}
+
+/* A program may forbid itself to read some of its pages. What else cannot be read is a device's. */
+static size_t read_forbidden_page(struct image *image, u64 address)
+{
+	const struct area *area = area_at(&image->areas, address);
+	int memory = area->anonymous || area->swap ? open_own_file(image, "mem") : -1;
+	bool is_read;
+
+	if (memory < 0)
+		return NO_POINTERS;
+	is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
+	close(memory);
+	return is_read ? keep_pointers(image, image->buffer) : NO_POINTERS;
+}
+
+/* How many of the next pages lie side by side, and are yet to be read. */
+static size_t unread_run(const struct image *image)
+{
+	const struct image_page *first = &image->pages.at[image->nr_done];
+	size_t count = 1, most = min(image->pages.count - image->nr_done, PAGES_AT_ONCE);
+
+	while (count < most && first[count].at == NOT_READ &&
+	       first[count].address == first->address + count * PAGE_BYTES)
+		count++;
+	return count;
+}
+
+bool image_read_some(struct image *image)
+{
+	struct iovec local, remote;
+	struct image_page *first;
+	size_t i, count;
+	ssize_t got;
+
+	while (image->nr_done < image->pages.count &&
+	       image->pages.at[image->nr_done].at != NOT_READ)
+		image->nr_done++;
+	if (image->nr_done == image->pages.count)
+		return false;
+	image->buffer = image->buffer ?: zalloc(PAGES_AT_ONCE * PAGE_BYTES);
+	first = &image->pages.at[image->nr_done];
+	local = (struct iovec){ image->buffer, unread_run(image) * PAGE_BYTES };
+	remote = (struct iovec){ (void *)first->address, local.iov_len };
+	got = process_vm_readv((pid_t)image->tid, &local, 1, &remote, 1, 0);
+	count = got > 0 ? got / PAGE_BYTES : 0;
+	for (i = 0; i < count; i++)
+		first[i].at = keep_pointers(image, image->buffer + i * PAGE_WORDS);
+	if (!count)
+		first->at = read_forbidden_page(image, first->address);
+	return true;
+}
+
+struct image_cursor image_cursor_at(const struct image *image, u64 address)
+{
+	const struct image_page *page = vec_floor(&image->pages, address, address);
+
+	if (!image->pages.count)
+		return (struct image_cursor){};
+	if (!page)
+		page = image->pages.at;
+	else if (address - page->address >= PAGE_BYTES)
+		page++;
+	return (struct image_cursor){ page, image->pages.at + image->pages.count };
+}
+
+bool image_cursor_refill(const struct image *image, struct image_cursor *cursor)
+{
+	while (!cursor->bits) {
+		if (cursor->bitmap && cursor->word + 1 < BITMAP_WORDS) {
+			cursor->word++;
+			cursor->bits = cursor->bitmap[cursor->word];
+			continue;
+		}
+		if (cursor->bitmap)
+			cursor->page++;
+		cursor->bitmap = NULL;
+		while (cursor->page != cursor->end && cursor->page->at == NO_POINTERS)
+			cursor->page++;
+		if (cursor->page == cursor->end)
+			return false;
+		cursor->bitmap = &image->words.at[cursor->page->at];
+		cursor->next_value = cursor->bitmap + BITMAP_WORDS;
+		cursor->word = 0;
+		cursor->bits = cursor->bitmap[0];
+	}
+	return true;
+}
+
+u64 image_word(const struct image *image, u64 address)
+{
+	struct image_cursor cursor = image_cursor_at(image, address);
+
+	if (cursor.page != cursor.end)
+		cursor.end = cursor.page + 1;
+	while (image_next(image, &cursor) && cursor.address <= address)
+		if (cursor.address == address)
+			return cursor.value;
+	return 0;
+}
+
+void image_free_pages(struct image *image)
+{
+	vec_free(&image->pages);
+	vec_free(&image->words);
+	free(image->filter);
+	free(image->buffer);
+	image->filter = NULL;
+	image->buffer = NULL;
+}

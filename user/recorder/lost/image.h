@@ -1,0 +1,71 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/*
+ * What a scan keeps of a process's pages: only the words that point into its memory. It needs no
+ * list of blocks, so the process need not wait for one.
+ */
+#ifndef RECORDER_LOST_IMAGE_H
+#define RECORDER_LOST_IMAGE_H
+
+#include "engines/write_watch.h"
+
+/* Some programs keep a tag in the bits above these. */
+#define POINTER_MASK ((1ULL << 48) - 1)
+#define BITMAP_BITS 64
+#define BITMAP_WORDS (PAGE_BYTES / sizeof(u64) / BITMAP_BITS)
+
+/* The first word of an image is not used. */
+#define NO_POINTERS 0
+#define NOT_READ SIZE_MAX
+
+struct image_page {
+	u64 address;
+	size_t at; /* in image.words: a bit for each of its words, and then those that are kept */
+};
+
+/* Zeroed is empty. */
+struct image {
+	u32 tid;
+	struct areas areas;
+	VEC(struct image_page) pages; /* in order of address */
+	size_t nr_done; /* of those, by image_read_some() */
+	word_vector words;
+	u64 lowest, span; /* of the memory that can have blocks */
+	u64 *filter; /* a bit for each granule of that, by a hash */
+	u64 *buffer;
+};
+
+/* Find the pages that a paused process has now. Returns false if it has gone. */
+bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch);
+/* Read a few of those that are new or written. Returns false if there were no more. */
+bool image_read_some(struct image *image);
+/* 0 unless it was kept. */
+u64 image_word(const struct image *image, u64 address);
+/* The areas stay. */
+void image_free_pages(struct image *image);
+
+struct image_cursor {
+	const struct image_page *page, *end;
+	const u64 *bitmap, *next_value;
+	size_t word; /* of @bitmap, which @bits is the rest of */
+	u64 bits;
+	u64 address, value; /* the results */
+};
+
+/* Before the first page that ends after @address. */
+struct image_cursor image_cursor_at(const struct image *image, u64 address);
+bool image_cursor_refill(const struct image *image, struct image_cursor *cursor);
+
+static inline bool image_next(const struct image *image, struct image_cursor *cursor)
+{
+	if (unlikely(!cursor->bits) && !image_cursor_refill(image, cursor))
+		return false;
+	cursor->address = cursor->page->address +
+			  (cursor->word * BITMAP_BITS + __builtin_ctzll(cursor->bits)) *
+				  sizeof(u64);
+	cursor->value = *cursor->next_value;
+	cursor->next_value++;
+	cursor->bits &= cursor->bits - 1;
+	return true;
+}
+
+#endif

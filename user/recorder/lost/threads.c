@@ -1,0 +1,252 @@
+// SPDX-License-Identifier: GPL-2.0-or-later
+/* The roots that threads have: registers, the live part of each stack, and thread-local data. */
+#include "recorder/lost/search.h"
+#include "symbols/demangler.h"
+
+#define MOST_FRAMES 1024
+/* The C library's descriptor of a thread is smaller than this, and lies at the top of its stack. */
+#define DESCRIPTOR_BYTES PAGE_BYTES
+
+struct unwound_stack {
+	const struct paused_thread *thread;
+	const struct stack_copy *copy;
+	VEC(struct live_frame) frames; /* innermost first */
+	bool is_whole;
+};
+
+/* A return address may lie past the end of the function that made the call. */
+static u64 instruction_of(const struct live_frame *frame)
+{
+	return frame->registers[DWARF_PC] - !frame->has_all_registers;
+}
+
+static void unwind(const struct search *search, struct unwound_stack *stack)
+{
+	struct live_frame frame = { .has_all_registers = true }, caller;
+	enum unwound result = UNWOUND_CALLER;
+
+	registers_to_dwarf(&stack->thread->registers, frame.registers);
+	while (result == UNWOUND_CALLER && stack->frames.count < MOST_FRAMES) {
+		const struct loaded *loaded = loaded_at(search, instruction_of(&frame));
+
+		if (loaded) {
+			frame.binary = loaded->object->binary;
+			frame.address = instruction_of(&frame) - loaded->bias;
+		}
+		result = unwind_frame(stack->copy, &frame, &caller);
+		vec_push(&stack->frames, frame);
+		frame = caller;
+	}
+	stack->is_whole = result == UNWOUND_OUTERMOST;
+}
+
+static const char *symbol_of(const struct live_frame *frame)
+{
+	const struct symbol *symbol =
+		frame->binary ? binary_symbol_at(frame->binary, frame->address) : NULL;
+
+	return symbol ? symbol->name : "";
+}
+
+static bool ends_process(const char *function)
+{
+	static const char *const names[] = { "exit", "_exit", "_Exit", "quick_exit",
+					     "__run_exit_handlers" };
+	size_t i;
+
+	for (i = 0; i < ARRAY_SIZE(names); i++)
+		if (!strcmp(function, names[i]))
+			return true;
+	return false;
+}
+
+static bool is_runtimes(const struct live_frame *frame)
+{
+	return frame->binary && role_of_object(frame->binary->path) == ROLE_RUNTIME;
+}
+
+/*
+ * The frames of exit() and of the agent lie where the program's last calls were, and have their
+ * leftovers in every slot that they do not write. Returns how many there are.
+ */
+static size_t count_exit_frames(const struct search *search, const struct unwound_stack *stack)
+{
+	size_t i, count = 0;
+
+	for (i = 0; i + 1 < stack->frames.count; i++) {
+		const struct live_frame *frame = &stack->frames.at[i];
+		const struct loaded *loaded = loaded_at(search, instruction_of(frame));
+
+		if ((loaded && loaded->is_tracers) || ends_process(symbol_of(frame)))
+			count = i + 1;
+		else if (!is_runtimes(frame))
+			break;
+	}
+	return count;
+}
+
+static void seed_registers(struct search *search, u32 root, const struct live_frame *frame)
+{
+	unsigned int number;
+
+	for (number = 0; number < NR_DWARF_REGISTERS; number++)
+		if (frame_has_register(frame, number))
+			add_seed(search, root, frame->registers[number]);
+}
+
+static void seed_local(void *context, const char *function, const char *name, u64 word)
+{
+	if (word >= ((struct search *)context)->copy->image.lowest)
+		add_seed(context, frame_root(context, function, name), word);
+}
+
+static void seed_frame(struct search *search, const struct unwound_stack *stack,
+		       const struct live_frame *frame)
+{
+	const char *symbol = symbol_of(frame);
+	autofree char *function = demangle(symbol, false);
+	u64 address;
+	u32 root;
+
+	if (!frame->binary || is_runtimes(frame))
+		return;
+	visit_locals(stack->copy, frame, search->stream->objects->definer.search, seed_local,
+		     search);
+	if (!*symbol)
+		return;
+	root = frame_root(search, function ?: symbol, NULL);
+	seed_registers(search, root, frame);
+	for (address = frame->registers[DWARF_SP]; address < frame->end; address += sizeof(u64))
+		add_seed(search, root, stack_copy_word(stack->copy, address));
+}
+
+/* No call keeps anything in vector registers, so they are dead while the C library waits. */
+static void seed_innermost(struct search *search, const struct unwound_stack *stack,
+			   const struct live_frame *frame)
+{
+	const struct paused_thread *thread = stack->thread;
+	u32 root = nameless_root(search, MT_HOLDER_THREADS);
+
+	seed_registers(search, root, frame);
+	if (!frame->has_all_registers ||
+	    (is_in_system_call(&thread->registers) && is_runtimes(frame)))
+		return;
+	vec_for_each(word, &thread->vectors)
+		add_seed(search, root, *word);
+}
+
+/* A fiber may run within another's stack, whose lower frames then still live. Its own has no end. */
+static void set_stack(struct search *search, const struct unwound_stack *stack, u64 lowest_live)
+{
+	const struct areas *areas = &search->copy->image.areas;
+	const struct area *area = area_at(areas, registers_sp(&stack->thread->registers));
+	u64 top = registers_thread_pointer(&stack->thread->registers);
+
+	if (area && starts_with(area->line.path, "[stack]"))
+		top = area->line.end;
+	else if (!area || !area_has_guard(areas, area) || top < lowest_live || top > area->line.end)
+		return;
+	set_region(search, (struct region){ area->line.start, top, REGION_WHOLE,
+					    nameless_root(search, MT_HOLDER_THREADS) });
+	if (stack->is_whole)
+		set_region(search,
+			   (struct region){ area->line.start, lowest_live, REGION_SKIPPED });
+}
+
+/* A static program's first thread has all this in the heap. */
+static void set_thread_locals(struct search *search, u64 pointer)
+{
+	struct region region = { pointer, pointer + DESCRIPTOR_BYTES, REGION_WHOLE,
+				 nameless_root(search, MT_HOLDER_THREADS) };
+	const struct area *area = area_at(&search->copy->image.areas, pointer);
+	GElf_Phdr segment;
+	int i;
+
+	if (!area)
+		return;
+	region.end = min(region.end, area->line.end);
+	set_region(search, region);
+	region.kind = REGION_THREAD_LOCAL;
+	vec_for_each(loaded, &search->loaded) {
+		const struct binary *binary = loaded->object->binary;
+
+		for (i = 0; binary->is_program && gelf_getphdr(binary->file.elf, i, &segment);
+		     i++) {
+			if (segment.p_type != PT_TLS)
+				continue;
+			region.loaded = loaded;
+			region.base = program_tls_address(pointer, &segment);
+			region.start = region.base;
+			region.end = region.base + segment.p_memsz;
+			set_region(search, region);
+		}
+	}
+}
+
+/* Outer frames come first: an inner one's pointer is mostly a cursor into what those own. */
+static void add_thread(struct search *search, const struct paused_thread *thread,
+		       const struct stack_copy *copy)
+{
+	struct unwound_stack stack = { thread, copy };
+	const struct live_frame *innermost;
+	size_t i, first = 0;
+
+	unwind(search, &stack);
+	if (thread->tid == search->copy->exiting_tid)
+		first = count_exit_frames(search, &stack);
+	innermost = &stack.frames.at[first];
+	for (i = stack.frames.count; i > first; i--)
+		seed_frame(search, &stack, &stack.frames.at[i - 1]);
+	seed_innermost(search, &stack, innermost);
+	set_stack(search, &stack, less(innermost->registers[DWARF_SP], first ? 0 : RED_ZONE_BYTES));
+	set_thread_locals(search, registers_thread_pointer(&thread->registers));
+	vec_free(&stack.frames);
+}
+
+/* The address of the first in @area, or 0. */
+static u64 find_descriptor(const struct image *image, const struct area *area)
+{
+	struct image_cursor cursor = image_cursor_at(image, area->line.start);
+	u64 words[THREAD_HEADER_WORDS];
+	size_t i;
+
+	while (image_next(image, &cursor) && cursor.address < area->line.end) {
+		if (cursor.value != cursor.address)
+			continue;
+		for (i = 0; i < ARRAY_SIZE(words); i++)
+			words[i] = image_word(image, cursor.address + i * sizeof(u64));
+		if (is_thread_header(words, cursor.address))
+			return cursor.address;
+	}
+	return 0;
+}
+
+/* glibc keeps the stacks of ended threads for new ones. The descriptor still has their results. */
+static void skip_if_ended(struct search *search, const struct area *area, const struct map *live)
+{
+	const struct range *mapping =
+		ranges_find(&search->process->mappings, area->line.start, area->line.start + 1);
+	u64 descriptor;
+
+	if (area_has_file(area) || !area_has_guard(&search->copy->image.areas, area) ||
+	    (mapping && mapping->bias != MAPPED_AS_STACK) || search->process->has_older_blocks)
+		return;
+	descriptor = find_descriptor(&search->copy->image, area);
+	if (descriptor && !map_get(live, descriptor))
+		set_region(search, (struct region){ area->line.start, descriptor, REGION_SKIPPED });
+}
+
+void add_threads(struct search *search)
+{
+	const struct process_copy *copy = search->copy;
+	struct map live = {}; /* a set of thread pointers */
+	size_t i;
+
+	vec_for_each(thread, &copy->threads)
+		map_set(&live, registers_thread_pointer(&thread->registers), true);
+	vec_for_each(area, &copy->image.areas.list)
+		skip_if_ended(search, area, &live);
+	for (i = 0; i < copy->threads.count; i++)
+		add_thread(search, &copy->threads.at[i], &copy->stacks.at[i]);
+	map_free(&live);
+}
