@@ -83,6 +83,11 @@ $(eval $(call variant,embedding,parts/embedding.c,-DPROGRAM -l:libpython3.11.so.
 $(eval $(call variant,unloading,parts/embedding.c,-DUNLOADING))
 $(eval $(call variant,lending,parts/embedding.c,-DLENDING -O0 -l:libpython3.11.so.1.0))
 $(eval $(call variant,libchurning.so,parts/embedding.c,-shared -fPIC))
+$(eval $(call variant,libforgetful.so,parts/forgetful.c,-shared -fPIC))
+$(eval $(call variant,roots-static,roots.c,-static))
+$(eval $(call variant,roots-jemalloc,roots.c,-ljemalloc))
+$(eval $(call variant,roots-tcmalloc,roots.c,-ltcmalloc_minimal))
+$(eval $(call variant,roots-mimalloc,roots.c,-lmimalloc))
 
 $(to)/libshop.so.1: $(to)/libshop.so.1.2.3
 	@ln -sf $(<F) $@

@@ -8,10 +8,10 @@ bench:
 	@$(MAKE) -j"$$(nproc)" bench-programs
 	@tools/bench/run $(BENCH)
 
-bench-programs: reader build/workloads/loads $(addprefix build/bench/,pairs pause kernel_calls synthetic threads floor.ko)
+bench-programs: reader build/workloads/loads $(addprefix build/bench/,pairs pause kernel_calls table synthetic threads floor.ko)
 
 # With frame pointers, without which the eBPF tracers would have no stacks to pay for.
-build/bench/pairs build/bench/pause build/bench/kernel_calls: build/bench/%: tools/bench/%.c
+build/bench/pairs build/bench/pause build/bench/kernel_calls build/bench/table: build/bench/%: tools/bench/%.c
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(base_flags) -O2 -g -fno-omit-frame-pointer -o $@ $<
 
