@@ -91,7 +91,7 @@ def holders_have_their_variables_names(run):
     equal(len(found), len(kinds) + 1)
     equal([place_of({"frame": frame}) for frame in found["orders_by_id"]["path"]],
           [in_holders("the table"), in_holders("the order"), in_holders("the text")])
-    contains(first_screen(run), "`orders_by_id` holds 1.00 MiB, allocated at new_order", "`journal` in named holds",
+    contains(first_screen(run), "`orders_by_id` holds 1.00 MiB, allocated at add_orders", "`journal` in named holds",
              "no block was found to be lost")
     assert "leaked" not in run.fxtread("report", "trace.fxt").stdout.lower()
 

@@ -23,15 +23,15 @@ static long size_mib;
 
 #define new_text(size) ((char *)use(calloc(1, size)))
 
-static SITE struct order *new_order(struct order *next, long size)
+static SITE struct order *link_order(struct order *order, struct order *next, char *text)
 {
-	struct order *order = calloc(1, sizeof(*order)); /* the order */
-
-	*order = (struct order){ next, NULL, new_text(size) }; /* the text */
+	*order = (struct order){ next, NULL, text };
 	if (next)
 		next->previous = order;
 	return order;
 }
+
+#define new_order() ((struct order *)calloc(1, sizeof(struct order)))
 
 static SITE void make_table(void)
 {
@@ -41,8 +41,13 @@ static SITE void make_table(void)
 /* Returns their bytes. */
 static SITE long add_orders(long count, long size)
 {
-	for (long i = 0; i < count; i++)
-		orders_by_id[i % NR_BUCKETS] = new_order(orders_by_id[i % NR_BUCKETS], size);
+	for (long i = 0; i < count; i++) {
+		struct order **bucket = &orders_by_id[i % NR_BUCKETS];
+		struct order *order = new_order(); /* the order */
+		char *text = new_text(size); /* the text */
+
+		*bucket = link_order(order, *bucket, text);
+	}
 	return count * ((long)sizeof(struct order) + size);
 }
 
@@ -71,8 +76,8 @@ static SITE void named(void)
 
 	make_table();
 	print_fact("orders_by_id", NR_BUCKETS * (long)sizeof(void *) + add_orders(1000, KIB));
-	oldest = new_order(NULL, 400 * KIB);
-	newest = new_order(oldest, 100 * KIB);
+	oldest = link_order(new_order(), NULL, new_text(400 * KIB));
+	newest = link_order(new_order(), oldest, new_text(100 * KIB));
 	print_fact("shared", 500 * KIB + 2 * (long)sizeof(struct order));
 	scratch = new_text(250 * KIB);
 	print_fact("scratch", 250 * KIB);
@@ -179,13 +184,16 @@ static SITE void *serve(void *unused)
 	return unused;
 }
 
+/* A pointer into the middle of the table must not divide it. */
 static SITE void service(void)
 {
+	struct order **volatile middle;
 	pthread_t hoppers[NR_HOPPERS];
 	long longest = 0, last;
 
 	make_table();
 	add_orders(1000, 16);
+	middle = &orders_by_id[NR_BUCKETS / 2];
 	ballast = memset(PRIVATE_MAPPING(size_mib * MIB, READ_WRITE), 0, size_mib * MIB);
 	rendezvous("ready", "go");
 	serve(NULL);
@@ -199,6 +207,7 @@ static SITE void service(void)
 	is_stopping = 1;
 	for (int i = 0; i < NR_HOPPERS; i++)
 		CHECK(!pthread_join(hoppers[i], (void **)&ballast[NR_HOPPERS + i]));
+	use(middle);
 	print_fact("longest_stall_us", longest);
 }
 

@@ -26,7 +26,7 @@ struct copier {
 };
 
 /*
- * These two fill in a copy that has only its pid. They return false if that fails, and then an
+ * These two fill in a copy that has only its pid and image.keeps_sizes. They return false if that fails, and then an
  * @obstacle to free, unless the process has gone.
  */
 bool copy_running(struct copier *copier, struct process_copy *copy, char **obstacle);

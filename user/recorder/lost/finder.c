@@ -52,6 +52,14 @@ static bool put_if_empty(const struct finder *finder, const struct process *proc
 	return true;
 }
 
+static void prepare(const struct finder *finder, const struct process *process,
+		    struct waiting_copy *taken)
+{
+	taken->serial = process->serial;
+	taken->copy.image.keeps_sizes = process->has_older_blocks ||
+					finder->stream->model->recording.sample_bytes;
+}
+
 void finder_copy_running(struct finder *finder, u32 pid, bool is_last)
 {
 	const struct process *process = scannable(finder, pid);
@@ -61,7 +69,7 @@ void finder_copy_running(struct finder *finder, u32 pid, bool is_last)
 
 	if (!process || put_if_empty(finder, process, is_last))
 		return;
-	taken.serial = process->serial;
+	prepare(finder, process, &taken);
 	is_whole = copy_running(&finder->copier, &taken.copy, &obstacle);
 	take_copy(finder, &taken, is_whole, obstacle);
 }
@@ -76,7 +84,7 @@ struct pause *finder_copy_exiting(struct finder *finder, const struct mt_event *
 
 	if (!process || hold->arg.hold.status || put_if_empty(finder, process, true))
 		return NULL;
-	taken.serial = process->serial;
+	prepare(finder, process, &taken);
 	is_whole = copy_exiting(&finder->copier, &taken.copy, hold, &pause, &obstacle);
 	take_copy(finder, &taken, is_whole, obstacle);
 	return pause;

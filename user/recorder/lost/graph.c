@@ -3,18 +3,12 @@
 #include "recorder/lost/search.h"
 #include "symbols/data/variables.h"
 
-#define WORD sizeof(u64)
 #define CHUNK_ALIGNMENT 16
 /* An allocator rounds a size up by no more than the larger of these. */
 #define LEAST_SLACK 32
 #define SLACK_DIVISOR 4
 
 static const char overlap[] = "some of its blocks overlap, so frees must have been missed";
-
-static u64 end_of(const struct search *search, const struct node *node)
-{
-	return node->start + block_size(search, node);
-}
 
 static const char *index_blocks(struct search *search)
 {
@@ -38,16 +32,6 @@ static const char *index_blocks(struct search *search)
 	return NULL;
 }
 
-/* The last node that starts at or below @address, or NULL. */
-static const struct node *node_below(const struct search *search, u64 address)
-{
-	u32 rank = address_set_rank(&search->starts, address);
-
-	if (unlikely(rank && search->nodes[rank - 1].start > address))
-		rank--;
-	return rank ? &search->nodes[rank - 1] : NULL;
-}
-
 /* An empty block has one address. So has an empty array from new[], just past its count. */
 static u32 find_target(const struct search *search, u64 value)
 {
@@ -56,71 +40,11 @@ static u32 find_target(const struct search *search, u64 value)
 
 	if (!node)
 		return NO_NODE;
-	size = node->stack == PIECE ? WORD : block_size(search, node);
+	size = node->stack == PIECE ? max(node->size, WORD) : block_size(search, node);
 	if (value - node->start < max(size, 1) ||
 	    (size == WORD && node->stack != PIECE && value == node->start + WORD))
 		return node - search->nodes;
 	return NO_NODE;
-}
-
-/* A pointer to the end of a block says nothing of what lies there. */
-static bool begins_piece(const struct search *search, u64 value)
-{
-	const struct node *node = node_below(search, value | (WORD - 1));
-
-	return !node || value >= end_of(search, node) + WORD;
-}
-
-static word_vector find_cuts(const struct search *search)
-{
-	const struct image *image = &search->copy->image;
-	struct image_cursor cursor = image_cursor_at(image, 0);
-	const struct region *region = NULL;
-	word_vector cuts = {};
-
-	while (image_next(image, &cursor)) {
-		if (!region || cursor.value < region->start || cursor.value >= region->end)
-			region = region_at(search, cursor.value);
-		if (region && region->kind == REGION_OPAQUE &&
-		    begins_piece(search, cursor.value & -WORD))
-			vec_push(&cuts, cursor.value & -WORD);
-	}
-	return cuts;
-}
-
-/* From the top down, so that each moves to where no other still is. */
-static void make_room(struct search *search, size_t nr_nodes)
-{
-	size_t i = search->nr_nodes, place;
-
-	search->nodes = must(reallocarray(search->nodes, nr_nodes + 1, sizeof(*search->nodes)));
-	search->nr_nodes = nr_nodes;
-	for (; i > 0; i--) {
-		place = address_set_rank(&search->starts, search->nodes[i - 1].start) - 1;
-		search->nodes[place] = search->nodes[i - 1];
-	}
-}
-
-/* Every piece is a root's, but the first to reach it gets what it holds. */
-static void add_pieces(struct search *search)
-{
-	word_vector cuts = find_cuts(search);
-	size_t nr_distinct = 0;
-
-	vec_for_each(cut, &cuts)
-		if (address_set_add(&search->starts, *cut))
-			cuts.at[nr_distinct++] = *cut;
-	cuts.count = nr_distinct;
-	make_room(search, address_set_count(&search->starts));
-	vec_for_each(cut, &cuts) {
-		const struct region *region = region_at(search, *cut | (WORD - 1));
-		u32 index = address_set_rank(&search->starts, *cut) - 1;
-		u32 root = region ? region->root : 0;
-
-		search->nodes[index] = (struct node){ *cut, 0, PIECE };
-		vec_push(&search->roots.at[root].targets, index);
-	}
-	vec_free(&cuts);
 }
 
 /* @region may be NULL. */
@@ -130,7 +54,8 @@ static bool owns_word(const struct search *search, const struct node *node,
 	u64 size;
 
 	if (node->stack == PIECE)
-		return region && region->kind == REGION_OPAQUE && node->start >= region->start;
+		return region && region->kind == REGION_OPAQUE && node->start >= region->start &&
+		       (!node->size || address - node->start < node->size);
 	size = block_size(search, node);
 	if (unlikely(search->uses_slack) && region && region->kind == REGION_SKIPPED)
 		size += max(LEAST_SLACK, size / SLACK_DIVISOR);
@@ -183,6 +108,8 @@ static void link_words(struct search *search)
 	while (image_next(&search->copy->image, &word)) {
 		const struct region *region;
 
+		if (word.value & SIZE_MARK)
+			continue;
 		for (; next < search->nr_nodes && search->nodes[next].start <= word.address; next++)
 			search->first_edges[next] = search->edges.count;
 		while (next_region < regions_end && next_region->end <= word.address)

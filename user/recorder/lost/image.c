@@ -12,6 +12,14 @@
 #define GRANULE_SHIFT 16
 #define FILTER_BITS (1ULL << 20)
 
+/* glibc's chunks. The size has flags in its low bits, and is the word before the block. */
+#define CHUNK_FLAGS 15
+#define PREVIOUS_IN_USE 1
+#define CHUNK_IS_MAPPED 2
+#define IN_THREAD_ARENA 4
+#define SMALLEST_CHUNK 32
+#define LARGEST_CHUNK (1ULL << 40)
+
 static int open_own_file(const struct image *image, const char *name)
 {
 	autofree char *path = format("/proc/%u/%s", image->tid, name);
@@ -120,22 +128,41 @@ bool image_list_pages(struct image *image, u32 tid, const struct write_watch *wa
 	return is_listed;
 }
 
+/* For the word at @index in its page. One that follows a free chunk is passed over. */
+static bool may_be_size(u64 word, size_t index)
+{
+	if (!(index % 2) || word < SMALLEST_CHUNK || word > LARGEST_CHUNK)
+		return false;
+	return (word & CHUNK_FLAGS & ~IN_THREAD_ARENA) == PREVIOUS_IN_USE ||
+	       (index == 1 && word % PAGE_BYTES == CHUNK_IS_MAPPED);
+}
+
+mt_inline bool passes_filter(const u64 *filter, u64 value)
+{
+	u64 granule = value >> GRANULE_SHIFT;
+
+	return filter[granule % FILTER_BITS / BITMAP_BITS] >> granule % BITMAP_BITS & 1;
+}
+
 /* Returns where they are in the image. */
 static size_t keep_pointers(struct image *image, const u64 *words)
 {
 	const u64 lowest = image->lowest, span = image->span, *filter = image->filter;
+	const bool keeps_sizes = image->keeps_sizes;
 	u64 kept[BITMAP_WORDS + PAGE_WORDS];
 	size_t i, count = BITMAP_WORDS;
 
 	memset(kept, 0, BITMAP_WORDS * sizeof(u64));
 	for (i = 0; i < PAGE_WORDS; i++) {
-		u64 value = words[i] & POINTER_MASK, granule = value >> GRANULE_SHIFT;
+		u64 value = words[i] & POINTER_MASK;
 
-		if (likely(value - lowest > span) ||
-		    !(filter[granule % FILTER_BITS / BITMAP_BITS] >> granule % BITMAP_BITS & 1))
+		if (value - lowest <= span && passes_filter(filter, value))
+			kept[count] = value;
+		else if (keeps_sizes && may_be_size(words[i], i))
+			kept[count] = words[i] | SIZE_MARK;
+		else
 			continue;
 		kept[i / BITMAP_BITS] |= 1ULL << i % BITMAP_BITS;
-		kept[count] = value;
 		count++;
 	}
 	if (count == BITMAP_WORDS)
@@ -233,14 +260,33 @@ bool image_cursor_refill(const struct image *image, struct image_cursor *cursor)
 
 u64 image_word(const struct image *image, u64 address)
 {
-	struct image_cursor cursor = image_cursor_at(image, address);
+	const struct image_page *page = vec_floor(&image->pages, address, address);
+	size_t i, rank, index = address % PAGE_BYTES / sizeof(u64);
+	u64 bit = 1ULL << index % BITMAP_BITS;
+	const u64 *bitmap;
 
-	if (cursor.page != cursor.end)
-		cursor.end = cursor.page + 1;
-	while (image_next(image, &cursor) && cursor.address <= address)
-		if (cursor.address == address)
-			return cursor.value;
-	return 0;
+	if (!page || address - page->address >= PAGE_BYTES || page->at == NO_POINTERS)
+		return 0;
+	bitmap = &image->words.at[page->at];
+	if (!(bitmap[index / BITMAP_BITS] & bit))
+		return 0;
+	rank = __builtin_popcountll(bitmap[index / BITMAP_BITS] & (bit - 1));
+	for (i = 0; i < index / BITMAP_BITS; i++)
+		rank += __builtin_popcountll(bitmap[i]);
+	return bitmap[BITMAP_WORDS + rank];
+}
+
+/* A chunk in a heap is followed by another, which says that it is in use. */
+u64 image_chunk_size(const struct image *image, u64 address)
+{
+	u64 header = image_word(image, address - sizeof(u64));
+	u64 size = header & ~(SIZE_MARK | CHUNK_FLAGS);
+
+	if (!(header & SIZE_MARK))
+		return 0;
+	if (header & CHUNK_IS_MAPPED)
+		return size - 2 * sizeof(u64);
+	return image_word(image, address + size - sizeof(u64)) & SIZE_MARK ? size - sizeof(u64) : 0;
 }
 
 void image_free_pages(struct image *image)

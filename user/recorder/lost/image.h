@@ -10,6 +10,8 @@
 
 /* Some programs keep a tag in the bits above these. */
 #define POINTER_MASK ((1ULL << 48) - 1)
+/* On a kept word that is no pointer, but may be the size in the header of one of glibc's chunks. */
+#define SIZE_MARK (1ULL << 63)
 #define BITMAP_BITS 64
 #define BITMAP_WORDS (PAGE_BYTES / sizeof(u64) / BITMAP_BITS)
 
@@ -24,6 +26,7 @@ struct image_page {
 
 /* Zeroed is empty. */
 struct image {
+	bool keeps_sizes;
 	u32 tid;
 	struct areas areas;
 	VEC(struct image_page) pages; /* in order of address */
@@ -38,6 +41,8 @@ struct image {
 bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch);
 /* Read a few of those that are new or written. Returns false if there were no more. */
 bool image_read_some(struct image *image);
+/* The bytes of the chunk whose block would begin at @address, if its headers were kept; or 0. */
+u64 image_chunk_size(const struct image *image, u64 address);
 /* 0 unless it was kept. */
 u64 image_word(const struct image *image, u64 address);
 /* The areas stay. */

@@ -49,14 +49,15 @@ struct root {
 	node_list targets;
 };
 
+#define WORD sizeof(u64)
 #define NO_NODE UINT32_MAX
 #define PIECE UINT32_MAX
 #define HUGE_BLOCK UINT32_MAX
 
-/* A live block; or a piece of an opaque region, from a pointer's target up to the next node. */
+/* A live block, or a piece of an opaque region that some pointer leads to. */
 struct node {
 	u64 start;
-	u32 size; /* or HUGE_BLOCK, for the model to tell */
+	u32 size; /* HUGE_BLOCK, for the model to tell; 0 in a piece that runs up to the next node */
 	u32 stack; /* or PIECE */
 };
 
@@ -111,6 +112,21 @@ static inline u64 block_size(const struct search *search, const struct node *nod
 	return blocks_find(&search->process->blocks, node->start)->size;
 }
 
+static inline u64 end_of(const struct search *search, const struct node *node)
+{
+	return node->start + block_size(search, node);
+}
+
+/* The last node that starts at or below @address, or NULL. */
+static inline const struct node *node_below(const struct search *search, u64 address)
+{
+	u32 rank = address_set_rank(&search->starts, address);
+
+	if (unlikely(rank && search->nodes[rank - 1].start > address))
+		rank--;
+	return rank ? &search->nodes[rank - 1] : NULL;
+}
+
 struct amounts {
 	double bytes, blocks;
 };
@@ -147,6 +163,9 @@ void add_seed(struct search *search, u32 root, u64 word);
 
 /* graph.c. It frees the copy's pages. Returns an obstacle, or NULL. */
 const char *build_graph(struct search *search);
+
+/* pieces.c. It adds to the nodes, which are the blocks so far. */
+void add_pieces(struct search *search);
 
 /* labels.c */
 struct spread {
