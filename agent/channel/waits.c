@@ -38,6 +38,16 @@ bool is_reader_behind(void)
 	return load(channel->resumed_until) < load(channel->overdue_hold) && !waits_longer();
 }
 
+/* An exit waits its turn while the reader is making headway with scans. */
+static bool awaits_scan(const struct mt_event *hold, __u64 since)
+{
+	__u64 time = now();
+
+	return hold->arg.hold.reason == MT_HOLD_EXIT && !hold->arg.hold.status &&
+	       time < load(channel->last_scanning) + MT_LONGEST_WAIT &&
+	       time < since + MT_LONGEST_EXIT_WAIT;
+}
+
 /*
  * Wait until the reader has dealt with all that has been written. Running on without an answer
  * is no loss in itself: it is counted where something turns out to be missing.
@@ -45,8 +55,8 @@ bool is_reader_behind(void)
 static void hold(enum mt_hold_reason reason, bool is_failure)
 {
 	struct mt_event event = { MT_HOLD, .arg.hold = { .reason = reason, .status = is_failure } };
-	bool is_behind = is_reader_behind();
 	__u64 since = now();
+	bool is_behind = is_reader_behind() && !awaits_scan(&event, since);
 	__u32 resumes;
 
 	if (is_behind && reason == MT_HOLD_CODE)
@@ -58,7 +68,7 @@ static void hold(enum mt_hold_reason reason, bool is_failure)
 		resumes = load(channel->resumes);
 		if (load(channel->resumed_until) >= event.time)
 			return;
-	} while (wait_for_reader(resumes, since, LONG_NAP));
+	} while (wait_for_reader(resumes, awaits_scan(&event, since) ? now() : since, LONG_NAP));
 	store(channel->overdue_hold, event.time);
 }
 

@@ -33,6 +33,7 @@
 /* In nanoseconds, how long a process waits for the reader; and a launched one, as it starts. */
 #define MT_LONGEST_WAIT 900000000ULL
 #define MT_LONGEST_START_WAIT 120000000000ULL
+#define MT_LONGEST_EXIT_WAIT 30000000000ULL /* with MT_BEAT_SCANNING */
 
 /*
  * The file maps as:
@@ -102,6 +103,8 @@ struct mt_failure {
 #define MT_BEAT_ALIVE (1U << 0) /* processes may go on waiting for this reader */
 /* It is making headway with probes and rows, for which a launched command's descendants wait as they start. */
 #define MT_BEAT_LOADING (1U << 1)
+/* It is making headway, and scans each process as that exits. Those wait for their turns. */
+#define MT_BEAT_SCANNING (1U << 2)
 
 struct mt_beat {
 	__u64 flags;

@@ -395,7 +395,7 @@ union mt_args {
 		__u64 stack, id, bytes, is_page, probes_vmalloc;
 	} kernel;
 	struct {
-		__u64 continued, is_last, is_partial, age, bytes, blocks, took, paused;
+		__u64 continued, is_last, is_partial, age, bytes, blocks, took, paused, unread;
 	} pointer_scan;
 	struct {
 		__u64 stack, origin, bytes, blocks, has_many, reaches_many;
@@ -658,7 +658,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_KERNEL_MODULE] = { .name = "kernel_module", .form = MT_BLOB, MT_TEXTS("name", "path") },
 	[MT_POINTER_SCAN] = { .name = "pointer_scan", .form = MT_BLOB,
 			    MT_ARGS("continued", "is_last", "is_partial", "age", "bytes", "blocks",
-				    "took", "paused"), MT_TEXTS("sites") },
+				    "took", "paused", "unread"), MT_TEXTS("sites") },
 	[MT_LOST_GROUP]	= { .name = "lost_group", .form = MT_BLOB,
 			    MT_ARGS("stack", "origin", "bytes", "blocks", "has_many", "reaches_many"),
 			    MT_TEXTS("reachers") },

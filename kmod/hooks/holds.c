@@ -41,15 +41,22 @@ static bool is_resumed(const struct mt_tracer *tracer, const struct mt_event *ho
 }
 
 /* How long a hold may last. None passes MT_LONGEST_START_WAIT. */
-enum patience { BRIEF, WHILE_LOADING, LONG };
+enum patience { BRIEF, WHILE_SCANNING, WHILE_LOADING, LONG };
 
 void mt_holds_note_loading(struct mt_tracer *tracer)
 {
 	WRITE_ONCE(tracer->loading_until, jiffies + MT_WAIT_JIFFIES);
 }
 
+void mt_holds_note_scanning(struct mt_tracer *tracer)
+{
+	WRITE_ONCE(tracer->scanning_until, jiffies + MT_WAIT_JIFFIES);
+}
+
 static bool waits_longer(const struct mt_tracer *tracer, enum patience patience)
 {
+	if (patience == WHILE_SCANNING)
+		return time_before(jiffies, READ_ONCE(tracer->scanning_until));
 	return patience == LONG || (patience == WHILE_LOADING &&
 				    time_before(jiffies, READ_ONCE(tracer->loading_until)));
 }
@@ -57,8 +64,10 @@ static bool waits_longer(const struct mt_tracer *tracer, enum patience patience)
 static bool has_time_left(const struct mt_tracer *tracer, enum patience patience,
 			  unsigned long since)
 {
+	u64 longest = patience == WHILE_SCANNING ? MT_LONGEST_EXIT_WAIT : MT_LONGEST_START_WAIT;
+
 	if (waits_longer(tracer, patience))
-		return time_before(jiffies, since + nsecs_to_jiffies(MT_LONGEST_START_WAIT));
+		return time_before(jiffies, since + nsecs_to_jiffies(longest));
 	return time_before(jiffies, since + MT_WAIT_JIFFIES);
 }
 
@@ -114,7 +123,7 @@ static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason, b
 
 void mt_hold_for_last_look(struct mt_tracer *tracer, bool is_failure)
 {
-	hold_current(tracer, MT_HOLD_EXIT, is_failure, BRIEF);
+	hold_current(tracer, MT_HOLD_EXIT, is_failure, is_failure ? BRIEF : WHILE_SCANNING);
 }
 
 /* That is a loss only if the object gets probes, so mt_batch_add() counts it. */

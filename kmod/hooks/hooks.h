@@ -126,8 +126,8 @@ struct mt_tracer {
 	bool probes_changing; /* the reader is waiting for uprobe handlers */
 	bool probes_stopped; /* for good */
 
-	unsigned long
-		loading_until; /* in jiffies: a second past the last headway with probes or rows */
+	/* In jiffies: a second past the last headway with probes or rows, and with scans. */
+	unsigned long loading_until, scanning_until;
 	u64 resumed_until;
 	u64 overdue_hold; /* the time of one that got no answer. None is waited for until it has */
 	spinlock_t holds_lock; /* guards the next two */
@@ -211,6 +211,7 @@ void mt_hold_on_return(struct mt_tracer *tracer, u32 object);
 /* Call mt_code_find() before current is back in user mode, if processes are held. Never sleeps. */
 void mt_find_code_on_return(struct mt_tracer *tracer, u64 address);
 void mt_holds_note_loading(struct mt_tracer *tracer);
+void mt_holds_note_scanning(struct mt_tracer *tracer);
 void mt_holds_resume(struct mt_tracer *tracer, u64 time);
 int mt_holds_refill(struct mt_tracer *tracer);
 void mt_holds_stop(struct mt_tracer *tracer);

@@ -13,6 +13,7 @@ struct mt_tracer *mt_tracer_create(void)
 		return NULL;
 	kref_init(&tracer->ref);
 	tracer->loading_until = jiffies;
+	tracer->scanning_until = jiffies;
 	mt_rings_init(&tracer->rings);
 	mt_threads_init(&tracer->threads);
 	mt_targets_init(&tracer->targets);

@@ -184,10 +184,12 @@ int mt_session_forget(struct mt_session *session, const struct mt_forget *reques
 
 int mt_session_beat(struct mt_session *session, struct mt_beat *beat)
 {
-	if (beat->flags & ~(u64)(MT_BEAT_ALIVE | MT_BEAT_LOADING))
+	if (beat->flags & ~(u64)(MT_BEAT_ALIVE | MT_BEAT_LOADING | MT_BEAT_SCANNING))
 		return -EINVAL;
 	if (beat->flags & MT_BEAT_LOADING)
 		mt_holds_note_loading(session->tracer);
+	if (beat->flags & MT_BEAT_SCANNING)
+		mt_holds_note_scanning(session->tracer);
 	mt_rings_beat(&session->tracer->rings, beat);
 	mt_kretprobes_add_misses(session->tracer, beat->lost);
 	mt_kmem_add_losses(session->tracer, beat->lost);

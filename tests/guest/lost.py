@@ -71,12 +71,41 @@ def a_child_has_its_parents_heap_for_roots(run):
     check_ledger(run, must_say=["may have lost more"])
 
 
+@host("record --find-lost --no-events -- roots workers >expected")
+def workers_that_exit_together_wait_for_their_scans(run):
+    equal(lost_bytes(run), expected_total(run, "lost_space"))
+    run.fxtread("check", "trace.fxt", "--max-lost", "1G")
+
+
+@host("""
+    record_to snapshots --find-lost --every 0.2 -- /usr/bin/python3 -c '
+    import select, threading, time
+    def tick():
+        while True:
+            bytes(1000)
+            time.sleep(0.01)
+    threading.Thread(target=tick, daemon=True).start()
+    began = time.monotonic()
+    select.epoll().poll(1.5)
+    assert time.monotonic() - began >= 1.5'
+    mkfifo pipe
+    (await test -f done; wc -c >count) <pipe &
+    record --find-lost -d 1 -- /usr/bin/python3 -c 'import os; os.write(1, bytes(1000000))' >pipe
+    touch done
+    wait
+""")
+def a_scan_changes_no_blocked_call(run):
+    equal(run.number("count"), 1000000)
+    assert profile(run).says("a stop would cut short")
+
+
 @host("record --find-lost --sample-bytes 1K -- roots usual >expected")
 def a_sampled_trace_loses_nothing_that_is_held(run):
     found = profile(run)
     equal([name for name in found.flat("lost_space") if not name.startswith("lost_")], [])
     near(found.flat("lost_space")["lost_directly"], 300 * 1024, 0.01)
-    contains(first_screen(run), "lost an estimated", "may have lost more")
+    contains(run.fxtread("report", "trace.fxt").stdout, "lost an estimated", "may have lost more")
+    contains(run.fxtread("check", "trace.fxt", "--max-lost", "1G", status=1).stdout, "without --sample-bytes")
 
 
 @host("record --find-lost -- holders named >expected")

@@ -14,6 +14,7 @@
 #include <sys/wait.h>
 #include <ucontext.h>
 
+#define NR_WORKERS 12
 #define FIBER_BYTES (64 * KIB)
 #define TAG (0xabcdULL << 48)
 
@@ -325,6 +326,35 @@ static SITE void *run_fiber(void *unused)
 	return use(unused);
 }
 
+static SITE void held_by_shared_pages(void)
+{
+	void **frozen = SHARED_MAPPING(PAGE), **dropped = SHARED_MAPPING(64 * KIB);
+
+	frozen[0] = HELD(160);
+	dropped[4 * KIB] = HELD(161);
+	CHECK(!mprotect(frozen, PAGE, PROT_READ) && !madvise(dropped, 64 * KIB, MADV_DONTNEED));
+}
+
+static SITE void *wait_in_thread(void *unused)
+{
+	wait_for_good(0);
+	return unused;
+}
+
+/* One mapping has a guard, data and a thread's stack, in that order. */
+static SITE void held_beside_a_stack(void)
+{
+	char *mapping = PRIVATE_MAPPING(MIB, READ_WRITE);
+	pthread_attr_t attributes;
+	pthread_t thread;
+
+	CHECK(!mprotect(mapping, PAGE, PROT_NONE));
+	*(void *volatile *)(mapping + PAGE) = HELD(162);
+	CHECK(!pthread_attr_init(&attributes) &&
+	      !pthread_attr_setstack(&attributes, mapping + MIB / 2, MIB / 2));
+	CHECK(!pthread_create(&thread, &attributes, wait_in_thread, NULL) && !sem_wait(&is_ready));
+}
+
 static SITE void rare(void)
 {
 	sem_init(&is_ready, 0, 0);
@@ -334,6 +364,8 @@ static SITE void rare(void)
 	held_by_a_protected_page(PROT_NONE);
 	held_by_the_break();
 	held_by_slack();
+	held_by_shared_pages();
+	held_beside_a_stack();
 	held_by_a_sparse_block();
 	hand_over(wait_with_vector, held_by_a_vector);
 	start(take_signal, NULL);
@@ -362,11 +394,39 @@ static SITE void forked(void)
 	exit(0);
 }
 
+/* All wait for their scans at one time. */
+static SITE void workers(void)
+{
+	int ends[2], status;
+
+	CHECK(!pipe(ends));
+	for (int i = 0; i < NR_WORKERS; i++) {
+		if (fork())
+			continue;
+		lost_directly();
+		for (long block = 0; block < 1000 * KIB; block++) {
+			void **link = calloc(1, 16);
+
+			*link = in_bss;
+			in_bss = link;
+		}
+		close(ends[1]);
+		CHECK(read(ends[0], &status, 1) == 0);
+		exit(0);
+	}
+	close(ends[1]);
+	while (wait(&status) > 0)
+		CHECK(!status);
+	exit(0);
+}
+
 int main(int argc, char **argv)
 {
-	static const struct mode modes[] = {
-		{ "usual", usual }, { "rare", rare }, { "forked", forked }, {}
-	};
+	static const struct mode modes[] = { { "usual", usual },
+					     { "rare", rare },
+					     { "forked", forked },
+					     { "workers", workers },
+					     {} };
 
 	return run_mode(modes, argc, argv);
 }

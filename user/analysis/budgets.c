@@ -73,6 +73,8 @@ static struct verdict judge(const struct comparable *trace, const struct compara
 		verdict.outcome = HIDDEN_IN_ARENAS;
 	} else if (budget == BUDGET_LOST && trace->nr_unscanned) {
 		verdict.outcome = NOT_ALL_SCANNED;
+	} else if (budget == BUDGET_LOST && trace->is_sampled) {
+		verdict.outcome = ONLY_SAMPLED;
 	}
 	return verdict;
 }

@@ -30,7 +30,8 @@ struct verdict {
 		OVER_BUDGET,
 		NOT_RECORDED,
 		HIDDEN_IN_ARENAS,
-		NOT_ALL_SCANNED
+		NOT_ALL_SCANNED,
+		ONLY_SAMPLED,
 	} outcome;
 	bool from_baseline;
 	u64 value, limit;

@@ -23,7 +23,8 @@ struct comparable {
 	u64 arenas; /* the most that any process had in Python's */
 	u64 excused; /* lost bytes that suppressions leave out */
 	u64 nr_unscanned; /* processes whose lost blocks are not known */
-	bool complete, has_heap, has_kernel, has_lost;
+	bool complete, has_heap, has_kernel, has_lost, is_sampled;
+	bool may_have_lost_more;
 };
 
 /* @type is the name of the pool, or empty. This leaves the totals alone, and may change @frames. */

@@ -40,10 +40,16 @@ bool is_in_system_call(const thread_registers *registers);
  * signal's handler runs first. Returns whether @registers have changed.
  */
 bool restart_interrupted_call(thread_registers *registers);
+/* For a thread in a system call. Arguments count from 0. */
+u64 call_number(const thread_registers *registers);
+u64 call_argument(const thread_registers *registers, unsigned int position);
+/* Make the call return this, in place of starting again. */
+void end_call(thread_registers *registers, long result);
 /* Whether the kernel would go on with an interrupted sleep through restart_syscall(). */
 bool needs_restart_call(const thread_registers *registers);
 /* Make it start that sleep again instead. */
 void restart_call_anew(thread_registers *registers);
+bool is_call_to_restart(const thread_registers *registers);
 /* Make the thread call @function. The caller stores the old pc at the new sp. */
 void divert_to_function(thread_registers *registers, u64 function);
 

@@ -30,9 +30,11 @@ static bool is_making_headway(struct drain *drain)
 static struct mt_beat beat(struct drain *drain)
 {
 	struct mt_beat reply = { .flags = MT_BEAT_ALIVE };
+	bool is_loading = drain->engine->is_loading;
 
-	if (drain->engine->is_loading && is_making_headway(drain))
-		reply.flags |= MT_BEAT_LOADING;
+	if ((is_loading || drain->engine->scans_exits) && is_making_headway(drain))
+		reply.flags |= (is_loading ? MT_BEAT_LOADING : 0) |
+			       (drain->engine->scans_exits ? MT_BEAT_SCANNING : 0);
 	drain->last_beat = monotonic_time();
 	drain->engine->ops->beat(drain->engine, &reply);
 	return reply;

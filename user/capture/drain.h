@@ -39,7 +39,7 @@ struct drain {
 	struct ring_set rings;
 	u64 last_beat;
 	clockid_t main_clock; /* of the main thread's CPU time */
-	struct timespec main_time; /* at the last beat while that was loading */
+	struct timespec main_time; /* at the last beat that asked */
 	bool is_behind; /* a writer was caught in mid-record */
 
 	pthread_mutex_t lock; /* guards the rest */

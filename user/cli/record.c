@@ -31,10 +31,11 @@ static char *progress(const struct recorder *recorder, const struct export *expo
 {
 	const struct model *model = recorder->model;
 
-	return format("%s events in %s, %s lost, %s written",
+	return format("%s events in %s, %s %s, %s written",
 		      count_text(recorder->dispatcher.nr_events).text,
 		      duration_text(recorder->capture.now - model->recording.started).text,
 		      count_text(lost_events(model)).text,
+		      recording_finds_lost(&model->recording) ? "of them dropped" : "lost",
 		      size_text(export->output.bytes + export->bytes).text);
 }
 

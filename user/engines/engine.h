@@ -83,6 +83,7 @@ struct engine {
 
 	u64 kernel_sample_bytes; /* set by start(), if the kernel's memory is recorded */
 
+	bool scans_exits; /* set by the caller before the drain thread starts */
 	_Atomic bool is_loading; /* the main thread sets it while it prepares an object */
 	/* These may change in maintain(). */
 	bool records_heap;

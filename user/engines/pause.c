@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/pause.h"
+#include "engines/blocked_calls.h"
 #include "engines/inline/loan.h"
 
 #include <fcntl.h>
@@ -110,12 +111,15 @@ static void serve(struct pause *pause)
 static int keep_stopped(struct visit *visit)
 {
 	struct pause *pause = pause_of(&visit->tracee);
-	int result;
+	int result = 0;
 
 	if (pause->request.holder)
 		visit->tracee.on_interrupted = release_hold;
-	result = stop_all_threads(&visit->tracee);
+	else
+		result = check_blocked_writes(&visit->tracee);
+	result = result ?: stop_all_threads(&visit->tracee);
 	if (!result) {
+		keep_timeouts(&visit->tracee, pause->request.restarts);
 		note_threads(pause);
 		sem_post(&pause->answered);
 		serve(pause);
@@ -142,7 +146,7 @@ static char *finish(struct pause *pause)
 	return obstacle;
 }
 
-struct pause *pause_begin(const struct pause_request *request, char **obstacle)
+struct pause *pause_begin(const struct pause_request *request, char **obstacle, bool *may_pass)
 {
 	struct pause *pause = zalloc(sizeof(*pause));
 
@@ -158,6 +162,7 @@ struct pause *pause_begin(const struct pause_request *request, char **obstacle)
 	*obstacle = NULL;
 	if (pause->threads.count)
 		return pause;
+	*may_pass = pause->visit.tracee.may_pass;
 	*obstacle = finish(pause);
 	return NULL;
 }

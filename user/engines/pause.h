@@ -21,13 +21,14 @@ struct pause_request {
 	u32 pid;
 	u64 patience; /* for the threads to stop */
 	u64 until; /* by the reader's clock */
+	struct map *restarts; /* zeroed before the first pause. Its values are to be freed */
 	/* If the engine holds one of its threads, as for an exit; otherwise NULL. */
 	struct engine *holder;
 	u64 held_at;
 };
 
 /* Returns NULL and an @obstacle to free, which is NULL too if the process has gone. */
-struct pause *pause_begin(const struct pause_request *request, char **obstacle);
+struct pause *pause_begin(const struct pause_request *request, char **obstacle, bool *may_pass);
 /* They are the pause's, but the caller may take them. */
 paused_threads *pause_threads(struct pause *pause);
 void pause_extend(struct pause *pause, u64 until);

@@ -16,32 +16,34 @@ struct protection {
 	u64 mode;
 };
 
-bool write_watch_open(struct write_watch *watch, const struct page_tools *tools,
+void write_watch_open(struct write_watch *watch, const struct page_tools *tools,
 		      struct pause *pause)
 {
 	struct uffdio_api api = { .api = UFFD_API, .features = FEATURE_ASYNCHRONOUS_PROTECTION };
 
 	if (tools->has_soft_dirty) {
 		watch->method = WATCH_SOFT_DIRTY;
-		return true;
+		return;
 	}
 	watch->userfaultfd = pause_open_userfaultfd(pause);
 	if (watch->userfaultfd < 0)
-		return false;
+		return;
 	watch->method = WATCH_PROTECTION;
 	if (ioctl(watch->userfaultfd, UFFDIO_API, &api))
 		write_watch_close(watch);
-	return watch->method != WATCH_NONE;
 }
 
-/* Where the program protects pages itself, their bits are its own to change. */
+/*
+ * A reservation is registered too, or a part of it that the program opens meanwhile could never
+ * merge with its neighbour. Where the program protects pages itself, their bits are its own.
+ */
 static bool register_areas(const struct write_watch *watch, const struct areas *areas)
 {
 	vec_for_each(area, &areas->list) {
 		struct uffdio_register request = { { area->line.start, area_size(area) },
 						   UFFDIO_REGISTER_MODE_WP };
 
-		if (area_may_have_pointers(area) &&
+		if ((area_may_have_pointers(area) || !area_has_file(area)) &&
 		    ioctl(watch->userfaultfd, UFFDIO_REGISTER, &request) && errno == EBUSY)
 			return false;
 	}

@@ -15,8 +15,8 @@ struct write_watch {
 	int userfaultfd;
 };
 
-/* Returns false if this kernel has no way. It may change the process's memory, as a signal would. */
-bool write_watch_open(struct write_watch *watch, const struct page_tools *tools,
+/* It has no method if this kernel has none. It may change the process's memory, as a signal would. */
+void write_watch_open(struct write_watch *watch, const struct page_tools *tools,
 		      struct pause *pause);
 /* These two begin the period, while the process is paused. The second is for each run of an area's pages. */
 bool write_watch_reset(struct write_watch *watch, u32 tid, const struct areas *areas);

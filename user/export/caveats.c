@@ -98,7 +98,7 @@ static void add_stale_scan(caveat_list *caveats, const struct model *model)
 /* One that was refused a scan has a notice with the reason too. */
 static void add_pointer_scans(caveat_list *caveats, const struct model *model)
 {
-	const struct process *unscanned = NULL, *partial = NULL;
+	const struct process *unscanned = NULL, *partial = NULL, *doubtful = NULL;
 	u64 others = less(count_unscanned(model), 1);
 	autofree char *more = others ? format(" and %llu more", others) : format("%s", "");
 
@@ -111,15 +111,22 @@ static void add_pointer_scans(caveat_list *caveats, const struct model *model)
 			unscanned = process;
 		if (process->reach.is_partial && (!partial || process->heap > partial->heap))
 			partial = process;
+		if (process->reach.unread && process->reach.groups.count)
+			doubtful = process;
 	}
 	if (unscanned)
 		add_caveat(
-			caveats, "lost blocks are %s for %s%s%s",
+			caveats, "lost blocks and holders are %s for %s%s%s",
 			unscanned->reach.time ? "those of an earlier scan" : "not known",
 			unscanned->name, more,
 			unscanned->state == PROCESS_RUNNING || ran_to_its_end(unscanned) ?
 				", which had no scan at the end" :
 				"; a process that is killed cannot be scanned, so use -d, --every or SIGUSR1 before then");
+	if (doubtful)
+		add_caveat(
+			caveats,
+			"%s of %s's shared mappings were not in its page tables, and were not read; a block whose only pointer is there counts as lost",
+			size_text((s64)doubtful->reach.unread).text, doubtful->name);
 	if (partial)
 		add_caveat(
 			caveats,

@@ -143,8 +143,8 @@ void reach_apply(struct model *model, const struct mt_event *event);
 /* reach/folding.c */
 /* Before the heaps of the two are added up. It may take from @process. */
 void reach_fold(struct process *sum, struct process *process);
-/* For when stacks get other ids. The sites keep their lost bytes. */
-void reach_forget_stacks(struct reach *reach);
+/* Each stack gets the id that @stacks has for it, or else @others. */
+void reach_renumber(struct reach *reach, const struct map *stacks, u32 others);
 
 /* restore.c */
 void restore_apply(struct model *model, const struct mt_event *event);

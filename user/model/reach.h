@@ -18,7 +18,7 @@ struct lost_group {
 struct holder {
 	enum mt_holder_kind kind;
 	u32 sharers; /* the variables that reach these blocks; 3 stands for any more */
-	char *name; /* of the first variable */
+	char *name; /* of the first of two variables, or of the nearest of more */
 	char *detail; /* that of the second, or else the function whose frame it is in */
 	u64 bytes, blocks;
 	VEC(struct held_site) sites; /* the largest, and those on the way to them */
@@ -30,6 +30,7 @@ struct reach {
 	bool is_last; /* the process was about to end */
 	bool is_partial; /* freed memory had to count as roots */
 	u64 bytes, blocks, took, paused;
+	u64 unread; /* of shared mappings, which were not in its page tables */
 	VEC(struct lost_group) groups;
 	VEC(struct holder) holders;
 };

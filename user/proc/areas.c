@@ -9,10 +9,6 @@
 #include <sys/sysmacros.h>
 #include <unistd.h>
 
-#define LARGEST_GUARD (1 << 20)
-#define SOFT_DIRTY_FLAG " sd"
-#define WRITE_WATCH_FLAG " uw"
-
 static const struct field {
 	const char *key;
 	size_t offset;
@@ -31,14 +27,22 @@ static const struct field {
 	{ "Shared_Hugetlb", offsetof(struct area, shared_hugetlb) },
 };
 
+/* Memory that drivers map cannot be expanded, but neither can hugetlb pages. */
+static void take_flags(struct area *area, const char *flags)
+{
+	area->is_soft_dirty = strstr(flags, " sd");
+	area->may_be_written = strstr(flags, " mw");
+	area->is_write_watched = strstr(flags, " uw");
+	area->is_device = strstr(flags, " io") || strstr(flags, " pf") ||
+			  (strstr(flags, " de") && !strstr(flags, " ht"));
+}
+
 static void take_field(struct area *area, const char *line)
 {
 	size_t i, length = strcspn(line, ":");
 
-	if (starts_with(line, "VmFlags:")) {
-		area->is_soft_dirty = strstr(line, SOFT_DIRTY_FLAG);
-		area->is_write_watched = strstr(line, WRITE_WATCH_FLAG);
-	}
+	if (starts_with(line, "VmFlags:"))
+		take_flags(area, line);
 	for (i = 0; i < ARRAY_SIZE(fields); i++) {
 		const char *key = fields[i].key;
 

@@ -9,6 +9,7 @@
 
 /* glibc aligns its threads' arenas to this, and reserves this much for each. */
 #define GLIBC_ARENA_BYTES (64ULL << 20)
+#define LARGEST_GUARD (1 << 20)
 
 /* Sizes are in bytes. */
 struct area {
@@ -18,6 +19,8 @@ struct area {
 	u64 swap, swap_pss;
 	u64 private_hugetlb, shared_hugetlb; /* in no figure above */
 	bool is_soft_dirty; /* as a whole, which it becomes whenever it grows */
+	bool may_be_written; /* now, or after an mprotect() */
+	bool is_device;
 	bool is_write_watched; /* by userfaultfd */
 };
 
@@ -62,11 +65,11 @@ static inline bool area_has_file(const struct area *area)
 	return area->line.major || area->line.minor;
 }
 
-/* Whether it has pages that the process can have written. */
+/* Whether it has pages that the process can have written. Shared ones may not be in its tables. */
 static inline bool area_may_have_pointers(const struct area *area)
 {
 	if (area->line.shared)
-		return area->line.writable && area_charged(area);
+		return area->may_be_written && !area->is_device;
 	return area->anonymous || area->swap || area_hugetlb(area);
 }
 

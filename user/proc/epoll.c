@@ -5,28 +5,33 @@
 #define DATA_KEY " data:"
 #define HEXADECIMAL 16
 
-pid_list list_epoll_sets(u32 tid)
+static void read_set(u32 tid, u32 fd, word_vector *words)
+{
+	autofree char *name = format("fdinfo/%u", fd);
+	autofree char *text = read_proc(tid, name) ?: zalloc(1);
+	char *rest = text;
+
+	while (rest) {
+		const char *data = strstr(strsep(&rest, "\n"), DATA_KEY);
+
+		if (data)
+			vec_push(words, strtoull(data + strlen(DATA_KEY), NULL, HEXADECIMAL));
+	}
+}
+
+word_vector read_epoll_data(u32 tid)
 {
 	autofree char *directory = format("/proc/%u/fd", tid);
-	pid_list fds = list_pids(directory), sets = {};
+	pid_list fds = list_pids(directory);
+	word_vector words = {};
 
 	vec_for_each(fd, &fds) {
 		autofree char *link = format("%s/%u", directory, *fd);
 		autofree char *path = path_of_link(link);
 
 		if (!strcmp(path, "anon_inode:[eventpoll]"))
-			vec_push(&sets, *fd);
+			read_set(tid, *fd, &words);
 	}
 	vec_free(&fds);
-	return sets;
-}
-
-void read_epoll_data(u32 tid, u32 fd, word_vector *words)
-{
-	autofree char *name = format("fdinfo/%u", fd);
-	autofree char *text = read_proc(tid, name) ?: zalloc(1);
-	const char *at;
-
-	for (at = strstr(text, DATA_KEY); at; at = strstr(at + 1, DATA_KEY))
-		vec_push(words, strtoull(at + strlen(DATA_KEY), NULL, HEXADECIMAL));
+	return words;
 }

@@ -5,9 +5,7 @@
 
 #include "base/util.h"
 
-/* Its descriptors of epoll sets, to free. */
-pid_list list_epoll_sets(u32 tid);
-/* Adds those of one set. */
-void read_epoll_data(u32 tid, u32 fd, word_vector *words);
+/* Those of all its sets, to free. */
+word_vector read_epoll_data(u32 tid);
 
 #endif

@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
@@ -422,6 +423,31 @@ bool clear_soft_dirty(u32 tid)
 	is_cleared = dprintf(fd, CLEAR_SOFT_DIRTY) > 0;
 	close(fd);
 	return is_cleared;
+}
+
+/* PAGEMAP_SCAN, which older headers lack. */
+struct page_search {
+	u64 size, flags, start, end, walk_end, found, most_found, most_pages;
+	u64 inverted, required, any_of, returned;
+};
+
+u64 skip_untouched_pages(int pagemap, u64 start, u64 end)
+{
+	enum { IS_PRESENT = 1 << 3, IS_SWAPPED = 1 << 4, REQUEST_NUMBER = 16 };
+	struct {
+		u64 start, end, categories;
+	} found = { end };
+	struct page_search search = { .size = sizeof(search),
+				      .start = start,
+				      .end = end,
+				      .found = (uintptr_t)&found,
+				      .most_found = 1,
+				      .most_pages = 1,
+				      .any_of = IS_PRESENT | IS_SWAPPED };
+
+	if (ioctl(pagemap, _IOWR('f', REQUEST_NUMBER, struct page_search), &search) < 0)
+		return start;
+	return found.start;
 }
 
 void page_scan_end(struct page_scan *scan)

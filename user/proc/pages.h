@@ -32,6 +32,8 @@ struct page_tools {
 int page_tools_open(struct page_tools *tools, u64 idle_time);
 
 bool clear_soft_dirty(u32 tid);
+/* The first page from @start on that is resident or in swap, or @end. Before Linux 6.7, @start. */
+u64 skip_untouched_pages(int pagemap, u64 start, u64 end);
 
 /* For one address space. Zeroed is empty. */
 struct page_history {

@@ -17,7 +17,6 @@ struct waiting_copy {
 };
 
 struct finder {
-	bool is_on;
 	struct copier copier;
 	const struct stream *stream;
 	struct capture *capture;

@@ -126,7 +126,7 @@ int recorder_prepare(struct recorder *recorder, const struct recorder_settings *
 	if (engine->ops->open(engine) || set_up_poller(&recorder->dispatcher.poller, settings))
 		return -1;
 	capture_init(&recorder->capture, engine, &recorder->dispatcher.consumer, settings->search);
-	recorder->dispatcher.finder.is_on = settings->finds_lost;
+	engine->scans_exits = settings->finds_lost;
 	recorder->dispatcher.finder.copier =
 		(struct copier){ engine, &recorder->dispatcher.poller.residency.tools, keep_up };
 	recorder->records.put = take_record;

@@ -43,6 +43,12 @@ static void print_verdict(const struct check_report *report, const struct verdic
 			report->trace->nr_unscanned,
 			report->trace->nr_unscanned == 1 ? "process, which had" :
 							   "processes, which had");
+	if (verdict->outcome == ONLY_SAMPLED)
+		fputs("FAIL  a sampled trace misses lost blocks that others point to; record without --sample-bytes\n",
+		      report->out);
+	else if (verdict->budget == BUDGET_LOST && report->trace->may_have_lost_more)
+		fputs("      it may be more: after an attach or a fork, free memory counts as roots\n",
+		      report->out);
 	print_grown_sites(report->out, &verdict->blamed, verdict->column, report->top);
 }
 

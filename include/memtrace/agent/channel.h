@@ -135,7 +135,7 @@ struct mt_channel {
 	__u32 sole_ring mt_line_aligned; /* one more than the number of the only one in use, or 0 */
 
 	__u64 last_beat mt_line_aligned;
-	__u64 last_loading; /* the last beat with MT_BEAT_LOADING */
+	__u64 last_loading, last_scanning; /* the last beats with those flags */
 	__u64 resumed_until;
 	__u32 resumes, wakes; /* futexes, of the held threads and of the reader */
 	__u64 overdue_hold; /* the time of one that got no answer. None is waited for until it has */

@@ -7,6 +7,8 @@
 #define SURE_OF_EACH_KIND 2
 /* What is this many times smaller than the largest finding must go on growing, or have an own line. */
 #define NOISE_RATIO 20
+/* What a program still held as it exited may have been meant, but what it had lost never is. */
+#define LOST_WEIGHT 1000
 
 const char *finding_kind_name(enum finding_kind kind)
 {
@@ -27,16 +29,14 @@ const char *finding_kind_name(enum finding_kind kind)
 /* Growth that was never undone counts as an hour of it, if its rate is known. */
 static u64 weight_of(const struct finding *finding)
 {
-	bool goes_on = finding->kind == FOUND_GROWTH && finding->live >= finding->bytes / 2 &&
-		       !finding->asked_for && growth_has_rate(&finding->growth);
+	bool is_kept = finding->kind == FOUND_GROWTH && finding->live >= finding->bytes / 2 &&
+		       !finding->asked_for;
 
-	return goes_on ? max(finding->bytes, growth_rate(&finding->growth)) : finding->bytes;
-}
-
-/* What a program still held as it exited may have been meant, but what it had lost never is. */
-static bool is_sure_leak(const struct finding *finding)
-{
-	return finding->kind == FOUND_LOST && ran_to_its_end(finding->process);
+	if (finding->kind == FOUND_LOST && ran_to_its_end(finding->process))
+		return min(finding->bytes, MAX_ADDRESS / LOST_WEIGHT) * LOST_WEIGHT;
+	if ((is_kept || finding->kept_growing) && growth_has_rate(&finding->growth))
+		return max(finding->bytes, growth_rate(&finding->growth));
+	return finding->bytes;
 }
 
 static int compare_findings(const void *left, const void *right)
@@ -45,8 +45,6 @@ static int compare_findings(const void *left, const void *right)
 
 	if (!is_ranked_by_bytes(a) || !is_ranked_by_bytes(b))
 		return compare(a->kind, b->kind);
-	if (is_sure_leak(a) != is_sure_leak(b))
-		return compare(is_sure_leak(b), is_sure_leak(a));
 	if (weight_of(a) != weight_of(b))
 		return compare(weight_of(b), weight_of(a));
 	return compare(a->kind, b->kind) ?: compare(a->stack, b->stack);
@@ -69,7 +67,7 @@ static bool is_lasting_growth(const struct finding *finding)
 {
 	if (finding->culprit.census)
 		return finding->culprit.grew > finding->bytes / 2;
-	return finding->kind == FOUND_GROWTH &&
+	return (finding->kind == FOUND_GROWTH || finding->kept_growing) &&
 	       (finding->process->state == PROCESS_RUNNING || growth_has_rate(&finding->growth));
 }
 

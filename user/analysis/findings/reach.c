@@ -122,7 +122,6 @@ static void add_held(struct reach_inquiry *reach, const struct ranked_holder *ra
 		      key);
 }
 
-/* Of a process that still runs, the rate of growth says more than a scan can. */
 static bool is_superseded(struct reach_inquiry *reach, const struct finding *finding)
 {
 	const struct process *process = finding->process;
@@ -134,18 +133,39 @@ static bool is_superseded(struct reach_inquiry *reach, const struct finding *fin
 		return false;
 	if (finding->kind == FOUND_LEAK)
 		return true;
-	if (is_growth && (process->state == PROCESS_RUNNING || finding->live < finding->bytes / 2))
+	if (is_growth && finding->live < finding->bytes / 2)
 		return false;
 	return map_get(&reach->told, place_key(process, line_of(reach, finding->stack))) >
 	       finding->live / 2;
 }
 
-static void inherit_growth(struct reach_inquiry *reach, const struct finding *growth)
+/* Returns whether any has most of that line's bytes. A lost line may be behind another. */
+static bool pass_growth_on(struct reach_inquiry *reach, const struct finding *growth)
 {
-	vec_for_each(candidate, &reach->by_process[growth->process->index])
-		if (line_of(reach, candidate->finding.stack) == line_of(reach, growth->stack))
-			candidate->finding.kept_growing |= candidate->finding.at_line >
-							   growth->live / 2;
+	u32 line = line_of(reach, growth->stack);
+	bool is_taken = false;
+
+	vec_for_each(candidate, &reach->by_process[growth->process->index]) {
+		struct finding *heir = &candidate->finding;
+		bool is_behind = heir->behind && line_of(reach, heir->behind) == line;
+
+		if (!is_behind && line_of(reach, heir->stack) != line)
+			continue;
+		if ((is_behind ? heir->bytes - heir->at_line : heir->at_line) <= growth->live / 2)
+			continue;
+		is_taken = true;
+		heir->kept_growing = true;
+		if (is_behind || !heir->behind)
+			heir->growth = growth->growth;
+	}
+	return is_taken;
+}
+
+static bool is_lost_line(struct reach_inquiry *reach, const struct finding *finding)
+{
+	const struct row *row = summary_row(reach->inquiry->summary, finding->stack, 0);
+
+	return row->values[LOST_SPACE] > row->values[LIVE_SPACE] / 2;
 }
 
 static void drop_superseded(struct reach_inquiry *reach)
@@ -154,12 +174,12 @@ static void drop_superseded(struct reach_inquiry *reach)
 	size_t kept = 0;
 
 	vec_for_each(finding, findings) {
-		if (!is_superseded(reach, finding)) {
-			findings->at[kept] = *finding;
-			kept++;
-		} else if (finding->kind == FOUND_GROWTH) {
-			inherit_growth(reach, finding);
-		}
+		if (is_superseded(reach, finding) &&
+		    (finding->kind != FOUND_GROWTH || pass_growth_on(reach, finding) ||
+		     is_lost_line(reach, finding)))
+			continue;
+		findings->at[kept] = *finding;
+		kept++;
 	}
 	findings->count = kept;
 }

@@ -83,6 +83,24 @@ bool restart_interrupted_call(thread_registers *registers)
 	return true;
 }
 
+u64 call_number(const thread_registers *registers)
+{
+	return registers->orig_rax;
+}
+
+u64 call_argument(const thread_registers *r, unsigned int position)
+{
+	const u64 args[NR_CALL_ARGS] = { r->rdi, r->rsi, r->rdx, r->r10, r->r8, r->r9 };
+
+	return args[position];
+}
+
+void end_call(thread_registers *registers, long result)
+{
+	registers->rax = result;
+	registers->orig_rax = NOT_IN_A_CALL;
+}
+
 bool needs_restart_call(const thread_registers *registers)
 {
 	return is_in_system_call(registers) && call_result(registers) == -ERESTART_RESTARTBLOCK &&
@@ -92,6 +110,11 @@ bool needs_restart_call(const thread_registers *registers)
 void restart_call_anew(thread_registers *registers)
 {
 	registers->rax = -ERESTARTNOHAND;
+}
+
+bool is_call_to_restart(const thread_registers *registers)
+{
+	return is_in_system_call(registers) && call_result(registers) == -ERESTARTNOHAND;
 }
 
 void divert_to_function(thread_registers *registers, u64 function)

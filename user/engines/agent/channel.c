@@ -160,6 +160,8 @@ void channel_beat(struct channel *channel, struct mt_beat *beat)
 		__atomic_store_n(&channel->shared->last_beat, beat->now, __ATOMIC_RELEASE);
 	if (beat->flags & MT_BEAT_LOADING)
 		__atomic_store_n(&channel->shared->last_loading, beat->now, __ATOMIC_RELEASE);
+	if (beat->flags & MT_BEAT_SCANNING)
+		__atomic_store_n(&channel->shared->last_scanning, beat->now, __ATOMIC_RELEASE);
 	for (i = 0; i < MT_NR_LOSSES; i++)
 		beat->lost[i] += __atomic_load_n(&channel->shared->lost[i], __ATOMIC_RELAXED);
 }

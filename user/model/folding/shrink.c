@@ -105,6 +105,7 @@ static void shrink_sites(struct model *model, size_t count)
 	autofree bool *kept = choose_sites(model, count);
 	autofree u32 *stacks = zalloc(model->sites.count * sizeof(*stacks));
 	struct catalog_excerpt excerpt;
+	struct map new_ids = {};
 	u32 folded;
 	size_t i;
 
@@ -115,11 +116,14 @@ static void shrink_sites(struct model *model, size_t count)
 		bool was_folded = stack && stack == model->folded_stack;
 
 		stacks[i] = kept[i] && !was_folded ? excerpt_add(&excerpt, stack) : folded;
+		if (stacks[i] && stacks[i] != folded)
+			map_set(&new_ids, stack, stacks[i]);
 	}
 	vec_for_each(failure, &model->failures)
 		failure->stack = excerpt_add(&excerpt, failure->stack);
 	vec_for_each(process, &model->processes)
-		reach_forget_stacks(&(*process)->reach);
+		reach_renumber(&(*process)->reach, &new_ids, folded);
+	map_free(&new_ids);
 	excerpt_replace(&excerpt, &model->catalog);
 	model->folded_stack = folded;
 	vec_reach(&model->recent_sites, model->catalog.stacks.count);

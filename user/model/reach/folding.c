@@ -33,12 +33,46 @@ void reach_fold(struct process *sum, struct process *process)
 		add_group(&sum->reach, group);
 }
 
-void reach_forget_stacks(struct reach *reach)
+static u32 renumbered(const struct map *stacks, u32 others, u32 stack)
 {
-	struct reach bare = *reach;
+	return stack ? map_get(stacks, stack) ?: others : 0;
+}
 
-	reach_free(reach);
-	bare.groups = reach->groups;
-	bare.holders = reach->holders;
-	*reach = bare;
+static void renumber_groups(struct reach *reach, const struct map *stacks, u32 others)
+{
+	struct reach old = { .groups = reach->groups };
+
+	reach->groups = (__typeof__(reach->groups)){};
+	vec_for_each(group, &old.groups) {
+		size_t kept = 0;
+
+		group->stack = renumbered(stacks, others, group->stack);
+		group->origin = renumbered(stacks, others, group->origin);
+		vec_for_each(reacher, &group->reachers)
+			if (map_get(stacks, *reacher))
+				group->reachers.at[kept++] = map_get(stacks, *reacher);
+		group->reachers.count = kept;
+		add_group(reach, group);
+	}
+	reach_free(&old);
+}
+
+/* The sites that were folded would all say the same. */
+static void renumber_sites(struct holder *holder, const struct map *stacks)
+{
+	size_t kept = 0;
+
+	vec_for_each(site, &holder->sites)
+		if (map_get(stacks, site->stack))
+			holder->sites.at[kept++] = (struct held_site){ map_get(stacks, site->stack),
+								       map_get(stacks, site->from),
+								       site->bytes };
+	holder->sites.count = kept;
+}
+
+void reach_renumber(struct reach *reach, const struct map *stacks, u32 others)
+{
+	renumber_groups(reach, stacks, others);
+	vec_for_each(holder, &reach->holders)
+		renumber_sites(holder, stacks);
 }

@@ -27,6 +27,7 @@ static void begin_scan(struct model *model, struct process *process, const struc
 		.blocks = event->arg.pointer_scan.blocks,
 		.took = event->arg.pointer_scan.took,
 		.paused = event->arg.pointer_scan.paused,
+		.unread = event->arg.pointer_scan.unread,
 	};
 	vec_for_each(index, &process->sites) {
 		model->sites.at[*index].lost = 0;
@@ -159,6 +160,7 @@ int reach_write(const struct reach *reach, struct sink *sink, const struct mt_ev
 	scan.arg.pointer_scan.blocks = reach->blocks;
 	scan.arg.pointer_scan.took = reach->took;
 	scan.arg.pointer_scan.paused = reach->paused;
+	scan.arg.pointer_scan.unread = reach->unread;
 	result = sink_put(sink, &scan);
 	vec_for_each(group, &reach->groups)
 		result = result ?: write_group(group, sink, *about);

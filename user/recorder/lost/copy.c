@@ -9,12 +9,20 @@
 #include "proc/procfs.h"
 
 #include <sys/uio.h>
+#include <unistd.h>
 
 /* For the threads to stop. */
 #define PATIENCE (200 * MILLISECOND)
-#define MOST_TRIES 3
+#define EXIT_PATIENCE (600 * MILLISECOND)
+/* For an obstacle that may pass. */
+#define LONGEST_TRYING SECOND
+#define RETRY_MICROSECONDS 20000
+/* At an exit. Only a sparse area of many terabytes, before Linux 6.7, takes this long. */
+#define LONGEST_LISTING (10 * SECOND)
 /* The first pause copies for this long, and each later one for twice as long as the last. */
 #define FIRST_BUDGET (25 * MILLISECOND)
+/* userfaultfd splits the huge pages that are written, so a pause of this length is preferred. */
+#define UNWATCHED_BUDGET (500 * MILLISECOND)
 #define MOST_ROUNDS 5
 #define KEEP_UP_INTERVAL (20 * MILLISECOND)
 /* Deeper frames are still roots, but get no names. */
@@ -27,10 +35,10 @@ struct attempt {
 	struct process_copy *copy;
 	struct pause *pause;
 	struct write_watch watch;
-	pid_list epoll_sets;
 	u64 most_words;
 	u64 began, paused_at;
 	char *obstacle;
+	bool may_pass;
 };
 
 static enum progress give_up(struct attempt *attempt, const char *obstacle)
@@ -82,8 +90,7 @@ static enum progress finish_copy(struct attempt *attempt)
 	*pause_threads(attempt->pause) = (paused_threads){};
 	vec_for_each(thread, &copy->threads)
 		vec_push(&copy->stacks, copy_stack(&copy->image, thread));
-	vec_for_each(fd, &attempt->epoll_sets)
-		read_epoll_data(copy->image.tid, *fd, &copy->epoll_data);
+	copy->epoll_data = read_epoll_data(copy->image.tid);
 	copy->bytes = copy->image.pages.count * PAGE_BYTES;
 	copy->instant.flags = MT_BEAT_ALIVE;
 	engine->ops->beat(engine, &copy->instant);
@@ -92,23 +99,28 @@ static enum progress finish_copy(struct attempt *attempt)
 	return pause_holds(attempt->pause) ? COPY_DONE : COPY_UNFINISHED;
 }
 
+static enum progress list_pages(struct attempt *attempt, u32 tid, u64 deadline)
+{
+	if (image_list_pages(&attempt->copy->image, tid, &attempt->watch, deadline))
+		return COPY_UNFINISHED;
+	if (monotonic_time() < deadline)
+		return COPY_FAILED;
+	return give_up(attempt, "its page tables take too long to read");
+}
+
 static enum progress begin_pause(struct attempt *attempt, struct pause_request request)
 {
-	u32 tid;
-
 	attempt->paused_at = monotonic_time();
 	request.pid = attempt->copy->pid;
-	request.until = attempt->paused_at + MT_LONGEST_WAIT;
+	request.until = attempt->paused_at + (request.holder ? LONGEST_LISTING : MT_LONGEST_WAIT);
+	request.restarts = &attempt->copier->restarts;
 	free(attempt->obstacle);
-	attempt->pause = pause_begin(&request, &attempt->obstacle);
+	attempt->may_pass = false;
+	attempt->pause = pause_begin(&request, &attempt->obstacle, &attempt->may_pass);
 	if (!attempt->pause)
 		return COPY_FAILED;
 	/* The first thread may have ended. */
-	tid = pause_threads(attempt->pause)->at->tid;
-	if (request.holder)
-		pause_extend(attempt->pause, attempt->paused_at + MT_LONGEST_START_WAIT);
-	return image_list_pages(&attempt->copy->image, tid, &attempt->watch) ? COPY_UNFINISHED :
-									       COPY_FAILED;
+	return list_pages(attempt, pause_threads(attempt->pause)->at->tid, request.until);
 }
 
 static void note_pause(struct attempt *attempt)
@@ -130,25 +142,35 @@ static void cover_pages(struct attempt *attempt)
 	write_watch_cover(&attempt->watch, start, end);
 }
 
-/* Returns false if the process's writes cannot be followed. */
-static bool watch_writes(struct attempt *attempt)
+/* By the pages that have been read in the first budget. */
+static bool fits_one_pause(const struct attempt *attempt)
+{
+	const struct image *image = &attempt->copy->image;
+
+	return !attempt->watch.method && !attempt->copier->tools->has_soft_dirty &&
+	       image->pages.count * FIRST_BUDGET < image->nr_done * UNWATCHED_BUDGET;
+}
+
+/* Returns COPY_DONE if the process's writes are being followed from now on. */
+static enum progress watch_writes(struct attempt *attempt)
 {
 	struct image *image = &attempt->copy->image;
 	struct write_watch *watch = &attempt->watch;
 
 	if (!watch->method) {
-		bool is_open = write_watch_open(watch, attempt->copier->tools, attempt->pause);
-
-		/* Even a try that fails may have borrowed a thread. */
-		if (watch->method != WATCH_SOFT_DIRTY)
-			image_list_pages(image, image->tid, &(struct write_watch){});
-		if (!is_open)
-			return false;
+		write_watch_open(watch, attempt->copier->tools, attempt->pause);
+		/* Even a try that fails may have borrowed a thread. Nothing is protected yet. */
+		if (watch->method != WATCH_SOFT_DIRTY) {
+			vec_free(&image->pages);
+			if (list_pages(attempt, image->tid, attempt->paused_at + MT_LONGEST_WAIT) ==
+			    COPY_FAILED)
+				return COPY_FAILED;
+		}
 	}
-	if (!write_watch_reset(watch, image->tid, &image->areas))
-		return false;
+	if (!watch->method || !write_watch_reset(watch, image->tid, &image->areas))
+		return COPY_UNFINISHED;
 	cover_pages(attempt);
-	return pause_holds(attempt->pause);
+	return pause_holds(attempt->pause) ? COPY_DONE : COPY_UNFINISHED;
 }
 
 static enum progress read_while_running(struct attempt *attempt)
@@ -175,20 +197,31 @@ static enum progress tell_of_size(struct attempt *attempt)
 		"it is too large to copy in a pause of a second, and its writes cannot be followed: that needs CONFIG_MEM_SOFT_DIRTY, or userfaultfd and Linux 6.7");
 }
 
-static enum progress copy_round(struct attempt *attempt, unsigned int round)
+static enum progress pause_running(struct attempt *attempt)
 {
 	const struct pause_request request = { .patience = PATIENCE };
+	u64 deadline = monotonic_time() + LONGEST_TRYING;
 	enum progress progress = begin_pause(attempt, request);
-	int tries;
 
-	for (tries = 1; tries < MOST_TRIES && attempt->obstacle; tries++) {
+	while (attempt->obstacle && attempt->may_pass && monotonic_time() < deadline) {
+		usleep(RETRY_MICROSECONDS);
 		attempt->copier->keep_up(attempt->copier);
 		progress = begin_pause(attempt, request);
 	}
+	return progress;
+}
+
+static enum progress copy_round(struct attempt *attempt, unsigned int round)
+{
+	enum progress progress = pause_running(attempt);
+
 	if (progress == COPY_UNFINISHED)
 		progress = read_until(attempt, monotonic_time() + (FIRST_BUDGET << round));
-	if (progress == COPY_UNFINISHED && round + 1 < MOST_ROUNDS && watch_writes(attempt))
-		return read_while_running(attempt);
+	if (progress == COPY_UNFINISHED && round + 1 < MOST_ROUNDS && !fits_one_pause(attempt)) {
+		progress = watch_writes(attempt);
+		if (progress == COPY_DONE)
+			return read_while_running(attempt);
+	}
 	if (progress == COPY_UNFINISHED)
 		progress = read_until(attempt, attempt->paused_at + MT_LONGEST_WAIT);
 	if (progress == COPY_DONE)
@@ -199,13 +232,10 @@ static enum progress copy_round(struct attempt *attempt, unsigned int round)
 static struct attempt begin_attempt(struct copier *copier, struct process_copy *copy)
 {
 	u64 room = min(own_headroom().left, shared_headroom().left);
-	u32 tid = copy->pid;
 
-	free(live_status(copy->pid, &tid));
 	/* The graph that is made from the words takes about as much again, and some must be left. */
 	return (struct attempt){ .copier = copier,
 				 .copy = copy,
-				 .epoll_sets = list_epoll_sets(tid),
 				 .most_words = room / 4 / sizeof(u64),
 				 .began = monotonic_time() };
 }
@@ -213,7 +243,6 @@ static struct attempt begin_attempt(struct copier *copier, struct process_copy *
 static bool end_attempt(struct attempt *attempt, enum progress progress, char **obstacle)
 {
 	write_watch_close(&attempt->watch);
-	vec_free(&attempt->epoll_sets);
 	attempt->copy->took = monotonic_time() - attempt->began;
 	*obstacle = attempt->obstacle;
 	return progress == COPY_DONE;
@@ -236,7 +265,7 @@ bool copy_running(struct copier *copier, struct process_copy *copy, char **obsta
 bool copy_exiting(struct copier *copier, struct process_copy *copy, const struct mt_event *hold,
 		  struct pause **pause, char **obstacle)
 {
-	const struct pause_request request = { .patience = PATIENCE * MOST_TRIES,
+	const struct pause_request request = { .patience = EXIT_PATIENCE,
 					       .holder = copier->engine,
 					       .held_at = hold->time };
 	struct attempt attempt = begin_attempt(copier, copy);

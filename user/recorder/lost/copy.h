@@ -23,10 +23,11 @@ struct copier {
 	const struct page_tools *tools;
 	/* Called now and then while the process runs. It may begin another copy, of one that exits. */
 	void (*keep_up)(struct copier *copier);
+	struct map restarts; /* for each pause */
 };
 
 /*
- * These two fill in a copy that has only its pid and image.keeps_sizes. They return false if that fails, and then an
+ * These two fill in a copy that has only its pid and an empty image. They return false if that fails, and then an
  * @obstacle to free, unless the process has gone.
  */
 bool copy_running(struct copier *copier, struct process_copy *copy, char **obstacle);

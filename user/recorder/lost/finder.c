@@ -7,7 +7,9 @@ static const struct process *scannable(const struct finder *finder, u32 pid)
 {
 	const struct process *process = model_process(finder->stream->model, pid);
 
-	return finder->is_on && process && process->space == process ? process : NULL;
+	return finder->copier.engine->scans_exits && process && process->space == process ?
+		       process :
+		       NULL;
 }
 
 /* It has no pid, so that the model can drop its repeats. */
@@ -56,6 +58,7 @@ static void prepare(const struct finder *finder, const struct process *process,
 		    struct waiting_copy *taken)
 {
 	taken->serial = process->serial;
+	taken->copy.image.engine = finder->copier.engine;
 	taken->copy.image.keeps_sizes = process->has_older_blocks ||
 					finder->stream->model->recording.sample_bytes;
 }
@@ -110,4 +113,7 @@ void finder_free(struct finder *finder)
 	vec_for_each(taken, &finder->waiting)
 		copy_free(&taken->copy);
 	vec_free(&finder->waiting);
+	map_for_each(entry, &finder->copier.restarts)
+		free(entry->pointer);
+	map_free(&finder->copier.restarts);
 }

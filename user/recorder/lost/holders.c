@@ -5,7 +5,7 @@
 #include <math.h>
 
 #define MOST_HOLDERS 64
-/* Two variables are named, and a third stands for any others. */
+/* Of two variables both are named, and of more only the nearest. */
 #define MOST_SHARERS 3
 #define MOST_SITES (MAX_TEXT_BYTES / sizeof(struct held_site))
 #define LONGEST_PATH 32
@@ -43,22 +43,35 @@ static u32 stack_of(const struct search *search, u32 node)
 								       search->nodes[node].stack;
 }
 
+/* Its first two sources, in the order in which they came. */
+static struct found_holder holder_of_label(const struct search *search, u32 id)
+{
+	struct found_holder holder = { .sharers = search->labels.at[id].size };
+
+	for (; id; id = search->labels.at[id].parent) {
+		holder.second = holder.first;
+		holder.first = search->labels.at[id].source;
+	}
+	return holder;
+}
+
 static void note_step(struct spread *spread, u32 node, u32 parent)
 {
 	struct holders *holders = container_of(spread, struct holders, spread);
-	u32 stack = holders->search->nodes[node].stack;
+	const struct search *search = holders->search;
+	u32 stack = search->nodes[node].stack;
+	u32 source = search->labels.at[search->labels_of[node]].source;
 
 	if (stack == PIECE) {
 		if (spread->stops_at_pieces)
 			vec_push(&holders->pieces, node);
 		return;
 	}
-	if (likely(holders->last_sources[stack] == spread->source))
+	if (likely(holders->last_sources[stack] == source))
 		return;
-	holders->last_sources[stack] = spread->source;
-	if (!map_get(&holders->steps, pair(spread->source, stack)))
-		map_set(&holders->steps, pair(spread->source, stack),
-			stack_of(holders->search, parent) + 1);
+	holders->last_sources[stack] = source;
+	if (!map_get(&holders->steps, pair(source, stack)))
+		map_set(&holders->steps, pair(source, stack), stack_of(search, parent) + 1);
 }
 
 static void spread_rank(struct holders *holders, enum rank rank)
@@ -75,28 +88,14 @@ static void spread_rank(struct holders *holders, enum rank rank)
 	}
 }
 
-/* Its first two sources, in the order in which they came. */
-static struct found_holder holder_of_label(const struct search *search, u32 id)
-{
-	struct found_holder holder = { .sharers = search->labels.at[id].size };
-
-	for (; id; id = search->labels.at[id].parent) {
-		holder.second = holder.first;
-		holder.first = search->labels.at[id].source;
-	}
-	return holder;
-}
-
 /* A piece's extent is a guess, so it gives a variable only what no other has by way of blocks. */
 static void spread_pieces(struct holders *holders)
 {
 	struct search *search = holders->search;
 
 	holders->spread.stops_at_pieces = false;
-	vec_for_each(piece, &holders->pieces) {
-		holders->spread.source = holder_of_label(search, search->labels_of[*piece]).first;
+	vec_for_each(piece, &holders->pieces)
 		spread_label(search, &holders->spread, *piece);
-	}
 }
 
 static struct found_holder *holder_for(struct holders *holders, struct intern *keys, u32 label)
@@ -144,6 +143,14 @@ static void add_up(struct holders *holders)
 	intern_free(&keys);
 }
 
+static bool has_full_label(const struct search *search)
+{
+	vec_for_each(label, &search->labels)
+		if (label->size == MOST_SHARERS)
+			return true;
+	return false;
+}
+
 struct holders *find_holders(struct search *search)
 {
 	struct holders *holders = zalloc(sizeof(*holders));
@@ -153,6 +160,8 @@ struct holders *find_holders(struct search *search)
 	holders->search = search;
 	holders->last_sources = zalloc(search->stream->model->catalog.stacks.count * sizeof(u32));
 	spread_rank(holders, RANK_VARIABLE);
+	if (has_full_label(search))
+		name_full_labels(search, &holders->spread);
 	spread_pieces(holders);
 	for (rank = RANK_FRAME; rank < NR_RANKS; rank++)
 		spread_rank(holders, rank);
@@ -208,7 +217,7 @@ static void put_holder(const struct holders *holders, struct found_holder *holde
 	vec_sort(&holder->tallies, compare_tallies);
 	vec_for_each(tally, &holder->tallies)
 		if (sites.list.count + LONGEST_PATH <= MOST_SITES)
-			add_with_path(holders, holder->first, &sites, tally);
+			add_with_path(holders, holder->second ?: holder->first, &sites, tally);
 	event.arg.holder.kind = root->kind;
 	event.arg.holder.bytes = llround(holder->amounts.bytes);
 	event.arg.holder.blocks = llround(holder->amounts.blocks);

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/lost/image.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <sys/uio.h>
 #include <unistd.h>
@@ -9,6 +10,9 @@
 #define PAGES_AT_ONCE 64
 #define ENTRIES_AT_ONCE 4096
 #define PAGE_WORDS (PAGE_BYTES / sizeof(u64))
+/* Of shared pages that are not in the page tables. To read one brings it in, or even creates it. */
+#define MOST_ABSENT_IN_AREA (1 << 20)
+#define MOST_ABSENT (4 << 20)
 #define GRANULE_SHIFT 16
 #define FILTER_BITS (1ULL << 20)
 
@@ -27,10 +31,12 @@ static int open_own_file(const struct image *image, const char *name)
 	return open(path, O_RDONLY | O_CLOEXEC);
 }
 
+/* A guard has none, but the descriptor of its thread points at it. */
 static bool may_have_blocks(const struct area *area)
 {
-	return area->line.writable || area->anonymous ||
-	       (area->line.readable && !area_has_file(area));
+	if (area->line.writable || area->anonymous)
+		return true;
+	return !area_has_file(area) && (area->line.readable || area_size(area) <= LARGEST_GUARD);
 }
 
 static void add_to_filter(struct image *image, const struct area *area)
@@ -60,6 +66,8 @@ struct lister {
 	const struct write_watch *watch;
 	int pagemap;
 	const struct image_page *known, *known_end; /* what is left of the last listing */
+	u64 deadline;
+	u64 absent; /* bytes that have been listed all the same */
 };
 
 /* A private page that is still the file's has never been written. */
@@ -77,51 +85,74 @@ static void list_page(struct lister *lister, const struct area *area, u64 addres
 	while (lister->known < lister->known_end && lister->known->address < address)
 		lister->known++;
 	if (lister->known < lister->known_end && lister->known->address == address &&
+	    lister->known->at != UNREADABLE && entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) &&
 	    page_is_unwritten(lister->watch, area, entry))
 		page.at = lister->known->at;
 	vec_push(&lister->image->pages, page);
 }
 
-/* It stops at the last page that the area is charged for, so a sparse terabyte may cost nothing. */
+/* A shared page keeps its contents when it leaves the process's tables. */
+static bool lists_absent_pages(struct lister *lister, const struct area *area)
+{
+	u64 absent = area->line.shared && !area_hugetlb(area) ? area_size(area) - area->rss : 0;
+
+	if (absent > MOST_ABSENT_IN_AREA || lister->absent + absent > MOST_ABSENT) {
+		lister->image->unlisted += absent;
+		return false;
+	}
+	lister->absent += absent;
+	return absent;
+}
+
+/* It stops at the last page that the area is charged for, and leaps over holes where it can. */
 static bool list_area(struct lister *lister, const struct area *area)
 {
 	u64 entries[ENTRIES_AT_ONCE], address = area->line.start, counted = 0;
+	bool lists_all = lists_absent_pages(lister, area);
 
-	while (address < area->line.end && counted < area_charged(area)) {
+	while (address < area->line.end && (lists_all || counted < area_charged(area))) {
 		size_t i, count = min((area->line.end - address) / PAGE_BYTES, ENTRIES_AT_ONCE);
+		size_t nr_before = lister->image->pages.count;
 		ssize_t size = (ssize_t)(count * sizeof(*entries));
 
-		if (pread(lister->pagemap, entries, size,
+		if (monotonic_time() > lister->deadline ||
+		    pread(lister->pagemap, entries, size,
 			  (off_t)(address / PAGE_BYTES * sizeof(*entries))) != size)
 			return false;
 		for (i = 0; i < count; i++, address += PAGE_BYTES) {
-			if (may_be_written(area, entries[i]))
+			if (lists_all || may_be_written(area, entries[i]))
 				list_page(lister, area, address, entries[i]);
 			if (entries[i] & PAGEMAP_EXCLUSIVE)
 				counted += PAGE_BYTES;
 		}
+		if (lister->image->pages.count == nr_before && address < area->line.end)
+			address = skip_untouched_pages(lister->pagemap, address, area->line.end);
 	}
 	return true;
 }
 
-bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch)
+bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch, u64 deadline)
 {
 	autofree struct image_page *known = image->pages.at;
-	struct lister lister = { image, watch, -1, known,
-				 known ? known + image->pages.count : NULL };
+	struct lister lister = {
+		image, watch, -1, known, known ? known + image->pages.count : NULL, deadline
+	};
+	struct engine *engine = image->engine;
 	bool is_listed;
 
+	image->unlisted = 0;
 	image->tid = tid;
 	image->pages = (__typeof__(image->pages)){};
 	image->nr_done = 0;
-	vec_reach(&image->words, NO_POINTERS);
+	vec_reach(&image->words, FIRST_WORD - 1);
 	areas_free(&image->areas);
 	areas_read(&image->areas, tid);
 	make_filter(image);
 	lister.pagemap = open_own_file(image, "pagemap");
 	is_listed = lister.pagemap >= 0 && image->areas.list.count;
 	vec_for_each(area, &image->areas.list)
-		if (is_listed && area_may_have_pointers(area))
+		if (is_listed && area_may_have_pointers(area) &&
+		    !engine->ops->owns_mapping(engine, &area->line))
 			is_listed = list_area(&lister, area);
 	if (lister.pagemap >= 0)
 		close(lister.pagemap);
@@ -171,7 +202,7 @@ static size_t keep_pointers(struct image *image, const u64 *words)
 	return image->words.count - count;
 }
 
-/* A program may forbid itself to read some of its pages. What else cannot be read is a device's. */
+/* A program may forbid itself to read some of its pages. What else fails is tried in each round. */
 static size_t read_forbidden_page(struct image *image, u64 address)
 {
 	const struct area *area = area_at(&image->areas, address);
@@ -179,10 +210,10 @@ static size_t read_forbidden_page(struct image *image, u64 address)
 	bool is_read;
 
 	if (memory < 0)
-		return NO_POINTERS;
+		return UNREADABLE;
 	is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
 	close(memory);
-	return is_read ? keep_pointers(image, image->buffer) : NO_POINTERS;
+	return is_read ? keep_pointers(image, image->buffer) : UNREADABLE;
 }
 
 /* How many of the next pages lie side by side, and are yet to be read. */
@@ -214,6 +245,9 @@ bool image_read_some(struct image *image)
 	local = (struct iovec){ image->buffer, unread_run(image) * PAGE_BYTES };
 	remote = (struct iovec){ (void *)first->address, local.iov_len };
 	got = process_vm_readv((pid_t)image->tid, &local, 1, &remote, 1, 0);
+	/* The thread has ended. The next pause finds another, or finds that the process has gone. */
+	if (got < 0 && errno == ESRCH)
+		return false;
 	count = got > 0 ? got / PAGE_BYTES : 0;
 	for (i = 0; i < count; i++)
 		first[i].at = keep_pointers(image, image->buffer + i * PAGE_WORDS);
@@ -246,7 +280,7 @@ bool image_cursor_refill(const struct image *image, struct image_cursor *cursor)
 		if (cursor->bitmap)
 			cursor->page++;
 		cursor->bitmap = NULL;
-		while (cursor->page != cursor->end && cursor->page->at == NO_POINTERS)
+		while (cursor->page != cursor->end && cursor->page->at < FIRST_WORD)
 			cursor->page++;
 		if (cursor->page == cursor->end)
 			return false;
@@ -265,7 +299,7 @@ u64 image_word(const struct image *image, u64 address)
 	u64 bit = 1ULL << index % BITMAP_BITS;
 	const u64 *bitmap;
 
-	if (!page || address - page->address >= PAGE_BYTES || page->at == NO_POINTERS)
+	if (!page || address - page->address >= PAGE_BYTES || page->at < FIRST_WORD)
 		return 0;
 	bitmap = &image->words.at[page->at];
 	if (!(bitmap[index / BITMAP_BITS] & bit))

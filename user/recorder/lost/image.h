@@ -15,8 +15,8 @@
 #define BITMAP_BITS 64
 #define BITMAP_WORDS (PAGE_BYTES / sizeof(u64) / BITMAP_BITS)
 
-/* The first word of an image is not used. */
-#define NO_POINTERS 0
+/* The first words of an image are not used. */
+enum { NO_POINTERS, UNREADABLE, FIRST_WORD };
 #define NOT_READ SIZE_MAX
 
 struct image_page {
@@ -24,12 +24,14 @@ struct image_page {
 	size_t at; /* in image.words: a bit for each of its words, and then those that are kept */
 };
 
-/* Zeroed is empty. */
+/* Set the first two members, and zero the rest. */
 struct image {
 	bool keeps_sizes;
+	struct engine *engine; /* whose own memory is left out */
 	u32 tid;
 	struct areas areas;
 	VEC(struct image_page) pages; /* in order of address */
+	u64 unlisted; /* bytes of shared mappings that are not in its page tables, and are not read */
 	size_t nr_done; /* of those, by image_read_some() */
 	word_vector words;
 	u64 lowest, span; /* of the memory that can have blocks */
@@ -37,8 +39,8 @@ struct image {
 	u64 *buffer;
 };
 
-/* Find the pages that a paused process has now. Returns false if it has gone. */
-bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch);
+/* Find the pages that a paused process has now. Returns false if it has gone, or at @deadline. */
+bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch, u64 deadline);
 /* Read a few of those that are new or written. Returns false if there were no more. */
 bool image_read_some(struct image *image);
 /* The bytes of the chunk whose block would begin at @address, if its headers were kept; or 0. */

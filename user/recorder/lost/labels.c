@@ -5,6 +5,8 @@
  */
 #include "recorder/lost/search.h"
 
+#define PREFETCH_STEP 8UL
+
 void labels_init(struct search *search)
 {
 	search->labels_of = zalloc(search->nr_nodes * sizeof(u32));
@@ -34,15 +36,24 @@ static u32 extended(struct search *search, struct spread *spread, u32 id)
 struct walk {
 	struct search *search;
 	struct spread *spread;
-	u32 label; /* for the nodes that have none, or 0 to extend each node's own */
+	bool inherits; /* a node with no label gets its parent's, and others stay as they are */
 	size_t queued;
 };
+
+static u32 label_for(const struct walk *walk, u32 node, u32 parent)
+{
+	struct search *search = walk->search;
+	u32 old = search->labels_of[node];
+
+	if (!walk->inherits)
+		return extended(search, walk->spread, old);
+	return old ? 0 : search->labels_of[parent];
+}
 
 static void reach(struct walk *walk, u32 node, u32 parent)
 {
 	struct search *search = walk->search;
-	u32 old = search->labels_of[node];
-	u32 label = walk->label ? (old ? 0 : walk->label) : extended(search, walk->spread, old);
+	u32 label = label_for(walk, node, parent);
 
 	if (!label)
 		return;
@@ -55,6 +66,23 @@ static void reach(struct walk *walk, u32 node, u32 parent)
 	walk->queued++;
 }
 
+/* Each of a node's three loads would miss the cache, and depends on the one before. */
+mt_inline void prefetch_ahead(const struct search *search, size_t next, size_t queued)
+{
+	const u32 *queue = search->queue + next;
+	u32 edge;
+
+	if (next + 3 * PREFETCH_STEP >= queued)
+		return;
+	__builtin_prefetch(&search->first_edges[queue[3 * PREFETCH_STEP]]);
+	__builtin_prefetch(&search->edges.at[search->first_edges[queue[2 * PREFETCH_STEP]]]);
+	edge = search->first_edges[queue[PREFETCH_STEP]];
+	if (edge == search->edges.count)
+		return;
+	__builtin_prefetch(&search->labels_of[search->edges.at[edge]]);
+	__builtin_prefetch(&search->nodes[search->edges.at[edge]]);
+}
+
 /* Breadth first, so that a node's parent lies on a shortest path. */
 static void follow_queue(struct walk *walk)
 {
@@ -65,6 +93,7 @@ static void follow_queue(struct walk *walk)
 	for (next = 0; next < walk->queued; next++) {
 		u32 node = search->queue[next];
 
+		prefetch_ahead(search, next, walk->queued);
 		for (edge = search->first_edges[node]; edge < search->first_edges[node + 1]; edge++)
 			reach(walk, search->edges.at[edge], node);
 	}
@@ -81,8 +110,40 @@ void spread_source(struct search *search, struct spread *spread, const node_list
 
 void spread_label(struct search *search, struct spread *spread, u32 node)
 {
-	struct walk walk = { search, spread, search->labels_of[node], 1 };
+	struct walk walk = { search, spread, true, 1 };
 
 	search->queue[0] = node;
 	follow_queue(&walk);
+}
+
+/* All start together, and each node goes to the first that arrives. */
+static void spread_together(struct search *search, struct spread *spread)
+{
+	struct walk walk = { search, spread };
+
+	spread->frozen = UINT32_MAX;
+	search->labels.at[0].next_source = 0;
+	vec_for_each(root, &search->roots) {
+		spread->source = root - search->roots.at + 1;
+		vec_for_each(target, &root->targets)
+			if (root->rank == RANK_VARIABLE)
+				reach(&walk, *target, NO_NODE);
+	}
+	walk.inherits = true;
+	follow_queue(&walk);
+}
+
+void name_full_labels(struct search *search, struct spread *spread)
+{
+	u32 *sets = search->labels_of, node, id, first_new = search->labels.count;
+	autofree u32 *nearest = zalloc(search->nr_nodes * sizeof(u32));
+
+	search->labels_of = nearest;
+	spread_together(search, spread);
+	search->labels_of = sets;
+	for (node = 0; node < search->nr_nodes; node++)
+		if (search->labels.at[sets[node]].size == spread->most)
+			sets[node] = nearest[node];
+	for (id = first_new; id < search->labels.count; id++)
+		search->labels.at[id].size = spread->most;
 }

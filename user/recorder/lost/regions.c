@@ -163,11 +163,6 @@ void find_regions(struct search *search)
 {
 	const struct code_map *code = code_map_of(&search->capture->stacks.maps, search->copy->pid);
 
-	/* Roots of one rank come in the order in which they were made. */
-	nameless_root(search, MT_HOLDER_THREADS);
-	nameless_root(search, MT_HOLDER_EPOLL);
-	nameless_root(search, MT_HOLDER_ARENAS);
-	nameless_root(search, MT_HOLDER_COLLECTED);
 	vec_for_each(area, &search->copy->image.areas.list)
 		add_area(search, area);
 	ranges_walk(&search->process->mappings, add_mapping, search);

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The names of the places at which pointers start. */
+#include "model/code/scripts.h"
 #include "recorder/lost/search.h"
 #include "symbols/data/variables.h"
 
@@ -28,6 +29,14 @@ u32 nameless_root(struct search *search, enum mt_holder_kind kind)
 		(struct root){ kind, kind == MT_HOLDER_RUNTIME ? RANK_RUNTIME : RANK_NAMELESS });
 }
 
+/* Roots of one rank come in the order in which they were made. */
+void roots_init(struct search *search)
+{
+	nameless_root(search, MT_HOLDER_ARENAS);
+	nameless_root(search, MT_HOLDER_COLLECTED);
+	nameless_root(search, MT_HOLDER_THREADS);
+}
+
 u32 frame_root(struct search *search, const char *function, const char *name)
 {
 	autofree char *key = format("in %s %s", function, name ?: "");
@@ -37,7 +46,12 @@ u32 frame_root(struct search *search, const char *function, const char *name)
 					  (char *)name, (char *)function });
 }
 
-/* A runtime's variables lead to much of the program's, as its list of exit handlers does. */
+bool has_no_holders(const struct binary *binary)
+{
+	return role_of_object(binary->path) == ROLE_RUNTIME || is_interpreter(binary->path) ||
+	       collector_in(binary->path, "");
+}
+
 static u32 variable_root(struct search *search, const struct region *region, u64 offset,
 			 const struct symbol *symbol)
 {
@@ -46,7 +60,7 @@ static u32 variable_root(struct search *search, const struct region *region, u64
 	autofree char *key = format("%d %llx %llx", is_static, region->loaded->bias, offset);
 	autofree char *name = symbol ? variable_name(symbol) :
 				       format("%s+%#llx", base_name(binary->path), offset);
-	bool is_runtimes = role_of_object(binary->path) == ROLE_RUNTIME ||
+	bool is_runtimes = has_no_holders(binary) ||
 			   (symbol && role_of_function(name, symbol->name, "") == ROLE_RUNTIME);
 
 	return intern_root(search, key,

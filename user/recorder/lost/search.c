@@ -64,6 +64,7 @@ static void put_results(struct search *search, bool is_last, u64 began)
 	scan.arg.pointer_scan.blocks = search->process->blocks.count;
 	scan.arg.pointer_scan.took = search->copy->took + monotonic_time() - began;
 	scan.arg.pointer_scan.paused = search->copy->paused;
+	scan.arg.pointer_scan.unread = search->copy->image.unlisted;
 	put_losses(losses, &scan);
 	put_holders(holders);
 }
@@ -98,6 +99,7 @@ const char *search_copy(const struct stream *stream, struct capture *capture,
 
 	if (obstacle)
 		return obstacle;
+	roots_init(&search);
 	search.is_partial = lacks_blocks(&search);
 	allow_for_pending_calls(&search);
 	vec_for_each(word, &copy->epoll_data)

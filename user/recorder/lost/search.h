@@ -154,6 +154,9 @@ const struct loaded *loaded_at(const struct search *search, u64 pc);
 void add_threads(struct search *search);
 
 /* roots.c */
+void roots_init(struct search *search);
+/* A runtime's variables lead to much of the program's, as its list of exit handlers does. */
+bool has_no_holders(const struct binary *binary);
 u32 nameless_root(struct search *search, enum mt_holder_kind kind);
 /* @name is NULL for the rest of the frame. */
 u32 frame_root(struct search *search, const char *function, const char *name);
@@ -181,6 +184,8 @@ struct spread {
 void labels_init(struct search *search);
 /* Add the source to the labels of @targets, and of all that they reach. */
 void spread_source(struct search *search, struct spread *spread, const node_list *targets);
+/* After all variables. A full label has whichever came first, so give its nodes the nearest. */
+void name_full_labels(struct search *search, struct spread *spread);
 /* Give @node's label to all that it reaches and that has none. */
 void spread_label(struct search *search, struct spread *spread, u32 node);
 

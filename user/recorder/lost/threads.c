@@ -20,6 +20,31 @@ static u64 instruction_of(const struct live_frame *frame)
 	return frame->registers[DWARF_PC] - !frame->has_all_registers;
 }
 
+static const char *symbol_of(const struct live_frame *frame)
+{
+	const struct symbol *symbol =
+		frame->binary ? binary_symbol_at(frame->binary, frame->address) : NULL;
+
+	return symbol ? symbol->name : "";
+}
+
+static bool is_runtimes(const struct live_frame *frame)
+{
+	return frame->binary && role_of_object(frame->binary->path) == ROLE_RUNTIME;
+}
+
+/* A fiber's first frame may say that it is the outermost too, but it calls the program at once. */
+static bool begins_thread(const struct unwound_stack *stack)
+{
+	const struct live_frame *second;
+
+	if (stack->frames.count < 2)
+		return false;
+	second = &stack->frames.at[stack->frames.count - 2];
+	return is_runtimes(second) || !strcmp(symbol_of(second), "start_thread") ||
+	       starts_with(symbol_of(second), "__libc_start_main");
+}
+
 static void unwind(const struct search *search, struct unwound_stack *stack)
 {
 	struct live_frame frame = { .has_all_registers = true }, caller;
@@ -37,15 +62,7 @@ static void unwind(const struct search *search, struct unwound_stack *stack)
 		vec_push(&stack->frames, frame);
 		frame = caller;
 	}
-	stack->is_whole = result == UNWOUND_OUTERMOST;
-}
-
-static const char *symbol_of(const struct live_frame *frame)
-{
-	const struct symbol *symbol =
-		frame->binary ? binary_symbol_at(frame->binary, frame->address) : NULL;
-
-	return symbol ? symbol->name : "";
+	stack->is_whole = result == UNWOUND_OUTERMOST && begins_thread(stack);
 }
 
 static bool ends_process(const char *function)
@@ -58,11 +75,6 @@ static bool ends_process(const char *function)
 		if (!strcmp(function, names[i]))
 			return true;
 	return false;
-}
-
-static bool is_runtimes(const struct live_frame *frame)
-{
-	return frame->binary && role_of_object(frame->binary->path) == ROLE_RUNTIME;
 }
 
 /*
@@ -108,7 +120,7 @@ static void seed_frame(struct search *search, const struct unwound_stack *stack,
 	u64 address;
 	u32 root;
 
-	if (!frame->binary || is_runtimes(frame))
+	if (!frame->binary || has_no_holders(frame->binary))
 		return;
 	visit_locals(stack->copy, frame, search->stream->objects->definer.search, seed_local,
 		     search);
@@ -135,16 +147,33 @@ static void seed_innermost(struct search *search, const struct unwound_stack *st
 		add_seed(search, root, *word);
 }
 
-/* A fiber may run within another's stack, whose lower frames then still live. Its own has no end. */
+/*
+ * Whether all of @area below this descriptor is its thread's stack. A stack that the program has
+ * given, or that has no guard, may share its area. glibc's own begin with a guard, and say so.
+ */
+static bool is_its_own_stack(const struct image *image, const struct area *area, u64 descriptor)
+{
+	const struct area *guard = area_at(&image->areas, area->line.start - 1);
+	u64 address, end = min(descriptor + DESCRIPTOR_BYTES, area->line.end);
+
+	if (descriptor < area->line.start || !area_has_guard(&image->areas, area))
+		return false;
+	for (address = descriptor; address < end; address += WORD)
+		if (image_word(image, address) - guard->line.start < area_size(guard))
+			return true;
+	return false;
+}
+
+/* A fiber may run within another's stack, whose lower frames then still live. */
 static void set_stack(struct search *search, const struct unwound_stack *stack, u64 lowest_live)
 {
-	const struct areas *areas = &search->copy->image.areas;
-	const struct area *area = area_at(areas, registers_sp(&stack->thread->registers));
+	const struct image *image = &search->copy->image;
+	const struct area *area = area_at(&image->areas, registers_sp(&stack->thread->registers));
 	u64 top = registers_thread_pointer(&stack->thread->registers);
 
 	if (area && starts_with(area->line.path, "[stack]"))
 		top = area->line.end;
-	else if (!area || !area_has_guard(areas, area) || top < lowest_live || top > area->line.end)
+	else if (!area || top < lowest_live || !is_its_own_stack(image, area, top))
 		return;
 	set_region(search, (struct region){ area->line.start, top, REGION_WHOLE,
 					    nameless_root(search, MT_HOLDER_THREADS) });
@@ -224,15 +253,13 @@ static u64 find_descriptor(const struct image *image, const struct area *area)
 /* glibc keeps the stacks of ended threads for new ones. The descriptor still has their results. */
 static void skip_if_ended(struct search *search, const struct area *area, const struct map *live)
 {
-	const struct range *mapping =
-		ranges_find(&search->process->mappings, area->line.start, area->line.start + 1);
+	const struct image *image = &search->copy->image;
 	u64 descriptor;
 
-	if (area_has_file(area) || !area_has_guard(&search->copy->image.areas, area) ||
-	    (mapping && mapping->bias != MAPPED_AS_STACK) || search->process->has_older_blocks)
+	if (area_has_file(area) || !area_has_guard(&image->areas, area))
 		return;
-	descriptor = find_descriptor(&search->copy->image, area);
-	if (descriptor && !map_get(live, descriptor))
+	descriptor = find_descriptor(image, area);
+	if (descriptor && !map_get(live, descriptor) && is_its_own_stack(image, area, descriptor))
 		set_region(search, (struct region){ area->line.start, descriptor, REGION_SKIPPED });
 }
 

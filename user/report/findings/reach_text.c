@@ -37,10 +37,11 @@ static char *describe(const struct holder *holder, const char *quote)
 {
 	autofree char *function = short_name(holder->detail);
 
+	if (holder->sharers > 2)
+		return format("%s%s%s and others", quote, holder->name, quote);
 	if (holder->sharers > 1)
-		return format("%s%s%s%s %s%s%s%s", quote, holder->name, quote,
-			      holder->sharers > 2 ? "," : " and", quote, holder->detail, quote,
-			      holder->sharers > 2 ? " and others" : "");
+		return format("%s%s%s and %s%s%s", quote, holder->name, quote, quote,
+			      holder->detail, quote);
 	if (holder->kind == MT_HOLDER_FRAME)
 		return format("the stack of %s", function);
 	if (holder->kind == MT_HOLDER_LOCAL && *quote)
@@ -73,6 +74,23 @@ static void phrase_amount(const struct sentence *sentence)
 	    size_of(sentence->finding->bytes));
 }
 
+static void phrase_course(const struct sentence *sentence)
+{
+	const struct finding *finding = sentence->finding;
+	const struct process *process = finding->process;
+	u64 scanned = time_since_start(&sentence->model->recording, process->reach.time);
+
+	if (lacks_scan(process))
+		add(sentence, "; that was %s into the recording", duration_text(scanned).text);
+	if (!finding->kept_growing)
+		return;
+	add(sentence,
+	    process->state == PROCESS_RUNNING ? "; it keeps growing" : "; it kept growing");
+	if (growth_has_rate(&finding->growth))
+		add(sentence, ", by %s an hour at that line",
+		    size_of(growth_rate(&finding->growth)));
+}
+
 void tell_held(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
@@ -87,8 +105,7 @@ void tell_held(const struct sentence *sentence)
 	else
 		add(sentence, ", %s of it allocated", size_of(finding->at_line));
 	phrase_line(sentence);
-	if (finding->kept_growing)
-		add(sentence, "; it kept growing");
+	phrase_course(sentence);
 }
 
 void tell_lost(const struct sentence *sentence)
@@ -100,13 +117,14 @@ void tell_lost(const struct sentence *sentence)
 	add(sentence, finding->process->state == PROCESS_RUNNING ? " has lost " : " lost ");
 	phrase_amount(sentence);
 	phrase_blocks(sentence);
-	if (!finding->behind) {
+	if (finding->behind) {
+		add(sentence, ": no pointer reaches %s allocated", size_of(finding->at_line));
+		phrase_line(sentence);
+		add(sentence, ", and the rest hangs from that, the most");
+		phrase_line(&(struct sentence){ sentence->model, &behind, sentence->out });
+	} else {
 		phrase_line(sentence);
 		add(sentence, ", which no pointer reaches");
-		return;
 	}
-	add(sentence, ": no pointer reaches %s allocated", size_of(finding->at_line));
-	phrase_line(sentence);
-	add(sentence, ", and the rest hangs from that, the most");
-	phrase_line(&(struct sentence){ sentence->model, &behind, sentence->out });
+	phrase_course(sentence);
 }

@@ -31,7 +31,8 @@ static void fill_finding(const struct report *report, json_object *object,
 	autofree char *text = finding_text(report->model, finding);
 	autofree char *advice = finding_advice(report->model, finding);
 	const struct growth *growth = &finding->growth;
-	bool is_growth = finding->kind == FOUND_GROWTH || finding->obstacle == RSS_GREW;
+	bool is_growth = finding->kind == FOUND_GROWTH || finding->obstacle == RSS_GREW ||
+			 finding->kept_growing;
 	bool is_of_scan = finding->kind == FOUND_LOST || finding->kind == FOUND_HELD;
 	autofree char *holder = finding->holder ? holder_name(finding->holder) : NULL;
 

@@ -55,6 +55,7 @@ void add_pointer_scan(const struct report *report, json_object *parent, const st
 	add_flag(object, "partial", reach->is_partial);
 	add_number(object, "bytes", (s64)reach->bytes);
 	add_number(object, "objects", (s64)reach->blocks);
+	add_number(object, "unread", (s64)reach->unread);
 	add_number(object, "took_ns", (s64)reach->took);
 	add_number(object, "paused_ns", (s64)reach->paused);
 }

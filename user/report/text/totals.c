@@ -86,7 +86,7 @@ static void print_lost(const struct report *report)
 	if (report->summary.excused)
 		fprintf(report->out, "; suppressions cover %s more",
 			size_text(report->summary.excused).text);
-	fputs(all_were_scanned(report->model) ? "\n" : "; not every process was scanned\n",
+	fputs(all_were_scanned(report->model) ? "\n" : "; some processes had no scan at the end\n",
 	      report->out);
 }
 

@@ -58,11 +58,15 @@ const struct symbol *binary_thread_local_at(struct binary *binary, u64 offset)
 char *variable_name(const struct symbol *symbol)
 {
 	autofree char *plain = must(strndup(symbol->name, strcspn(symbol->name, "@")));
-	char *suffix = strrchr(plain, '.');
+	char *suffix = strrchr(plain, '.'), *name;
 
 	if (suffix && suffix[1] && !suffix[1 + strspn(suffix + 1, "0123456789")])
 		*suffix = '\0';
-	return demangle(plain, false) ?: must(strdup(plain));
+	name = demangle(plain, false) ?: must(strdup(plain));
+	suffix = strrchr(name, '[');
+	if (suffix && starts_with(suffix, "[abi:") && strcspn(suffix, "]") + 1 == strlen(suffix))
+		*suffix = '\0';
+	return name;
 }
 
 bool binary_imports(const struct binary *binary, const char *name)

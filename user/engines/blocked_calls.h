@@ -1,0 +1,14 @@
+/* SPDX-License-Identifier: GPL-2.0-or-later */
+/* System calls that a stop would change. Only for pause.c, on its visit's thread. */
+#ifndef ENGINES_BLOCKED_CALLS_H
+#define ENGINES_BLOCKED_CALLS_H
+
+#include "base/map.h"
+#include "engines/inline/tracee.h"
+
+/* Before the stop. It notes an obstacle if a thread waits in a write that would be cut short. */
+int check_blocked_writes(struct tracee *tracee);
+/* After it. @restarts lasts from one pause to the next, and its values are to be freed. */
+void keep_timeouts(struct tracee *tracee, struct map *restarts);
+
+#endif
