@@ -33,6 +33,17 @@ bool address_set_add(struct address_set *set, u64 address);
 size_t address_set_count(struct address_set *set);
 void address_set_free(struct address_set *set);
 
+static inline void address_set_prefetch(const struct address_set *set, u64 address)
+{
+	const struct set_chunk *chunk = map_get_pointer(&set->chunks, address / SET_CHUNK_BYTES);
+	size_t word = address % SET_CHUNK_BYTES / sizeof(u64) / SET_WORD_BITS;
+
+	if (!chunk)
+		return;
+	__builtin_prefetch(&chunk->within[word]);
+	__builtin_prefetch(&chunk->bits[word]);
+}
+
 /* How many members are at most @address. */
 static inline u32 address_set_rank(const struct address_set *set, u64 address)
 {

@@ -7,6 +7,11 @@
 /* An allocator rounds a size up by no more than the larger of these. */
 #define LEAST_SLACK 32
 #define SLACK_DIVISOR 4
+#define WORDS_AT_ONCE 64
+
+struct pointer {
+	u64 address, value;
+};
 
 static const char overlap[] = "some of its blocks overlap, so frees must have been missed";
 
@@ -64,7 +69,7 @@ static bool owns_word(const struct search *search, const struct node *node,
 
 /* glibc's lists point at the headers of free chunks, which overlap the last word of the block before. */
 static bool is_free_list(const struct search *search, const struct region *region,
-			 const struct image_cursor *word, const struct node *target)
+			 const struct pointer *word, const struct node *target)
 {
 	struct binary *binary;
 	const struct symbol *symbol;
@@ -78,7 +83,7 @@ static bool is_free_list(const struct search *search, const struct region *regio
 }
 
 static void link_root(struct search *search, const struct region *region,
-		      const struct image_cursor *word)
+		      const struct pointer *word)
 {
 	u32 root, target = find_target(search, word->value);
 
@@ -96,34 +101,63 @@ static void link_node(struct search *search, u32 node, u64 value)
 		vec_push(&search->edges, target);
 }
 
-/* The words, the nodes and the regions are all in order of address. */
+/* The words, the nodes and the regions are all in order of address. These two are the next. */
+struct linker {
+	size_t node, region;
+};
+
+static void link_word(struct search *search, struct linker *next, const struct pointer *word)
+{
+	const struct region *region = NULL;
+
+	for (; next->node < search->nr_nodes && search->nodes[next->node].start <= word->address;
+	     next->node++)
+		search->first_edges[next->node] = search->edges.count;
+	while (next->region < search->regions.count &&
+	       search->regions.at[next->region].start <= word->address)
+		next->region++;
+	if (next->region && word->address < search->regions.at[next->region - 1].end)
+		region = &search->regions.at[next->region - 1];
+	if (next->node && owns_word(search, &search->nodes[next->node - 1], region, word->address))
+		link_node(search, next->node - 1, word->value);
+	else if (region && region->kind != REGION_SKIPPED)
+		link_root(search, region, word);
+}
+
+/* Each target takes two loads that would miss the cache, so those of a batch are begun together. */
+static size_t fetch_words(const struct search *search, struct image_cursor *cursor,
+			  struct pointer *words)
+{
+	size_t i, count = 0;
+
+	while (count < WORDS_AT_ONCE && image_next(&search->copy->image, cursor)) {
+		if (cursor->value & SIZE_MARK)
+			continue;
+		words[count] = (struct pointer){ cursor->address, cursor->value };
+		address_set_prefetch(&search->starts, cursor->value);
+		count++;
+	}
+	for (i = 0; i < count; i++)
+		__builtin_prefetch(
+			&search->nodes[less(address_set_rank(&search->starts, words[i].value), 1)]);
+	return count;
+}
+
 static void link_words(struct search *search)
 {
-	const struct region *next_region = search->regions.at;
-	const struct region *regions_end = next_region + search->regions.count;
-	struct image_cursor word = image_cursor_at(&search->copy->image, 0);
-	size_t next = 0;
+	struct image_cursor cursor = image_cursor_at(&search->copy->image, 0);
+	struct pointer words[WORDS_AT_ONCE];
+	struct linker next = {};
+	size_t i, count;
 
 	search->first_edges = zalloc((search->nr_nodes + 1) * sizeof(u32));
-	while (image_next(&search->copy->image, &word)) {
-		const struct region *region;
-
-		if (word.value & SIZE_MARK)
-			continue;
-		for (; next < search->nr_nodes && search->nodes[next].start <= word.address; next++)
-			search->first_edges[next] = search->edges.count;
-		while (next_region < regions_end && next_region->end <= word.address)
-			next_region++;
-		region = next_region < regions_end && next_region->start <= word.address ?
-				 next_region :
-				 NULL;
-		if (next && owns_word(search, &search->nodes[next - 1], region, word.address))
-			link_node(search, next - 1, word.value);
-		else if (region && region->kind != REGION_SKIPPED)
-			link_root(search, region, &word);
-	}
-	for (; next <= search->nr_nodes; next++)
-		search->first_edges[next] = search->edges.count;
+	do {
+		count = fetch_words(search, &cursor, words);
+		for (i = 0; i < count; i++)
+			link_word(search, &next, &words[i]);
+	} while (count);
+	for (; next.node <= search->nr_nodes; next.node++)
+		search->first_edges[next.node] = search->edges.count;
 }
 
 static bool is_runtimes_own(const struct catalog *catalog, const struct stack *stack)

@@ -5,7 +5,7 @@
  */
 #include "recorder/lost/search.h"
 
-#define PREFETCH_STEP 8UL
+#define PREFETCH_STEP 16UL
 
 void labels_init(struct search *search)
 {
@@ -66,6 +66,12 @@ static void reach(struct walk *walk, u32 node, u32 parent)
 	walk->queued++;
 }
 
+mt_inline void prefetch_node(const struct search *search, u32 node)
+{
+	__builtin_prefetch(&search->labels_of[node]);
+	__builtin_prefetch(&search->nodes[node]);
+}
+
 /* Each of a node's three loads would miss the cache, and depends on the one before. */
 mt_inline void prefetch_ahead(const struct search *search, size_t next, size_t queued)
 {
@@ -77,10 +83,8 @@ mt_inline void prefetch_ahead(const struct search *search, size_t next, size_t q
 	__builtin_prefetch(&search->first_edges[queue[3 * PREFETCH_STEP]]);
 	__builtin_prefetch(&search->edges.at[search->first_edges[queue[2 * PREFETCH_STEP]]]);
 	edge = search->first_edges[queue[PREFETCH_STEP]];
-	if (edge == search->edges.count)
-		return;
-	__builtin_prefetch(&search->labels_of[search->edges.at[edge]]);
-	__builtin_prefetch(&search->nodes[search->edges.at[edge]]);
+	if (edge < search->edges.count)
+		prefetch_node(search, search->edges.at[edge]);
 }
 
 /* Breadth first, so that a node's parent lies on a shortest path. */
@@ -102,9 +106,12 @@ static void follow_queue(struct walk *walk)
 void spread_source(struct search *search, struct spread *spread, const node_list *targets)
 {
 	struct walk walk = { search, spread };
+	size_t i;
 
-	vec_for_each(target, targets)
-		reach(&walk, *target, NO_NODE);
+	for (i = 0; i < targets->count; i++) {
+		prefetch_node(search, targets->at[min(i + PREFETCH_STEP, targets->count - 1)]);
+		reach(&walk, targets->at[i], NO_NODE);
+	}
 	follow_queue(&walk);
 }
 
