@@ -17,6 +17,7 @@
 
 #define SPARE_HOLDS 128
 #define HOLD_RECHECK (HZ / 50)
+#define NO_OBJECT_BUT_EXIT (MT_HOLD_ALWAYS + 1)
 
 struct hold {
 	struct list_head node;
@@ -24,7 +25,7 @@ struct hold {
 	struct mt_tracer *tracer; /* counted */
 	const struct task_struct *task; /* NULL while spare */
 	u64 remapped; /* an address to look for code at instead, or 0 */
-	u32 object;
+	u32 object; /* or NO_OBJECT_BUT_EXIT */
 };
 
 static bool holds_processes(const struct mt_tracer *tracer)
@@ -32,16 +33,18 @@ static bool holds_processes(const struct mt_tracer *tracer)
 	return mt_traces_heap(tracer) && !tracer->targets.whole_machine;
 }
 
-static bool is_resumed(const struct mt_tracer *tracer, const struct mt_event *hold)
+/* How long a hold may last. None passes MT_LONGEST_START_WAIT. */
+enum patience { BRIEF, WHILE_SCANNING, WHILE_LOADING, LONG };
+
+static bool is_resumed(const struct mt_tracer *tracer, const struct mt_event *hold,
+		       enum patience patience)
 {
 	if (READ_ONCE(tracer->resumed_until) >= hold->time || mt_rings_stopped(&tracer->rings))
 		return true;
 	/* This kind sleeps in a uprobe handler, which the reader may now be waiting for. */
-	return hold->arg.hold.reason == MT_HOLD_EXIT && READ_ONCE(tracer->probes_changing);
+	return hold->arg.hold.reason == MT_HOLD_EXIT && patience == BRIEF &&
+	       READ_ONCE(tracer->probes_changing);
 }
-
-/* How long a hold may last. None passes MT_LONGEST_START_WAIT. */
-enum patience { BRIEF, WHILE_SCANNING, WHILE_LOADING, LONG };
 
 void mt_holds_note_loading(struct mt_tracer *tracer)
 {
@@ -78,10 +81,10 @@ static bool wait_for_resume(struct mt_tracer *tracer, const struct mt_event *hol
 	WRITE_ONCE(tracer->rings.urgent, true);
 	wake_up_interruptible(&tracer->rings.reader_wait);
 	while (mt_rings_may_wait(&tracer->rings) && has_time_left(tracer, patience, since))
-		if (wait_event_killable_timeout(tracer->rings.writer_wait, is_resumed(tracer, hold),
-						HOLD_RECHECK))
+		if (wait_event_killable_timeout(tracer->rings.writer_wait,
+						is_resumed(tracer, hold, patience), HOLD_RECHECK))
 			return true;
-	return is_resumed(tracer, hold) || fatal_signal_pending(current);
+	return is_resumed(tracer, hold, patience) || fatal_signal_pending(current);
 }
 
 static bool awaits_reader(struct mt_tracer *tracer, u32 id)
@@ -119,11 +122,6 @@ static bool hold_current(struct mt_tracer *tracer, enum mt_hold_reason reason, b
 		return true;
 	WRITE_ONCE(tracer->overdue_hold, event.time);
 	return false;
-}
-
-void mt_hold_for_last_look(struct mt_tracer *tracer, bool is_failure)
-{
-	hold_current(tracer, MT_HOLD_EXIT, is_failure, is_failure ? BRIEF : WHILE_SCANNING);
 }
 
 /* That is a loss only if the object gets probes, so mt_batch_add() counts it. */
@@ -178,6 +176,8 @@ static int hold_release(struct inode *inode, struct file *file)
 		mt_holds_refill(hold->tracer);
 		if (hold->remapped)
 			mt_code_find(hold->tracer, hold->remapped);
+		else if (hold->object == NO_OBJECT_BUT_EXIT)
+			hold_current(hold->tracer, MT_HOLD_EXIT, false, WHILE_SCANNING);
 		else
 			hold_for_code(hold->tracer, hold->object);
 	}
@@ -205,18 +205,31 @@ static struct hold *take_spare(struct mt_tracer *tracer)
 	return hold;
 }
 
-static void put_off(struct mt_tracer *tracer, u32 object, u64 remapped)
+static bool try_to_put_off(struct mt_tracer *tracer, u32 object, u64 remapped)
 {
 	struct hold *hold = take_spare(tracer);
 
-	if (!hold) {
-		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
-		return;
-	}
+	if (!hold)
+		return false;
 	hold->task = current;
 	hold->object = object;
 	hold->remapped = remapped;
 	fput(hold->file);
+	return true;
+}
+
+static void put_off(struct mt_tracer *tracer, u32 object, u64 remapped)
+{
+	if (!try_to_put_off(tracer, object, remapped))
+		mt_count_loss(&tracer->rings, MT_LOSS_HOLD);
+}
+
+/* A long wait must not be within the uprobe handler: whoever changes any uprobe would wait for it. */
+void mt_hold_for_last_look(struct mt_tracer *tracer, bool is_failure)
+{
+	if (is_failure || !waits_longer(tracer, WHILE_SCANNING) ||
+	    !try_to_put_off(tracer, NO_OBJECT_BUT_EXIT, 0))
+		hold_current(tracer, MT_HOLD_EXIT, is_failure, BRIEF);
 }
 
 void mt_hold_on_return(struct mt_tracer *tracer, u32 object)

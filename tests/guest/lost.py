@@ -1,6 +1,7 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """record --find-lost. What is lost, and who holds the rest, is known from the workloads, Valgrind and LeakSanitizer."""
 
+import collections
 import re
 
 from harness.cases import ROOT, between, contains, engines, equal, guest, host, near
@@ -79,7 +80,7 @@ def workers_that_exit_together_wait_for_their_scans(run):
 
 @host("""
     record_to snapshots --find-lost --every 0.2 -- /usr/bin/python3 -c '
-    import select, threading, time
+    import select, socket, struct, threading, time
     def tick():
         while True:
             bytes(1000)
@@ -87,7 +88,13 @@ def workers_that_exit_together_wait_for_their_scans(run):
     threading.Thread(target=tick, daemon=True).start()
     began = time.monotonic()
     select.epoll().poll(1.5)
-    assert time.monotonic() - began >= 1.5'
+    assert time.monotonic() - began >= 1.5
+    ends = socket.socketpair()
+    ends[0].setsockopt(socket.SOL_SOCKET, socket.SO_RCVTIMEO, struct.pack("ll", 1, 0))
+    try:
+        ends[0].recv(1)
+    except BlockingIOError:
+        assert time.monotonic() - began >= 2.5'
     mkfifo pipe
     (await test -f done; wc -c >count) <pipe &
     record --find-lost -d 1 -- /usr/bin/python3 -c 'import os; os.write(1, bytes(1000000))' >pipe
@@ -122,7 +129,20 @@ def holders_have_their_variables_names(run):
           [in_holders("the table"), in_holders("the order"), in_holders("the text")])
     contains(first_screen(run), "`orders_by_id` holds 1.00 MiB, allocated at add_orders", "`journal` in named holds",
              "no block was found to be lost")
+    (run / "one.supp").write_text("leak:make_table\n")
+    equal(report(run, "trace.fxt", "--suppressions", "one.supp")["holders"][0]["bytes"], fact(run, "orders_by_id") - 64 * 8)
     assert "leaked" not in run.fxtread("report", "trace.fxt").stdout.lower()
+
+
+@host('for seed in {1..20}; do record_to "$seed.fxt" --find-lost -- graphs "$seed" >"$seed"; done')
+def random_graphs(run):
+    for seed in map(str, range(1, 21)):
+        found, sizes = report(run, f"{seed}.fxt"), collections.Counter()
+        sizes["lost"] = found["totals"]["lost_space"]
+        for holder in found["holders"]:
+            sizes["shared" if holder["kind"] == "shared" else holder["name"]] += holder["bytes"]
+        wanted = collections.Counter({name: int(size) for _, name, size in map(str.split, run.text(seed).splitlines())})
+        equal(+sizes, +wanted, f"seed {seed}")
 
 
 @host("""

@@ -30,6 +30,7 @@ MODULE_TESTS = (
 KERNEL_TESTS = MODULE_TESTS + (
     r"inlined\.(a_container|an_oom_kill)",
     r"machine\.each_owner",
+    r"lost\.(each_kind_of_root$|a_service)",
     r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
     r"recording\.(samples|untraced_processes|whole_machine)",
     r"allocators\.(control_flow|malloc_on_a_higher_stack|known_totals\.glibc\.preload)",
@@ -77,6 +78,7 @@ READER_TESTS = (
     r"processes\.a_growing_heap_hides_idle_pages",
     r"services\.the_victim_is_not_the_culprit\.snapshots",
     r"doctor\.an_ordinary_machine",
+    r"lost\.a_service",
     r"machine\.each_owner",
     r"kernel_memory\.a_driver_that",
 )
@@ -132,7 +134,7 @@ DEFAULT = [
     Pass("host-sanitized", "host", (r"(?!packages\.|layout\.|vm\.|toolchains\.|secure_boot\.|programs\.(?!redis)"
                                     r"|(?!inline\.|processes\.family|allocators\.a_pool).*\.inline$"
                                     r"|page\.(?!totals_and_names)|runtimes\.(?!jcmd)"
-                                    r"|metrics\.(the_rules|prometheus)"
+                                    r"|metrics\.(the_rules|prometheus)|lost\.workers"
                                     r"|python\.(lines\.3|bytes_by|daemon|an_interpreter_is|another_layout))",),
          SANITIZED_READER, premise=IS_SANITIZED),
     Pass("6.1-most", "6.1", (f"(?!{'|'.join(COVERED_ELSEWHERE)})",)),

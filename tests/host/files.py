@@ -56,6 +56,17 @@ def a_released_trace_of_a_machine_opens_whole(run):
         run.fxtread(*command, trace)
 
 
+@host()
+def a_released_scan_for_pointers_opens_whole(run):
+    """It is of "sh -c 'holders named; holders family'". The sizes are from that source."""
+    trace = TRACES / "schema-1-find-lost.fxt.zst"
+    found = report(run, trace)
+    equal(found["totals"]["lost_space"], 1000 + 2000 + 4 * 4000 + 40 * 8000)
+    equal((found["holders"][0]["name"], found["holders"][0]["bytes"]), ("orders_by_id", 64 * 8 + 1000 * (24 + 1024)))
+    for command in COMMANDS:
+        run.fxtread(*command, trace)
+
+
 @host("record -- known_totals >expected")
 def every_output_says_that_a_trace_is_cut(run):
     (run / "cut.fxt").write_bytes((run / "trace.fxt").read_bytes()[:200001])

@@ -450,3 +450,14 @@ def a_finding_opens_its_own_measure(run):
             equal(page.chosen("measure"), measure)
             [chosen] = page.texts("#graph .chosen")
             assert chosen in functions, chosen
+
+
+@host("record --find-lost -- roots usual >expected")
+def lost_blocks_are_a_measure(run):
+    with Page() as page:
+        page.open(write_page(run))
+        page.click(f"{every('#findings button')}.find(each => each.textContent.includes('lost_before_the_top'))")
+        equal(page.chosen("measure"), "Lost: no pointer reaches it")
+        equal((total(page), page.texts("#graph .chosen")), (expected_total(run, "lost_space"), ["lost_before_the_top"]))
+        page.choose("measure", "Blocks lost")
+        equal(total(page), expected_total(run, "lost_objects"))

@@ -26,6 +26,8 @@ static const u64 sample_totals[NR_MEASURES] = {
 	[POOL_INUSE_SPACE] = 16,
 	[SWAPPED_SPACE] = 64,
 	[TOUCHED_MAPPED_SPACE] = 4096,
+	[LOST_OBJECTS] = 1,
+	[LOST_SPACE] = 64,
 };
 
 static int read_bytes(const u8 *bytes, size_t size, struct sink *sink)

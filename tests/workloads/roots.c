@@ -332,7 +332,7 @@ static SITE void held_by_shared_pages(void)
 
 	frozen[0] = HELD(160);
 	dropped[4 * KIB] = HELD(161);
-	CHECK(!mprotect(frozen, PAGE, PROT_READ) && !madvise(dropped, 64 * KIB, MADV_DONTNEED));
+	CHECK(!mprotect(frozen, PAGE, PROT_NONE) && !madvise(dropped, 64 * KIB, MADV_DONTNEED));
 }
 
 static SITE void *wait_in_thread(void *unused)

@@ -70,8 +70,10 @@ void comparable_from_summary(struct comparable *comparable, const struct summary
 	comparable->has_kernel = model->recording.kernel_sample_bytes != 0;
 	comparable->has_lost = recording_finds_lost(&model->recording);
 	comparable->is_sampled = model->recording.sample_bytes;
-	vec_for_each(process, &model->processes)
+	vec_for_each(process, &model->processes) {
 		comparable->may_have_lost_more |= (*process)->reach.is_partial;
+		comparable->may_have_lost_less |= may_be_held_unread(&(*process)->reach);
+	}
 	comparable->excused = summary->excused;
 	comparable->nr_unscanned = count_unscanned(model);
 	comparable->has_heap = recording_has_heap(&model->recording);

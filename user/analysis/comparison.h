@@ -24,7 +24,7 @@ struct comparable {
 	u64 excused; /* lost bytes that suppressions leave out */
 	u64 nr_unscanned; /* processes whose lost blocks are not known */
 	bool complete, has_heap, has_kernel, has_lost, is_sampled;
-	bool may_have_lost_more;
+	bool may_have_lost_more, may_have_lost_less;
 };
 
 /* @type is the name of the pool, or empty. This leaves the totals alone, and may change @frames. */

@@ -45,13 +45,14 @@ void line_sums_free(struct line_sums *sums);
 struct ranked_holder {
 	const struct process *process;
 	const struct holder *holder;
+	u64 bytes, blocks; /* less the suppressed ones, whose count is an estimate */
 	struct line_sum main; /* the line that allocated most of it */
 	VEC(u32) path; /* a stack for each line from the holder to that one, and for that one */
 };
 
 typedef VEC(struct ranked_holder) holder_list;
 
-/* Largest first. Those whose main line is suppressed are left out. */
+/* Largest first, of those that have blocks which are not suppressed. */
 holder_list rank_holders(const struct summary *summary, struct line_ids *ids);
 void free_holders(holder_list *holders);
 

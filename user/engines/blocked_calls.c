@@ -5,70 +5,141 @@
 
 #include <errno.h>
 #include <limits.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
+#include <unistd.h>
 
 #define CALL_EPOLL_PWAIT2 441 /* which older headers lack */
-/* A pause makes a thread sleep in its stop, and then again in its call. */
+/* A thread that runs may be in a transfer too, and shows that only when it waits. */
+#define LOOKS_AT_RUNNING 20
+#define MICROSECONDS_BETWEEN_LOOKS 250
+/* From one pause to the next, a thread sleeps again in its call, and then in its stop. */
 #define SLEEPS_PER_PAUSE 2
+#define LONGEST_RESTART (2 * MILLISECOND)
 
-/* "NUMBER FD BUFFER SIZE ...", or "running". A pipe takes a small write whole or not at all. */
-static bool is_in_long_write(const char *call)
+struct waiting_call {
+	u64 number, args[NR_CALL_ARGS];
+};
+
+/* A write to a disk is never interrupted, and a pipe takes a small one whole or not at all. */
+static bool can_be_cut(u32 tid, u64 fd, u64 size)
 {
-	u64 words[4] = {};
-	char *next;
-	size_t i;
+	autofree char *path = format("/proc/%u/fd/%llu", tid, fd);
+	struct stat status;
 
-	for (i = 0; i < ARRAY_SIZE(words); i++, call = next) {
-		words[i] = strtoull(call, &next, 0);
-		if (next == call)
-			return false;
-	}
-	if (words[0] == SYS_write)
-		return words[3] > PIPE_BUF;
-	return words[0] == SYS_writev || words[0] == SYS_sendto || words[0] == SYS_sendmsg;
+	if (stat(path, &status) || S_ISREG(status.st_mode) || S_ISBLK(status.st_mode))
+		return false;
+	return size > (S_ISFIFO(status.st_mode) ? PIPE_BUF : 1);
 }
 
-int check_blocked_writes(struct tracee *tracee)
+/* Whether it returns early with what it has done. */
+static bool is_transfer(u32 tid, const struct waiting_call *call)
+{
+	switch (call->number) {
+	case SYS_write:
+		return can_be_cut(tid, call->args[0], call->args[2]);
+	case SYS_recvfrom:
+		return call->args[3] & MSG_WAITALL;
+	case SYS_recvmsg:
+		return call->args[2] & MSG_WAITALL;
+	case SYS_writev:
+	case SYS_pwritev2:
+	case SYS_sendto:
+	case SYS_sendmsg:
+	case SYS_sendmmsg:
+	case SYS_sendfile:
+		return can_be_cut(tid, call->args[0], UINT64_MAX);
+	default:
+		return false;
+	}
+}
+
+enum activity { IS_RUNNING, IS_IN_TRANSFER, IS_SAFE };
+
+static enum activity look_at_thread(u32 tid)
+{
+	autofree char *text = read_proc(tid, "syscall") ?: zalloc(1);
+	struct waiting_call call;
+	char *next = text;
+	size_t i;
+
+	if (starts_with(text, "running"))
+		return IS_RUNNING;
+	call.number = strtoull(next, &next, 0);
+	for (i = 0; i < ARRAY_SIZE(call.args); i++)
+		call.args[i] = strtoull(next, &next, 0);
+	return is_transfer(tid, &call) ? IS_IN_TRANSFER : IS_SAFE;
+}
+
+int check_transfers(struct tracee *tracee)
 {
 	autofree char *directory = format("/proc/%u/task", tracee->pid);
 	pid_list tids = list_pids(directory);
-	int result = 0;
+	int look, result = 0;
 
-	vec_for_each(tid, &tids) {
-		autofree char *call = read_proc(*tid, "syscall") ?: zalloc(1);
-		autofree char *status = is_in_long_write(call) ? read_proc(*tid, "status") : NULL;
+	for (look = 0; look < LOOKS_AT_RUNNING && tids.count && !result; look++) {
+		size_t nr_running = 0;
 
-		/* A write to a disk is not interrupted. */
-		if (status && starts_with(find_field(status, "State") ?: "", "\tS"))
-			result = postpone(
-				tracee,
-				"it keeps waiting in a write to a full pipe or socket, which a stop would cut short");
+		if (look)
+			usleep(MICROSECONDS_BETWEEN_LOOKS);
+		vec_for_each(tid, &tids) {
+			enum activity activity = look_at_thread(*tid);
+
+			if (activity == IS_RUNNING)
+				tids.at[nr_running++] = *tid;
+			if (activity == IS_IN_TRANSFER)
+				result = postpone(
+					tracee,
+					"it keeps waiting in the middle of a transfer through a pipe or a socket, which a stop would cut short");
+		}
+		tids.count = nr_running;
 	}
 	vec_free(&tids);
 	return result;
 }
 
+enum timeout_form { IN_TIMESPEC, IN_MILLISECONDS, IN_SOCKET };
+
 /* The kernel starts these again with their whole timeouts. */
 static const struct timed_call {
 	u64 number;
 	unsigned int timeout_at;
-	bool takes_milliseconds; /* or else a struct timespec */
+	enum timeout_form form;
 	long result; /* when it runs out */
 } timed_calls[] = {
 #ifdef SYS_epoll_wait
-	{ SYS_epoll_wait, 3, true },
+	{ SYS_epoll_wait, 3, IN_MILLISECONDS },
 #endif
-	{ SYS_epoll_pwait, 3, true },
+	{ SYS_epoll_pwait, 3, IN_MILLISECONDS },
 	{ CALL_EPOLL_PWAIT2, 3 },
 	{ SYS_io_getevents, 4 },
-	{ SYS_rt_sigtimedwait, 2, .result = -EAGAIN },
-	{ SYS_semtimedop, 3, .result = -EAGAIN },
+	{ SYS_rt_sigtimedwait, 2, IN_TIMESPEC, -EAGAIN },
+	{ SYS_semtimedop, 3, IN_TIMESPEC, -EAGAIN },
+	{ SYS_read, 0, IN_SOCKET, -EAGAIN },
+	{ SYS_readv, 0, IN_SOCKET, -EAGAIN },
+	{ SYS_recvfrom, 0, IN_SOCKET, -EAGAIN },
+	{ SYS_recvmsg, 0, IN_SOCKET, -EAGAIN },
+	{ SYS_accept, 0, IN_SOCKET, -EAGAIN },
+	{ SYS_accept4, 0, IN_SOCKET, -EAGAIN },
+};
+
+struct progress {
+	u64 nr_sleeps, run_time;
 };
 
 struct restart {
 	u64 since; /* the first pause in this call */
-	u64 nr_sleeps; /* before the last */
+	thread_registers registers;
+	struct progress progress; /* at the end of the last */
 };
+
+static struct progress progress_of(u32 tid)
+{
+	autofree char *times = read_proc(tid, "schedstat") ?: zalloc(1);
+
+	return (struct progress){ status_field(tid, "voluntary_ctxt_switches"),
+				  strtoull(times, NULL, 10) };
+}
 
 static const struct timed_call *timed_call_of(const thread_registers *registers)
 {
@@ -80,6 +151,19 @@ static const struct timed_call *timed_call_of(const thread_registers *registers)
 	return NULL;
 }
 
+static u64 socket_timeout(u32 pid, int fd)
+{
+	int own = copy_descriptor(pid, fd);
+	socklen_t size = sizeof(struct timeval);
+	struct timeval time = {};
+
+	if (own < 0)
+		return UINT64_MAX;
+	getsockopt(own, SOL_SOCKET, SO_RCVTIMEO, &time, &size);
+	close(own);
+	return time.tv_sec * SECOND + time.tv_usec * (MILLISECOND / 1000) ?: UINT64_MAX;
+}
+
 /* UINT64_MAX if it has none. */
 static u64 timeout_of(const struct tracee *tracee, const struct timed_call *call,
 		      const thread_registers *registers)
@@ -87,11 +171,33 @@ static u64 timeout_of(const struct tracee *tracee, const struct timed_call *call
 	u64 argument = call_argument(registers, call->timeout_at);
 	struct timespec time;
 
-	if (call->takes_milliseconds)
+	if (call->form == IN_SOCKET)
+		return socket_timeout(tracee->pid, (int)argument);
+	if (call->form == IN_MILLISECONDS)
 		return (int)argument < 0 ? UINT64_MAX : (u32)argument * MILLISECOND;
 	if (!argument || !peek(tracee, argument, &time, sizeof(time)) || time.tv_sec > INT_MAX)
 		return UINT64_MAX;
 	return time.tv_sec * SECOND + time.tv_nsec;
+}
+
+static bool is_same_call(const struct restart *restart, const struct tracee_thread *thread)
+{
+	struct progress now = progress_of(thread->tid);
+	unsigned int i;
+
+	for (i = 0; i < NR_CALL_ARGS; i++)
+		if (call_argument(&restart->registers, i) != call_argument(&thread->registers, i))
+			return false;
+	return registers_sp(&restart->registers) == registers_sp(&thread->registers) &&
+	       registers_pc(&restart->registers) == registers_pc(&thread->registers) &&
+	       now.nr_sleeps - restart->progress.nr_sleeps <= SLEEPS_PER_PAUSE &&
+	       now.run_time - restart->progress.run_time <= LONGEST_RESTART;
+}
+
+static void forget_restart(struct map *restarts, u32 tid)
+{
+	free(map_get_pointer(restarts, tid));
+	map_remove(restarts, tid);
 }
 
 /* Otherwise a timeout that is longer than the time between two pauses would never run out. */
@@ -99,26 +205,34 @@ static void keep_timeout(struct tracee *tracee, struct tracee_thread *thread, st
 {
 	const struct timed_call *call = timed_call_of(&thread->registers);
 	struct restart *restart = map_get_pointer(restarts, thread->tid);
-	u64 now = monotonic_time();
 
-	if (!call)
-		return;
-	if (!restart) {
+	if (!call || !restart || !is_same_call(restart, thread)) {
+		forget_restart(restarts, thread->tid);
+		if (!call)
+			return;
 		restart = zalloc(sizeof(*restart));
+		*restart = (struct restart){ monotonic_time(), thread->registers };
 		map_set_pointer(restarts, thread->tid, restart);
+	} else if (monotonic_time() - restart->since >=
+		   timeout_of(tracee, call, &thread->registers)) {
+		forget_restart(restarts, thread->tid);
+		end_call(&thread->registers, call->result);
+		set_registers(tracee, thread->tid, &thread->registers);
 	}
-	if (!restart->since || thread->nr_sleeps - restart->nr_sleeps > SLEEPS_PER_PAUSE)
-		restart->since = now;
-	restart->nr_sleeps = thread->nr_sleeps;
-	if (now - restart->since < timeout_of(tracee, call, &thread->registers))
-		return;
-	restart->since = 0;
-	end_call(&thread->registers, call->result);
-	set_registers(tracee, thread->tid, &thread->registers);
 }
 
 void keep_timeouts(struct tracee *tracee, struct map *restarts)
 {
 	vec_for_each(thread, &tracee->threads)
 		keep_timeout(tracee, thread, restarts);
+}
+
+void note_restarts(const struct tracee *tracee, struct map *restarts)
+{
+	vec_for_each(thread, &tracee->threads) {
+		struct restart *restart = map_get_pointer(restarts, thread->tid);
+
+		if (restart)
+			restart->progress = progress_of(thread->tid);
+	}
 }

@@ -2,18 +2,15 @@
 #include "engines/pause.h"
 #include "engines/blocked_calls.h"
 #include "engines/inline/loan.h"
+#include "proc/procfs.h"
 
 #include <fcntl.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/uio.h>
-#include <unistd.h>
 
 #define MOST_VECTOR_WORDS 2048
-/* Older headers lack these. The calls have one number on every CPU. */
-#define CALL_PIDFD_OPEN 434
-#define CALL_PIDFD_GETFD 438
-#define USER_FAULTS_ONLY 1
+#define USER_FAULTS_ONLY 1 /* which older headers lack */
 
 struct pause {
 	struct visit visit;
@@ -77,18 +74,12 @@ static void note_threads(struct pause *pause)
 /* Only a process can make one for itself. Its own descriptor is closed again at once. */
 static int borrow_userfaultfd(struct tracee *tracee)
 {
-	int own = -1, process = (int)syscall(CALL_PIDFD_OPEN, tracee->pid, 0);
 	struct loan loan = { tracee };
-	s64 fd;
+	s64 fd = loan_open(&loan, SYS_userfaultfd,
+			   (const u64[NR_CALL_ARGS]){ O_CLOEXEC | USER_FAULTS_ONLY });
+	int own = fd < 0 ? -1 : copy_descriptor(tracee->pid, (int)fd);
 
-	if (process < 0)
-		return -1;
-	fd = loan_open(&loan, SYS_userfaultfd,
-		       (const u64[NR_CALL_ARGS]){ O_CLOEXEC | USER_FAULTS_ONLY });
-	if (fd >= 0)
-		own = (int)syscall(CALL_PIDFD_GETFD, process, fd, 0);
 	loan_end(&loan);
-	close(process);
 	return own;
 }
 
@@ -116,13 +107,14 @@ static int keep_stopped(struct visit *visit)
 	if (pause->request.holder)
 		visit->tracee.on_interrupted = release_hold;
 	else
-		result = check_blocked_writes(&visit->tracee);
+		result = check_transfers(&visit->tracee);
 	result = result ?: stop_all_threads(&visit->tracee);
 	if (!result) {
 		keep_timeouts(&visit->tracee, pause->request.restarts);
 		note_threads(pause);
 		sem_post(&pause->answered);
 		serve(pause);
+		note_restarts(&visit->tracee, pause->request.restarts);
 	}
 	pause->is_over = true;
 	sem_post(&pause->answered);

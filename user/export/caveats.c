@@ -111,7 +111,7 @@ static void add_pointer_scans(caveat_list *caveats, const struct model *model)
 			unscanned = process;
 		if (process->reach.is_partial && (!partial || process->heap > partial->heap))
 			partial = process;
-		if (process->reach.unread && process->reach.groups.count)
+		if (may_be_held_unread(&process->reach))
 			doubtful = process;
 	}
 	if (unscanned)

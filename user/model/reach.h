@@ -35,6 +35,11 @@ struct reach {
 	VEC(struct holder) holders;
 };
 
+static inline bool may_be_held_unread(const struct reach *reach)
+{
+	return reach->unread && reach->groups.count;
+}
+
 void reach_free(struct reach *reach);
 /* All but the sites' totals, as records with the ids and the time of @about. */
 int reach_write(const struct reach *reach, struct sink *sink, const struct mt_event *about);

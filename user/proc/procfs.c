@@ -194,3 +194,16 @@ struct mt_group machine_usage(void)
 		.swap = kilobyte_field(info, "SwapTotal") - kilobyte_field(info, "SwapFree"),
 	};
 }
+
+int copy_descriptor(u32 pid, int fd)
+{
+	/* Older headers lack these, which have one number on every CPU. */
+	enum { PIDFD_OPEN = 434, PIDFD_GETFD = 438 };
+	int own, process = (int)syscall(PIDFD_OPEN, pid, 0);
+
+	if (process < 0)
+		return -1;
+	own = (int)syscall(PIDFD_GETFD, process, fd, 0);
+	close(process);
+	return own;
+}

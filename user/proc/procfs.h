@@ -38,6 +38,8 @@ u32 innermost_pid(u32 pid);
 /* These two give a string to free, without that mark. */
 char *path_of_link(const char *link);
 char *path_of_descriptor(int fd);
+/* One of its descriptors, as the caller's own; or -1, as before Linux 5.6. */
+int copy_descriptor(u32 pid, int fd);
 /* All zero if it cannot be read. */
 struct mt_group machine_usage(void);
 

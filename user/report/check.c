@@ -17,6 +17,25 @@ static const char *status_word(const struct check_report *report, const struct v
 	return report->trace->complete && verdict->outcome == WITHIN_BUDGET ? "ok" : "?";
 }
 
+static void print_doubts_of_lost(const struct check_report *report, const struct verdict *verdict)
+{
+	const struct comparable *trace = report->trace;
+
+	if (verdict->outcome == NOT_ALL_SCANNED)
+		fprintf(report->out,
+			"FAIL  that leaves out %llu %s, which had no scan at the end\n",
+			trace->nr_unscanned, trace->nr_unscanned == 1 ? "process" : "processes");
+	if (verdict->outcome == ONLY_SAMPLED)
+		fputs("FAIL  a sampled trace misses lost blocks that others point to; record without --sample-bytes\n",
+		      report->out);
+	else if (trace->may_have_lost_more)
+		fputs("      it may be more: with blocks that were not recorded, as after an attach or a fork, free memory counts as roots\n",
+		      report->out);
+	if (trace->may_have_lost_less)
+		fputs("      it may be less: some pages of shared mappings were not read\n",
+		      report->out);
+}
+
 static void print_verdict(const struct check_report *report, const struct verdict *verdict)
 {
 	struct short_text value = column_text(verdict->column, verdict->value);
@@ -38,17 +57,8 @@ static void print_verdict(const struct check_report *report, const struct verdic
 		fprintf(report->out,
 			"FAIL  that leaves out up to %s of Python's small objects; record with PYTHONMALLOC=malloc, or limit --max-rss\n",
 			size_text(report->trace->arenas).text);
-	if (verdict->outcome == NOT_ALL_SCANNED)
-		fprintf(report->out, "FAIL  that leaves out %llu %s no scan at the end\n",
-			report->trace->nr_unscanned,
-			report->trace->nr_unscanned == 1 ? "process, which had" :
-							   "processes, which had");
-	if (verdict->outcome == ONLY_SAMPLED)
-		fputs("FAIL  a sampled trace misses lost blocks that others point to; record without --sample-bytes\n",
-		      report->out);
-	else if (verdict->budget == BUDGET_LOST && report->trace->may_have_lost_more)
-		fputs("      it may be more: after an attach or a fork, free memory counts as roots\n",
-		      report->out);
+	if (verdict->budget == BUDGET_LOST)
+		print_doubts_of_lost(report, verdict);
 	print_grown_sites(report->out, &verdict->blamed, verdict->column, report->top);
 }
 

@@ -107,16 +107,16 @@ static void add_held(struct reach_inquiry *reach, const struct ranked_holder *ra
 	autofree char *key = format("held %d %u %s %s", holder->kind, holder->sharers, holder->name,
 				    holder->detail);
 
-	if (holder->bytes < NOTABLE_HOLDER)
+	if (ranked->bytes < NOTABLE_HOLDER)
 		return;
 	note_told(reach, ranked->process, ranked->main.line, ranked->main.bytes);
 	add_candidate(reach,
 		      (struct finding){ .kind = FOUND_HELD,
-					.bytes = holder->bytes,
+					.bytes = ranked->bytes,
 					.process = ranked->process,
 					.stack = ranked->main.stack,
 					.series = SERIES_LIVE,
-					.count = holder->blocks,
+					.count = ranked->blocks,
 					.at_line = ranked->main.bytes,
 					.holder = holder },
 		      key);

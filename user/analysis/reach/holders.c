@@ -44,12 +44,20 @@ static void add_holder(holder_list *list, const struct summary *summary, struct 
 	const struct catalog *catalog = &summary->model->catalog;
 	struct line_sums sums = {};
 
-	vec_for_each(site, &ranked.holder->sites)
-		add_to_line(&sums, line_id(ids, catalog, site->stack), site->stack, site->bytes);
+	ranked.bytes = ranked.holder->bytes;
+	vec_for_each(site, &ranked.holder->sites) {
+		if (is_stack_suppressed(summary, site->stack))
+			ranked.bytes = less(ranked.bytes, site->bytes);
+		else
+			add_to_line(&sums, line_id(ids, catalog, site->stack), site->stack,
+				    site->bytes);
+	}
 	ranked.main = largest_line(&sums, 0);
 	line_sums_free(&sums);
-	if (is_stack_suppressed(summary, ranked.main.stack))
+	if (!ranked.bytes)
 		return;
+	ranked.blocks = (unsigned __int128)ranked.holder->blocks * ranked.bytes /
+			ranked.holder->bytes;
 	find_path(&ranked, catalog, ids);
 	vec_push(list, ranked);
 }
@@ -59,8 +67,8 @@ static int compare_holders(const void *left, const void *right)
 {
 	const struct ranked_holder *a = left, *b = right;
 
-	if (a->holder->bytes != b->holder->bytes)
-		return compare(b->holder->bytes, a->holder->bytes);
+	if (a->bytes != b->bytes)
+		return compare(b->bytes, a->bytes);
 	return compare(a->process->index, b->process->index) ?:
 		       compare((uintptr_t)a->holder, (uintptr_t)b->holder);
 }

@@ -178,7 +178,6 @@ static struct tracee_thread describe_thread(u32 tid)
 		.tid = tid,
 		.seccomp_mode = text_field(status, "Seccomp"),
 		.nr_filters = text_field(status, "Seccomp_filters"),
-		.nr_sleeps = text_field(status, "voluntary_ctxt_switches"),
 		.has_shadow_stack = features && !strncmp(features, "\tshstk", strlen("\tshstk")),
 	};
 }

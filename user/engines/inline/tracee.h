@@ -17,7 +17,6 @@ struct tracee_thread {
 	u32 tid;
 	thread_registers registers; /* as it is to go on with them */
 	u32 seccomp_mode, nr_filters;
-	u64 nr_sleeps; /* before this visit */
 	bool has_shadow_stack;
 };
 

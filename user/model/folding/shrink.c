@@ -119,6 +119,10 @@ static void shrink_sites(struct model *model, size_t count)
 		if (stacks[i] && stacks[i] != folded)
 			map_set(&new_ids, stack, stacks[i]);
 	}
+	/* A lost site must keep the stack of its groups. */
+	for (i = 0; i < model->sites.count; i++)
+		if (model->sites.at[i].lost)
+			stacks[i] = map_get(&new_ids, model->sites.at[i].key.stack) ?: stacks[i];
 	vec_for_each(failure, &model->failures)
 		failure->stack = excerpt_add(&excerpt, failure->stack);
 	vec_for_each(process, &model->processes)

@@ -1,36 +1,55 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The scans of processes that are folded together. The holders stay those of the first. */
+/* The scans of processes that are folded together. The holders are those of the first that has any. */
 #include "model/internal.h"
 
-static bool is_like(const struct lost_group *a, const struct lost_group *b)
+static int compare_groups(const void *left, const void *right)
 {
-	return a->stack == b->stack && a->origin == b->origin && a->has_many == b->has_many &&
-	       a->reachers.count == b->reachers.count &&
-	       (!a->reachers.count ||
-		!memcmp(a->reachers.at, b->reachers.at, a->reachers.count * sizeof(u32)));
+	const struct lost_group *a = left, *b = right;
+	int order = compare(a->stack, b->stack) ?: compare(a->origin, b->origin);
+
+	if (!order)
+		order = compare(a->has_many, b->has_many) ?:
+				compare(a->reachers.count, b->reachers.count);
+	if (order || !a->reachers.count)
+		return order;
+	return memcmp(a->reachers.at, b->reachers.at, a->reachers.count * sizeof(u32));
 }
 
-static void add_group(struct reach *sum, struct lost_group *group)
+static void merge_like_groups(struct reach *reach)
 {
-	vec_for_each(known, &sum->groups) {
-		if (!is_like(known, group))
+	struct lost_group *last = NULL;
+	size_t kept = 0;
+
+	vec_sort(&reach->groups, compare_groups);
+	vec_for_each(group, &reach->groups) {
+		if (!last || compare_groups(last, group)) {
+			last = &reach->groups.at[kept++];
+			*last = *group;
 			continue;
-		known->bytes += group->bytes;
-		known->blocks += group->blocks;
-		known->reaches_many |= group->reaches_many;
-		return;
+		}
+		last->bytes += group->bytes;
+		last->blocks += group->blocks;
+		last->reaches_many |= group->reaches_many;
+		vec_free(&group->reachers);
 	}
-	vec_push(&sum->groups, *group);
-	group->reachers = (__typeof__(group->reachers)){};
+	reach->groups.count = kept;
 }
 
 void reach_fold(struct process *sum, struct process *process)
 {
 	sum->reach.is_last = !lacks_scan(sum) && !lacks_scan(process);
 	sum->reach.is_partial |= process->reach.is_partial;
+	sum->reach.unread = max(sum->reach.unread, process->reach.unread);
 	sum->reach.time = max(sum->reach.time, process->reach.time);
 	vec_for_each(group, &process->reach.groups)
-		add_group(&sum->reach, group);
+		vec_push(&sum->reach.groups, *group);
+	if (process->reach.groups.count)
+		merge_like_groups(&sum->reach);
+	process->reach.groups.count = 0;
+	if (sum->reach.holders.count)
+		return;
+	sum->reach.holders = process->reach.holders;
+	process->reach.holders = (__typeof__(sum->reach.holders)){};
 }
 
 static u32 renumbered(const struct map *stacks, u32 others, u32 stack)
@@ -40,10 +59,7 @@ static u32 renumbered(const struct map *stacks, u32 others, u32 stack)
 
 static void renumber_groups(struct reach *reach, const struct map *stacks, u32 others)
 {
-	struct reach old = { .groups = reach->groups };
-
-	reach->groups = (__typeof__(reach->groups)){};
-	vec_for_each(group, &old.groups) {
+	vec_for_each(group, &reach->groups) {
 		size_t kept = 0;
 
 		group->stack = renumbered(stacks, others, group->stack);
@@ -52,9 +68,8 @@ static void renumber_groups(struct reach *reach, const struct map *stacks, u32 o
 			if (map_get(stacks, *reacher))
 				group->reachers.at[kept++] = map_get(stacks, *reacher);
 		group->reachers.count = kept;
-		add_group(reach, group);
 	}
-	reach_free(&old);
+	merge_like_groups(reach);
 }
 
 /* The sites that were folded would all say the same. */

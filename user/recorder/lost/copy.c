@@ -14,9 +14,10 @@
 /* For the threads to stop. */
 #define PATIENCE (200 * MILLISECOND)
 #define EXIT_PATIENCE (600 * MILLISECOND)
-/* For an obstacle that may pass. */
-#define LONGEST_TRYING SECOND
-#define RETRY_MICROSECONDS 20000
+/* For an obstacle that may pass. More tries would seek out a moment at which a transfer is missed. */
+#define MOST_TRIES 4
+#define RETRY_DELAY (300 * MILLISECOND)
+#define NAP_MICROSECONDS 5000
 /* At an exit. Only a sparse area of many terabytes, before Linux 6.7, takes this long. */
 #define LONGEST_LISTING (10 * SECOND)
 /* The first pause copies for this long, and each later one for twice as long as the last. */
@@ -197,15 +198,24 @@ static enum progress tell_of_size(struct attempt *attempt)
 		"it is too large to copy in a pause of a second, and its writes cannot be followed: that needs CONFIG_MEM_SOFT_DIRTY, or userfaultfd and Linux 6.7");
 }
 
+static void wait_to_retry(struct copier *copier)
+{
+	u64 end = monotonic_time() + RETRY_DELAY;
+
+	while (monotonic_time() < end) {
+		usleep(NAP_MICROSECONDS);
+		copier->keep_up(copier);
+	}
+}
+
 static enum progress pause_running(struct attempt *attempt)
 {
 	const struct pause_request request = { .patience = PATIENCE };
-	u64 deadline = monotonic_time() + LONGEST_TRYING;
 	enum progress progress = begin_pause(attempt, request);
+	int tries;
 
-	while (attempt->obstacle && attempt->may_pass && monotonic_time() < deadline) {
-		usleep(RETRY_MICROSECONDS);
-		attempt->copier->keep_up(attempt->copier);
+	for (tries = 1; tries < MOST_TRIES && attempt->obstacle && attempt->may_pass; tries++) {
+		wait_to_retry(attempt->copier);
 		progress = begin_pause(attempt, request);
 	}
 	return progress;

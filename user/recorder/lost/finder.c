@@ -1,13 +1,17 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/finder.h"
+#include "proc/procfs.h"
 #include "recorder/lost/search.h"
+
+/* A process's age comes in whole seconds. */
+#define AGE_TOLERANCE (2 * SECOND)
 
 /* NULL unless it runs, and has memory of its own. */
 static const struct process *scannable(const struct finder *finder, u32 pid)
 {
 	const struct process *process = model_process(finder->stream->model, pid);
 
-	return finder->copier.engine->scans_exits && process && process->space == process ?
+	return finder->capture->engine->scans_exits && process && process->space == process ?
 		       process :
 		       NULL;
 }
@@ -54,6 +58,14 @@ static bool put_if_empty(const struct finder *finder, const struct process *proc
 	return true;
 }
 
+/* The model may be behind, and a process that is none of ours must not be stopped. */
+static bool pid_is_reused(const struct finder *finder, const struct process *process)
+{
+	u64 age = less(monotonic_time() - finder->capture->clock_offset, process->started);
+
+	return (u64)process_age(process->pid) * SECOND + AGE_TOLERANCE < age;
+}
+
 static void prepare(const struct finder *finder, const struct process *process,
 		    struct waiting_copy *taken)
 {
@@ -70,7 +82,7 @@ void finder_copy_running(struct finder *finder, u32 pid, bool is_last)
 	autofree char *obstacle = NULL;
 	bool is_whole;
 
-	if (!process || put_if_empty(finder, process, is_last))
+	if (!process || put_if_empty(finder, process, is_last) || pid_is_reused(finder, process))
 		return;
 	prepare(finder, process, &taken);
 	is_whole = copy_running(&finder->copier, &taken.copy, &obstacle);
@@ -85,7 +97,8 @@ struct pause *finder_copy_exiting(struct finder *finder, const struct mt_event *
 	struct pause *pause;
 	bool is_whole;
 
-	if (!process || hold->arg.hold.status || put_if_empty(finder, process, true))
+	if (!process || hold->arg.hold.status || put_if_empty(finder, process, true) ||
+	    pid_is_reused(finder, process))
 		return NULL;
 	prepare(finder, process, &taken);
 	is_whole = copy_exiting(&finder->copier, &taken.copy, hold, &pause, &obstacle);

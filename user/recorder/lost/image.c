@@ -206,7 +206,7 @@ static size_t keep_pointers(struct image *image, const u64 *words)
 static size_t read_forbidden_page(struct image *image, u64 address)
 {
 	const struct area *area = area_at(&image->areas, address);
-	int memory = area->anonymous || area->swap ? open_own_file(image, "mem") : -1;
+	int memory = area->is_device ? -1 : open_own_file(image, "mem");
 	bool is_read;
 
 	if (memory < 0)
@@ -292,14 +292,26 @@ bool image_cursor_refill(const struct image *image, struct image_cursor *cursor)
 	return true;
 }
 
-u64 image_word(const struct image *image, u64 address)
+static const struct image_page *page_at(const struct image *image, u64 address)
 {
 	const struct image_page *page = vec_floor(&image->pages, address, address);
+
+	return page && address - page->address < PAGE_BYTES ? page : NULL;
+}
+
+bool image_has_page(const struct image *image, u64 address)
+{
+	return page_at(image, address);
+}
+
+u64 image_word(const struct image *image, u64 address)
+{
+	const struct image_page *page = page_at(image, address);
 	size_t i, rank, index = address % PAGE_BYTES / sizeof(u64);
 	u64 bit = 1ULL << index % BITMAP_BITS;
 	const u64 *bitmap;
 
-	if (!page || address - page->address >= PAGE_BYTES || page->at < FIRST_WORD)
+	if (!page || page->at < FIRST_WORD)
 		return 0;
 	bitmap = &image->words.at[page->at];
 	if (!(bitmap[index / BITMAP_BITS] & bit))

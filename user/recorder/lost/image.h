@@ -45,6 +45,7 @@ bool image_list_pages(struct image *image, u32 tid, const struct write_watch *wa
 bool image_read_some(struct image *image);
 /* The bytes of the chunk whose block would begin at @address, if its headers were kept; or 0. */
 u64 image_chunk_size(const struct image *image, u64 address);
+bool image_has_page(const struct image *image, u64 address);
 /* 0 unless it was kept. */
 u64 image_word(const struct image *image, u64 address);
 /* The areas stay. */

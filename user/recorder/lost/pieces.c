@@ -31,7 +31,10 @@ static word_vector find_cuts(const struct search *search)
 			continue;
 		if (!region || cut < region->start || cut >= region->end)
 			region = region_at(search, cut);
-		if (region && region->kind == REGION_OPAQUE && is_between_blocks(search, cut))
+		/* Random data points all over a large reservation. */
+		if (region && region->kind == REGION_OPAQUE &&
+		    (cut == region->start || image_has_page(image, cut)) &&
+		    is_between_blocks(search, cut))
 			vec_push(&cuts, cut);
 	}
 	sort_by_key(cuts.at, cuts.count, sizeof(*cuts.at), 0);

@@ -23,8 +23,8 @@ static void fill_holder(const struct report *report, json_object *object,
 	autofree char *name = holder_name(holder);
 
 	add_text(object, "name", name);
-	add_number(object, "bytes", (s64)holder->bytes);
-	add_number(object, "objects", (s64)holder->blocks);
+	add_number(object, "bytes", (s64)ranked->bytes);
+	add_number(object, "objects", (s64)ranked->blocks);
 	add_text(object, "kind", holder->sharers > 1 ? "shared" : holder_kind_name(holder));
 	add_text(object, "function", holder->sharers > 1 ? NULL : holder->detail);
 	add_identity(report, object, ranked->process);

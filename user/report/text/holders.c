@@ -28,7 +28,7 @@ static void print_holder(const struct report *report, const struct ranked_holder
 	autofree char *process = process_text(report->model, ranked->process);
 	size_t i, left_out = report->shows_all ? 0 : less(ranked->path.count, BRIEF_PATH);
 
-	fprintf(report->out, "  %10s  %s", size_text((s64)ranked->holder->bytes).text, name);
+	fprintf(report->out, "  %10s  %s", size_text((s64)ranked->bytes).text, name);
 	if (report->model->processes.count > 1)
 		fprintf(report->out, ", in %s", process);
 	fputc('\n', report->out);
@@ -48,7 +48,7 @@ void print_holders(const struct report *report)
 	if (count)
 		print_heading(report, "Held by, through blocks from these lines");
 	for (i = 0; i < count; i++)
-		if (!is_brief || report->holders.at[i].holder->bytes >=
-					 report->holders.at[0].holder->bytes / TRIFLE_RATIO)
+		if (!is_brief ||
+		    report->holders.at[i].bytes >= report->holders.at[0].bytes / TRIFLE_RATIO)
 			print_holder(report, &report->holders.at[i]);
 }
