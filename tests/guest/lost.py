@@ -96,9 +96,9 @@ def workers_that_exit_together_wait_for_their_scans(run):
     except BlockingIOError:
         assert time.monotonic() - began >= 2.5'
     mkfifo pipe
-    (await test -f done; wc -c >count) <pipe &
+    (await test -f recorded; wc -c >count) <pipe &
     record --find-lost -d 1 -- /usr/bin/python3 -c 'import os; os.write(1, bytes(1000000))' >pipe
-    touch done
+    touch recorded
     wait
 """)
 def a_scan_changes_no_blocked_call(run):
@@ -130,7 +130,8 @@ def holders_have_their_variables_names(run):
     contains(first_screen(run), "`orders_by_id` holds 1.00 MiB, allocated at add_orders", "`journal` in named holds",
              "no block was found to be lost")
     (run / "one.supp").write_text("leak:make_table\n")
-    equal(report(run, "trace.fxt", "--suppressions", "one.supp")["holders"][0]["bytes"], fact(run, "orders_by_id") - 64 * 8)
+    less_table = report(run, "trace.fxt", "--suppressions", "one.supp")["holders"][0]
+    equal(less_table["bytes"], fact(run, "orders_by_id") - 64 * 8)
     assert "leaked" not in run.fxtread("report", "trace.fxt").stdout.lower()
 
 
@@ -230,7 +231,8 @@ def a_budget_passes_only_on_a_scan(run):
     contains(run.fxtread("check", "trace.fxt", "--max-lost", lost).stdout, "ok    lost")
     contains(run.fxtread("check", "trace.fxt", "--max-lost", lost - 1, status=3).stdout, "OVER  lost", "lost_directly")
     contains(run.fxtread("check", "plain.fxt", "--max-lost", "1G", status=1).stdout, "record with --find-lost")
-    reasons = {"killed.fxt": "killed cannot be scanned", "gap.fxt": "could not be scanned for lost blocks: the trace is",
+    reasons = {"killed.fxt": "killed cannot be scanned",
+               "gap.fxt": "could not be scanned for lost blocks: the trace is",
                "debugged.fxt": "holders could not be scanned for lost blocks: strace"}
     for trace, reason in reasons.items():
         done = run.fxtread("check", trace, "--max-lost", "1G", status=1)

@@ -50,7 +50,7 @@ static SITE void held_by_static_data(void)
 	in_bss = HELD(100);
 	in_data = HELD(101);
 	inside = (char *)HELD(102) + 51;
-	empty = HELD(0);
+	empty = HELD((long)use(NULL));
 }
 
 static SITE void held_by_a_block(void)

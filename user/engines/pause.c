@@ -19,8 +19,10 @@ struct pause {
 	_Atomic bool is_over;
 	/* The visit's thread owns the rest from a post of @asked to the next of @answered. */
 	sem_t asked, answered;
-	_Atomic bool wants_userfaultfd;
-	int userfaultfd;
+	void (*_Atomic errand)(struct pause *pause); /* NULL asks for the end */
+	int result;
+	u64 address;
+	void *page;
 	paused_threads threads;
 };
 
@@ -72,15 +74,25 @@ static void note_threads(struct pause *pause)
 }
 
 /* Only a process can make one for itself. Its own descriptor is closed again at once. */
-static int borrow_userfaultfd(struct tracee *tracee)
+static void borrow_userfaultfd(struct pause *pause)
 {
+	struct tracee *tracee = &pause->visit.tracee;
 	struct loan loan = { tracee };
-	s64 fd = loan_open(&loan, SYS_userfaultfd,
-			   (const u64[NR_CALL_ARGS]){ O_CLOEXEC | USER_FAULTS_ONLY });
-	int own = fd < 0 ? -1 : copy_descriptor(tracee->pid, (int)fd);
+	s64 fd;
 
+	tracee->deadline = pause->until;
+	fd = loan_open(&loan, SYS_userfaultfd,
+		       (const u64[NR_CALL_ARGS]){ O_CLOEXEC | USER_FAULTS_ONLY });
+	if (fd >= 0)
+		pause->result = copy_descriptor(tracee->pid, (int)fd);
 	loan_end(&loan);
-	return own;
+	note_threads(pause);
+}
+
+static void peek_page(struct pause *pause)
+{
+	if (peek(&pause->visit.tracee, pause->address, pause->page, PAGE_BYTES))
+		pause->result = 0;
 }
 
 static void serve(struct pause *pause)
@@ -88,12 +100,9 @@ static void serve(struct pause *pause)
 	while (monotonic_time() < pause->until) {
 		if (!takes_within_tick(&pause->asked))
 			continue;
-		if (!pause->wants_userfaultfd)
+		if (!pause->errand)
 			return;
-		pause->wants_userfaultfd = false;
-		pause->visit.tracee.deadline = pause->until;
-		pause->userfaultfd = borrow_userfaultfd(&pause->visit.tracee);
-		note_threads(pause);
+		pause->errand(pause);
 		sem_post(&pause->answered);
 	}
 }
@@ -127,7 +136,7 @@ static char *finish(struct pause *pause)
 	struct tracee *tracee = &pause->visit.tracee;
 	char *obstacle;
 
-	pause->wants_userfaultfd = false;
+	pause->errand = NULL;
 	sem_post(&pause->asked);
 	visit_end(&pause->visit);
 	obstacle = tracee->is_gone ? NULL : tracee->obstacle;
@@ -174,13 +183,28 @@ bool pause_holds(const struct pause *pause)
 	return !pause->is_over;
 }
 
-int pause_open_userfaultfd(struct pause *pause)
+/* Returns -1 if it fails, or if the pause is over. */
+static int run_errand(struct pause *pause, void (*errand)(struct pause *pause))
 {
-	pause->userfaultfd = -1;
-	pause->wants_userfaultfd = true;
+	if (pause->is_over)
+		return -1;
+	pause->result = -1;
+	pause->errand = errand;
 	sem_post(&pause->asked);
 	visit_await(&pause->visit, &pause->answered);
-	return pause->userfaultfd;
+	return pause->result;
+}
+
+int pause_open_userfaultfd(struct pause *pause)
+{
+	return run_errand(pause, borrow_userfaultfd);
+}
+
+bool pause_read_page(struct pause *pause, u64 address, void *page)
+{
+	pause->address = address;
+	pause->page = page;
+	return !run_errand(pause, peek_page);
 }
 
 void pause_end(struct pause **pause)

@@ -36,6 +36,8 @@ void pause_extend(struct pause *pause, u64 until);
 bool pause_holds(const struct pause *pause);
 /* A userfaultfd for the process's memory, or -1. This writes to a stack, and renews the threads. */
 int pause_open_userfaultfd(struct pause *pause);
+/* Some kernels let only the thread that traces a process read its PROT_NONE pages. */
+bool pause_read_page(struct pause *pause, u64 address, void *page);
 /* Frees *@pause, unless that is NULL already. */
 void pause_end(struct pause **pause);
 

@@ -125,7 +125,7 @@ static void add_pointer_scans(caveat_list *caveats, const struct model *model)
 	if (doubtful)
 		add_caveat(
 			caveats,
-			"%s of %s's shared mappings were not in its page tables, and were not read; a block whose only pointer is there counts as lost",
+			"%s of %s's memory was not read, being shared pages that it does not have in its page tables, or unreadable ones; a block whose only pointer is there counts as lost",
 			size_text((s64)doubtful->reach.unread).text, doubtful->name);
 	if (partial)
 		add_caveat(

@@ -30,7 +30,7 @@ struct reach {
 	bool is_last; /* the process was about to end */
 	bool is_partial; /* freed memory had to count as roots */
 	u64 bytes, blocks, took, paused;
-	u64 unread; /* of shared mappings, which were not in its page tables */
+	u64 unread; /* mostly of shared mappings, which were not in its page tables */
 	VEC(struct lost_group) groups;
 	VEC(struct holder) holders;
 };

@@ -68,8 +68,10 @@ static inline bool area_has_file(const struct area *area)
 /* Whether it has pages that the process can have written. Shared ones may not be in its tables. */
 static inline bool area_may_have_pointers(const struct area *area)
 {
+	if (area->is_device)
+		return false;
 	if (area->line.shared)
-		return area->may_be_written && !area->is_device;
+		return area->may_be_written;
 	return area->anonymous || area->swap || area_hugetlb(area);
 }
 

@@ -32,7 +32,7 @@ static void print_doubts_of_lost(const struct check_report *report, const struct
 		fputs("      it may be more: with blocks that were not recorded, as after an attach or a fork, free memory counts as roots\n",
 		      report->out);
 	if (trace->may_have_lost_less)
-		fputs("      it may be less: some pages of shared mappings were not read\n",
+		fputs("      it may be less: some pages were not read, as of large shared mappings\n",
 		      report->out);
 }
 

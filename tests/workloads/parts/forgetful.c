@@ -34,7 +34,8 @@ void jv_free(struct value value)
 {
 	static void (*next)(struct value);
 
-	next = next ?: dlsym(RTLD_NEXT, "jv_free");
+	if (!next)
+		next = dlsym(RTLD_NEXT, "jv_free");
 	if (!forgets())
 		next(value);
 }
@@ -43,7 +44,8 @@ void sqlite3_free(void *block)
 {
 	static void (*next)(void *);
 
-	next = next ?: dlsym(RTLD_NEXT, "sqlite3_free");
+	if (!next)
+		next = dlsym(RTLD_NEXT, "sqlite3_free");
 	if (!forgets())
 		next(block);
 }

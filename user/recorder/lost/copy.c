@@ -52,7 +52,7 @@ static enum progress read_until(struct attempt *attempt, u64 deadline)
 {
 	struct image *image = &attempt->copy->image;
 
-	while (image_read_some(image)) {
+	while (image_read_some(image, attempt->pause)) {
 		if (image->words.count > attempt->most_words)
 			return give_up(attempt,
 				       "there is not enough memory for a copy of its pointers");
@@ -93,6 +93,7 @@ static enum progress finish_copy(struct attempt *attempt)
 		vec_push(&copy->stacks, copy_stack(&copy->image, thread));
 	copy->epoll_data = read_epoll_data(copy->image.tid);
 	copy->bytes = copy->image.pages.count * PAGE_BYTES;
+	copy->unread = image_unread_bytes(&copy->image);
 	copy->instant.flags = MT_BEAT_ALIVE;
 	engine->ops->beat(engine, &copy->instant);
 	if (!status_field(copy->image.tid, "VmSize"))

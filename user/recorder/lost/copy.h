@@ -14,7 +14,7 @@ struct process_copy {
 	paused_threads threads;
 	VEC(struct stack_copy) stacks; /* one for each of those */
 	word_vector epoll_data;
-	u64 bytes; /* of its pages */
+	u64 bytes, unread; /* of its pages */
 	u64 took, paused; /* the second is the longest pause */
 };
 

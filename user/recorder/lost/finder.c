@@ -115,9 +115,9 @@ void finder_search(struct finder *finder)
 	memmove(finder->waiting.at, finder->waiting.at + 1, finder->waiting.count * sizeof(taken));
 	set_alarm(finder);
 	if (process && process->serial == taken.serial)
-		tell_of_obstacle(
-			finder, process->pid,
-			search_copy(finder->stream, finder->capture, &taken.copy, taken.is_last));
+		tell_of_obstacle(finder, process->pid,
+				 search_copy(finder->stream, finder->capture, process, &taken.copy,
+					     taken.is_last));
 	copy_free(&taken.copy);
 }
 

@@ -203,17 +203,16 @@ static size_t keep_pointers(struct image *image, const u64 *words)
 }
 
 /* A program may forbid itself to read some of its pages. What else fails is tried in each round. */
-static size_t read_forbidden_page(struct image *image, u64 address)
+static size_t read_forbidden_page(struct image *image, struct pause *pause, u64 address)
 {
-	const struct area *area = area_at(&image->areas, address);
-	int memory = area->is_device ? -1 : open_own_file(image, "mem");
-	bool is_read;
+	int memory = open_own_file(image, "mem");
+	bool is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
 
-	if (memory < 0)
-		return UNREADABLE;
-	is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
-	close(memory);
-	return is_read ? keep_pointers(image, image->buffer) : UNREADABLE;
+	if (memory >= 0)
+		close(memory);
+	if (is_read || (pause && pause_read_page(pause, address, image->buffer)))
+		return keep_pointers(image, image->buffer);
+	return UNREADABLE;
 }
 
 /* How many of the next pages lie side by side, and are yet to be read. */
@@ -228,7 +227,7 @@ static size_t unread_run(const struct image *image)
 	return count;
 }
 
-bool image_read_some(struct image *image)
+bool image_read_some(struct image *image, struct pause *pause)
 {
 	struct iovec local, remote;
 	struct image_page *first;
@@ -252,8 +251,17 @@ bool image_read_some(struct image *image)
 	for (i = 0; i < count; i++)
 		first[i].at = keep_pointers(image, image->buffer + i * PAGE_WORDS);
 	if (!count)
-		first->at = read_forbidden_page(image, first->address);
+		first->at = read_forbidden_page(image, pause, first->address);
 	return true;
+}
+
+u64 image_unread_bytes(const struct image *image)
+{
+	u64 bytes = image->unlisted;
+
+	vec_for_each(page, &image->pages)
+		bytes += page->at == UNREADABLE ? PAGE_BYTES : 0;
+	return bytes;
 }
 
 struct image_cursor image_cursor_at(const struct image *image, u64 address)
@@ -269,25 +277,30 @@ struct image_cursor image_cursor_at(const struct image *image, u64 address)
 	return (struct image_cursor){ page, image->pages.at + image->pages.count };
 }
 
+/* Returns false if there are no more that have pointers. */
+static bool enter_next_page(const struct image *image, struct image_cursor *cursor)
+{
+	while (cursor->next != cursor->end && cursor->next->at < FIRST_WORD)
+		cursor->next++;
+	if (cursor->next == cursor->end)
+		return false;
+	cursor->bitmap = &image->words.at[cursor->next->at];
+	cursor->next_value = cursor->bitmap + BITMAP_WORDS;
+	cursor->words_left = BITMAP_WORDS;
+	cursor->next_base = cursor->next->address;
+	cursor->next++;
+	return true;
+}
+
 bool image_cursor_refill(const struct image *image, struct image_cursor *cursor)
 {
 	while (!cursor->bits) {
-		if (cursor->bitmap && cursor->word + 1 < BITMAP_WORDS) {
-			cursor->word++;
-			cursor->bits = cursor->bitmap[cursor->word];
-			continue;
-		}
-		if (cursor->bitmap)
-			cursor->page++;
-		cursor->bitmap = NULL;
-		while (cursor->page != cursor->end && cursor->page->at < FIRST_WORD)
-			cursor->page++;
-		if (cursor->page == cursor->end)
+		if (!cursor->words_left && !enter_next_page(image, cursor))
 			return false;
-		cursor->bitmap = &image->words.at[cursor->page->at];
-		cursor->next_value = cursor->bitmap + BITMAP_WORDS;
-		cursor->word = 0;
-		cursor->bits = cursor->bitmap[0];
+		cursor->bits = cursor->bitmap[BITMAP_WORDS - cursor->words_left];
+		cursor->words_left--;
+		cursor->base = cursor->next_base;
+		cursor->next_base += BITMAP_BITS * sizeof(u64);
 	}
 	return true;
 }

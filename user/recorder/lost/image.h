@@ -41,8 +41,10 @@ struct image {
 
 /* Find the pages that a paused process has now. Returns false if it has gone, or at @deadline. */
 bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch, u64 deadline);
-/* Read a few of those that are new or written. Returns false if there were no more. */
-bool image_read_some(struct image *image);
+/* Read a few of those that are new or written. Returns false if there were no more. @pause may be NULL. */
+bool image_read_some(struct image *image, struct pause *pause);
+/* Once all are read: the bytes that may have pointers, and that the image lacks. */
+u64 image_unread_bytes(const struct image *image);
 /* The bytes of the chunk whose block would begin at @address, if its headers were kept; or 0. */
 u64 image_chunk_size(const struct image *image, u64 address);
 bool image_has_page(const struct image *image, u64 address);
@@ -52,10 +54,11 @@ u64 image_word(const struct image *image, u64 address);
 void image_free_pages(struct image *image);
 
 struct image_cursor {
-	const struct image_page *page, *end;
-	const u64 *bitmap, *next_value;
-	size_t word; /* of @bitmap, which @bits is the rest of */
-	u64 bits;
+	const struct image_page *next, *end;
+	const u64 *bitmap, *next_value; /* of the page that it is in */
+	size_t words_left; /* of that bitmap */
+	u64 bits; /* the rest of one of those words */
+	u64 base, next_base; /* the address for that word's first bit, and for the next one's */
 	u64 address, value; /* the results */
 };
 
@@ -67,9 +70,7 @@ static inline bool image_next(const struct image *image, struct image_cursor *cu
 {
 	if (unlikely(!cursor->bits) && !image_cursor_refill(image, cursor))
 		return false;
-	cursor->address = cursor->page->address +
-			  (cursor->word * BITMAP_BITS + __builtin_ctzll(cursor->bits)) *
-				  sizeof(u64);
+	cursor->address = cursor->base + __builtin_ctzll(cursor->bits) * sizeof(u64);
 	cursor->value = *cursor->next_value;
 	cursor->next_value++;
 	cursor->bits &= cursor->bits - 1;

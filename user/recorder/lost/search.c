@@ -64,7 +64,7 @@ static void put_results(struct search *search, bool is_last, u64 began)
 	scan.arg.pointer_scan.blocks = search->process->blocks.count;
 	scan.arg.pointer_scan.took = search->copy->took + monotonic_time() - began;
 	scan.arg.pointer_scan.paused = search->copy->paused;
-	scan.arg.pointer_scan.unread = search->copy->image.unlisted;
+	scan.arg.pointer_scan.unread = search->copy->unread;
 	put_losses(losses, &scan);
 	put_holders(holders);
 }
@@ -91,9 +91,9 @@ static void search_free(struct search *search)
 }
 
 const char *search_copy(const struct stream *stream, struct capture *capture,
-			struct process_copy *copy, bool is_last)
+			const struct process *process, struct process_copy *copy, bool is_last)
 {
-	struct search search = { stream, capture, model_process(stream->model, copy->pid), copy };
+	struct search search = { stream, capture, process, copy };
 	const char *obstacle = find_doubt(&search);
 	u64 began = monotonic_time();
 

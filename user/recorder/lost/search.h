@@ -201,6 +201,6 @@ void put_losses(struct losses *losses, struct mt_event *scan);
 
 /* search.c. Returns an obstacle, or NULL. */
 const char *search_copy(const struct stream *stream, struct capture *capture,
-			struct process_copy *copy, bool is_last);
+			const struct process *process, struct process_copy *copy, bool is_last);
 
 #endif
