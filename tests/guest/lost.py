@@ -8,7 +8,10 @@ from harness.cases import ROOT, between, contains, engines, equal, guest, host, 
 from harness.readers import (check_ledger, expected_total, fact, first_screen, place_in, place_of, profile, records,
                              report)
 
+# Where the machine allows, it is too large for one pause.
 ATTACHED = """
+    not_on_debug
+    size=$(awk '/MemAvailable/ { print ($2 > 12e6 ? 4096 : 96) }' /proc/meminfo)
     holders service "$size" >expected &
     service=$!
     await test -L ready
@@ -194,7 +197,7 @@ def check_service(run, trace):
     return found["holders"][0]["bytes"]
 
 
-@engines('not_on_debug; size=96; [[ $ENGINE == uprobe ]] || size=768' + ATTACHED, preloads=False)
+@engines(ATTACHED, preloads=False)
 def a_service_is_attached_scanned_and_left_running(run):
     for trace in "trace.fxt", "snapshot.fxt.zst":
         equal(check_service(run, trace), fact(run, "orders_by_id"))

@@ -1,12 +1,15 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /*
  * table COUNT SIZE [SECONDS]: a hash table of COUNT blocks, with a pointer to each in random order.
- * One block in a hundred is lost. With SECONDS it goes on writing to them, and prints its longest stall.
+ * One block in a hundred is lost. With SECONDS it asks its parent for a snapshot, goes on writing
+ * to them, prints its longest stall, and is killed, so that no later scan replaces that one.
  */
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
+#include <unistd.h>
 
 #define LOAD_FACTOR 2
 #define LOST_ONE_IN 100
@@ -31,6 +34,7 @@ static void serve(long nr_buckets, double duration)
 {
 	double began = seconds(), last = began, longest = 0;
 
+	kill(getppid(), SIGUSR1);
 	while (last < began + duration) {
 		for (int i = 0; i < WRITES_PER_NAP; i++) {
 			struct entry *entry = table[random() % nr_buckets];
@@ -44,6 +48,8 @@ static void serve(long nr_buckets, double duration)
 		last = seconds();
 	}
 	printf("%f\n", longest);
+	fflush(stdout);
+	raise(SIGKILL);
 }
 
 int main(int argc, char **argv)
