@@ -57,11 +57,11 @@ bool write_watch_reset(struct write_watch *watch, u32 tid, const struct areas *a
 }
 
 /* Untouched pages are left out, since protecting those would give them page tables. */
-void write_watch_cover(struct write_watch *watch, u64 start, u64 end)
+void write_watch_protect(struct write_watch *watch, u64 start, u64 end)
 {
 	struct protection request = { { start, end - start }, MODE_PROTECT };
 
-	if (watch->method == WATCH_PROTECTION)
+	if (start < end)
 		ioctl(watch->userfaultfd, IOC_PROTECT, &request);
 }
 

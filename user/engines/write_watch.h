@@ -18,9 +18,10 @@ struct write_watch {
 /* It has no method if this kernel has none. It may change the process's memory, as a signal would. */
 void write_watch_open(struct write_watch *watch, const struct page_tools *tools,
 		      struct pause *pause);
-/* These two begin the period, while the process is paused. The second is for each run of an area's pages. */
+/* Begin the period, while the process is paused. */
 bool write_watch_reset(struct write_watch *watch, u32 tid, const struct areas *areas);
-void write_watch_cover(struct write_watch *watch, u64 start, u64 end);
+/* WATCH_PROTECTION's begins only with this, for each run of pages. The process may be running. */
+void write_watch_protect(struct write_watch *watch, u64 start, u64 end);
 /* @entry is from the page map. */
 bool page_is_unwritten(const struct write_watch *watch, const struct area *area, u64 entry);
 void write_watch_close(struct write_watch *watch);

@@ -130,18 +130,25 @@ static void note_pause(struct attempt *attempt)
 	attempt->copy->paused = max(attempt->copy->paused, monotonic_time() - attempt->paused_at);
 }
 
-static void cover_pages(struct attempt *attempt)
+/* Each is protected before it is read again, and so the process need not wait for this. */
+static void protect_fresh_pages(struct attempt *attempt)
 {
+	struct image *image = &attempt->copy->image;
 	u64 start = 0, end = 0;
 
-	vec_for_each(page, &attempt->copy->image.pages) {
-		if (page->address != end && start)
-			write_watch_cover(&attempt->watch, start, end);
-		if (page->address != end)
+	image_forget_fresh_pages(image);
+	vec_for_each(page, &image->pages) {
+		if (page->is_carried_over)
+			continue;
+		if (page->address != end) {
+			write_watch_protect(&attempt->watch, start, end);
 			start = page->address;
+		}
 		end = page->address + PAGE_BYTES;
 	}
-	write_watch_cover(&attempt->watch, start, end);
+	write_watch_protect(&attempt->watch, start, end);
+	/* Since the pause, it may have stored pointers to new mappings in pages that now look unwritten. */
+	image_read_areas(image);
 }
 
 /* By the pages that have been read in the first budget. */
@@ -159,20 +166,14 @@ static enum progress watch_writes(struct attempt *attempt)
 	struct image *image = &attempt->copy->image;
 	struct write_watch *watch = &attempt->watch;
 
-	if (!watch->method) {
+	if (!watch->method)
 		write_watch_open(watch, attempt->copier->tools, attempt->pause);
-		/* Even a try that fails may have borrowed a thread. Nothing is protected yet. */
-		if (watch->method != WATCH_SOFT_DIRTY) {
-			vec_free(&image->pages);
-			if (list_pages(attempt, image->tid, attempt->paused_at + MT_LONGEST_WAIT) ==
-			    COPY_FAILED)
-				return COPY_FAILED;
-		}
-	}
-	if (!watch->method || !write_watch_reset(watch, image->tid, &image->areas))
-		return COPY_UNFINISHED;
-	cover_pages(attempt);
-	return pause_holds(attempt->pause) ? COPY_DONE : COPY_UNFINISHED;
+	if (watch->method && write_watch_reset(watch, image->tid, &image->areas) &&
+	    pause_holds(attempt->pause))
+		return COPY_DONE;
+	/* Even a try that fails may have borrowed a thread, and written to its stack. */
+	vec_free(&image->pages);
+	return list_pages(attempt, image->tid, attempt->paused_at + MT_LONGEST_WAIT);
 }
 
 static enum progress read_while_running(struct attempt *attempt)
@@ -181,6 +182,8 @@ static enum progress read_while_running(struct attempt *attempt)
 
 	note_pause(attempt);
 	pause_end(&attempt->pause);
+	if (attempt->watch.method == WATCH_PROTECTION)
+		protect_fresh_pages(attempt);
 	do {
 		attempt->copier->keep_up(attempt->copier);
 		progress = read_until(attempt, monotonic_time() + KEEP_UP_INTERVAL);

@@ -50,8 +50,10 @@ static void add_to_filter(struct image *image, const struct area *area)
 	image->span = area->line.end - image->lowest;
 }
 
-static void make_filter(struct image *image)
+void image_read_areas(struct image *image)
 {
+	areas_free(&image->areas);
+	areas_read(&image->areas, image->tid);
 	free(image->filter);
 	image->filter = zalloc(FILTER_BITS / BITMAP_BITS * sizeof(u64));
 	image->lowest = 0;
@@ -87,7 +89,7 @@ static void list_page(struct lister *lister, const struct area *area, u64 addres
 	if (lister->known < lister->known_end && lister->known->address == address &&
 	    lister->known->at != UNREADABLE && entry & (PAGEMAP_PRESENT | PAGEMAP_SWAPPED) &&
 	    page_is_unwritten(lister->watch, area, entry))
-		page.at = lister->known->at;
+		page = (struct image_page){ address, lister->known->at, true };
 	vec_push(&lister->image->pages, page);
 }
 
@@ -145,9 +147,7 @@ bool image_list_pages(struct image *image, u32 tid, const struct write_watch *wa
 	image->pages = (__typeof__(image->pages)){};
 	image->nr_done = 0;
 	vec_reach(&image->words, FIRST_WORD - 1);
-	areas_free(&image->areas);
-	areas_read(&image->areas, tid);
-	make_filter(image);
+	image_read_areas(image);
 	lister.pagemap = open_own_file(image, "pagemap");
 	is_listed = lister.pagemap >= 0 && image->areas.list.count;
 	vec_for_each(area, &image->areas.list)
@@ -157,6 +157,14 @@ bool image_list_pages(struct image *image, u32 tid, const struct write_watch *wa
 	if (lister.pagemap >= 0)
 		close(lister.pagemap);
 	return is_listed;
+}
+
+void image_forget_fresh_pages(struct image *image)
+{
+	vec_for_each(page, &image->pages)
+		if (!page->is_carried_over)
+			page->at = NOT_READ;
+	image->nr_done = 0;
 }
 
 /* For the word at @index in its page. One that follows a free chunk is passed over. */

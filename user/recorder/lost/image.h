@@ -22,6 +22,7 @@ enum { NO_POINTERS, UNREADABLE, FIRST_WORD };
 struct image_page {
 	u64 address;
 	size_t at; /* in image.words: a bit for each of its words, and then those that are kept */
+	bool is_carried_over; /* from the last listing, since it has not been written */
 };
 
 /* Set the first two members, and zero the rest. */
@@ -41,6 +42,10 @@ struct image {
 
 /* Find the pages that a paused process has now. Returns false if it has gone, or at @deadline. */
 bool image_list_pages(struct image *image, u32 tid, const struct write_watch *watch, u64 deadline);
+/* Part of that. A word is kept only if it points into these. */
+void image_read_areas(struct image *image);
+/* Make all but those that were carried over unread again. */
+void image_forget_fresh_pages(struct image *image);
 /* Read a few of those that are new or written. Returns false if there were no more. @pause may be NULL. */
 bool image_read_some(struct image *image, struct pause *pause);
 /* Once all are read: the bytes that may have pointers, and that the image lacks. */
