@@ -249,6 +249,11 @@ def a_budget_passes_only_on_a_scan(run):
                              status=2).stderr, cause)
 
 
+@engines("record --find-lost -- known_totals-musl >expected", preloads=False)
+def musls_exit_gets_a_scan(run):
+    run.fxtread("check", "trace.fxt", "--max-lost", "1G")
+
+
 @guest("record --find-lost -- batch refused")
 def a_failed_allocation_is_no_exit(run):
     equal(len(records(run, name="pointer_scan")), 1)

@@ -21,12 +21,22 @@ struct planner {
 	struct map probed; /* a set of addresses */
 };
 
-static void add_exit(struct entries *entries)
+static bool add_exit_named(struct entries *entries, const char *name)
 {
+	size_t count = entries->list.count;
+
 	vec_for_each(symbol, &entries->binary->symbols)
-		if (!strcmp(symbol->name, "_exit"))
+		if (!strcmp(symbol->name, name))
 			entries_add(entries, &(struct entry){ symbol->name, symbol->address,
 							      .probe.action = MT_PROBE_EXIT });
+	return entries->list.count > count;
+}
+
+/* In glibc the two are one function. In musl, both exit() and _exit() end in the first. */
+static void add_exit(struct entries *entries)
+{
+	if (!add_exit_named(entries, "_Exit"))
+		add_exit_named(entries, "_exit");
 }
 
 static void add_probe(struct planner *planner, struct mt_probe probe, u64 address)
