@@ -69,3 +69,8 @@ struct headroom shared_headroom(void)
 	}
 	return nearest;
 }
+
+u64 least_headroom(void)
+{
+	return min(own_headroom().left, shared_headroom().left);
+}

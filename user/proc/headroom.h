@@ -16,5 +16,7 @@ u64 own_memory(void);
 struct headroom own_headroom(void);
 /* Likewise of those that it shares with others: the machine's and its cgroups'. */
 struct headroom shared_headroom(void);
+/* The bytes left under the nearest limit of either kind. */
+u64 least_headroom(void);
 
 #endif

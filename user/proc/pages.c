@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "proc/pages.h"
+#include "proc/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -381,13 +382,6 @@ struct page_tally page_scan_tally(struct page_scan *scan, u64 start, u64 end)
 
 	walk_pages(scan, (struct page_walk){ start, end, tally_page, &tally });
 	return tally;
-}
-
-static int open_proc(u32 tid, const char *name, int flags)
-{
-	autofree char *path = format("/proc/%u/%s", tid, name);
-
-	return open(path, flags | O_CLOEXEC);
 }
 
 bool page_scan_begin(struct page_scan *scan, const struct page_tools *tools,

@@ -3,6 +3,7 @@
 #include "base/text.h"
 
 #include <dirent.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <unistd.h>
 
@@ -25,6 +26,13 @@ char *read_text(const char *path)
 	}
 	fclose(file);
 	return text;
+}
+
+int open_proc(u32 pid, const char *name, int flags)
+{
+	autofree char *path = format("/proc/%u/%s", pid, name);
+
+	return open(path, flags | O_CLOEXEC);
 }
 
 char *read_proc(u32 pid, const char *name)

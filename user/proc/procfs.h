@@ -12,6 +12,8 @@
 char *read_text(const char *path);
 /* The same for /proc/@pid/@name. */
 char *read_proc(u32 pid, const char *name);
+/* A descriptor of that file, which closes on exec; or -1. */
+int open_proc(u32 pid, const char *name, int flags);
 /* To free; empty if the process has gone. */
 char *process_name(u32 pid);
 /* What follows @key and a colon or a space at the start of a line, or NULL. */

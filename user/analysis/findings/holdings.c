@@ -2,6 +2,7 @@
 /* Adding sites up by the line that names them. */
 #include "analysis/findings/internal.h"
 #include "analysis/frames.h"
+#include "analysis/reach.h"
 
 /* A heap is sparse if its peak is this many times all that the process ever had in memory. */
 #define SPARSE_RATIO 2
@@ -10,8 +11,8 @@
 #define TRIFLE_DIVISOR 200
 
 struct lines {
-	struct intern keys;
-	u32 *of_stack; /* ids in @keys */
+	struct line_ids ids;
+	u32 *of_stack; /* from @ids */
 	struct map usual_callers;
 };
 
@@ -22,17 +23,10 @@ struct holding_key {
 static void find_lines_of_stacks(struct lines *lines, const struct summary *summary)
 {
 	const struct catalog *catalog = &summary->model->catalog;
-	frame_list frames = {};
 
 	lines->of_stack = zalloc(catalog->stacks.count * sizeof(u32));
-	vec_for_each(row, &summary->rows) {
-		autofree char *key = NULL;
-
-		list_frames(catalog, row->stack, &frames);
-		key = naming_key(&frames);
-		lines->of_stack[row->stack] = intern(&lines->keys, key, strlen(key), NULL);
-	}
-	vec_free(&frames);
+	vec_for_each(row, &summary->rows)
+		lines->of_stack[row->stack] = line_id(&lines->ids, catalog, row->stack);
 	lines->usual_callers = find_usual_callers(summary, lines->of_stack);
 }
 
@@ -166,7 +160,7 @@ static void add_sites(struct inquiry *inquiry, struct lines *lines)
 		u32 index = intern(&keys, &key, sizeof(key), &is_new) - 1;
 
 		if (is_new) {
-			const char *line = interned(&lines->keys, key.line).data;
+			const char *line = interned(&lines->ids.keys, key.line).data;
 
 			vec_push(&inquiry->holdings,
 				 (struct holding){ .process = site_process(model, site),
@@ -205,7 +199,7 @@ void gather_holdings(struct inquiry *inquiry)
 	inquiry->by_process = zalloc(model->processes.count * sizeof(holding_list));
 	find_lines_of_stacks(&lines, inquiry->summary);
 	add_sites(inquiry, &lines);
-	intern_free(&lines.keys);
+	line_ids_free(&lines.ids);
 	free(lines.of_stack);
 	map_free(&lines.usual_callers);
 

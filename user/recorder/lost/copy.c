@@ -245,7 +245,7 @@ static enum progress copy_round(struct attempt *attempt, unsigned int round)
 
 static struct attempt begin_attempt(struct copier *copier, struct process_copy *copy)
 {
-	u64 room = min(own_headroom().left, shared_headroom().left);
+	u64 room = least_headroom();
 
 	/* The graph that is made from the words takes about as much again, and some must be left. */
 	return (struct attempt){ .copier = copier,

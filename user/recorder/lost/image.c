@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/lost/image.h"
+#include "proc/procfs.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,13 +24,6 @@
 #define IN_THREAD_ARENA 4
 #define SMALLEST_CHUNK 32
 #define LARGEST_CHUNK (1ULL << 40)
-
-static int open_own_file(const struct image *image, const char *name)
-{
-	autofree char *path = format("/proc/%u/%s", image->tid, name);
-
-	return open(path, O_RDONLY | O_CLOEXEC);
-}
 
 /* A guard has none, but the descriptor of its thread points at it. */
 static bool may_have_blocks(const struct area *area)
@@ -148,7 +142,7 @@ bool image_list_pages(struct image *image, u32 tid, const struct write_watch *wa
 	image->nr_done = 0;
 	vec_reach(&image->words, FIRST_WORD - 1);
 	image_read_areas(image);
-	lister.pagemap = open_own_file(image, "pagemap");
+	lister.pagemap = open_proc(image->tid, "pagemap", O_RDONLY);
 	is_listed = lister.pagemap >= 0 && image->areas.list.count;
 	vec_for_each(area, &image->areas.list)
 		if (is_listed && area_may_have_pointers(area) &&
@@ -213,7 +207,7 @@ static size_t keep_pointers(struct image *image, const u64 *words)
 /* A program may forbid itself to read some of its pages. What else fails is tried in each round. */
 static size_t read_forbidden_page(struct image *image, struct pause *pause, u64 address)
 {
-	int memory = open_own_file(image, "mem");
+	int memory = open_proc(image->tid, "mem", O_RDONLY);
 	bool is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
 
 	if (memory >= 0)

@@ -32,8 +32,8 @@ struct image {
 	u32 tid;
 	struct areas areas;
 	VEC(struct image_page) pages; /* in order of address */
-	u64 unlisted; /* bytes of shared mappings that are not in its page tables, and are not read */
 	size_t nr_done; /* of those, by image_read_some() */
+	u64 unlisted; /* bytes of shared mappings that are not in its page tables, and are not read */
 	word_vector words;
 	u64 lowest, span; /* of the memory that can have blocks */
 	u64 *filter; /* a bit for each granule of that, by a hash */

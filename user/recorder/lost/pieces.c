@@ -49,10 +49,11 @@ static piece_list find_pieces(const struct search *search)
 	u64 covered = 0;
 
 	vec_for_each(cut, &cuts) {
-		u64 size = *cut < covered ? 0 : image_chunk_size(&search->copy->image, *cut);
+		u64 size;
 
 		if (*cut < covered)
 			continue;
+		size = image_chunk_size(&search->copy->image, *cut);
 		if (size >= HUGE_BLOCK ||
 		    node_below(search, *cut + size) != node_below(search, *cut))
 			size = 0;

@@ -11,7 +11,7 @@ static const char *find_doubt(const struct search *search)
 {
 	const struct model *model = search->stream->model;
 	const u64 *lost = search->copy->instant.lost;
-	u64 room = min(own_headroom().left, shared_headroom().left);
+	u64 room = least_headroom();
 
 	if (!is_complete(model) || lost[MT_LOSS_HEAP] || lost[MT_LOSS_MAPPING] ||
 	    lost[MT_LOSS_OTHER] || lost[MT_LOSS_HOLD] || search->capture->nr_refused)
