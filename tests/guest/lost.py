@@ -65,7 +65,8 @@ def another_allocator(run):
     check_ledger(run)
 
 
-@host("record --find-lost -- roots-static usual >expected", engine="inline")
+# Its heap is low, so at a random address a number such as a cache size may point into a lost block.
+@host("record --find-lost -- setarch -R roots-static usual >expected", engine="inline")
 def a_static_program(run):
     check_ledger(run)
 
