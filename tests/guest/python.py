@@ -124,14 +124,20 @@ def findings_name_the_users_lines(run):
 
 @host("""
     cat >churn.py <<'END'
-    import multiprocessing, time
-    kept = []
+    import multiprocessing, signal, time
+    kept, parked = [], multiprocessing.Event()
     def work(number):
         len([str(j) * 9 for j in range(20_000)])
         kept.extend(number + j / 2 for j in range(5000))
         time.sleep(0.01)
+    def park():
+        parked.set()
+        signal.pause()
     with multiprocessing.Pool(1) as pool:
         pool.map(work, range(150))
+        # Pool.terminate() tells an idle worker to exit before it sends SIGTERM, and either may come first.
+        pool.apply_async(park)
+        parked.wait()
     END
     record -- /usr/bin/python3 churn.py
 """)
