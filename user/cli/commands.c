@@ -7,8 +7,11 @@ const struct command commands[NR_COMMANDS] = {
 		.name = "record",
 		.operands = "[-p PID... | --cgroup PATH | --unit NAME | -- CMD...]",
 		.summary = "Record a command, running processes, a service or the whole machine",
+		.first_steps =
+			"  sudo fxtread record -o out.fxt --no-events -- ./job       # why is it killed?\n"
+			"  sudo fxtread record -o out.fxt --find-lost -- ./server    # what leaks?\n"
+			"  fxtread report out.fxt                                    # the answer\n",
 		.examples = "  sudo fxtread record -o out.fxt -- ./server --port 80\n"
-			    "  sudo fxtread record -o out.fxt --no-events -- ./server\n"
 			    "  sudo fxtread record -o out.fxt.zst -p 1234 -d 60 --sample-bytes 512K\n"
 			    "  sudo fxtread record -o out.fxt.zst --unit nginx --max-size 200M\n"
 			    "  fxtread record -o out.fxt.zst --engine preload -- make\n"
@@ -23,8 +26,10 @@ const struct command commands[NR_COMMANDS] = {
 		.name = "report",
 		.operands = "TRACE...",
 		.summary = "Say what grew, leaked or was killed, and at which lines",
-		.examples = "  fxtread report out.fxt\n"
-			    "  fxtread report out.fxt --html out.html\n"
+		.first_steps =
+			"  fxtread report out.fxt             # the cause of a kill first, then leaks\n"
+			"  fxtread report out.fxt --job 42    # the same for one Slurm job\n",
+		.examples = "  fxtread report out.fxt --html out.html\n"
 			    "  fxtread report snapshots/ --json | jq .findings[0]\n"
 			    "  fxtread report rank-*.fxt --by function\n"
 			    "  fxtread report out.fxt --from 02:50 --until 03:00\n",

@@ -1,6 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "base/optional.h"
-#include "cli/options.h"
+#include "cli/option_table.h"
 
 #include <argz.h>
 #include <memtrace/device.h>
@@ -37,8 +37,10 @@ static void print_help(enum command_id id)
 {
 	const struct command *command = &commands[id];
 
-	printf("Usage: fxtread %s [OPTIONS] %s\n\n%s.\n\n", command->name, command->operands,
+	printf("Usage: fxtread %s [OPTIONS] %s\n\n%s.\n", command->name, command->operands,
 	       command->summary);
+	if (command->first_steps)
+		printf("\nTo start:\n%s", command->first_steps);
 	print_options(id);
 	printf("\nExamples:\n%s", command->examples);
 }

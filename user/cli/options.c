@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-#include "cli/options.h"
+/* Parsing a command line by the table of options. */
+#include "cli/option_table.h"
 #include "model/measures.h"
 
 #include <ctype.h>
@@ -8,113 +9,6 @@
 #include <math.h>
 
 #define MAX_PERCENT 1000000
-
-enum value_kind { FLAG, TEXT, LIST, PIDS, MOMENT, COUNT, SIZE, DURATION, PERCENT };
-
-#define AT(field) offsetof(struct options, field)
-#define IN(command) (1U << (command))
-#define CAPTURING (IN(RECORD) | IN(TOP))
-#define JUDGING (IN(REPORT) | IN(DIFF) | IN(CHECK))
-#define READING (IN(CONVERT) | JUDGING)
-#define EVERY_COMMAND (IN(NR_COMMANDS) - 1)
-
-struct option_spec {
-	const char *name;
-	char letter; /* 0 if it has no short form */
-	enum value_kind kind;
-	size_t offset; /* of its field in struct options */
-	unsigned int commands; /* a bit for each that takes it */
-	const char *value, *help; /* as --help shows them */
-};
-
-/* In the order of --help. */
-/* clang-format off */
-static const struct option_spec specs[] = {
-	{ "output", 'o', TEXT, AT(output), IN(RECORD) | IN(CONVERT) | IN(DUMP) | IN(REPORT) | IN(DIFF),
-	  "FILE", "write here, not to standard output; FILE.zst is compressed" },
-	{ "to", 0, TEXT, AT(format), IN(RECORD) | IN(CONVERT), "FORMAT",
-	  "pprof, perfetto, memtrack, folded or fxt" },
-	{ "sample-type", 0, TEXT, AT(sample_type), IN(RECORD) | IN(CONVERT) | IN(DIFF), "NAME",
-	  "what to fold or compare, such as peak_space" },
-	{ "interval", 0, DURATION, AT(interval), IN(RECORD) | IN(CONVERT), "SECONDS",
-	  "between Perfetto's heap dumps" },
-	{ "pid", 'p', PIDS, AT(pids), CAPTURING, "PID...",
-	  "trace these running processes and their descendants" },
-	{ "cgroup", 0, TEXT, AT(cgroup), CAPTURING, "PATH", "trace its present and future members" },
-	{ "unit", 0, TEXT, AT(unit), CAPTURING, "NAME", "trace a systemd service, across restarts" },
-	{ "engine", 0, TEXT, AT(engine), CAPTURING, "NAME",
-	  "uprobe; or, faster and without the module, inline or preload" },
-	{ "duration", 'd', DURATION, AT(duration), CAPTURING, "SECONDS", "stop after this long" },
-	{ "heap", 0, FLAG, AT(heap), CAPTURING, NULL, "record malloc, even for the whole machine" },
-	{ "no-heap", 0, FLAG, AT(no_heap), CAPTURING, NULL,
-	  "record only mappings, samples and RSS, which costs little" },
-	{ "find-lost", 0, FLAG, AT(find_lost), IN(RECORD), NULL,
-	  "scan for pointers: tell lost blocks from held ones, and name the holders" },
-	{ "kernel", 0, FLAG, AT(kernel), IN(RECORD), NULL,
-	  "sample the kernel's own allocations too: pipes, sockets, drivers" },
-	{ "sample-bytes", 0, SIZE, AT(sample_bytes), CAPTURING, "N",
-	  "record one allocation in about N bytes, and scale up" },
-	{ "allocator", 0, LIST, AT(allocators), CAPTURING, "SPEC",
-	  "trace a pool too: 'pool_get(_, size); pool_put(_, ptr)'" },
-	{ "idle", 0, DURATION, AT(idle), CAPTURING, "SECONDS",
-	  "find live bytes on pages that go unused for this long" },
-	{ "frequency", 'F', COUNT, AT(frequency), CAPTURING, "HZ",
-	  "CPU samples a second (99; 0 for none)" },
-	{ "fault-period", 0, COUNT, AT(fault_period), CAPTURING, "N",
-	  "sample one page fault in N (64; 0 for none)" },
-	{ "ring-size", 0, SIZE, AT(ring_size), CAPTURING, "SIZE",
-	  "each online CPU's ring, from 64K (up to 8M by default)" },
-	{ "user", 0, TEXT, AT(user), CAPTURING, "NAME", "run the command as this user" },
-	{ "max-overhead", 0, PERCENT, AT(max_overhead), CAPTURING, "PERCENT",
-	  "take the heap probes out if they slow it down by more" },
-	{ "no-events", 0, FLAG, AT(no_events), IN(RECORD) | IN(CONVERT), NULL,
-	  "write a small trace: totals, timeline and stacks, but no calls" },
-	{ "max-size", 0, SIZE, AT(max_size), IN(RECORD), "SIZE",
-	  "never write more: keep the newest events, and all the totals" },
-	{ "every", 0, DURATION, AT(every), IN(RECORD), "SECONDS",
-	  "write snapshots into the directory of -o, and no events" },
-	{ "keep", 0, COUNT, AT(keep), IN(RECORD), "N", "remove all but the newest N snapshots there" },
-	{ "metrics", 0, TEXT, AT(metrics), IN(RECORD), "FILE",
-	  "also keep a Prometheus text file for node_exporter" },
-	{ "max-peak", 0, SIZE, AT(max_peak), IN(CHECK), "SIZE", "budget for the heap's peak" },
-	{ "max-leaked", 0, SIZE, AT(max_leaked), IN(CHECK), "SIZE",
-	  "budget for what is live at the end, after suppressions" },
-	{ "max-lost", 0, SIZE, AT(max_lost), IN(CHECK), "SIZE",
-	  "budget for what nothing points to; record with --find-lost" },
-	{ "max-allocations", 0, COUNT, AT(max_allocations), IN(CHECK), "N", "budget for allocator calls" },
-	{ "max-rss", 0, SIZE, AT(max_rss), IN(CHECK), "SIZE", "budget for any one process's peak RSS" },
-	{ "baseline", 0, TEXT, AT(baseline), IN(CHECK), "FILE", "a trace, or a saved report --json" },
-	{ "max-growth", 0, PERCENT, AT(max_growth), IN(CHECK), "PERCENT",
-	  "how far each of those may be over the baseline's" },
-	{ "html", 0, TEXT, AT(html), IN(REPORT), "FILE", "write a page that works offline" },
-	{ "by", 0, TEXT, AT(by), IN(REPORT), "VIEW",
-	  "site; function; or type: live items of each name and size" },
-	{ "all", 0, FLAG, AT(all), IN(REPORT), NULL, "print every table, not only the findings" },
-	{ "depth", 0, COUNT, AT(depth), IN(REPORT), "N",
-	  "frames of each stack (4; 0 for all, with the libraries')" },
-	{ "top", 'n', COUNT, AT(top), JUDGING | IN(TOP), "N", "findings, and sites in each list (0 for all)" },
-	{ "suppressions", 0, LIST, AT(suppressions), JUDGING, "FILE",
-	  "do not count as leaks the stacks that match leak:PATTERN" },
-	{ "no-default-suppressions", 0, FLAG, AT(no_default_suppressions), JUDGING, NULL,
-	  "count the C and C++ runtimes' own blocks too" },
-	{ "pid", 'p', PIDS, AT(pids), READING, "PID", "only this process; may be repeated" },
-	{ "job", 0, TEXT, AT(job), READING, "ID", "only this Slurm job, or a step such as 42.0" },
-	{ "user", 0, TEXT, AT(user), READING, "NAME", "only this user's processes; a name or a uid" },
-	{ "from", 0, MOMENT, AT(from), READING, "TIME", "only from 90s in, -10m before the end, or 03:00" },
-	{ "until", 0, MOMENT, AT(until), READING, "TIME", "only until then" },
-	{ "symbols", 0, LIST, AT(symbols), CAPTURING | READING, "DIR",
-	  "look in DIR for debug files, by build id" },
-	{ "debuginfod", 0, FLAG, AT(debuginfod), CAPTURING | READING, NULL,
-	  "ask the servers in DEBUGINFOD_URLS for debug files" },
-	{ "json", 0, FLAG, AT(json), IN(DUMP) | IN(REPORT) | IN(DIFF), NULL, "write JSON" },
-	{ "follow", 'f', FLAG, AT(follow), IN(DUMP), NULL, "keep reading as the file grows" },
-	{ "help", 'h', FLAG, AT(help), EVERY_COMMAND, NULL, "show this" },
-};
-/* clang-format on */
-
-#define for_each_spec(spec, command)                                                           \
-	for (const struct option_spec *spec = specs; spec < specs + ARRAY_SIZE(specs); spec++) \
-		if (spec->commands & IN(command))
 
 static void *field_of(struct options *options, const struct option_spec *spec)
 {
@@ -128,11 +22,11 @@ static bool is_number(enum value_kind kind)
 
 static void unset_numbers(struct options *options)
 {
-	size_t i;
+	const struct option_spec *spec;
 
-	for (i = 0; i < ARRAY_SIZE(specs); i++)
-		if (is_number(specs[i].kind))
-			*(u64 *)field_of(options, &specs[i]) = UNSET;
+	for (spec = option_table; spec->help; spec++)
+		if (is_number(spec->kind))
+			*(u64 *)field_of(options, spec) = UNSET;
 }
 
 /* Newlines separate them too, so that -p "$(pgrep nginx)" works. */
@@ -235,14 +129,14 @@ struct parser {
 	int argc;
 	char **argv;
 	/* The command's rows of the table, as getopt_long() takes them. */
-	char letters[sizeof(GETOPT_MODES) + ARRAY_SIZE(specs) * sizeof("x::")];
-	struct option long_options[ARRAY_SIZE(specs) + 1];
+	char letters[sizeof(GETOPT_MODES) + MAX_OPTION_ROWS * sizeof("x::")];
+	struct option long_options[MAX_OPTION_ROWS + 1];
 };
 
 /* What getopt_long() returns for this option: its letter, or else a number that is no letter. */
 static int code_of(const struct option_spec *spec)
 {
-	return spec->letter ?: UCHAR_MAX + 1 + (int)(spec - specs);
+	return spec->letter ?: UCHAR_MAX + 1 + (int)(spec - option_table);
 }
 
 /*
@@ -434,15 +328,4 @@ int check_sample_type(const struct options *options)
 	return fail(
 		"there is no sample type '%s'; some are inuse_space, peak_space, alloc_objects and mapped_space",
 		options->sample_type);
-}
-
-void print_options(enum command_id command)
-{
-	for_each_spec(spec, command) {
-		autofree char *letter = spec->letter ? format("-%c,", spec->letter) : format(" ");
-		autofree char *usage =
-			format("%-3s --%s %s", letter, spec->name, spec->value ?: "");
-
-		printf("  %-29s %s\n", usage, spec->help);
-	}
 }

@@ -43,6 +43,7 @@ struct options {
 
 struct command {
 	const char *name, *operands, *summary, *examples;
+	const char *first_steps; /* examples that --help shows before the options; may be NULL */
 	unsigned int nr_operands;
 	bool takes_job; /* any number of traces, for its one operand */
 	bool takes_command; /* to run, after "--" */
@@ -60,7 +61,6 @@ static inline bool names_device(const char *word)
 /* Fill zeroed @options from argv[1] on. Returns -1 for wrong usage. */
 int parse_options(struct options *options, enum command_id command, int argc, char **argv);
 int check_sample_type(const struct options *options);
-void print_options(enum command_id command);
 
 int run_record(struct options *options);
 int run_report(struct options *options);
