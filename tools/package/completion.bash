@@ -16,7 +16,10 @@ _fxtread() {
 	*:--to:*) choices='pprof perfetto memtrack folded fxt' ;;
 	*:--engine:*) choices='uprobe inline preload' ;;
 	*:--by:*) choices='site function type' ;;
-	*:--sample-type:*) choices=$(echo {alloc,inuse}_{objects,space} {peak,mmap,mapped,touched,idle}_space page_faults cpu) ;;
+	*:--sample-type:*)
+		choices=$(echo {alloc,inuse,pool_alloc,pool_inuse,lost}_{objects,space} page_faults samples cpu \
+			{peak,mmap,mapped,touched,touched_mapped,swapped,idle,kernel,kernel_peak}_space)
+		;;
 	*:--user:*) choices=$(compgen -u) ;;
 	*:-*) choices=$("$1" "$command" --help 2>/dev/null | sed -n 's/^  \(-.,\|   \) \(--[a-z-]*\).*/\2/p') ;;
 	esac
