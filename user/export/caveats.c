@@ -96,11 +96,22 @@ static void add_stale_scan(caveat_list *caveats, const struct model *model)
 }
 
 /* One that was refused a scan has a notice with the reason too. */
+static void add_unscanned(caveat_list *caveats, const struct process *process, u64 others)
+{
+	autofree char *more = others ? format(" and %llu more", others) : format("%s", "");
+	const char *why =
+		"; a process that is killed cannot be scanned, so use -d, --every or SIGUSR1 before then";
+
+	if (process->state == PROCESS_RUNNING || ran_to_its_end(process))
+		why = ", which had no scan at the end";
+	add_caveat(caveats, "lost blocks and holders are %s for %s%s%s",
+		   process->reach.time ? "those of an earlier scan" : "not known", process->name,
+		   more, why);
+}
+
 static void add_pointer_scans(caveat_list *caveats, const struct model *model)
 {
 	const struct process *unscanned = NULL, *partial = NULL, *doubtful = NULL;
-	u64 others = less(count_unscanned(model), 1);
-	autofree char *more = others ? format(" and %llu more", others) : format("%s", "");
 
 	if (!recording_finds_lost(&model->recording))
 		return;
@@ -115,13 +126,7 @@ static void add_pointer_scans(caveat_list *caveats, const struct model *model)
 			doubtful = process;
 	}
 	if (unscanned)
-		add_caveat(
-			caveats, "lost blocks and holders are %s for %s%s%s",
-			unscanned->reach.time ? "those of an earlier scan" : "not known",
-			unscanned->name, more,
-			unscanned->state == PROCESS_RUNNING || ran_to_its_end(unscanned) ?
-				", which had no scan at the end" :
-				"; a process that is killed cannot be scanned, so use -d, --every or SIGUSR1 before then");
+		add_unscanned(caveats, unscanned, less(count_unscanned(model), 1));
 	if (doubtful)
 		add_caveat(
 			caveats,

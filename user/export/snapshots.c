@@ -62,12 +62,6 @@ char *snapshot_path_at(const char *directory, u64 wall_time)
 	return format("%s/memtrace-%s.%03lluZ.fxt.zst", directory, stamp, milliseconds);
 }
 
-static char *snapshot_path(const struct recording *recording, const char *directory)
-{
-	return snapshot_path_at(directory,
-				recording->wall_time + (recording->ended - recording->started));
-}
-
 static void remove_oldest(const struct export_settings *settings)
 {
 	path_list paths = list_snapshots(settings->path);
@@ -91,7 +85,7 @@ static int write_totals(const struct model *model, enum checkpoint_kind kind, st
 char *snapshot_write(const struct model *model, const char *directory, enum checkpoint_kind kind,
 		     struct output *output, unsigned int flags)
 {
-	char *path = snapshot_path(&model->recording, directory);
+	char *path = snapshot_path_at(directory, wall_time_at(model, model->recording.ended));
 
 	if (!output_open(output, path, flags) &&
 	    !output_close(output, !write_totals(model, kind, output)))

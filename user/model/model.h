@@ -334,6 +334,12 @@ static inline bool has_live_space(const struct process *process)
 	return process->users > 0;
 }
 
+/* The time of day at @time, which is by the recording's clock. */
+static inline u64 wall_time_at(const struct model *model, u64 time)
+{
+	return model->recording.wall_time + time_since_start(&model->recording, time);
+}
+
 /* Whether it exited of its own accord. Any other process has had no chance to free its blocks. */
 static inline bool ran_to_its_end(const struct process *process)
 {

@@ -20,35 +20,28 @@ static char *temporary_name(const char *path)
 	return format("%.*s.%s.fxtread", (int)(name - path), path, name);
 }
 
+/* This closes @fd. */
 static int fill(int fd, struct mt_text text)
 {
-	const char *data = text.data;
-	size_t done = 0;
+	FILE *file = must(fdopen(fd, "w"));
+	int error = 0;
 
 	/* Whatever the umask is. */
 	fchmod(fd, PUBLIC_MODE);
-	while (done < text.size) {
-		ssize_t written = TEMP_FAILURE_RETRY(write(fd, data + done, text.size - done));
-
-		if (written < 0)
-			return errno;
-		done += written;
-	}
-	return 0;
+	if (text.size && !fwrite(text.data, text.size, 1, file))
+		error = errno;
+	if (fclose(file) && !error)
+		return errno;
+	return error;
 }
 
 static int create(const char *path, struct mt_text text)
 {
-	int fd, error;
+	int fd;
 
 	unlink(path);
 	fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, PUBLIC_MODE);
-	if (fd < 0)
-		return errno;
-	error = fill(fd, text);
-	if (close(fd) && !error)
-		return errno;
-	return error;
+	return fd < 0 ? errno : fill(fd, text);
 }
 
 int try_file(const char *path)

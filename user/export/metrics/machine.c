@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The books and their owners, the cgroups that have a limit, and OOM kills. */
+#include "analysis/culprits.h"
 #include "base/labels.h"
 #include "export/metrics/internal.h"
 
@@ -10,21 +11,6 @@
 
 /* Prometheus gives every series a label "job" of its own. */
 #define JOB_LABEL "slurm_job"
-
-/* The machine's, or else that of the recorded cgroup, which is the first to have one. NULL if none. */
-static const struct census *present_census(const struct model *model)
-{
-	const struct censuses *censuses = &model->censuses;
-
-	if (model->recording.flags & MT_TRACE_MACHINE || !censuses->all.count)
-		return last_census(censuses, "");
-	return last_census(censuses, censuses->all.at[0].cgroup);
-}
-
-static u64 wall_time_of(const struct model *model, u64 time)
-{
-	return model->recording.wall_time + time_since_start(&model->recording, time);
-}
 
 static void put_books(struct exposition *exposition, const struct model *model,
 		      const struct census *census)
@@ -43,7 +29,7 @@ static void put_books(struct exposition *exposition, const struct model *model,
 		put_integer(exposition, "books_limit_bytes", whose, census->limit);
 	put_help(exposition, "books_timestamp_seconds", "When the books were read.");
 	put_seconds(exposition, "books_timestamp_seconds", whose,
-		    wall_time_of(model, census->time));
+		    wall_time_at(model, census->time));
 }
 
 static void add_named(struct ranking *ranking, const char *label, const struct owner *owner)
@@ -198,7 +184,7 @@ static void put_kills(struct exposition *exposition, const struct model *model)
 		intern(&seen, labels, strlen(labels), &is_new);
 		if (is_new)
 			put_seconds(exposition, "oom_kill_timestamp_seconds", labels,
-				    wall_time_of(model, kill->time));
+				    wall_time_at(model, kill->time));
 	}
 	intern_free(&seen);
 }
@@ -206,9 +192,11 @@ static void put_kills(struct exposition *exposition, const struct model *model)
 void put_machine(struct exposition *exposition, const struct model *model,
 		 struct machine_rankings *rankings)
 {
-	const struct census *census = present_census(model);
+	const char *top = top_of_books(model);
 
-	if (census) {
+	if (top) {
+		const struct census *census = last_census(&model->censuses, top);
+
 		put_books(exposition, model, census);
 		put_owners(exposition, census, rankings);
 	}

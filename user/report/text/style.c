@@ -49,9 +49,7 @@ void print_stack(const struct report *report, u32 stack, const char *lead)
 
 struct short_text moment_text(const struct model *model, u64 time)
 {
-	u64 elapsed = time_since_start(&model->recording, time);
-
 	if (!model->recording.wall_time)
-		return duration_text(elapsed);
-	return wall_text(model->recording.wall_time + elapsed);
+		return duration_text(time_since_start(&model->recording, time));
+	return wall_text(wall_time_at(model, time));
 }
