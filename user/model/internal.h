@@ -122,8 +122,11 @@ struct regrouping {
 };
 
 void regroup(struct model *model, struct regrouping how);
-/* Add together, by name, end and labels, those that are not in @kept, which goes by index. */
-void fold_processes_but(struct model *model, const bool *kept, size_t max_names);
+/*
+ * Add together, by name, end and labels, those that are not in @kept, which goes by index.
+ * @order is from order_by_end().
+ */
+void fold_processes_but(struct model *model, const bool *kept, const u32 *order, size_t max_names);
 void fold_apply(struct model *model, const struct mt_event *event);
 
 /* folding/labels.c */
@@ -133,7 +136,7 @@ u32 *order_by_end(const struct model *model);
  * Of the users, the jobs and the steps that have no process in @kept and none that runs, leave the
  * @count newest of each. Processes of the rest lose that label, and so can be folded together.
  */
-void forget_old_labels(struct model *model, const bool *kept, size_t count);
+void forget_old_labels(struct model *model, const bool *kept, const u32 *order, size_t count);
 /* Equal for processes with the same user, job and step. Returns a string to free. */
 char *label_key(const struct process *process);
 

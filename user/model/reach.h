@@ -43,5 +43,8 @@ static inline bool may_be_held_unread(const struct reach *reach)
 void reach_free(struct reach *reach);
 /* All but the sites' totals, as records with the ids and the time of @about. */
 int reach_write(const struct reach *reach, struct sink *sink, const struct mt_event *about);
+/* One record each, with the ids and the time of @event. */
+int lost_group_write(const struct lost_group *group, struct sink *sink, struct mt_event event);
+int holder_write(const struct holder *holder, struct sink *sink, struct mt_event event);
 
 #endif

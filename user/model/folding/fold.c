@@ -303,14 +303,14 @@ static void rename_if_mixed(struct process *taker, const struct process *process
 	taker->path = NULL;
 }
 
-void fold_processes_but(struct model *model, const bool *kept, size_t max_names)
+void fold_processes_but(struct model *model, const bool *kept, const u32 *order, size_t max_names)
 {
 	autofree u32 *takers = zalloc(model->processes.count * sizeof(*takers));
 	struct groups groups = { .max_names = max_names };
 	bool any = false;
 	size_t i;
 
-	forget_old_labels(model, kept, min(max_names, MAX_OLD_LABELS));
+	forget_old_labels(model, kept, order, min(max_names, MAX_OLD_LABELS));
 	for (i = 0; i < model->processes.count; i++) {
 		struct process *process = model->processes.at[i];
 
@@ -348,7 +348,7 @@ void fold_ended_processes(struct model *model, struct kept_processes limit)
 		kept[process->index] = !is_over(process) ||
 				       (newer.count <= limit.count && newer.sites <= limit.sites);
 	}
-	fold_processes_but(model, kept, MAX_PROCESS_NAMES);
+	fold_processes_but(model, kept, order, MAX_PROCESS_NAMES);
 	if (model->processes.count == count)
 		return;
 	/* No checkpoint has these either. */

@@ -80,12 +80,11 @@ static void judge_labels(struct model *model, struct staying_labels *staying,
 		cut_cgroup_after(model, process, labels.job);
 }
 
-void forget_old_labels(struct model *model, const bool *kept, size_t count)
+void forget_old_labels(struct model *model, const bool *kept, const u32 *order, size_t count)
 {
 	struct staying_labels staying = { .users.room = count,
 					  .jobs.room = count,
 					  .steps.room = count };
-	autofree u32 *order = order_by_end(model);
 	size_t i;
 
 	vec_for_each(process, &model->processes)

@@ -53,6 +53,7 @@ static bool *choose_heaviest(rank_list *ranks, size_t count)
 
 static void shrink_processes(struct model *model, size_t count)
 {
+	autofree u32 *order = order_by_end(model);
 	autofree bool *kept = NULL;
 	rank_list ranks = {};
 
@@ -63,7 +64,7 @@ static void shrink_processes(struct model *model, size_t count)
 		vec_push(&ranks, (struct rank){ (double)peak, process->index });
 	}
 	kept = choose_heaviest(&ranks, count);
-	fold_processes_but(model, kept, count);
+	fold_processes_but(model, kept, order, count);
 }
 
 /* Its largest share of any total. */

@@ -116,7 +116,7 @@ u64 count_unscanned(const struct model *model)
 	return count;
 }
 
-static int write_group(const struct lost_group *group, struct sink *sink, struct mt_event event)
+int lost_group_write(const struct lost_group *group, struct sink *sink, struct mt_event event)
 {
 	event.type = MT_LOST_GROUP;
 	event.arg.lost_group.stack = group->stack;
@@ -130,7 +130,7 @@ static int write_group(const struct lost_group *group, struct sink *sink, struct
 	return sink_put(sink, &event);
 }
 
-static int write_holder(const struct holder *holder, struct sink *sink, struct mt_event event)
+int holder_write(const struct holder *holder, struct sink *sink, struct mt_event event)
 {
 	event.type = MT_HOLDER;
 	event.arg.holder.kind = holder->kind;
@@ -163,8 +163,8 @@ int reach_write(const struct reach *reach, struct sink *sink, const struct mt_ev
 	scan.arg.pointer_scan.unread = reach->unread;
 	result = sink_put(sink, &scan);
 	vec_for_each(group, &reach->groups)
-		result = result ?: write_group(group, sink, *about);
+		result = result ?: lost_group_write(group, sink, *about);
 	vec_for_each(holder, &reach->holders)
-		result = result ?: write_holder(holder, sink, *about);
+		result = result ?: holder_write(holder, sink, *about);
 	return result;
 }

@@ -184,52 +184,47 @@ static int compare_tallies(const void *left, const void *right)
 	return compare((u64)b->amounts.bytes, (u64)a->amounts.bytes) ?: compare(a->stack, b->stack);
 }
 
-struct held_sites {
-	VEC(struct held_site) list;
-	struct map positions; /* from 1, by stack */
-};
-
-/* Adds the sites on the way to it too, which may hold nothing for this holder. */
-static void add_with_path(const struct holders *holders, u32 source, struct held_sites *sites,
-			  const struct tally *tally)
+/* Adds the sites on the way to it too, which may hold nothing. @positions is from 1, by stack. */
+static void add_with_path(const struct holders *holders, u32 source, struct holder *holder,
+			  struct map *positions, const struct tally *tally)
 {
 	u32 stack = tally->stack;
 	int i;
 
-	for (i = 0; i < LONGEST_PATH && !map_get(&sites->positions, stack); i++) {
+	for (i = 0; i < LONGEST_PATH && !map_get(positions, stack); i++) {
 		u32 from = less(map_get(&holders->steps, pair(source, stack)), 1);
 
-		vec_push(&sites->list, (struct held_site){ stack, from });
-		map_set(&sites->positions, stack, sites->list.count);
+		vec_push(&holder->sites, (struct held_site){ stack, from });
+		map_set(positions, stack, holder->sites.count);
 		stack = from ?: stack;
 	}
-	vec_reach(&sites->list, map_get(&sites->positions, tally->stack) - 1)->bytes +=
+	vec_reach(&holder->sites, map_get(positions, tally->stack) - 1)->bytes +=
 		llround(tally->amounts.bytes);
 }
 
-static void put_holder(const struct holders *holders, struct found_holder *holder)
+static void put_holder(const struct holders *holders, struct found_holder *found)
 {
 	const struct search *search = holders->search;
-	const struct root *root = &search->roots.at[holder->first - 1];
-	struct mt_event event = event_about(search->stream, search->process, MT_HOLDER);
-	struct held_sites sites = {};
+	const struct root *root = &search->roots.at[found->first - 1];
+	struct holder holder = {
+		.kind = root->kind,
+		.sharers = found->sharers,
+		.name = root->name,
+		.detail = found->second ? search->roots.at[found->second - 1].name : root->function,
+		.bytes = llround(found->amounts.bytes),
+		.blocks = llround(found->amounts.blocks),
+	};
+	struct map positions = {};
 
-	vec_sort(&holder->tallies, compare_tallies);
-	vec_for_each(tally, &holder->tallies)
-		if (sites.list.count + LONGEST_PATH <= MOST_SITES)
-			add_with_path(holders, holder->second ?: holder->first, &sites, tally);
-	event.arg.holder.kind = root->kind;
-	event.arg.holder.bytes = llround(holder->amounts.bytes);
-	event.arg.holder.blocks = llround(holder->amounts.blocks);
-	event.arg.holder.sharers = holder->sharers;
-	event.text[MT_TEXT_SITES] =
-		(struct mt_text){ sites.list.at, sites.list.count * sizeof(*sites.list.at) };
-	event.text[MT_TEXT_HOLDER_NAME] = clipped(root->name);
-	event.text[MT_TEXT_HOLDER_DETAIL] = clipped(
-		holder->second ? search->roots.at[holder->second - 1].name : root->function);
-	sink_put(search->stream->sink, &event);
-	vec_free(&sites.list);
-	map_free(&sites.positions);
+	vec_sort(&found->tallies, compare_tallies);
+	vec_for_each(tally, &found->tallies)
+		if (holder.sites.count + LONGEST_PATH <= MOST_SITES)
+			add_with_path(holders, found->second ?: found->first, &holder, &positions,
+				      tally);
+	holder_write(&holder, search->stream->sink,
+		     event_about(search->stream, search->process, MT_HOLDER));
+	vec_free(&holder.sites);
+	map_free(&positions);
 }
 
 void put_holders(struct holders *holders)

@@ -157,22 +157,22 @@ static void put_group(const struct losses *losses, size_t index)
 {
 	const struct search *search = losses->search;
 	const struct group_key *key = key_of(losses, index);
-	struct mt_event event = event_about(search->stream, search->process, MT_LOST_GROUP);
-	u32 label, reachers[MOST_REACHERS],
-		stack = search->stream->model->sites.at[key->site].key.stack;
-	size_t count = 0;
+	u32 label, stack = search->stream->model->sites.at[key->site].key.stack;
+	struct lost_group group = {
+		.stack = stack,
+		.origin = key->origin - 1,
+		.bytes = llround(losses->groups.at[index].bytes),
+		.blocks = llround(losses->groups.at[index].blocks),
+		.has_many = search->labels.at[key->label].size == MOST_REACHERS,
+		.reaches_many = map_get(&losses->reach_many, stack + 1),
+	};
 
 	for (label = key->label; label; label = search->labels.at[label].parent)
 		if (search->labels.at[label].source != stack + 1)
-			reachers[count++] = search->labels.at[label].source - 1;
-	event.arg.lost_group.stack = stack;
-	event.arg.lost_group.origin = key->origin - 1;
-	event.arg.lost_group.bytes = llround(losses->groups.at[index].bytes);
-	event.arg.lost_group.blocks = llround(losses->groups.at[index].blocks);
-	event.arg.lost_group.has_many = search->labels.at[key->label].size == MOST_REACHERS;
-	event.arg.lost_group.reaches_many = map_get(&losses->reach_many, stack + 1);
-	event.text[MT_TEXT_LOST_REACHERS] = (struct mt_text){ reachers, count * sizeof(*reachers) };
-	sink_put(search->stream->sink, &event);
+			vec_push(&group.reachers, search->labels.at[label].source - 1);
+	lost_group_write(&group, search->stream->sink,
+			 event_about(search->stream, search->process, MT_LOST_GROUP));
+	vec_free(&group.reachers);
 }
 
 void put_losses(struct losses *losses, struct mt_event *scan)
