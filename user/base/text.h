@@ -23,6 +23,19 @@ static inline bool starts_with(const char *string, const char *prefix)
 	return !strncmp(string, prefix, strlen(prefix));
 }
 
+static inline bool text_ends_with(struct mt_text text, const char *ending)
+{
+	size_t size = strlen(ending);
+
+	return text.size >= size &&
+	       !memcmp((const char *)text.data + text.size - size, ending, size);
+}
+
+static inline bool ends_with(const char *string, const char *ending)
+{
+	return text_ends_with(text_of(string), ending);
+}
+
 /* @prefixes ends with NULL. */
 static inline bool starts_with_any(const char *string, const char *const *prefixes)
 {

@@ -58,9 +58,7 @@ static struct rolling *rolling_of(const struct export *export)
 static int open_file(struct rolling *rolling, struct trace_file *file, const char *path,
 		     unsigned int flags)
 {
-	const char *suffix = strrchr(rolling->export->settings.path, '.');
-
-	if (suffix && !strcmp(suffix, ".zst"))
+	if (ends_with(rolling->export->settings.path, ".zst"))
 		flags |= OUTPUT_ZSTD;
 	if (output_open(&file->output, path, flags | OUTPUT_LIVE))
 		return -1;

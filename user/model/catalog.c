@@ -135,7 +135,8 @@ static bool is_in_nameless_malloc(const struct catalog *catalog, const u32 *fram
 	return false;
 }
 
-const char *stack_collector(const struct catalog *catalog, const struct stack *stack)
+/* The runtime with a garbage collector that the stack's innermost frame is part of, or NULL. */
+static const char *stack_collector(const struct catalog *catalog, const struct stack *stack)
 {
 	const struct location *location;
 

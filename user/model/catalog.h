@@ -110,8 +110,6 @@ typedef VEC(struct frame) frame_list;
 
 /* Replace @frames with the stack's, innermost first, with inlined calls and any marker. */
 void list_frames(const struct catalog *catalog, u32 stack, frame_list *frames);
-/* The runtime with a garbage collector that the stack's innermost frame is part of, or NULL. */
-const char *stack_collector(const struct catalog *catalog, const struct stack *stack);
 bool frame_has_name(const struct frame *frame);
 
 #endif

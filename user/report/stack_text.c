@@ -6,13 +6,6 @@
 #define FORTRAN_MARK "_MOD_"
 #define OPENMP_MARK "._omp_fn."
 
-static bool ends_with_operator(const char *name, size_t length)
-{
-	size_t size = strlen("operator");
-
-	return length >= size && !memcmp(name + length - size, "operator", size);
-}
-
 /* After the word, as in operator(), operator<< and operator new. */
 static size_t operator_length(const char *rest)
 {
@@ -51,7 +44,7 @@ static size_t kept_length(const char *name, size_t length, const char *rest, boo
 {
 	size_t kept;
 
-	if (ends_with_operator(name, length))
+	if (text_ends_with((struct mt_text){ name, length }, "operator"))
 		return operator_length(rest);
 	kept = bracketed_name_length(rest, is_start);
 	if (kept)

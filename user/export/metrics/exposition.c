@@ -56,8 +56,7 @@ char *label_text(const char *const *words)
 
 void put_help(struct exposition *exposition, const char *name, const char *help)
 {
-	const char *suffix = strrchr(name, '_');
-	bool is_counter = suffix && !strcmp(suffix, COUNTER_SUFFIX);
+	bool is_counter = ends_with(name, COUNTER_SUFFIX);
 
 	fprintf(exposition->out, "# HELP " PREFIX "%s %s\n", name, help);
 	fprintf(exposition->out, "# TYPE " PREFIX "%s %s\n", name,

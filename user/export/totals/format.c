@@ -124,14 +124,13 @@ static bool checkpoint_totals(struct export *export, bool is_last_try __attribut
 /* Links are followed only once: after the first replacement, /dev/stdout would lead nowhere. */
 static int choose_file(struct totals *totals, const char *path)
 {
-	const char *suffix = strrchr(path, '.');
 	struct output trial;
 
 	if (output_open(&trial, path, 0))
 		return -1;
 	output_close(&trial, false);
 	totals->path = realpath(path, NULL) ?: must(strdup(path));
-	if (suffix && !strcmp(suffix, ".zst"))
+	if (ends_with(path, ".zst"))
 		totals->output_flags = OUTPUT_ZSTD;
 	return 0;
 }

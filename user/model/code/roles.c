@@ -67,13 +67,6 @@ static bool contains(const char *text, const char *part)
 	return strstr(text, part) != NULL;
 }
 
-static bool ends_with(const char *text, const char *ending)
-{
-	size_t length = strlen(text), size = strlen(ending);
-
-	return length >= size && !strcmp(text + length - size, ending);
-}
-
 static bool any_of(bool (*matches)(const char *, const char *), const char *text,
 		   const char *const *patterns)
 {
