@@ -184,7 +184,7 @@ static void lead_with_findings(const struct history *history,
 	finding_list findings;
 
 	summary_init(&summary, history->model, suppressions);
-	findings = find_findings(history, &summary, CHECK_FINDINGS);
+	findings = find_findings(history, &summary, CHECK_FINDINGS, NULL);
 	/* The budgets are the user's own word on what is wrong. */
 	if (findings.at[findings.count - 1].kind == FOUND_NOTHING)
 		findings.count--;

@@ -11,7 +11,6 @@ void report_init(struct report *report, const struct history *history,
 		 const struct suppressions *suppressions, size_t nr_findings)
 {
 	growth_list growing = find_growing_sites(history, NULL);
-	struct line_ids lines = {};
 
 	*report = (struct report){ .model = history->model,
 				   .history = history,
@@ -21,9 +20,7 @@ void report_init(struct report *report, const struct history *history,
 		if (!summary_row(&report->summary, growth->stack, growth->pool)->suppressed)
 			vec_push(&report->growing, *growth);
 	vec_free(&growing);
-	report->findings = find_findings(history, &report->summary, nr_findings);
-	report->holders = rank_holders(&report->summary, &lines);
-	line_ids_free(&lines);
+	report->findings = find_findings(history, &report->summary, nr_findings, &report->holders);
 }
 
 void report_free(struct report *report)

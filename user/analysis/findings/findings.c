@@ -205,7 +205,7 @@ static void close_list(struct inquiry *inquiry, bool is_faulty)
 }
 
 finding_list find_findings(const struct history *history, const struct summary *summary,
-			   size_t limit)
+			   size_t limit, holder_list *holders)
 {
 	struct inquiry inquiry = { .model = history->model,
 				   .history = history,
@@ -228,5 +228,9 @@ finding_list find_findings(const struct history *history, const struct summary *
 	close_list(&inquiry, is_faulty);
 	free_holdings(&inquiry);
 	free_workers(&inquiry.groups);
+	if (holders)
+		*holders = inquiry.holders;
+	else
+		free_holders(&inquiry.holders);
 	return inquiry.findings;
 }

@@ -5,7 +5,7 @@
 
 #include "analysis/culprits.h"
 #include "analysis/growth.h"
-#include "analysis/summary.h"
+#include "analysis/reach.h"
 
 enum finding_kind {
 	/* These lead, in this order. */
@@ -109,10 +109,10 @@ static inline bool is_estimate(const struct finding *finding)
 
 /*
  * There is always one. @limit, which is 0 for all, leaves out the smallest of the most numerous
- * kinds, and does not count a closing one.
+ * kinds, and does not count a closing one. @holders, unless NULL, gets all those that were ranked.
  */
 finding_list find_findings(const struct history *history, const struct summary *summary,
-			   size_t limit);
+			   size_t limit, holder_list *holders);
 
 /* Its name in JSON. */
 const char *finding_kind_name(enum finding_kind kind);

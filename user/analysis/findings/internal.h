@@ -45,6 +45,7 @@ struct inquiry {
 	u32 *stand_ins; /* by site: the first site of its holding */
 	holding_list *by_process; /* by its index */
 
+	holder_list holders;
 	finding_list findings;
 };
 

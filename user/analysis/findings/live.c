@@ -15,7 +15,7 @@ void live_findings_update(struct live_findings *live, size_t limit)
 	mark_wrappers(live->model);
 	summary_init(&summary, live->model, &(struct suppressions){});
 	vec_free(&live->findings);
-	live->findings = find_findings(&live->history, &summary, limit);
+	live->findings = find_findings(&live->history, &summary, limit, NULL);
 	summary_free(&summary);
 }
 

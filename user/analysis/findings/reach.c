@@ -216,7 +216,6 @@ void find_reach(struct inquiry *inquiry)
 {
 	const struct model *model = inquiry->model;
 	struct reach_inquiry reach = { inquiry };
-	holder_list holders;
 	size_t i;
 
 	if (!model->has_pointer_scan)
@@ -224,10 +223,9 @@ void find_reach(struct inquiry *inquiry)
 	reach.by_process = zalloc(model->processes.count * sizeof(*reach.by_process));
 	vec_for_each(process, &model->processes)
 		gather_lost(&reach, *process);
-	holders = rank_holders(inquiry->summary, &reach.lines);
-	vec_for_each(ranked, &holders)
+	inquiry->holders = rank_holders(inquiry->summary, &reach.lines);
+	vec_for_each(ranked, &inquiry->holders)
 		add_held(&reach, ranked);
-	free_holders(&holders);
 	drop_superseded(&reach);
 	vec_for_each(workers, &inquiry->groups)
 		choose_among(&reach, workers);

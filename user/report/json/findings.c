@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The findings, and the growth, kills and failures that they rest on. */
-#include "analysis/frames.h"
 #include "analysis/oom.h"
 #include "report/finding_text.h"
 #include "report/json/json.h"
@@ -11,18 +10,6 @@ static void add_unsigned(json_object *parent, const char *key, u64 value)
 	autofree char *digits = format("%llu", value);
 
 	add_member(parent, key, json_object_new_double_s((double)value, digits));
-}
-
-void add_naming_frame(const struct report *report, json_object *parent, u32 stack)
-{
-	frame_list frames = {};
-
-	list_frames(&report->model->catalog, stack, &frames);
-	if (stack)
-		fill_frame(add_object(parent, "frame"), &frames.at[naming_frame(&frames)]);
-	else
-		add_null(parent, "frame");
-	vec_free(&frames);
 }
 
 static void fill_finding(const struct report *report, json_object *object,
@@ -47,7 +34,7 @@ static void fill_finding(const struct report *report, json_object *object,
 	else
 		add_null(object, "pid");
 	add_text(object, "name", finding->process ? finding->process->name : NULL);
-	add_naming_frame(report, object, finding->stack);
+	add_naming_frame(report, object, "frame", finding->stack);
 	add_culprit(object, &finding->culprit);
 	if (holder)
 		add_text(object, "holder", holder);

@@ -19,7 +19,8 @@ void add_flag(json_object *parent, const char *key, bool value);
 /* An empty text stands for one that is not known. */
 void add_text(json_object *parent, const char *key, const char *text);
 void add_time(const struct report *report, json_object *parent, const char *key, u64 time);
-void fill_frame(json_object *object, const struct frame *frame);
+/* The frame that names @stack, or null if that is 0. */
+void add_naming_frame(const struct report *report, json_object *parent, const char *key, u32 stack);
 /* Its pid, and what tells it from others that have the same one. */
 void add_identity(const struct report *report, json_object *parent, const struct process *process);
 void add_identity_at(const struct report *report, json_object *parent, u32 pid, u64 time);
@@ -27,7 +28,6 @@ void add_stack(const struct report *report, json_object *parent, u32 stack, u32 
 void add_values(const struct report *report, json_object *parent, const u64 *values);
 
 /* findings.c */
-void add_naming_frame(const struct report *report, json_object *parent, u32 stack);
 void fill_findings(const struct report *report, json_object *list);
 void fill_growths(const struct report *report, json_object *list, const growth_list *growths);
 void fill_oom_kills(const struct report *report, json_object *list);

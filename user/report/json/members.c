@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Adding members to objects and lists. */
+#include "analysis/frames.h"
 #include "base/labels.h"
 #include "report/json/json.h"
 
@@ -58,12 +59,25 @@ void add_time(const struct report *report, json_object *parent, const char *key,
 	add_number(parent, key, time_since_start(&report->model->recording, time));
 }
 
-void fill_frame(json_object *object, const struct frame *frame)
+static void fill_frame(json_object *object, const struct frame *frame)
 {
 	add_text(object, "function", frame->function->name);
 	add_text(object, "file", frame->function->file);
 	add_number(object, "line", frame->line);
 	add_text(object, "object", frame->object->path);
+}
+
+void add_naming_frame(const struct report *report, json_object *parent, const char *key, u32 stack)
+{
+	frame_list frames = {};
+
+	if (!stack) {
+		add_null(parent, key);
+		return;
+	}
+	list_frames(&report->model->catalog, stack, &frames);
+	fill_frame(add_object(parent, key), &frames.at[naming_frame(&frames)]);
+	vec_free(&frames);
 }
 
 static void add_label(json_object *parent, const char *key, struct mt_text label)

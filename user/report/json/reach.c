@@ -1,19 +1,13 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* The holders, and each process's scan for pointers. */
-#include "analysis/frames.h"
 #include "report/finding_text.h"
 #include "report/json/json.h"
 
 static void fill_path(const struct report *report, json_object *list,
 		      const struct ranked_holder *ranked)
 {
-	frame_list frames = {};
-
-	vec_for_each(stack, &ranked->path) {
-		list_frames(&report->model->catalog, *stack, &frames);
-		fill_frame(add_object(list, NULL), &frames.at[naming_frame(&frames)]);
-	}
-	vec_free(&frames);
+	vec_for_each(stack, &ranked->path)
+		add_naming_frame(report, list, NULL, *stack);
 }
 
 static void fill_holder(const struct report *report, json_object *object,
@@ -28,7 +22,7 @@ static void fill_holder(const struct report *report, json_object *object,
 	add_text(object, "kind", holder->sharers > 1 ? "shared" : holder_kind_name(holder));
 	add_text(object, "function", holder->sharers > 1 ? NULL : holder->detail);
 	add_identity(report, object, ranked->process);
-	add_naming_frame(report, object, ranked->main.stack);
+	add_naming_frame(report, object, "frame", ranked->main.stack);
 	add_number(object, "bytes_at_frame", (s64)ranked->main.bytes);
 	fill_path(report, add_list(object, "path"), ranked);
 	add_stack(report, object, ranked->main.stack, 0);

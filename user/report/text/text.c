@@ -26,9 +26,8 @@ static size_t print_within(const struct report *report, section *print, size_t r
 	return room - lines;
 }
 
-void report_opening(const struct report *report)
+static void print_overview(const struct report *report)
 {
-	print_header(report);
 	print_oom_kills(report);
 	print_failures(report);
 	print_fatal_signals(report);
@@ -36,6 +35,12 @@ void report_opening(const struct report *report)
 	print_books(report);
 	print_totals(report);
 	print_holders(report);
+}
+
+void report_opening(const struct report *report)
+{
+	print_header(report);
+	print_overview(report);
 }
 
 static void print_answer(const struct report *report)
@@ -64,13 +69,7 @@ static void print_brief(const struct report *report)
 static void print_all(const struct report *report)
 {
 	print_answer(report);
-	print_oom_kills(report);
-	print_failures(report);
-	print_fatal_signals(report);
-	print_top_books(report);
-	print_books(report);
-	print_totals(report);
-	print_holders(report);
+	print_overview(report);
 	print_worker_groups(report);
 	print_finding_stacks(report);
 	print_growing(report);
