@@ -90,6 +90,24 @@ def each_kind_of_finding(run):
     contains(first_screen(run, "cut.fxt"), "Cannot tell", "Next: ")
 
 
+@host("""
+    echo 'void *malloc(unsigned long), *volatile kept;
+        int main(void) {
+            kept = malloc(200000);
+            kept = malloc(100000); }' >two.c
+    cc -g -o two two.c
+    record -- ./two
+""")
+def a_leak_leads_to_a_scan(run):
+    leaks = report(run)["findings"]
+    equal([(finding["kind"], finding["bytes"]) for finding in leaks], [("leak", 200_000), ("leak", 100_000)])
+    equal(leaks[1]["next"], leaks[0]["next"])
+    equal(first_screen(run).count(f"Next: {leaks[0]['next']}"), 1, "lines of advice")
+    run.fxtread(*leaks[0]["next"].split(": fxtread ")[1].replace("COMMAND", "./two").split())
+    equal([(finding["kind"], finding["bytes"], finding["next"]) for finding in report(run, "out.fxt")["findings"]],
+          [("lost", 200_000, None), ("held", 100_000, None)])
+
+
 @host("record -- batch wrapper")
 def a_wrapper_is_known_by_its_shape(run):
     equal([(place_of(finding), finding["bytes"]) for finding in report(run)["findings"]],

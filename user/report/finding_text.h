@@ -11,7 +11,7 @@ char *finding_text(const struct model *model, const struct finding *finding);
 /* What to run next, or NULL. */
 char *finding_advice(const struct model *model, const struct finding *finding);
 
-/* A line for each, and another for its advice, with @indent before them. */
+/* A line for each, and another for its advice, with @indent before them. Leaks share theirs. */
 void print_findings(FILE *out, const struct model *model, const finding_list *findings,
 		    const char *indent);
 

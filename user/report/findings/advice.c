@@ -1,5 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* What to run next, where a finding cannot name a line. */
+/* What to run next, where a finding cannot name a line or be sure of it. */
 #include "analysis/frames.h"
 #include "report/finding_text.h"
 
@@ -108,6 +108,16 @@ static char *advice_for_kernel(const struct model *model, const struct finding *
 		"for the line, add --symbols DIR to the recording, where DIR has the module as built with -g");
 }
 
+/* A scan judges only malloc's blocks, and one that was refused has a caveat with the reason. */
+static char *advice_for_leak(const struct model *model, const struct finding *finding)
+{
+	if (finding->series != SERIES_LIVE || finding->pool ||
+	    recording_finds_lost(&model->recording))
+		return NULL;
+	return format(
+		"to tell lost blocks from held ones: fxtread record --find-lost -o out.fxt -- COMMAND");
+}
+
 static char *advice_for_obstacle(const struct model *model, const struct finding *finding)
 {
 	switch (finding->obstacle) {
@@ -153,6 +163,8 @@ char *finding_advice(const struct model *model, const struct finding *finding)
 			return NULL;
 		return format(
 			"for the line that keeps them: PYTHONMALLOC=malloc fxtread record --engine preload --sample-bytes 64K -o out.fxt -- COMMAND");
+	case FOUND_LEAK:
+		return advice_for_leak(model, finding);
 	case FOUND_KERNEL:
 		return advice_for_kernel(model, finding);
 	case FOUND_NO_SITE:

@@ -377,12 +377,18 @@ char *finding_text(const struct model *model, const struct finding *finding)
 void print_findings(FILE *out, const struct model *model, const finding_list *findings,
 		    const char *indent)
 {
+	bool has_leak_advice = false;
+
 	vec_for_each(finding, findings) {
+		bool is_leak = finding->kind == FOUND_LEAK;
 		autofree char *text = finding_text(model, finding);
 		autofree char *advice = finding_advice(model, finding);
 
 		fprintf(out, "%s%s\n", indent, text);
-		if (advice)
-			fprintf(out, "%s  Next: %s\n", indent, advice);
+		if (!advice || (is_leak && has_leak_advice))
+			continue;
+		fprintf(out, "%s  Next: %s\n", indent, advice);
+		if (is_leak)
+			has_leak_advice = true;
 	}
 }
