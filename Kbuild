@@ -7,7 +7,7 @@ memtrace-y := \
 	$(addprefix kmod/hooks/, targets.o sampled.o tracer.o emit.o kretprobes.o holds.o \
 		syscalls.o sampling.o code.o tasks.o attach.o copies.o files.o oom.o) \
 	$(addprefix kmod/hooks/kmem/, frames.o blocks.o points.o) \
-	$(addprefix kmod/uprobes/, annotations.o calls.o probes.o guards.o batches.o) \
+	$(addprefix kmod/uprobes/, annotations.o returns.o calls.o probes.o guards.o batches.o) \
 	kmod/session/session.o \
 	kmod/device/device.o
 

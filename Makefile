@@ -3,6 +3,10 @@ KDIR ?= /lib/modules/$(shell uname -r)/build
 CFLAGS ?= -O2 -g
 MAKEFLAGS += --no-print-directory
 
+# The folder of each arch/ that is built.
+cpu := $(if $(findstring aarch64,$(shell $(CC) -dumpmachine)),arm64,x86)
+other_cpu := $(filter-out $(cpu),arm64 x86)
+
 include tools/libraries.mk
 
 # A new compiler's new warning must not stop a user's build, so only .ci/run sets this.
@@ -10,7 +14,7 @@ werror := $(if $(MEMTRACE_WERROR),-Werror)
 warnings := -Wall -Wextra $(werror) -Wshadow -Wmissing-prototypes -Wno-missing-field-initializers
 base_flags := -std=gnu11 -D_GNU_SOURCE -Iinclude -Iuser -pthread $(warnings) $(library_flags) $(CPPFLAGS)
 
-reader_sources := $(filter-out $(unbuildable_sources),$(wildcard user/*/*.c user/*/*/*.c))
+reader_sources := $(filter-out $(unbuildable_sources) user/arch/$(other_cpu)/%,$(wildcard user/*/*.c user/*/*/*.c))
 # Everything but main(), for tests to link.
 library_sources := $(filter-out user/cli/main.c,$(reader_sources))
 
@@ -24,26 +28,32 @@ all: reader module
 
 reader: build/fxtread
 
-agent_files := $(wildcard agent/*.[ch] agent/channel/*.[ch] agent/stacks/*.[ch] include/memtrace/*.h include/memtrace/*/*.h)
+agent_files := $(wildcard agent/*.[ch] agent/channel/*.[ch] agent/stacks/*.[ch] agent/arch/*.* agent/arch/$(cpu)/*.h \
+	include/memtrace/*.h include/memtrace/*/*.h include/memtrace/arch/*/*.h)
+# gcc's atomics for arm64 would otherwise ask the C library what the CPU has.
+agent_flags_arm64 := $(call accepted,-mno-outline-atomics) -Wl,-z,max-page-size=65536
+inline_flags_arm64 := -mgeneral-regs-only
+inline_flags_x86 := -mno-sse -mno-mmx -Wl,-z,max-page-size=4096
 agent_flags := -std=gnu11 -D_GNU_SOURCE -U_FORTIFY_SOURCE -Iinclude $(warnings) -O2 -g $(lto) -fPIC -shared \
-	-fvisibility=hidden -fno-strict-aliasing -fasynchronous-unwind-tables $(call accepted,-z nopack-relative-relocs)
+	-fvisibility=hidden -fno-strict-aliasing -fasynchronous-unwind-tables $(call accepted,-z nopack-relative-relocs) \
+	$(agent_flags_$(cpu))
 
 # It has flags of its own: it must load under musl and glibc 2.17, and so needs no later extras.
-build/libmemtrace.so: $(agent_files) $(wildcard agent/preload/*.[ch])
+build/libmemtrace.so: $(agent_files) $(wildcard agent/preload/*.[ch]) agent/arch/$(cpu)/stubs.S
 	@mkdir -p $(@D)
 	$(call quiet,CC) $(CC) $(agent_flags) -fno-builtin-malloc -fno-plt \
-		-Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst -o $@ $(filter %.c,$^)
+		-Wl,-z,now,-z,relro,-z,nodelete,-z,initfirst -o $@ $(filter %.c %.S,$^)
 
 # It runs before a program has a thread pointer, through which a stack protector finds its canary.
 # Sanitizers follow frame pointers through it.
-build/libmemtrace-inline.so: $(agent_files) $(wildcard agent/inline/*.[chS])
+build/libmemtrace-inline.so: $(agent_files) $(wildcard agent/inline/*.[ch]) agent/arch/$(cpu)/hooks.S
 	@mkdir -p $(@D)
-	$(call quiet,CC) $(CC) $(agent_flags) -DMT_INLINE_AGENT -mno-sse -mno-mmx -fno-stack-protector -nostdlib \
-		-fno-omit-frame-pointer -Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro,-z,max-page-size=4096 -o $@ $(filter %.c %.S,$^)
+	$(call quiet,CC) $(CC) $(agent_flags) -DMT_INLINE_AGENT $(inline_flags_$(cpu)) -fno-stack-protector -nostdlib \
+		-fno-omit-frame-pointer -Wl,-e,image,-Bsymbolic,--no-undefined,--eh-frame-hdr,-z,norelro -o $@ $(filter %.c %.S,$^)
 
 build/fxtread: $(reader_sources:%.c=build/release/%.o)
 	$(call quiet,LD) $(CC) $(CFLAGS) $(lto) $(LDFLAGS) -o $@ $^ $(libraries)
-	@$@ --version | sed -n '2,$$s/^/note: /p' >&2
+	@[ '$(CROSS_COMPILE)' ] || $@ --version | sed -n '2,$$s/^/note: /p' >&2
 
 build/release/%.o: %.c build/libraries
 	@mkdir -p $(@D)

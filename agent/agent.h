@@ -13,37 +13,18 @@
 #include <memtrace/agent/channel.h>
 #include <memtrace/calls.h>
 #include <memtrace/maps.h>
+#include <sys/mman.h>
 #include <sys/syscall.h>
 #include <time.h>
 
+#include "arch/arch.h"
+
 #define ARRAY_SIZE(array) (sizeof(array) / sizeof((array)[0]))
 #define SECOND 1000000000ULL
-#define PAGE_BYTES 4096UL
 #define load(place) __atomic_load_n(&(place), __ATOMIC_ACQUIRE)
 #define store(place, value) __atomic_store_n(&(place), value, __ATOMIC_RELEASE)
 
-/* What a wrapper's frame pointer points at. A stack walk starts from it. */
-struct frame {
-	__u64 saved_bp, return_address;
-};
-
-#define THIS_FRAME ((const struct frame *)__builtin_frame_address(0))
-
 #pragma GCC visibility push(hidden)
-
-/* Returns a negative errno, and leaves errno alone. */
-static inline long long_system_call(long number, long a, long b, long c, long d, long e, long f)
-{
-	register long fourth __asm__("r10") = d;
-	register long fifth __asm__("r8") = e;
-	register long sixth __asm__("r9") = f;
-
-	__asm__ volatile("syscall"
-			 : "+a"(number)
-			 : "D"(a), "S"(b), "d"(c), "r"(fourth), "r"(fifth), "r"(sixth)
-			 : "rcx", "r11", "memory");
-	return number;
-}
 
 static inline long system_call(long number, long a, long b, long c, long d)
 {
@@ -52,7 +33,13 @@ static inline long system_call(long number, long a, long b, long c, long d)
 
 static inline __u64 page_of(__u64 address)
 {
-	return address & ~(PAGE_BYTES - 1);
+	return address & -page_bytes();
+}
+
+/* What can be read is found out in pieces of the smallest page's size, whatever the kernel's is. */
+static inline __u64 piece_of(__u64 address)
+{
+	return address & -MT_SMALLEST_PAGE;
 }
 
 /* @string may be NULL. */
@@ -85,7 +72,7 @@ struct process {
 	bool lacked_rows; /* so that a stack was cut */
 	bool is_starting; /* its program has yet to run */
 	bool gave_up; /* on waiting for a ring that others have, until it gets one again */
-} __attribute__((aligned(PAGE_BYTES)));
+} __attribute__((aligned(MT_LARGEST_PAGE)));
 
 struct thread {
 	__u32 pid, tid; /* stale after a fork */

@@ -113,7 +113,7 @@ static const struct mapping *find_origin(__u64 *offset)
 
 	if (is_anonymous_code(current) || is_deleted(current->path))
 		found = mt_find_origin(&window.before.area, &current->area, &window.after.area,
-				       offset);
+				       page_bytes(), offset);
 	if (found)
 		return found == &window.before.area ? &window.before : &window.after;
 	*offset = current->area.offset;

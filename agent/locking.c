@@ -15,7 +15,7 @@ static struct span programs_part(const struct mt_maps_line *line)
 	const void *start = (const void *)line->start;
 	/* The vsyscall page is listed too. */
 	bool is_kernels = (__s64)line->start < 0;
-	__u64 own_end = page_of(own_code.end + PAGE_BYTES - 1);
+	__u64 own_end = page_of(own_code.end + page_bytes() - 1);
 
 	if (is_kernels || is_segment(start) || is_ring_area(start))
 		return (struct span){};

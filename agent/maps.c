@@ -43,19 +43,25 @@ static bool read_line(struct line_reader *reader)
 	return true;
 }
 
+/* /proc/self has no mappings once the first thread has exited. */
+#define OWN_FILE(name) "/proc/thread-self/" name
+
+static bool open_lines(struct line_reader *reader, const char *path)
+{
+	reader->fd = system_call(SYS_openat, AT_FDCWD, (long)path, O_RDONLY | O_CLOEXEC, 0);
+	reader->next = 0;
+	reader->end = 0;
+	return reader->fd >= 0;
+}
+
 static bool read_mappings(struct line_reader *reader,
 			  bool (*visit)(const struct mt_maps_line *line, void *context),
 			  void *context)
 {
 	struct mt_maps_line line;
 
-	/* /proc/self has no mappings once the first thread has exited. */
-	reader->fd = system_call(SYS_openat, AT_FDCWD, (long)"/proc/thread-self/maps",
-				 O_RDONLY | O_CLOEXEC, 0);
-	if (reader->fd < 0)
+	if (!open_lines(reader, OWN_FILE("maps")))
 		return false;
-	reader->next = 0;
-	reader->end = 0;
 	while (read_line(reader))
 		if (mt_parse_maps_line(reader->text, &line) && visit(&line, context))
 			break;
@@ -92,11 +98,42 @@ static bool take_protection(const struct mt_maps_line *line, void *context)
 	return true;
 }
 
+static bool has_bti_flag(const char *text)
+{
+	for (; *text; text++)
+		if (text[0] == ' ' && text[1] == 'b' && text[2] == 't')
+			return true;
+	return false;
+}
+
+/* Only smaps tells, and mprotect() would turn the check off. */
+static bool needs_landing_pads(struct line_reader *reader, __u64 address)
+{
+	bool is_inside = false, needs = false;
+	struct mt_maps_line line = {};
+
+	if (!open_lines(reader, OWN_FILE("smaps")))
+		return false;
+	while (read_line(reader)) {
+		if (!mt_parse_maps_line(reader->text, &line))
+			needs |= is_inside && has_bti_flag(reader->text);
+		else if (line.start <= address)
+			is_inside = address < line.end;
+		else
+			break;
+	}
+	system_call(SYS_close, reader->fd, 0, 0, 0);
+	return needs;
+}
+
 int protection_at(__u64 address)
 {
 	struct protection_query query = { .address = address };
 	struct line_reader reader = {};
 
 	read_mappings(&reader, take_protection, &query);
+	if (PROT_LANDING_PADS && query.protection & PROT_EXEC &&
+	    needs_landing_pads(&reader, address))
+		query.protection |= PROT_LANDING_PADS;
 	return query.protection;
 }

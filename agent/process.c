@@ -93,8 +93,7 @@ static void begin_process(struct mt_event *event)
 {
 	process->pid = own_pid();
 	last_pid = process->pid;
-	process->salt =
-		mt_hash(mt_hash(load(channel->last_beat), process->pid), __builtin_ia32_rdtsc());
+	process->salt = mt_hash(mt_hash(load(channel->last_beat), process->pid), read_counter());
 	begin_thread();
 	tell_named(event);
 }
@@ -129,7 +128,7 @@ static void begin_child(void)
 
 bool join_slowly(void)
 {
-	if (!channel || !has_reader() || (process->silent && !process->pid))
+	if (!load(channel) || !has_reader() || (process->silent && !process->pid))
 		return false;
 	if (!process->pid) {
 		begin_child();

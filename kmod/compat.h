@@ -16,11 +16,8 @@
 #include <linux/uaccess.h>
 #include <linux/uprobes.h>
 
-#include "arch/x86.h"
+#include "arch/arch.h"
 
-#ifndef CONFIG_X86_64
-#error "memtrace supports only x86-64 kernels."
-#endif
 #ifndef HAVE_PIDTYPE_TGID
 #error "This kernel is too old for memtrace, which needs Linux 4.19, RHEL 8.1 or later."
 #endif
@@ -101,7 +98,9 @@ static inline bool compat_lockdown_forbids_kprobes(void)
  */
 static __always_inline bool compat_user_read_begin(const void __user *start, size_t size)
 {
-#ifdef HAVE_SET_FS
+#if defined(HAVE_SET_FS) && defined(CONFIG_ARM64)
+	return mt_untagged((unsigned long)start) < TASK_SIZE_64 - size;
+#elif defined(HAVE_SET_FS)
 	if (__range_not_ok(start, size, TASK_SIZE_MAX))
 		return false;
 	__uaccess_begin_nospec();

@@ -15,7 +15,7 @@ optional = $(if $(filter $(1),$(WITHOUT)),,$(firstword $(2)))
 # Events pass through several files each, so link-time inlining pays. clang may lack its plug-in.
 lto := $(or $(call accepted,-flto=auto),$(call accepted,-flto))
 
-required := libdw libelf libzstd zlib capstone json-c
+required := libdw libelf libzstd zlib json-c $(if $(filter x86,$(cpu)),capstone)
 iberty := $(call optional,iberty,$(or $(call accepted,-liberty -include libiberty/demangle.h),\
 	$(call accepted,-liberty -include demangle.h)))
 lzma := $(call optional,lzma,$(call found,liblzma))

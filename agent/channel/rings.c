@@ -12,8 +12,6 @@
 #define MOST_OWN_RINGS 64
 /* Of the later rings that other processes have, so that brief collisions cost no system call. */
 #define KEPT_OTHERS_RINGS 1
-/* Of the CPU's counter. At a gigahertz or more, these are within the tick that calls are rounded to. */
-#define SAME_TIME_CYCLES MT_COARSE_TICK
 #define CLAIM_INTERVAL (SECOND / 1000)
 
 /* A ring that this thread has taken. */
@@ -229,7 +227,7 @@ static __u64 stamp(const struct lease *lease)
 	ring->last_time = now();
 	sole = load(channel->sole_ring);
 	if (sole == lease->number + 1) {
-		ring->last_cycles = __builtin_ia32_rdtsc();
+		ring->last_cycles = read_counter();
 	} else if (sole) {
 		__atomic_store_n(&channel->sole_ring, 0, __ATOMIC_SEQ_CST);
 	} else if (ring->last_time > ring->claim_due) {
@@ -246,7 +244,7 @@ mt_inline __u64 stamp_heap_call(const struct lease *lease)
 	const struct mt_channel_ring *ring = lease->ring;
 
 	if (load(channel->sole_ring) == lease->number + 1 &&
-	    __builtin_ia32_rdtsc() - ring->last_cycles < SAME_TIME_CYCLES)
+	    read_counter() - ring->last_cycles < counts_within(MT_COARSE_TICK))
 		return ring->last_time;
 	return stamp(lease);
 }
@@ -261,7 +259,7 @@ mt_inline void write_args(const struct lease *lease, const struct mt_event *even
 	__u64 *end, *record = (__u64 *)(lease->area + offset);
 
 	/* The reader's CPU had the lines ahead last, and a later lock would wait for them. */
-	__asm__("prefetchw %0" : : "m"(record[PREFETCH_WORDS]));
+	prefetch_for_writing(&record[PREFETCH_WORDS]);
 	if (possible == MT_ALL_ARGS)
 		end = mt_encode(record, event, FXT_INLINE_THREAD);
 	else

@@ -79,7 +79,7 @@ mt_inline bool handle(const struct mt_hook *hook, struct hook_frame *frame)
 
 called_from_assembly bool handle_hook(struct hook_frame *frame)
 {
-	const struct mt_hook *hook = (const void *)(frame->in_head & -MT_TRAMPOLINE_BYTES);
+	const struct mt_hook *hook = (const void *)(frame->in_trampoline & -MT_TRAMPOLINE_BYTES);
 	bool has_called;
 
 	set_mark(&frame->mark, MT_MARK_BUSY);

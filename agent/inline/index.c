@@ -48,6 +48,7 @@ __attribute__((used, visibility("default"))) const struct mt_image image = {
 
 CHECK_LAYOUT(SETTINGS_IS_ACTIVE, offsetof(struct mt_settings, is_active));
 CHECK_LAYOUT(SETTINGS_RECORDS_ALL, offsetof(struct mt_settings, records_all));
+CHECK_LAYOUT(SETTINGS_HAS_SVE, offsetof(struct mt_settings, has_sve));
 CHECK_LAYOUT(FRAME_CALLER, offsetof(struct hook_frame, caller));
 CHECK_LAYOUT(FRAME_STACK_ARGS, offsetof(struct hook_frame, stack_args));
 CHECK_LAYOUT(SLOT_UNTIL, offsetof(struct slot, thread.sampler.until));

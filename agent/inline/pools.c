@@ -7,9 +7,9 @@
 
 static size_t count_stack_args(const struct hook_frame *frame)
 {
-	__u64 last_page = page_of((__u64)&frame->stack_args[MAX_STACK_ARGS - 1]);
+	__u64 last_page = piece_of((__u64)&frame->stack_args[MAX_STACK_ARGS - 1]);
 
-	if (last_page == page_of((__u64)&frame->caller.return_address) || is_readable(last_page))
+	if (last_page == piece_of((__u64)&frame->caller.return_address) || is_readable(last_page))
 		return MAX_STACK_ARGS;
 	return (last_page - (__u64)frame->stack_args) / sizeof(__u64) & ~1UL;
 }

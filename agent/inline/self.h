@@ -21,16 +21,6 @@ struct slot {
 	} pool_call;
 } __attribute__((aligned(64)));
 
-/* What enter_hook() leaves on the stack. It gives the program these registers as they are then. */
-struct hook_frame {
-	__u64 args[MT_MAX_PROBE_ARG];
-	__u64 ax, r10, r11;
-	__u64 mark;
-	__u64 in_head; /* where it returns to */
-	struct frame caller;
-	__u64 stack_args[];
-};
-
 extern struct slot slots[1 << SLOT_BITS];
 /* For a program that has yet to set its thread pointer, which it does before it starts threads. */
 extern struct slot early_slot;
@@ -38,14 +28,6 @@ extern bool has_thread_pointer;
 
 struct slot *find_slot(__u64 owner);
 void *call_original(void *function, struct hook_frame *frame, size_t nr_stack_args);
-
-static inline __u64 thread_pointer(void)
-{
-	__u64 pointer;
-
-	__asm__ volatile("mov %%fs:0, %0" : "=r"(pointer));
-	return pointer;
-}
 
 mt_inline struct slot *own_slot(void)
 {

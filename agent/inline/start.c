@@ -96,7 +96,7 @@ __u64 thread_stack_top(void)
  */
 void *attach_segment(int id, size_t size, bool is_writable)
 {
-	long offset = (long)(id * PAGE_BYTES), address;
+	long offset = (long)(id * MT_LARGEST_PAGE), address;
 
 	if (!may_attach() || id <= 0)
 		return NULL;

@@ -7,17 +7,13 @@
 
 KEPT void *memcpy(void *to, const void *from, size_t size)
 {
-	void *next = to;
-
-	__asm__ volatile("rep movsb" : "+D"(next), "+S"(from), "+c"(size) : : "memory");
+	copy_bytes(to, from, size);
 	return to;
 }
 
 KEPT void *memset(void *to, int byte, size_t size)
 {
-	void *next = to;
-
-	__asm__ volatile("rep stosb" : "+D"(next), "+c"(size) : "a"(byte) : "memory");
+	fill_bytes(to, byte, size);
 	return to;
 }
 

@@ -5,7 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 
-/* syscall() has its last on the stack. */
+/* syscall() may have its last on the stack. */
 #define SYSCALL_STACK_ARGS 2
 
 struct hooked_call {
@@ -38,7 +38,7 @@ static struct mapping_call describe(const struct hooked_call *hooked)
 	if (hooked->hook->kind == MT_HOOK_SYSCALL) {
 		call.number = (int)frame->args[0];
 		memcpy(call.arg, &frame->args[1], sizeof(call.arg) - sizeof(*call.arg));
-		call.arg[MT_MAX_PROBE_ARG - 1] = (long)frame->stack_args[0];
+		call.arg[MT_MAX_PROBE_ARG - 1] = (long)seventh_argument(frame);
 	} else {
 		memcpy(call.arg, frame->args, sizeof(call.arg));
 	}
@@ -50,7 +50,7 @@ static bool lock_programs_memory(struct hook_frame *frame, int flags)
 {
 	if (lock_all(flags))
 		return false;
-	frame->ax = 0;
+	*result_place(frame) = 0;
 	return true;
 }
 
@@ -86,7 +86,7 @@ static void follow_fork(const struct mt_hook *hook, struct hook_frame *frame)
 	child = (int)(long)invoke((void *)hook->copy, frame->args);
 	if (child > 0)
 		report_exec(MT_HOLD_SPAWNED, child | id_tag, "a forked child");
-	if (!child && channel && take_over_slot(own_slot()))
+	if (!child && load(channel) && take_over_slot(own_slot()))
 		join();
 }
 
@@ -95,7 +95,7 @@ static void follow_dlclose(const struct mt_hook *hook, struct hook_frame *frame)
 {
 	python_begin_unloading();
 	invoke((void *)hook->copy, frame->args);
-	if (channel && load(process->nr_unloading))
+	if (load(channel) && load(process->nr_unloading))
 		python_end_unloading();
 }
 

@@ -2,7 +2,6 @@
 /* The threads' slots. Nothing tells of a thread's end, so a slot lasts until another needs it. */
 #include "inline.h"
 
-#include <asm/prctl.h>
 #include <errno.h>
 
 #define MAX_PROBES 32
@@ -16,19 +15,18 @@ static struct slot spare_slot;
 
 void look_for_thread_pointer(void)
 {
-	__u64 base = 0;
-
-	system_call(SYS_arch_prctl, ARCH_GET_FS, (long)&base, 0, 0);
-	if (base)
+	if (is_thread_pointer_set())
 		store(has_thread_pointer, true);
 }
 
-static bool is_abandoned(const struct slot *slot)
+/* Of two threads that find the same dead one's slot, only one clears its tid. */
+static bool claim_if_abandoned(struct slot *slot)
 {
 	long pid = system_call(SYS_getpid, 0, 0, 0, 0);
 	__u32 tid = load(slot->tid);
 
-	return tid && system_call(SYS_tgkill, pid, tid, 0, 0) == -ESRCH;
+	return tid && system_call(SYS_tgkill, pid, tid, 0, 0) == -ESRCH &&
+	       __sync_bool_compare_and_swap(&slot->tid, tid, 0);
 }
 
 static struct slot *slot_near(__u64 owner, unsigned int distance)
@@ -44,7 +42,7 @@ static struct slot *take_abandoned_slot(__u64 owner)
 		struct slot *slot = slot_near(owner, i);
 		__u64 last_owner = load(slot->owner);
 
-		if (!is_abandoned(slot) ||
+		if (!claim_if_abandoned(slot) ||
 		    !__sync_bool_compare_and_swap(&slot->owner, last_owner, owner))
 			continue;
 		*slot = (struct slot){ .owner = owner };
@@ -70,14 +68,12 @@ struct slot *find_slot(__u64 owner)
 
 static const __u32 *find_tid_place(__u64 owner, __u32 tid)
 {
-	/* In glibc, in musl from 1.2, and in musl before. */
-	static const __u16 offsets[] = { 0x2d0, 0x30, 0x38 };
-	size_t i;
+	unsigned int i;
 
-	for (i = 0; owner && i < ARRAY_SIZE(offsets); i++) {
-		const __u32 *place = (const void *)(owner + offsets[i]);
+	for (i = 0; owner && tid_offset(i); i++) {
+		const __u32 *place = (const void *)(owner + tid_offset(i));
 
-		if (is_readable((__u64)place) && *place == tid)
+		if (is_readable((__u64)place) && *place == tid && may_be_tid_place(place))
 			return place;
 	}
 	return NULL;

@@ -36,10 +36,10 @@ static void set_slot(void **slot, void *function)
 {
 	long page = (long)page_of((__u64)slot);
 
-	if (system_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ | PROT_WRITE, 0))
+	if (system_call(SYS_mprotect, page, sizeof(*slot), PROT_READ | PROT_WRITE, 0))
 		return;
 	*slot = function;
-	system_call(SYS_mprotect, page, PAGE_BYTES, PROT_READ, 0);
+	system_call(SYS_mprotect, page, sizeof(*slot), PROT_READ, 0);
 }
 
 mt_out_of_line void bind_slots(const struct library *agent, const struct library *glibc)
@@ -52,7 +52,7 @@ mt_out_of_line void bind_slots(const struct library *agent, const struct library
 		void **slot = (void **)(agent->base + relocation->r_offset);
 		void *function;
 
-		if (ELF64_R_TYPE(relocation->r_info) != R_X86_64_GLOB_DAT ||
+		if (ELF64_R_TYPE(relocation->r_info) != MT_RELOCATE_GOT ||
 		    symbol->st_shndx != SHN_UNDEF)
 			continue;
 		function = find_in(glibc, agent->names + symbol->st_name);

@@ -152,9 +152,10 @@ bool is_function(const struct library *library, size_t index)
 void *function_of(const struct library *library, const Elf64_Sym *symbol)
 {
 	void *address = (void *)(library->base + symbol->st_value);
-	void *(*resolver)(void) = address;
+	/* On arm64 it takes the CPU's features, and makes do with none. */
+	void *(*resolver)(__u64 features) = address;
 
-	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? resolver() : address;
+	return ELF64_ST_TYPE(symbol->st_info) == STT_GNU_IFUNC ? resolver(0) : address;
 }
 
 static size_t chain_for(const struct gnu_hash *table, const char *name)

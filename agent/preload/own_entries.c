@@ -25,12 +25,12 @@ static void overwrite(void *place, __u64 word)
 		protection = protection_at(page);
 	last_page = page;
 	if (!protection ||
-	    system_call(SYS_mprotect, (long)page, PAGE_BYTES, protection | PROT_WRITE, 0)) {
+	    system_call(SYS_mprotect, (long)page, sizeof(word), protection | PROT_WRITE, 0)) {
 		missed_some = true;
 		return;
 	}
 	*(__u64 *)place = word;
-	system_call(SYS_mprotect, (long)page, PAGE_BYTES, protection, 0);
+	system_call(SYS_mprotect, (long)page, sizeof(word), protection, 0);
 }
 
 /* Returns NULL for a function that is no allocator's. */
@@ -72,7 +72,7 @@ static bool stores_address(const Elf64_Rela *relocation)
 {
 	unsigned int type = ELF64_R_TYPE(relocation->r_info);
 
-	return type == R_X86_64_JUMP_SLOT || type == R_X86_64_GLOB_DAT || type == R_X86_64_64;
+	return type == MT_RELOCATE_PLT || type == MT_RELOCATE_GOT || type == MT_RELOCATE_WORD;
 }
 
 static void rebind_slots(const struct library *library, const struct relocations *relocations)

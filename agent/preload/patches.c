@@ -7,10 +7,8 @@
 
 #include <sys/mman.h>
 
-#define OP_JMP_NEAR 0xe9
 /* Room is looked for below the code, where it is in the way of no heap, and well within a jump. */
 #define SEARCH_STEP (2UL << 20)
-#define REACH (1UL << 30)
 
 /* What one entry's jump leads to. */
 struct trampoline {
@@ -28,12 +26,11 @@ struct trampolines {
 /* Code that was passed over may be running by the next time, and then it is too late. */
 static bool gave_up;
 
-/* jmp *stub(%rip) */
-static const __u8 jump_to_stub[] = { 0xff, 0x25, 2, 0, 0, 0 };
+static const __u8 jump_to_stub[] = FAR_JUMP;
 
 static bool is_within_reach(__u64 address, struct span code)
 {
-	return address + REACH > code.start && address < code.end + REACH;
+	return address + MT_JUMP_REACH > code.end && address < code.start + MT_JUMP_REACH;
 }
 
 /* The first try leaves the choice to the kernel. */
@@ -42,7 +39,7 @@ static struct trampolines *map_near(struct span code, size_t size)
 	__u64 distance, hint = 0;
 	long address;
 
-	for (distance = SEARCH_STEP; distance < REACH; distance += SEARCH_STEP) {
+	for (distance = SEARCH_STEP; distance < MT_JUMP_REACH; distance += SEARCH_STEP) {
 		address = map_privately(hint, size);
 		if (address < 0)
 			return NULL;
@@ -62,7 +59,7 @@ static bool build(struct trampoline *trampoline, const struct mt_patch *patch, c
 	if (memcmp(function, displaced->original, displaced->original_bytes) != 0)
 		return false;
 	memcpy(trampoline->jump_to_stub, jump_to_stub, sizeof(jump_to_stub));
-	if (!mt_place_copy(trampoline->code, displaced, function - trampoline->code))
+	if (!mt_place_copy(trampoline->code, displaced, (__u64)function, (__u64)trampoline->code))
 		return false;
 	trampoline->stub = stub_create(&(struct entry){ trampoline->code, code, patch->probe });
 	return trampoline->stub;
@@ -70,10 +67,8 @@ static bool build(struct trampoline *trampoline, const struct mt_patch *patch, c
 
 static void write_jump(__u8 *function, const struct trampoline *trampoline)
 {
-	__s32 distance = (__s32)(trampoline->jump_to_stub - (function + MT_JUMP_BYTES));
-
-	function[0] = OP_JMP_NEAR;
-	memcpy(function + 1, &distance, sizeof(distance));
+	mt_make_jump(function, (__u64)function, (__u64)trampoline->jump_to_stub);
+	__builtin___clear_cache((char *)function, (char *)function + MT_JUMP_BYTES);
 }
 
 static bool protect(const void *start, size_t size, int protection)
@@ -115,6 +110,7 @@ static struct trampolines *build_all(const struct target *target)
 		if (function && !build(&all->each[i], &patch, function, &all->code))
 			return NULL;
 	}
+	__builtin___clear_cache((char *)all, (char *)all + size);
 	return protect(all, size, PROT_READ | PROT_EXEC) ? all : NULL;
 }
 
@@ -139,25 +135,12 @@ static bool apply(const struct target *target)
 /* A function may begin with a jump of its own. */
 bool is_patched(const void *function)
 {
-	const __u8 *code = function;
-	const struct trampoline *trampoline;
-	__s32 distance;
+	const struct trampoline *trampoline =
+		(const void *)mt_jump_target(function, (__u64)function);
 
-	if (*code != OP_JMP_NEAR)
-		return false;
-	memcpy(&distance, code + 1, sizeof(distance));
-	trampoline = (const void *)(code + MT_JUMP_BYTES + distance);
-	return !memcmp(trampoline->jump_to_stub, jump_to_stub, sizeof(jump_to_stub)) &&
+	return trampoline &&
+	       !memcmp(trampoline->jump_to_stub, jump_to_stub, sizeof(jump_to_stub)) &&
 	       library_holds(&ourselves, (__u64)trampoline->stub);
-}
-
-/* A displaced call pushes a return address that it would not have. Without one, this is a nop. */
-static bool has_shadow_stack(void)
-{
-	__u64 pointer = 0;
-
-	__asm__ volatile("rdsspq %0" : "+r"(pointer));
-	return pointer;
 }
 
 /* All code is visited each time, since a file may have been mapped anew at the same place. */

@@ -42,7 +42,7 @@ void child_has_begun(void)
 /* Another library, such as libfaketime, may replace the C library's clock, but not the vDSO's. */
 static bool take_clock(const struct library *library, void *unused __attribute__((unused)))
 {
-	void *function = find_in(library, "__vdso_clock_gettime");
+	void *function = find_in(library, MT_VDSO_CLOCK);
 
 	if (function)
 		read_clock = function;
@@ -100,7 +100,7 @@ void start(void)
 	mappings_start();
 	segments_start();
 	process = &page;
-	if (!system_call(SYS_madvise, (long)process, PAGE_BYTES, MADV_WIPEONFORK, 0))
+	if (!system_call(SYS_madvise, (long)process, sizeof(*process), MADV_WIPEONFORK, 0))
 		channel = connect_to_reader();
 	if (channel)
 		begin_recording();

@@ -35,8 +35,8 @@ mt_inline bool read_word(void *context, __u64 address, __u64 *word)
 	if (mt_unlikely(address - walk->low >= walk->size)) {
 		if (!is_readable(address))
 			return false;
-		walk->low = page_of(address);
-		walk->size = PAGE_BYTES - sizeof(*word) + 1;
+		walk->low = piece_of(address);
+		walk->size = MT_SMALLEST_PAGE - sizeof(*word) + 1;
 	}
 	memcpy(word, (const void *)address, sizeof(*word));
 	mt_memo_log_read(&walk->log, address, *word);
@@ -71,7 +71,7 @@ mt_inline struct mt_rule find_rule(void *context, __u64 pc)
 	return rule;
 }
 
-mt_inline __u64 keep_word(void *context __attribute__((unused)), __u64 slot __attribute__((unused)),
+mt_inline __u64 keep_word(void *context __attribute__((unused)), __u64 sp __attribute__((unused)),
 			  __u64 word)
 {
 	return word;
@@ -96,20 +96,11 @@ mt_out_of_line void learn_stack(__u64 sp)
 	__u64 top = stack_top(sp);
 
 	if (!self.stack_high && is_just_below(sp, top)) {
-		store(self.stack_low, page_of(top));
+		store(self.stack_low, piece_of(top));
 		store(self.stack_high, top);
 	}
-	while (is_just_below(sp, self.stack_low) && is_readable(self.stack_low - PAGE_BYTES))
-		self.stack_low -= PAGE_BYTES;
-}
-
-static inline struct mt_cursor cursor_of(const struct frame *caller)
-{
-	return (struct mt_cursor){
-		.ip = caller->return_address,
-		.sp = (__u64)(caller + 1),
-		.bp.word = caller->saved_bp,
-	};
+	while (is_just_below(sp, self.stack_low) && is_readable(self.stack_low - MT_SMALLEST_PAGE))
+		self.stack_low -= MT_SMALLEST_PAGE;
 }
 
 /* At how many addresses from @sp on a word is known to be readable. */
@@ -149,21 +140,6 @@ struct native_stack recall_stack(const struct frame *caller, const struct mt_cha
 }
 
 static const struct mt_walk_ops ops = { find_rule, read_word, keep_word };
-
-/* The registers that a call keeps, at this point of the function that it is inlined into. */
-mt_inline void take_registers(struct mt_cursor *at)
-{
-	__asm__ volatile("mov %%rsp, %0; mov %%rbp, %1; mov %%rbx, %2; mov %%r12, %3\n"
-			 "mov %%r13, %4; mov %%r14, %5; mov %%r15, %6\n"
-			 "lea 0(%%rip), %%rax; mov %%rax, %7"
-			 : "=m"(at->sp), "=m"(at->bp.word), "=m"(at->bx.word),
-			   "=m"(at->others[MT_R12].word), "=m"(at->others[MT_R13].word),
-			   "=m"(at->others[MT_R14].word), "=m"(at->others[MT_R15].word),
-			   "=m"(at->ip)
-			 :
-			 : "rax");
-	at->interrupted = true;
-}
 
 /* The caller's registers are wherever the agent's own frames have saved them, so start here. */
 mt_out_of_line enum mt_walk_end walk_with_all_registers(struct walk *walk, __u64 callers_sp,

@@ -35,7 +35,7 @@ static const struct mt_python_ops ops = { .read = read_word, .view = view, .send
 
 static void begin_generation(void)
 {
-	__atomic_fetch_add(&generation, MT_GOLDEN_RATIO * PAGE_BYTES, __ATOMIC_SEQ_CST);
+	__atomic_fetch_add(&generation, MT_GOLDEN_RATIO * MT_SMALLEST_PAGE, __ATOMIC_SEQ_CST);
 }
 
 void python_adopt(__u64 found, struct span code)

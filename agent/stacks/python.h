@@ -28,8 +28,9 @@ bool python_take_frames(struct mt_python_walk *walk, __u64 thread);
 
 mt_inline bool has_page(__u64 address, __u64 walks_generation)
 {
-	struct page_set *set = &readable_pages[address / PAGE_BYTES % ARRAY_SIZE(readable_pages)];
-	__u64 page = page_of(address), tag = page ^ walks_generation;
+	struct page_set *set =
+		&readable_pages[address / MT_SMALLEST_PAGE % ARRAY_SIZE(readable_pages)];
+	__u64 page = piece_of(address), tag = page ^ walks_generation;
 
 	return mt_likely(__atomic_load_n(&set->tags[0], __ATOMIC_RELAXED) == tag) ||
 	       try_page(page, set, tag);

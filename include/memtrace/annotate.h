@@ -10,7 +10,8 @@
  *
  * A name is any string, of which the first 127 bytes count. Each argument is
  * evaluated once. Untraced, a use costs its arguments, a nop and a branch that
- * is never taken. With MEMTRACE_DISABLE, or off x86-64 Linux, it costs nothing.
+ * is never taken. With MEMTRACE_DISABLE, or off Linux on x86-64 or arm64, it
+ * costs nothing.
  */
 #ifndef MEMTRACE_ANNOTATE_H
 #define MEMTRACE_ANNOTATE_H
@@ -24,7 +25,8 @@
 /* Add @amount, which may be negative, to a counter. */
 #define MEMTRACE_COUNT(name, amount) MEMTRACE_SITE_(3, name, "", amount, 0)
 
-#if defined(__x86_64__) && defined(__LP64__) && defined(__linux__) && !defined(MEMTRACE_DISABLE)
+#if (defined(__x86_64__) || defined(__aarch64__)) && defined(__LP64__) && defined(__linux__) && \
+	!defined(MEMTRACE_DISABLE)
 
 /* The casts below would otherwise trouble programs with strict warnings. */
 #pragma GCC system_header
@@ -39,6 +41,34 @@
  * that a temporary name lives long enough; fxtread leaves them out of stacks.
  */
 /* clang-format off */
+#define MEMTRACE_NOP_(kind)                                                                     \
+	"990: nop\n"                                                                            \
+	".pushsection .note.memtrace, \"?\", %%note\n"                                          \
+	".balign 4\n.long 9, 8, " #kind "\n.asciz \"memtrace\"\n"                               \
+	".balign 4\n.quad 990b\n.popsection"
+
+#ifdef __x86_64__
+#define MEMTRACE_PROBE_(kind)                                                                   \
+	__asm__ __volatile__(MEMTRACE_NOP_(kind)                                                \
+		: : "D"(name), "S"(address), "d"(count), "c"(size) : "memory");                 \
+	__asm__(".weak memtrace_annotate\n"                                                     \
+		"{movq memtrace_annotate@GOTPCREL(%%rip), %0"                                   \
+		"|mov %0, qword ptr [rip + memtrace_annotate@GOTPCREL]}" : "=r"(hook))
+#else
+/* A jump in the nop's place may change the registers that a call's veneer may. */
+#define MEMTRACE_PROBE_(kind)                                                                   \
+	register const char *first __asm__("x0") = name;                                        \
+	register const volatile void *second __asm__("x1") = address;                           \
+	register unsigned long third __asm__("x2") = count;                                     \
+	register unsigned long fourth __asm__("x3") = size;                                     \
+	__asm__ __volatile__(MEMTRACE_NOP_(kind)                                                \
+		: : "r"(first), "r"(second), "r"(third), "r"(fourth)                            \
+		: "x16", "x17", "x30", "cc", "memory");                                         \
+	__asm__(".weak memtrace_annotate\n"                                                     \
+		"adrp %0, :got:memtrace_annotate\n"                                             \
+		"ldr %0, [%0, :got_lo12:memtrace_annotate]" : "=r"(hook))
+#endif
+
 #define MEMTRACE_DEFINE_(kind)                                                                  \
 	static __inline__ __attribute__((__always_inline__, __unused__)) void                   \
 	memtrace_site_##kind(const char *name, const volatile void *address,                    \
@@ -46,14 +76,7 @@
 	{                                                                                       \
 		void (*hook)(const char *, const volatile void *, unsigned long,                \
 			     unsigned long, int);                                               \
-		__asm__ __volatile__("990: nop\n"                                               \
-			".pushsection .note.memtrace, \"?\", @note\n"                           \
-			".balign 4\n.long 9, 8, " #kind "\n.asciz \"memtrace\"\n"               \
-			".balign 4\n.quad 990b\n.popsection"                                    \
-			: : "D"(name), "S"(address), "d"(count), "c"(size) : "memory");         \
-		__asm__(".weak memtrace_annotate\n"                                             \
-			"{movq memtrace_annotate@GOTPCREL(%%rip), %0"                           \
-			"|mov %0, qword ptr [rip + memtrace_annotate@GOTPCREL]}" : "=r"(hook)); \
+		MEMTRACE_PROBE_(kind);                                                          \
 		if (__builtin_expect(!!hook, 0)) {                                              \
 			hook(name, address, count, size, kind);                                 \
 			__asm__ __volatile__("");                                               \

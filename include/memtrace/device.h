@@ -142,7 +142,7 @@ enum mt_probe_action {
 
 /* The *_arg fields number a function's arguments from 1; 0 means that there is none. */
 struct mt_probe {
-	__u64 file_offset; /* the stack pointer there must be at the return address */
+	__u64 file_offset; /* sp and the return address must be there as at the entry */
 	__u32 fixed_size; /* of every block, without size_arg */
 	__u16 pool; /* 0 for malloc's heap */
 	__u8 action;
@@ -209,12 +209,17 @@ struct mt_costs {
 	__u64 trap_time; /* of one, lately; 0 until it has been measured */
 };
 
-/* A breakpoint that a traced process has copied into anonymous code, and the byte that it hides. */
+/* A breakpoint that a traced process has copied into anonymous code, and what it hides. */
 struct mt_unbreak {
 	__u64 address;
 	__s32 pid;
-	__u8 original;
-	__u8 reserved[3];
+	union {
+		struct {
+			__u8 original; /* on x86-64 */
+			__u8 reserved[3];
+		};
+		__u32 instruction; /* on arm64 */
+	};
 };
 
 #define MT_MIN_KERNEL_SAMPLE_BYTES 4096

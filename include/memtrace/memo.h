@@ -42,7 +42,9 @@ struct mt_memos {
 /* Its lowest bit is set, because 0 marks an empty way. */
 mt_inline __u64 mt_memo_key(__u64 salt, const struct mt_cursor *start)
 {
-	return mt_hash(salt + start->interrupted, start->ip ^ start->sp << MT_MEMO_SP_SHIFT) | 1;
+	__u64 origin = salt + start->interrupted + mt_cursor_link(start) * MT_GOLDEN_RATIO;
+
+	return mt_hash(origin, start->ip ^ start->sp << MT_MEMO_SP_SHIFT) | 1;
 }
 
 mt_inline unsigned int mt_memo_set(__u64 key)
@@ -118,7 +120,7 @@ mt_inline void mt_memo_log_rule(struct mt_memo_log *log, struct mt_rule rule)
 {
 	struct mt_memo *memo = log->memo;
 
-	if (mt_unlikely(rule.kind != MT_RULE_SP && rule.kind != MT_RULE_OUTERMOST)) {
+	if (mt_unlikely(mt_uses_bp(rule))) {
 		if (!memo->has_saved_bp)
 			memo->needs_bp = true;
 		if (mt_needs_registers(rule)) {

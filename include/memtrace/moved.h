@@ -11,8 +11,6 @@
 
 #include <memtrace/types.h>
 
-#define MT_FILE_PAGE_BYTES 4096ULL
-
 /* A mapping. Zeroed stands for none. */
 struct mt_area {
 	__u64 start, end, offset;
@@ -37,7 +35,7 @@ static inline bool mt_is_rest_of_code(const struct mt_area *area, const struct m
 
 /* For a copy of a whole segment, between two others of the same file. */
 static inline bool mt_find_middle_segment(const struct mt_area *before, const struct mt_area *copy,
-					  const struct mt_area *after, __u64 *offset)
+					  const struct mt_area *after, __u64 page, __u64 *offset)
 {
 	__u64 shift = mt_area_bias(before) - mt_area_bias(after);
 
@@ -45,23 +43,26 @@ static inline bool mt_find_middle_segment(const struct mt_area *before, const st
 	if (!shift)
 		return true;
 	/* lld and mold pack segments in the file, so that each starts in the last page of another. */
-	*offset -= MT_FILE_PAGE_BYTES;
-	return before->end == copy->start && shift <= 2 * MT_FILE_PAGE_BYTES;
+	*offset -= page;
+	return before->end == copy->start && shift <= 2 * page;
 }
 
 /* For a copy that begins with the file's header. The next segment may share its last page. */
-static inline bool mt_is_first_segment(const struct mt_area *copy, const struct mt_area *after)
+static inline bool mt_is_first_segment(const struct mt_area *copy, const struct mt_area *after,
+				       __u64 page)
 {
-	return after->offset && copy->end - copy->start - after->offset <= MT_FILE_PAGE_BYTES;
+	return after->offset && copy->end - copy->start - after->offset <= page;
 }
 
 /*
  * @copy is executable, and anonymous or of a file with no name. Returns whichever neighbour
  * maps the file that it was copied from, and sets its @offset there; or returns NULL.
+ * @page is the bytes of one.
  */
 static inline const struct mt_area *mt_find_origin(const struct mt_area *before,
 						   const struct mt_area *copy,
-						   const struct mt_area *after, __u64 *offset)
+						   const struct mt_area *after, __u64 page,
+						   __u64 *offset)
 {
 	if (copy->file && (copy->file == before->file || copy->file == after->file))
 		return NULL;
@@ -74,9 +75,9 @@ static inline const struct mt_area *mt_find_origin(const struct mt_area *before,
 	if (!after->file)
 		return NULL;
 	if (before->file == after->file)
-		return mt_find_middle_segment(before, copy, after, offset) ? after : NULL;
+		return mt_find_middle_segment(before, copy, after, page, offset) ? after : NULL;
 	*offset = 0;
-	return mt_is_first_segment(copy, after) ? after : NULL;
+	return mt_is_first_segment(copy, after, page) ? after : NULL;
 }
 
 #endif

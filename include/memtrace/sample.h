@@ -91,13 +91,21 @@ mt_inline struct mt_sampled_bucket *mt_sampled_bucket(struct mt_sampled_set *set
 	return &set->buckets[key >> (64 - MT_SAMPLED_BUCKET_BITS)];
 }
 
+/* For arm64, the compiler's own would call a library that the kernel lacks. */
+#ifdef __KERNEL__
+#include <linux/atomic.h>
+#define mt_replace_word(place, old, word) (cmpxchg(place, old, word) == (old))
+#else
+#define mt_replace_word __sync_bool_compare_and_swap
+#endif
+
 mt_inline bool mt_sampled_replace(struct mt_sampled_bucket *bucket, __u64 old, __u64 key)
 {
 	unsigned int i;
 
 	for (i = 0; i < MT_SAMPLED_WAYS; i++)
 		if (__atomic_load_n(&bucket->keys[i], __ATOMIC_RELAXED) == old &&
-		    __sync_bool_compare_and_swap(&bucket->keys[i], old, key))
+		    mt_replace_word(&bucket->keys[i], old, key))
 			return true;
 	return false;
 }

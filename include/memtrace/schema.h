@@ -308,6 +308,8 @@ union mt_args {
 	struct {
 		__u64 schema, wall_time, flags, cpu_period, fault_period, sample_bytes, idle_time;
 		__u64 kernel_sample_bytes;
+		__u64 machine,
+			page_bytes; /* ELF's number for the CPU. Zeros mean x86-64 and 4 KiB */
 	} trace;
 	struct {
 		__u64 sum;
@@ -561,7 +563,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_HOLD]	= { .name = "hold", MT_ARGS("reason", "pid", "status"), MT_TEXTS("path") },
 	[MT_TRACE]	= { .name = "trace",
 			    MT_ARGS("schema", "wall_time", "flags", "cpu_period", "fault_period",
-				    "sample_bytes", "idle_time", "kernel_sample_bytes"),
+				    "sample_bytes", "idle_time", "kernel_sample_bytes", "machine",
+				    "page_bytes"),
 			    MT_TEXTS("host", "kernel", "command"),
 			    .always = MT_BIT(trace.schema) | MT_BIT(trace.wall_time) |
 				      MT_BIT(trace.flags) },

@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later */
-/* What the module knows of x86-64. The stack walker's share is in memtrace/unwind.h. */
-#ifndef MEMTRACE_ARCH_H
-#define MEMTRACE_ARCH_H
-
-#include <linux/ptrace.h>
-#include <linux/sched/task_stack.h>
-#include <linux/uaccess.h>
-#include <memtrace/device.h>
+/* x86-64. Only for arch.h. */
+#ifndef MEMTRACE_ARCH_X86_H
+#define MEMTRACE_ARCH_X86_H
 
 #define ARCH_SYSCALL(name) "__x64_sys_" name
 
@@ -20,15 +15,6 @@ static inline u64 arch_call_arg(const struct pt_regs *regs, unsigned int n)
 	};
 
 	return *(const u64 *)((const u8 *)regs + offsets[n - 1]);
-}
-
-static inline void arch_call_args(const struct pt_regs *regs, u64 args[MT_MAX_PROBE_ARG])
-{
-	unsigned int n;
-
-#pragma GCC unroll 6
-	for (n = 1; n <= MT_MAX_PROBE_ARG; n++)
-		args[n - 1] = arch_call_arg(regs, n);
 }
 
 /* Of the system call that current is in. The fourth is in r10, since "syscall" overwrites cx. */
@@ -62,7 +48,6 @@ static inline void arch_other_registers(const struct pt_regs *regs,
 		others[number] = (struct mt_register){ .word = words[number] };
 }
 
-/* What pthread_self() gives current. */
 static inline u64 arch_thread_pointer(void)
 {
 	return current->thread.fsbase;
@@ -78,11 +63,31 @@ static inline bool arch_in_syscall(const struct pt_regs *regs)
 	return (long)regs->orig_ax >= 0;
 }
 
-/* A breakpoint trap leaves ip this far past the byte that caused it. */
+/* At a function's entry or at its return. It may sleep. */
+static inline bool arch_return_address(const struct pt_regs *regs, u64 *word)
+{
+	return !get_user(*word, (const u64 __user *)regs->sp);
+}
+
+/* How far below a call's own slot, if it has one, it may keep its return address. */
+#define ARCH_RETURN_REACH 0
+
 #define ARCH_BREAKPOINT 0xcc
-#define ARCH_BREAKPOINT_SIZE 1
+/* A breakpoint's trap leaves ip this far past it. */
+#define ARCH_TRAP_ADVANCE 1
 /* Compilers pad up to a function's start with the breakpoint's byte. */
 #define ARCH_FUNCTION_ALIGNMENT 16
+
+static inline bool arch_can_unbreak(const struct mt_unbreak *request)
+{
+	return !memchr_inv(request->reserved, 0, sizeof(request->reserved));
+}
+
+/* @code is the kernel's address for the request's. Returns whether it had a breakpoint. */
+static inline bool arch_unbreak(void *code, const struct mt_unbreak *request)
+{
+	return cmpxchg((u8 *)code, ARCH_BREAKPOINT, request->original) == ARCH_BREAKPOINT;
+}
 
 /*
  * Safe in any context but NMI, with page faults disabled. A CPU switches
@@ -97,6 +102,15 @@ static __always_inline bool arch_read_user(u64 address, u64 *word)
 static inline bool arch_copy_user(void *to, u64 address, size_t size)
 {
 	return !copy_from_user_nmi(to, (const void __user *)address, size);
+}
+
+/* Whether @ip is where a breakpoint's trap has advanced it to. */
+static inline bool arch_is_past_breakpoint(u64 ip)
+{
+	u64 word = 0;
+
+	arch_read_user(ip - ARCH_TRAP_ADVANCE, &word);
+	return (u8)word == ARCH_BREAKPOINT && !IS_ALIGNED(ip, ARCH_FUNCTION_ALIGNMENT);
 }
 
 #endif

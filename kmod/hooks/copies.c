@@ -19,20 +19,20 @@ static bool is_in_private_copy(struct mm_struct *mm, unsigned long address)
 }
 
 /* The caller holds the mmap lock, so what is written is what was checked. */
-static int replace_breakpoint(struct mm_struct *mm, unsigned long address, u8 original)
+static int replace_breakpoint(struct mm_struct *mm, const struct mt_unbreak *request)
 {
+	unsigned long address = request->address;
 	struct page *page;
-	u8 *byte, found;
+	bool was_there;
 
 	if (!is_in_private_copy(mm, address))
 		return -EINVAL;
 	if (compat_get_user_page_remote(mm, address, FOLL_FORCE | FOLL_WRITE, &page) != 1)
 		return -EFAULT;
-	byte = page_address(page) + offset_in_page(address);
-	found = cmpxchg(byte, ARCH_BREAKPOINT, original);
+	was_there = arch_unbreak(page_address(page) + offset_in_page(address), request);
 	set_page_dirty_lock(page);
 	put_page(page);
-	return found == ARCH_BREAKPOINT ? 0 : -EINVAL;
+	return was_there ? 0 : -EINVAL;
 }
 
 static int unbreak_space(struct mm_struct *mm, const struct mt_unbreak *request)
@@ -41,7 +41,7 @@ static int unbreak_space(struct mm_struct *mm, const struct mt_unbreak *request)
 
 	if (mmap_read_lock_killable(mm))
 		return -EINTR;
-	err = replace_breakpoint(mm, request->address, request->original);
+	err = replace_breakpoint(mm, request);
 	mmap_read_unlock(mm);
 	return err;
 }
@@ -53,7 +53,7 @@ int mt_code_unbreak(struct mt_tracer *tracer, const struct mt_unbreak *request)
 	struct pid *pid;
 	int err;
 
-	if (!mt_traces_heap(tracer) || memchr_inv(request->reserved, 0, sizeof(request->reserved)))
+	if (!mt_traces_heap(tracer) || !arch_can_unbreak(request))
 		return -EINVAL;
 	pid = find_get_pid(request->pid);
 	task = mt_get_live_thread(pid, &mm);

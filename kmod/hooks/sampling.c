@@ -9,12 +9,12 @@
 
 static bool follows_breakpoint(u64 ip)
 {
-	u64 word = 0;
+	bool follows;
 
 	pagefault_disable();
-	arch_read_user(ip - ARCH_BREAKPOINT_SIZE, &word);
+	follows = arch_is_past_breakpoint(ip);
 	pagefault_enable();
-	return (u8)word == ARCH_BREAKPOINT && !IS_ALIGNED(ip, ARCH_FUNCTION_ALIGNMENT);
+	return follows;
 }
 
 /* While the kernel handles a uprobe, the task's ip is not where its stack says. */
@@ -25,17 +25,17 @@ static void correct_for_uprobe(struct mt_cursor *at)
 
 	if (!utask)
 		return;
-	caller = mt_real_return_address(at->sp - sizeof(caller), 0);
+	caller = mt_real_return_address(at->sp - MT_CALL_BYTES, 0);
 	if (utask->active_uprobe) {
 		/* It is stepping through the copy of the probed instruction. */
 		at->ip += utask->vaddr - utask->xol_vaddr;
-	} else if (caller && offset_in_page(at->ip) <= ARCH_BREAKPOINT_SIZE) {
+	} else if (caller && offset_in_page(at->ip) <= ARCH_TRAP_ADVANCE) {
 		/* It has just returned into the trampoline. */
 		at->ip = caller;
 		at->interrupted = false;
 	} else if (follows_breakpoint(at->ip)) {
 		/* It has just hit the breakpoint. */
-		at->ip -= ARCH_BREAKPOINT_SIZE;
+		at->ip -= ARCH_TRAP_ADVANCE;
 	}
 }
 
@@ -71,7 +71,7 @@ static void on_fault(struct perf_event *counter, struct perf_sample_data *data,
 		     struct pt_regs *regs)
 {
 	/* The kernel faults too, and its addresses must not reach a trace. */
-	if (data->addr < TASK_SIZE_MAX)
+	if (data->addr < TASK_SIZE)
 		sample(counter->overflow_handler_context, MT_FAULT, data->addr, !user_mode(regs));
 }
 

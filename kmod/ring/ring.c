@@ -2,13 +2,14 @@
 /* The writer's side of one ring. */
 #include "ring/ring.h"
 
+#include <linux/mm.h>
 #include <linux/timekeeping.h>
 #include <linux/vmalloc.h>
 #include <memtrace/encode.h>
 
 size_t mt_ring_area(u32 size)
 {
-	return MT_RING_DATA + size + MT_RING_SLACK;
+	return PAGE_ALIGN(MT_RING_DATA + size + MT_RING_SLACK);
 }
 
 struct mt_ring *mt_ring_create(unsigned int number, u32 size, const u64 *tail)

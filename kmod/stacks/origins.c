@@ -86,7 +86,7 @@ struct mt_origin mt_origin_of(struct vm_area_struct *vma)
 	after = area_of(above);
 	below = vma_before(vma->vm_mm, &copy, &after);
 	before = area_of(below);
-	found = mt_find_origin(&before, &copy, &after, &offset);
+	found = mt_find_origin(&before, &copy, &after, PAGE_SIZE, &offset);
 	if (found) {
 		origin.vma = found == &before ? below : above;
 		origin.offset = offset + (vma->vm_start - copy.start);

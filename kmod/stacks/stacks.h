@@ -14,7 +14,6 @@
 #include <memtrace/calls.h>
 #include <memtrace/memo.h>
 
-#include "arch/x86.h"
 #include "compat.h"
 #include "ring/ring.h"
 
@@ -127,8 +126,8 @@ void mt_threads_free(struct mt_threads *threads);
 struct mt_thread *mt_thread_find(struct mt_threads *threads);
 struct mt_thread *mt_thread_create(struct mt_threads *threads, u64 sample_bytes);
 void mt_thread_remove(struct mt_threads *threads);
-/* What stood in current's stack at @slot before a return probe took it, or else @word. */
-u64 mt_real_return_address(u64 slot, u64 word);
+/* The return address of current's call that began at @sp, if it is pending; or else @word. */
+u64 mt_real_return_address(u64 sp, u64 word);
 
 /* python.c */
 int mt_object_set_python(struct mt_objects *objects, const struct mt_python *request);
@@ -157,5 +156,8 @@ void mt_walker_invalidate(struct mt_walker *walker, const struct mm_struct *mm);
 /* Returns the id of current's stack for @owner, which must be the next record of the locked @ring. */
 u64 mt_stack_write(struct mt_walker *walker, struct mt_ring *ring, struct mt_cursor *cursor,
 		   const struct mt_event *owner);
+/* Whether a walk from @at shows that no call of current's began at @sp. It may sleep. */
+bool mt_stack_passes_over(struct mt_objects *objects, struct mt_cursor at, u64 sp,
+			  u64 return_address);
 
 #endif

@@ -91,7 +91,7 @@ void mt_thread_remove(struct mt_threads *threads)
 	kfree_rcu(thread, rcu);
 }
 
-u64 mt_real_return_address(u64 slot, u64 word)
+u64 mt_real_return_address(u64 sp, u64 word)
 {
 	struct mt_threads *threads;
 	unsigned int i;
@@ -103,7 +103,7 @@ u64 mt_real_return_address(u64 slot, u64 word)
 		const struct mt_thread *thread = mt_thread_find(threads);
 
 		for (i = 0; thread && i < READ_ONCE(thread->nr_calls); i++)
-			if (thread->calls[i].sp == slot)
+			if (thread->calls[i].sp == sp)
 				word = thread->calls[i].return_address;
 	}
 	rcu_read_unlock();

@@ -61,6 +61,7 @@ static struct mt_cached_rule rule_of_kind(enum mt_rule_kind kind)
 	return (struct mt_cached_rule){ .rule.kind = kind };
 }
 
+/* Needs the mmap lock, and RCU. */
 static struct mt_cached_rule rule_in_vma(struct mt_objects *objects, struct vm_area_struct *vma,
 					 u64 pc)
 {
@@ -138,12 +139,12 @@ static __always_inline bool read_word(void *context, u64 address, u64 *word)
 }
 
 /* The same trampoline stands for any return address, so a memo could not tell them apart. */
-static __always_inline u64 unprobe(void *context, u64 slot, u64 word)
+static __always_inline u64 unprobe(void *context, u64 sp, u64 word)
 {
 	struct mt_walk *walk = context;
 
 	mt_memo_spoil(&walk->log);
-	return mt_real_return_address(slot, word);
+	return mt_real_return_address(sp, word);
 }
 
 static const struct mt_walk_ops walk_ops = {
@@ -169,7 +170,8 @@ static size_t copy_stack(u64 *copy, u64 sp)
 			break;
 		size += chunk;
 	}
-	for (i = 0; i < size / sizeof(*copy); i++)
+	/* Where a return address has no fixed slot, the reader's walk ends at a trampoline. */
+	for (i = 0; MT_CALL_BYTES && i < size / sizeof(*copy); i++)
 		if (copy[i] && mt_may_be_trampoline(copy[i]))
 			copy[i] = mt_real_return_address(sp + i * sizeof(*copy), copy[i]);
 	return size;
@@ -179,7 +181,7 @@ static size_t copy_stack(u64 *copy, u64 sp)
 static struct mt_text copy_state(struct mt_walk *walk, const struct mt_cursor *at)
 {
 	struct mt_copied_state *state = &walk->cache->copied_state;
-	unsigned int i;
+	int i;
 
 	memset(state, 0, sizeof(*state));
 	for (i = 0; i < MT_NR_REGISTERS; i++)
@@ -196,14 +198,14 @@ static noinline bool write_copy(struct mt_walk *walk, struct mt_cursor *at)
 	struct mt_stack_cache *cache = walk->cache;
 
 	if (!mt_ring_is_roomy(walk->ring) || !mt_load_register(&walk_ops, walk, &at->bp) ||
-	    !mt_load_register(&walk_ops, walk, &at->bx))
+	    !mt_load_register(&walk_ops, walk, mt_cursor_second(at)))
 		return false;
 	event.arg.copy.id = MT_COPY_SLOT(walk->ring->number);
 	event.arg.copy.ip = at->ip;
 	event.arg.copy.sp = at->sp;
 	event.arg.copy.bp = at->bp.word;
-	event.arg.copy.bx = at->bx.word;
-	event.arg.copy.interrupted = at->interrupted;
+	event.arg.copy.bx = mt_cursor_second(at)->word;
+	event.arg.copy.interrupted = mt_cursor_state(at);
 	event.text[MT_TEXT_ADDRESSES] = frames_text(&cache->frames);
 	event.text[MT_TEXT_COPY_BYTES].data = cache->copy;
 	event.text[MT_TEXT_COPY_BYTES].size = copy_stack(cache->copy, at->sp);
@@ -334,4 +336,50 @@ u64 mt_stack_write(struct mt_walker *walker, struct mt_ring *ring, struct mt_cur
 		id = mt_python_write(&walk, id);
 	pagefault_enable();
 	return id;
+}
+
+/* The rest is for a walk that may sleep, and has no ring. */
+static struct mt_rule find_uncached_rule(void *objects, u64 pc)
+{
+	struct mm_struct *mm = current->mm;
+	struct mt_rule rule;
+
+	if (mmap_read_lock_killable(mm))
+		return rule_of_kind(MT_RULE_UNAVAILABLE).rule;
+	local_irq_disable();
+	rcu_read_lock();
+	rule = rule_in_vma(objects, compat_find_vma(mm, pc), pc).rule;
+	rcu_read_unlock();
+	local_irq_enable();
+	mmap_read_unlock(mm);
+	return rule;
+}
+
+static bool read_any_word(void *objects, u64 address, u64 *word)
+{
+	return !get_user(*word, (const u64 __user *)address);
+}
+
+static u64 unprobe_any(void *objects, u64 sp, u64 word)
+{
+	return mt_real_return_address(sp, word);
+}
+
+bool mt_stack_passes_over(struct mt_objects *objects, struct mt_cursor at, u64 sp,
+			  u64 return_address)
+{
+	static const struct mt_walk_ops ops = { .read = read_any_word, .unprobe = unprobe_any };
+	u64 callers_sp = sp + MT_CALL_BYTES;
+	unsigned int depth;
+
+	for (depth = 0; depth < MT_MAX_FRAMES && at.sp < callers_sp; depth++) {
+		struct mt_rule rule = find_uncached_rule(objects, mt_cursor_pc(&at));
+
+		if (mt_step(&ops, objects, &at, rule) != MT_WALK_ON)
+			return false;
+	}
+	/* A signal may have come before the call had a frame, or lead to another stack. */
+	if (at.sp < callers_sp || at.interrupted || !mt_knows_sp(&at))
+		return false;
+	return at.sp != callers_sp || at.ip != return_address;
 }

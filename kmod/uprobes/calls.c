@@ -3,9 +3,9 @@
  * Matching the entries and returns of allocator functions. memtrace/calls.h says
  * what a call means.
  *
- * A pending call is known by its entry sp, the slot that holds its return
- * address. Calls need not return in order, or at all: there are tail calls,
- * exceptions, longjmp, signal stacks and coroutines. All of this may sleep.
+ * A pending call is known by its entry sp. Calls need not return in order, or at
+ * all: there are tail calls, exceptions, longjmp, signal stacks and coroutines.
+ * All of this may sleep.
  */
 #include "uprobes/uprobes.h"
 
@@ -23,21 +23,18 @@
 
 /* A function's entry, as its probe sees it. */
 struct entry {
+	struct mt_tracer *tracer;
 	const struct mt_probe *probe;
+	const struct pt_regs *regs;
 	u64 sp;
-	u64 word; /* at @sp: the return address, or a trampoline in its place */
+	u64 word; /* the return address, or a trampoline in its place */
 };
 
-static bool read_slot(u64 slot, u64 *word)
+static bool read_entry(struct entry *entry, struct mt_tracer *tracer, const struct mt_probe *probe,
+		       struct pt_regs *regs)
 {
-	return !get_user(*word, (const u64 __user *)slot);
-}
-
-static bool read_entry(struct entry *entry, const struct mt_probe *probe, struct pt_regs *regs)
-{
-	entry->probe = probe;
-	entry->sp = user_stack_pointer(regs);
-	return read_slot(entry->sp, &entry->word);
+	*entry = (struct entry){ tracer, probe, regs, user_stack_pointer(regs) };
+	return arch_return_address(regs, &entry->word);
 }
 
 static bool has_return_probe(const struct mt_probe *probe)
@@ -45,17 +42,19 @@ static bool has_return_probe(const struct mt_probe *probe)
 	return !(probe->flags & MT_PROBE_OWN_RETURNS);
 }
 
-static bool looks_like_trampoline(const struct mt_pending_call *pending, u64 word)
+/* A function of another pool, to which it has jumped, may have put a trampoline into a fixed slot. */
+static struct mt_return return_of(const struct mt_pending_call *pending)
 {
-	return word && word != pending->return_address && mt_may_be_trampoline(word);
+	return (struct mt_return){ pending->sp, pending->return_address,
+				   MT_CALL_BYTES || has_return_probe(&pending->probe) };
 }
 
-static bool can_still_return(const struct mt_pending_call *pending)
+static bool can_still_return(struct mt_tracer *tracer, const struct mt_pending_call *pending,
+			     const struct pt_regs *regs)
 {
-	u64 word;
+	struct mt_return call = return_of(pending);
 
-	return read_slot(pending->sp, &word) &&
-	       (word == pending->return_address || looks_like_trampoline(pending, word));
+	return mt_can_still_return(tracer, &call, regs);
 }
 
 static void forget_call(struct mt_thread *thread, struct mt_pending_call *pending)
@@ -79,17 +78,6 @@ static void remember_call(struct mt_tracer *tracer, struct mt_thread *thread)
 	}
 }
 
-/* Returns whether its slot held the trampoline. */
-static bool restore_return_address(const struct mt_pending_call *pending)
-{
-	u64 word;
-
-	if (!read_slot(pending->sp, &word) || !looks_like_trampoline(pending, word) ||
-	    !mt_is_trampoline(word))
-		return false;
-	return !put_user(pending->return_address, (u64 __user *)pending->sp);
-}
-
 /*
  * When a return probe is set or fires at @sp, the kernel assumes that a longjmp
  * has skipped those below it, and drops them. If one is on another stack and
@@ -102,21 +90,22 @@ static void rescue_calls_below(struct mt_tracer *tracer, struct mt_thread *threa
 
 	for (i = thread->nr_calls; i > 0; i--) {
 		struct mt_pending_call *pending = &thread->calls[i - 1];
+		struct mt_return call = return_of(pending);
 		bool on_other_stack;
 
 		if (pending->sp >= sp || !has_return_probe(&pending->probe))
 			continue;
 		on_other_stack = on_sig_stack(sp) || sp - pending->sp > SAME_STACK_REACH;
-		if (restore_return_address(pending) && on_other_stack)
+		if (mt_restore_return_address(&call, sp) && on_other_stack)
 			mt_count_loss(&tracer->rings, MT_LOSS_HEAP);
 		forget_call(thread, pending);
 	}
 }
 
-/* Whether @pending, which has @entry's slot, jumped to @entry's function. */
+/* Whether @pending, which has @entry's sp, jumped to @entry's function. */
 static bool is_tail_call(const struct mt_pending_call *pending, const struct entry *entry)
 {
-	if (looks_like_trampoline(pending, entry->word))
+	if (entry->word != pending->return_address && mt_looks_like_trampoline(entry->word))
 		return true;
 	return !has_return_probe(&pending->probe) && entry->word == pending->return_address &&
 	       entry->probe->file_offset != pending->probe.file_offset;
@@ -126,7 +115,7 @@ static bool is_over(const struct mt_pending_call *pending, const struct entry *e
 {
 	if (pending->sp == entry->sp)
 		return !is_tail_call(pending, entry);
-	return !can_still_return(pending);
+	return !can_still_return(entry->tracer, pending, entry->regs);
 }
 
 /* Forget the calls that are over, and return the innermost one to @entry's pool, or NULL. */
@@ -269,7 +258,7 @@ static void tell_of_possible_throw(struct mt_tracer *tracer, const struct mt_pen
 	event.arg.heap.nested = true;
 	event.arg.heap.caller = outer->return_address;
 	cursor.ip = inner->return_address;
-	cursor.sp = inner->sp + sizeof(u64);
+	cursor.sp = inner->sp + MT_CALL_BYTES;
 	mt_emit_waiting(tracer, &event, &cursor, MT_LOSS_OTHER);
 }
 
@@ -279,7 +268,7 @@ bool mt_on_acquire(struct mt_tracer *tracer, struct mt_thread *thread, const str
 	struct mt_pending_call *pending, *outer = NULL;
 	struct entry entry;
 
-	if (!read_entry(&entry, probe, regs))
+	if (!read_entry(&entry, tracer, probe, regs))
 		return true;
 	if (unlikely(thread->nr_calls)) {
 		if (has_return_probe(probe))
@@ -323,7 +312,7 @@ static void finish_call(struct mt_tracer *tracer, struct mt_thread *thread,
 			struct mt_pending_call *pending, struct pt_regs *regs, u64 result,
 			u64 return_address)
 {
-	u64 block = mt_returned_block(&pending->probe, &pending->call, result, read_slot);
+	u64 block = mt_returned_block(&pending->probe, &pending->call, result, mt_read_slot);
 	struct mt_cursor cursor = arch_cursor(regs);
 	struct mt_event *event = &thread->event;
 	struct mt_heap_call *record = &event->arg.heap;
@@ -336,7 +325,7 @@ static void finish_call(struct mt_tracer *tracer, struct mt_thread *thread,
 	record->pool = pending->probe.pool;
 	keep_block(thread, pending->probe.pool, mt_surviving_block(record));
 	cursor.ip = return_address;
-	cursor.sp = pending->sp + sizeof(u64);
+	cursor.sp = pending->sp + MT_CALL_BYTES;
 	mt_emit_waiting(tracer, event, &cursor, mt_call_loss(record));
 	if (unlikely(mt_call_failed(record)) && !record->nested && !record->pool)
 		hold_at_first_failure(tracer, thread);
@@ -356,9 +345,9 @@ static void time_trap(struct mt_tracer *tracer, u64 began)
 	WRITE_ONCE(*trap_time, average);
 }
 
-/* A tail call into another pool leaves several calls with one slot. Returns whether it had any. */
+/* A tail call into another pool leaves several calls with one sp. Returns whether it had any. */
 static bool finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
-			    struct pt_regs *regs, u64 result, u64 slot, bool has_returned)
+			    struct pt_regs *regs, u64 result, u64 sp, bool has_returned)
 {
 	unsigned int i, nr_before = thread->nr_calls;
 
@@ -366,14 +355,14 @@ static bool finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
 	for (i = thread->nr_calls; i > 0; i--) {
 		struct mt_pending_call *pending = &thread->calls[i - 1];
 
-		if (pending->sp != slot)
+		if (pending->sp != sp)
 			continue;
 		if (unlikely(pending->began))
 			time_trap(tracer, pending->began);
 		if (has_returned)
 			finish_call(tracer, thread, pending, regs, result,
 				    instruction_pointer(regs));
-		else if (can_still_return(pending))
+		else if (can_still_return(tracer, pending, regs))
 			finish_call(tracer, thread, pending, regs, result, pending->return_address);
 		forget_call(thread, pending);
 	}
@@ -382,12 +371,11 @@ static bool finish_calls_at(struct mt_tracer *tracer, struct mt_thread *thread,
 
 void mt_on_return_probe(struct mt_tracer *tracer, struct mt_thread *thread, struct pt_regs *regs)
 {
-	/* The return has popped it. */
-	u64 slot = user_stack_pointer(regs) - sizeof(u64);
+	u64 sp = user_stack_pointer(regs) - MT_CALL_BYTES;
 
-	finish_calls_at(tracer, thread, regs, regs_return_value(regs), slot, true);
+	finish_calls_at(tracer, thread, regs, regs_return_value(regs), sp, true);
 	if (unlikely(thread->nr_calls))
-		rescue_calls_below(tracer, thread, slot);
+		rescue_calls_below(tracer, thread, sp);
 }
 
 bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread,
@@ -401,21 +389,20 @@ bool mt_on_return_instruction(struct mt_tracer *tracer, struct mt_thread *thread
 
 /*
  * Release functions have no return probes. The last one is still running, and
- * has passed its block on to this one, if its return address is still in place.
+ * has passed its block on to this one, if it can still return.
  */
 static enum mt_nesting nesting_of_release(struct mt_last_release *last, const struct entry *entry,
 					  u64 address)
 {
 	bool is_new_call = last->file_offset == entry->probe->file_offset && !last->will_repeat;
-	u64 word;
+	struct mt_return call = { last->sp, last->return_address };
 
 	last->will_repeat = false;
 	if (is_new_call || last->address != address || last->pool != entry->probe->pool ||
 	    last->sp < entry->sp)
 		return MT_NOT_NESTED;
-	if (read_slot(last->sp, &word) && word == last->return_address)
-		return MT_FORWARDED;
-	return MT_NOT_NESTED;
+	return mt_can_still_return(entry->tracer, &call, entry->regs) ? MT_FORWARDED :
+									MT_NOT_NESTED;
 }
 
 /* The pending resize, at any depth, whose old block @entry's function releases; or NULL. */
@@ -458,7 +445,7 @@ void mt_on_release(struct mt_tracer *tracer, struct mt_thread *thread, const str
 	struct mt_call *resize;
 	struct entry entry;
 
-	if (!address || !read_entry(&entry, probe, regs))
+	if (!address || !read_entry(&entry, tracer, probe, regs))
 		return;
 	if (!mt_call_counts(nesting_of_release(&thread->last_release, &entry, address)))
 		return;

@@ -11,6 +11,28 @@
 /* annotations.c */
 void mt_annotate(struct mt_tracer *tracer, enum mt_type type, struct pt_regs *regs);
 
+/* returns.c: where a call of current's began, and where it is to return to. */
+struct mt_return {
+	u64 sp, address;
+	bool is_probed; /* a trampoline may stand in for the address */
+};
+
+static inline bool mt_read_slot(u64 slot, u64 *word)
+{
+	return !get_user(*word, (const u64 __user *)slot);
+}
+
+static inline bool mt_looks_like_trampoline(u64 word)
+{
+	return word && mt_may_be_trampoline(word);
+}
+
+/* @regs are those at a probe on an entry or a return. */
+bool mt_can_still_return(struct mt_tracer *tracer, const struct mt_return *call,
+			 const struct pt_regs *regs);
+/* Put its address back in the trampoline's place. Returns whether it had that. */
+bool mt_restore_return_address(const struct mt_return *call, u64 sp_now);
+
 /* calls.c */
 enum mt_call_mode {
 	MT_CALL_RECORD,

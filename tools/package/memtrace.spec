@@ -13,7 +13,7 @@ Version: %{memtrace_version}
 Release: 1
 Summary: Memory tracer: the reader
 License: GPL-2.0-or-later
-ExclusiveArch: x86_64
+ExclusiveArch: x86_64 aarch64
 Suggests: memtrace-dkms
 
 %description

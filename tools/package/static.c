@@ -10,7 +10,11 @@
 #include <stdio.h>
 
 #define WRAPPER(name) __asm__("__wrap_" name) __attribute__((used))
+#ifdef __x86_64__
 #define LOADER "/lib64/ld-linux-x86-64.so.2"
+#else
+#define LOADER "/lib/ld-linux-aarch64.so.1"
+#endif
 
 void *open_nothing(void) WRAPPER("dlopen");
 void *open_converter(const char *path, int mode) WRAPPER("__libc_dlopen_mode");

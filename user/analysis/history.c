@@ -112,7 +112,7 @@ static void read_site(struct history *history, u32 index, const struct model *fr
 		      const struct site *site)
 {
 	bool is_live = has_live_space(site_process(from, site));
-	u64 faulted = site->faults * from->recording.fault_period * PAGE_BYTES;
+	u64 faulted = site->faults * bytes_a_fault_sample(&from->recording);
 
 	set_level(history, SERIES_LIVE, index, is_live ? site->live : 0);
 	set_level(history, SERIES_MAPPED, index, is_live ? site->mapped : 0);

@@ -25,12 +25,13 @@ struct transfer {
 /* What a pass over one function's instructions found. */
 struct function_summary {
 	u64 start;
-	bool is_whole; /* its extent is known, and every instruction was understood */
+	bool is_whole; /* its extent is known, every instruction understood, and every return can be probed */
 	VEC(u64) returns; /* the addresses of its return instructions */
 	VEC(struct transfer) transfers; /* its calls, and its jumps to other functions */
 	VEC(u64) inner_targets; /* of its jumps within itself */
 	VEC(u64) constants; /* that it loads, and that may be addresses */
 	bool has_computed_jump, has_computed_call;
+	bool has_computed_exit; /* such a jump that is known to go through no table */
 	bool has_effects; /* it stores, or changes its first argument or the stack pointer */
 	u64 first_inner_target; /* the lowest address after its entry that it jumps to */
 };
@@ -38,7 +39,21 @@ struct function_summary {
 /* @extent is zeroed if it is not known. */
 void summarize_function(const struct code_source *source, struct extent extent,
 			struct function_summary *summary);
-void function_summary_free(struct function_summary *summary);
+
+static inline void note_inner_jump(struct function_summary *summary, u64 target)
+{
+	vec_push(&summary->inner_targets, target);
+	if (target > summary->start)
+		summary->first_inner_target = min(summary->first_inner_target, target);
+}
+
+static inline void function_summary_free(struct function_summary *summary)
+{
+	vec_free(&summary->returns);
+	vec_free(&summary->transfers);
+	vec_free(&summary->inner_targets);
+	vec_free(&summary->constants);
+}
 
 /* The call that returns to @address. Zeroed unless its target is fixed, or is in the GOT. */
 struct transfer call_before(const struct code_source *source, u64 address);

@@ -12,8 +12,4 @@ bool displace_entry(struct machine_code code, struct mt_displaced *displaced);
 /* Of the instruction with which @code begins if an indirect call must land on such a one; or 0. */
 size_t landing_pad_bytes(struct machine_code code);
 
-void make_jump(u8 bytes[MT_JUMP_BYTES], u64 site, u64 target);
-/* Returns 0 if they are no such jump. */
-u64 jump_target(const u8 bytes[MT_JUMP_BYTES], u64 site);
-
 #endif

@@ -3,6 +3,7 @@
 #ifndef ARCH_FRAMES_H
 #define ARCH_FRAMES_H
 
+#include "arch/machine.h"
 #include "base/byte_reader.h"
 
 #include <memtrace/unwind.h>
@@ -11,7 +12,7 @@
 enum frame_register {
 	FRAME_POINTER,
 	FRAME_BASE_POINTER, /* a second register that the CFA may be counted from */
-	FRAME_FIRST_PUSHED, /* the other registers that a call keeps */
+	FRAME_FIRST_PUSHED, /* the other registers that a call keeps, if a rule may need them */
 	FRAME_RETURN_ADDRESS = FRAME_FIRST_PUSHED + MT_NR_PUSHED_REGISTERS,
 	FRAME_OTHER_REGISTER, /* all the rest share this entry, which nothing reads */
 	NR_FRAME_REGISTERS,
@@ -45,6 +46,12 @@ enum frame_register frame_register_of(u64 number);
 struct register_rule register_rule_of(struct byte_reader expression);
 
 struct mt_rule walker_rule_of(const struct cfi_row *row);
+
+/* Whether it is one of this CPU's own, with no operand, that changes no rule. */
+bool is_ignored_cfi_opcode(u8 opcode);
+/* These two are for code that has no call frame information. Each is zeroed where there is no need. */
+extern const struct byte_reader plt_instructions;
+struct extent find_signal_return(struct machine_code vdso);
 
 /* @rule holds from @address until the next call, or the function's end. */
 typedef void (*rule_fn)(void *context, u64 address, struct mt_rule rule);

@@ -9,9 +9,10 @@
 #include "base/util.h"
 
 #include <gelf.h>
+#include <memtrace/arch/cpu.h>
 
-/* What a probe puts in place of an instruction's first byte. */
-extern const u8 breakpoint_byte;
+/* What a uprobe puts at the start of an instruction. */
+extern const u8 breakpoint[MT_NOP_BYTES];
 
 /* Addresses are those of the ELF file, not of a process. */
 struct machine_code {
@@ -26,8 +27,16 @@ struct extent {
 };
 
 /* Whether the file holds 64-bit code for this CPU. The other functions take no other kind. */
-bool is_native_elf(const GElf_Ehdr *header);
+static inline bool is_native_elf(const GElf_Ehdr *header)
+{
+	/* x32 and ILP32 have the same machine numbers, in 32-bit files. */
+	return header->e_machine == MT_ELF_MACHINE && header->e_ident[EI_CLASS] == ELFCLASS64;
+}
+
 /* Whether the loader puts a symbol's address in a word of the GOT for it, when it loads the file. */
-bool fills_address_table(const GElf_Rela *relocation);
+static inline bool fills_address_table(const GElf_Rela *relocation)
+{
+	return GELF_R_TYPE(relocation->r_info) == MT_RELOCATE_GOT;
+}
 
 #endif

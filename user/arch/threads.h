@@ -9,16 +9,23 @@
 #include <sys/user.h>
 
 #define NR_CALL_ARGS 6
-/* Below the stack pointer, where a function that calls no other may keep its data. */
-#define RED_ZONE_BYTES 128
 
-/* By DWARF's numbers. The last is the return address. */
-enum { DWARF_SP = 7, DWARF_PC = 16, NR_DWARF_REGISTERS };
-
-typedef struct user_regs_struct thread_registers;
+#ifdef __x86_64__
+#include "arch/x86/registers.h"
+#else
+#include "arch/arm64/registers.h"
+#endif
 
 /* As seccomp names this CPU. */
 extern const u32 audit_architecture;
+
+/*
+ * Both return 0, or an errno: EINVAL for a 32-bit program. @earlier_call is the thread's
+ * /proc/TID/syscall from before the stop, if @needs_earlier_call; or NULL.
+ */
+int registers_read(u32 tid, const char *earlier_call, thread_registers *registers);
+int registers_write(u32 tid, const thread_registers *registers);
+extern const bool needs_earlier_call;
 
 u64 registers_pc(const thread_registers *registers);
 u64 registers_sp(const thread_registers *registers);
@@ -28,16 +35,18 @@ void registers_to_dwarf(const thread_registers *registers, u64 numbered[NR_DWARF
 bool is_callee_saved(unsigned int dwarf_number);
 /* Of ptrace's register sets, those that have vector registers: the widest first, and then 0. */
 extern const unsigned int vector_register_sets[];
+/* Whether a system call clears a part of this machine's vector registers. */
+bool calls_clear_vectors(void);
 /* Where a program's own thread-local variables begin, given its PT_TLS. */
 u64 program_tls_address(u64 thread_pointer, const GElf_Phdr *segment);
-/* Whether these words, at @address, begin the C library's descriptor of a thread. */
-#define THREAD_HEADER_WORDS 3
+/* Whether these words, from the one before @address on, lie in glibc's descriptor of a thread. */
+#define THREAD_HEADER_WORDS 4
 bool is_thread_header(const u64 words[THREAD_HEADER_WORDS], u64 address);
 void registers_set_pc(thread_registers *registers, u64 pc);
 bool is_in_system_call(const thread_registers *registers);
 /*
- * A stop ends some calls, such as epoll_wait(), with EINTR. Make such a one start again, unless a
- * signal's handler runs first. Returns whether @registers have changed.
+ * A stop ends some calls, such as epoll_wait(), with EINTR. Make such a one start again.
+ * Returns whether @registers have changed.
  */
 bool restart_interrupted_call(thread_registers *registers);
 /* For a thread in a system call. Arguments count from 0. */
@@ -47,9 +56,11 @@ u64 call_argument(const thread_registers *registers, unsigned int position);
 void end_call(thread_registers *registers, long result);
 /* Whether the kernel would go on with an interrupted sleep through restart_syscall(). */
 bool needs_restart_call(const thread_registers *registers);
-/* Make it start that sleep again instead. */
+/* Make it start that sleep again instead, or else end it with EINTR. */
 void restart_call_anew(thread_registers *registers);
 bool is_call_to_restart(const thread_registers *registers);
+/* Whether a signal's handler ought to end the call with EINTR, but the kernel may start it again. */
+bool outlasts_handler(const thread_registers *registers);
 /* Make the thread call @function. The caller stores the old pc at the new sp. */
 void divert_to_function(thread_registers *registers, u64 function);
 
@@ -65,7 +76,7 @@ struct loan_frame {
 	u64 signal_mask;
 	struct msghdr message;
 	char socket_name[24];
-	u64 registers[12];
+	struct saved_thread thread;
 };
 
 /*
@@ -73,8 +84,10 @@ struct loan_frame {
  * the signal mask and the registers. So the thread gives itself back if the reader dies.
  */
 struct machine_code loan_code(void);
-/* Returns where it belongs. */
-u64 loan_frame_init(struct loan_frame *frame, const thread_registers *registers);
+/* Returns how many of its bytes are in use, or 0 if the thread cannot be borrowed just now. */
+size_t loan_frame_init(struct loan_frame *frame, u32 tid, const thread_registers *registers);
+/* Put back what system calls do not keep, apart from the registers. Returns 0, or an errno. */
+int loan_frame_restore(const struct loan_frame *frame, u32 tid);
 
 struct loan_call {
 	u64 code, frame; /* their addresses */

@@ -9,6 +9,8 @@
 
 #include "base/text.h"
 
+#include <memtrace/arch/cpu.h>
+
 /* The event and its texts last only for the call. */
 struct sink {
 	int (*put)(struct sink *sink, const struct mt_event *event);
@@ -250,6 +252,16 @@ static inline int put_notice(struct sink *sink, u64 time, bool incomplete, const
 	event.arg.notice.incomplete = incomplete;
 	event.text[MT_TEXT_NOTICE] = clipped(text);
 	return sink_put(sink, &event);
+}
+
+/* Of the machine that a trace record is from. One that names no possible size is x86-64's. */
+static inline u64 trace_page_bytes(const union mt_args *arg)
+{
+	const u64 largest = 256 << 10, bytes = arg->trace.page_bytes;
+
+	if (bytes < MT_SMALLEST_PAGE || bytes > largest || bytes & (bytes - 1))
+		return MT_SMALLEST_PAGE;
+	return bytes;
 }
 
 #endif

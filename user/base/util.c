@@ -111,3 +111,10 @@ void raise_file_limit(void)
 		setrlimit(RLIMIT_NOFILE, &limit);
 	}
 }
+
+unsigned int page_shift;
+
+static __attribute__((constructor)) void find_page_size(void)
+{
+	page_shift = __builtin_ctz(getpagesize());
+}

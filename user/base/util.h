@@ -33,7 +33,9 @@ typedef __s64 s64;
 		": .incbin \"" path "\"\n" #name "_end: .byte 0\n.popsection"); \
 	extern const char name[], name##_end[]
 
-#define PAGE_BYTES 4096ULL
+/* This machine's. A trace says what its own were. */
+extern unsigned int page_shift;
+#define PAGE_BYTES (1ULL << page_shift)
 
 /* Times are in nanoseconds. */
 #define MILLISECOND 1000000ULL
@@ -68,9 +70,15 @@ static inline int compare(u64 a, u64 b)
 	return a < b ? -1 : 1;
 }
 
+/* @unit is a power of two. */
+static inline u64 round_up(u64 bytes, u64 unit)
+{
+	return (bytes + unit - 1) & -unit;
+}
+
 static inline u64 page_round_up(u64 bytes)
 {
-	return (bytes + PAGE_BYTES - 1) & ~(PAGE_BYTES - 1);
+	return round_up(bytes, PAGE_BYTES);
 }
 
 static inline void free_indirect(void *pointer)

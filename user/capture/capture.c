@@ -184,6 +184,19 @@ void capture_take_event(struct capture *capture, struct mt_event *event)
 	take_event(capture, event, event->time);
 }
 
+/* The kernel's accounts know a block, or a range to unmap, by its address without a tag. */
+mt_inline void drop_tags(struct mt_event *event)
+{
+	if ((is_heap_call(event->type) || event->type == MT_RELEASING) && !event->arg.heap.pool) {
+		event->arg.heap.address = mt_untagged(event->arg.heap.address);
+		event->arg.heap.old = mt_untagged(event->arg.heap.old);
+	} else if (event->type == MT_MUNMAP || event->type == MT_UNMAPPING) {
+		event->arg.map.address = mt_untagged(event->arg.map.address);
+	} else if (event->type == MT_MREMAP) {
+		event->arg.map.old = mt_untagged(event->arg.map.old);
+	}
+}
+
 /* Decode up to LOOK_AHEAD events and return their number. @next moves past their records. */
 static size_t decode_records(struct capture *capture, const u64 **next, const u64 *end,
 			     struct mt_event *events)
@@ -205,7 +218,7 @@ static size_t decode_records(struct capture *capture, const u64 **next, const u6
 		if (unlikely(!decode_usual(record, NULL, event)))
 			decoded = decode_record(record, NULL, event);
 		if (likely(decoded == DECODED_EVENT))
-			event++;
+			drop_tags(event++);
 		else if (decoded != DECODED_NEWER)
 			capture->nr_refused++;
 		record += words;

@@ -8,26 +8,25 @@
 /* A copy that has yet to be filled has none. With ptrace_scope 3, not even root has @memory. */
 static bool may_be_breakpoint(int memory, off_t address)
 {
-	u8 byte;
+	u8 bytes[sizeof(breakpoint)];
 
 	if (memory < 0)
 		return true;
-	return pread(memory, &byte, sizeof(byte), address) == sizeof(byte) &&
-	       byte == breakpoint_byte;
+	return pread(memory, bytes, sizeof(bytes), address) == sizeof(bytes) &&
+	       !memcmp(bytes, breakpoint, sizeof(bytes));
 }
 
 /* Returns false if a breakpoint stays. */
-static bool restore_byte(struct engine *engine, u32 pid, int memory, off_t address,
+static bool restore_code(struct engine *engine, u32 pid, int memory, off_t address,
 			 struct machine_code original)
 {
 	if (!may_be_breakpoint(memory, address))
 		return true;
-	if (!original.size)
+	if (original.size < sizeof(breakpoint))
 		return false;
-	if (pwrite(memory, original.bytes, sizeof(*original.bytes), address) > 0)
+	if (pwrite(memory, original.bytes, sizeof(breakpoint), address) > 0)
 		return true;
-	return engine->ops->unbreak &&
-	       engine->ops->unbreak(engine, pid, address, original.bytes[0]);
+	return engine->ops->unbreak && engine->ops->unbreak(engine, pid, address, original.bytes);
 }
 
 static bool has_breakpoints(const struct binary *binary, const struct mt_code *code)
@@ -50,7 +49,7 @@ static bool restore_bytes(struct engine *engine, const struct binary *binary, u3
 		u64 into_copy = *offset - code->offset;
 
 		if (into_copy < code->size &&
-		    !restore_byte(engine, pid, memory, (off_t)(code->address + into_copy),
+		    !restore_code(engine, pid, memory, (off_t)(code->address + into_copy),
 				  original))
 			restored = false;
 	}

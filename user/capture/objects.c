@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 /* An object with no file spans all of user space, so that any address lies in it. */
-#define USER_SPACE_BYTES (1ULL << 47)
+#define USER_SPACE_BYTES (1ULL << MT_ADDRESS_BITS)
 
 /*
  * While the reader reads DWARF it answers no process, and one that has started waits only

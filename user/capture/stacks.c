@@ -50,7 +50,7 @@ static bool read_word(void *context, u64 address, u64 *word)
 }
 
 /* The module has put the real return addresses into the copy. */
-static u64 keep_word(void *context __attribute__((unused)), u64 slot __attribute__((unused)),
+static u64 keep_word(void *context __attribute__((unused)), u64 sp __attribute__((unused)),
 		     u64 word)
 {
 	return word;
@@ -58,7 +58,7 @@ static u64 keep_word(void *context __attribute__((unused)), u64 slot __attribute
 
 static void take_state(struct stack_copy *copy, struct mt_text state, struct mt_register *others)
 {
-	unsigned int number;
+	int number;
 
 	if (state.size == sizeof(copy->state))
 		memcpy(&copy->state, state.data, state.size);
@@ -82,11 +82,11 @@ static bool walk_copy(struct code_maps *maps, const struct mt_event *event,
 		.ip = event->arg.copy.ip,
 		.sp = event->arg.copy.sp,
 		.bp.word = event->arg.copy.bp,
-		.bx.word = event->arg.copy.bx,
-		.interrupted = event->arg.copy.interrupted,
 		.others = others,
 	};
 
+	mt_cursor_second(&cursor)->word = event->arg.copy.bx;
+	mt_cursor_set_state(&cursor, event->arg.copy.interrupted);
 	take_state(&copy, event->text[MT_TEXT_COPY_STATE], others);
 	return mt_walk(&ops, &copy, &cursor, frames) != MT_WALK_WHOLE;
 }

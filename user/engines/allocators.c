@@ -12,6 +12,7 @@ typedef VEC(u64) address_list;
 /* Where a function may end: its return instructions, and jumps that are as good as one. */
 struct exits {
 	address_list returns, jumps;
+	bool has_unknown; /* it may also jump through a pointer to another function */
 };
 
 struct planner {
@@ -92,6 +93,7 @@ static bool find_returns(struct planner *planner, u64 address, struct exits *exi
 	for (i = 0; i < functions.count && found_all; i++) {
 		summarize(&planner->entries, functions.at[i], &summary);
 		found_all = summary.is_whole && i < MAX_TAIL_FUNCTIONS;
+		exits->has_unknown |= summary.has_computed_exit;
 		vec_for_each(instruction, &summary.returns)
 			add_once(&exits->returns, *instruction);
 		vec_for_each(transfer, &summary.transfers) {
@@ -248,12 +250,14 @@ static bool has_known_returns(struct planner *planner, const struct entry *entry
 
 	vec_free(&exits.returns);
 	vec_free(&exits.jumps);
-	return found_all;
+	return found_all && !exits.has_unknown;
 }
 
 /* A loader gives a process no shadow stack unless all of its files are marked for one. */
 static bool avoids_return_probe(struct planner *planner, const struct entry *entry)
 {
+	if (planner->settings->hazard == HAZARD_LINK_REGISTER)
+		return has_known_returns(planner, entry);
 	if (planner->settings->hazard != HAZARD_SHADOW_STACK)
 		return planner->settings->hazard != HAZARD_NONE;
 	return elf_file_allows_shadow_stack(&planner->entries.binary->file) ||

@@ -14,7 +14,13 @@ struct probe_plan {
 };
 
 /* What may kill a process for a return probe, so that return instructions are probed instead. */
-enum return_hazard { HAZARD_NONE, HAZARD_SECCOMP, HAZARD_SHADOW_STACK };
+enum return_hazard {
+	HAZARD_NONE,
+	HAZARD_SECCOMP,
+	HAZARD_SHADOW_STACK,
+	/* The module cannot take a trampoline back from a return address that has been signed. */
+	HAZARD_LINK_REGISTER,
+};
 
 struct probe_settings {
 	struct pools *pools; /* planning sets "found" in each function that the binary has */

@@ -137,7 +137,7 @@ struct engine_ops {
 	bool (*forget_object)(struct engine *engine, u32 object, u64 unmapped_since);
 
 	/* Optional. Replace a copied breakpoint where the kernel will not let the reader do so. */
-	bool (*unbreak)(struct engine *engine, u32 pid, u64 address, u8 original);
+	bool (*unbreak)(struct engine *engine, u32 pid, u64 address, const u8 *original);
 
 	/* Add the process's descriptors that have memory. Returns false if the engine cannot tell. */
 	bool (*list_files)(struct engine *engine, u32 pid, open_file_list *files);

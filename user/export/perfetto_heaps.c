@@ -58,9 +58,11 @@ static void add_pool_site(perfetto_heap_list *heaps, const struct model *model,
  * Perfetto's UI, from v54, shows a stack's bytes only if its count has risen in the selected time.
  * So where there are no blocks to count, pages are.
  */
-static u64 pages_of(u64 bytes)
+static u64 pages_of(const struct model *model, u64 bytes)
 {
-	return page_round_up(bytes) / PAGE_BYTES;
+	u64 page = recording_page_bytes(&model->recording);
+
+	return round_up(bytes, page) / page;
 }
 
 static void add_plain_site(perfetto_heap_list *heaps, struct rounding *rounding,
@@ -74,11 +76,11 @@ static void add_plain_site(perfetto_heap_list *heaps, struct rounding *rounding,
 	amounts[MALLOC_HEAP].ever_bytes = values[ALLOC_SPACE];
 	amounts[MALLOC_HEAP].live_blocks = values[INUSE_OBJECTS];
 	amounts[MALLOC_HEAP].live_bytes = values[INUSE_SPACE];
-	amounts[MAPPED_HEAP].ever_blocks = pages_of(values[MMAP_SPACE]);
+	amounts[MAPPED_HEAP].ever_blocks = pages_of(rounding->model, values[MMAP_SPACE]);
 	amounts[MAPPED_HEAP].ever_bytes = values[MMAP_SPACE];
-	amounts[MAPPED_HEAP].live_blocks = pages_of(values[MAPPED_SPACE]);
+	amounts[MAPPED_HEAP].live_blocks = pages_of(rounding->model, values[MAPPED_SPACE]);
 	amounts[MAPPED_HEAP].live_bytes = values[MAPPED_SPACE];
-	amounts[IDLE_HEAP].live_blocks = pages_of(values[IDLE_SPACE]);
+	amounts[IDLE_HEAP].live_blocks = pages_of(rounding->model, values[IDLE_SPACE]);
 	amounts[IDLE_HEAP].live_bytes = values[IDLE_SPACE];
 	if (with_peak) {
 		amounts[PEAK_HEAP].live_blocks = round_count(rounding, site, PEAK_COUNT);

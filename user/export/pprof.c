@@ -152,7 +152,7 @@ static u32 put_mapping(struct pprof *pprof, u32 index)
 	message = pb_begin(out, PROFILE_MAPPING);
 	pb_number(out, MAPPING_ID, id);
 	pb_number(out, MAPPING_START, object->start);
-	pb_number(out, MAPPING_LIMIT, object->start + (object->size ?: PAGE_BYTES));
+	pb_number(out, MAPPING_LIMIT, object->start + (object->size ?: MT_SMALLEST_PAGE));
 	pb_number(out, MAPPING_OFFSET, object->offset);
 	put_string(pprof, MAPPING_FILE, index ? object->path : "[none]");
 	put_string(pprof, MAPPING_BUILD_ID, build_id);

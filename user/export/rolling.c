@@ -166,7 +166,7 @@ static int begin_with_totals(struct rolling *rolling, struct model *copy)
 {
 	u64 max_size = rolling->export->settings.max_size;
 	/* What follows them is only the end, which is far smaller than what a writer may hold back. */
-	u64 limit = min(max_size / 2, max_size - rolling->current->output.bytes) - PAGE_BYTES;
+	u64 limit = min(max_size / 2, max_size - rolling->current->output.bytes) - MT_SMALLEST_PAGE;
 	size_t nr_sites = limit / LEAST_SITE_BYTES;
 	int error = begin_next(rolling, copy, SNAPSHOT, limit);
 

@@ -206,7 +206,7 @@ static bool is_failed_munmap(const struct mt_event *event)
 {
 	if (event->type != MT_MUNMAP)
 		return false;
-	return event->arg.map.address % PAGE_BYTES || !is_within_memory(event);
+	return event->arg.map.address % MT_SMALLEST_PAGE || !is_within_memory(event);
 }
 
 static int put_event(struct reader *reader, const msgpack_object *fields, enum mt_type kind)

@@ -40,6 +40,8 @@ static void put_trace_record(struct writer *writer, const struct recording *reco
 	event.arg.trace.sample_bytes = recording->sample_bytes;
 	event.arg.trace.idle_time = recording->idle_time;
 	event.arg.trace.kernel_sample_bytes = recording->kernel_sample_bytes;
+	event.arg.trace.machine = recording->machine;
+	event.arg.trace.page_bytes = recording->page_bytes;
 	event.text[MT_TEXT_TRACE_HOST] = clipped(recording->host);
 	event.text[MT_TEXT_TRACE_KERNEL] = clipped(recording->kernel);
 	event.text[MT_TEXT_TRACE_COMMAND] = clipped(recording->command);

@@ -5,7 +5,6 @@
 #include <linux/mman.h>
 
 /* Unless a mapping's flags choose another size. */
-#define DEFAULT_HUGE_PAGE_BYTES (2ULL << 20)
 
 struct mapping_call {
 	struct model *model;
@@ -110,15 +109,16 @@ static void detach_segment(struct mapping_call *call, u64 address)
 		unmap(call, address, segment->end - address);
 }
 
-static u64 whole_pages(const struct mt_event *event)
+/* The usual huge page takes the place of a page of page table entries. */
+static u64 whole_pages(const struct mt_event *event, u64 page)
 {
 	const struct mt_map_call *call = &event->arg.map;
 	unsigned int shift = call->flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK;
-	u64 page = shift ? 1ULL << shift : DEFAULT_HUGE_PAGE_BYTES;
+	u64 huge = shift ? 1ULL << shift : page / sizeof(u64) * page;
 
-	if (event->type != MT_MMAP || !(call->flags & MAP_HUGETLB) || page > MAX_ADDRESS)
-		return page_round_up(call->size);
-	return (call->size + page - 1) & ~(page - 1);
+	if (event->type != MT_MMAP || !(call->flags & MAP_HUGETLB) || huge > MAX_ADDRESS)
+		return round_up(call->size, page);
+	return round_up(call->size, huge);
 }
 
 void mappings_apply(struct model *model, const struct mt_event *event)
@@ -127,15 +127,16 @@ void mappings_apply(struct model *model, const struct mt_event *event)
 				     .space = process_of(model, event)->space,
 				     .event = event };
 	u64 address = event->arg.map.address;
-	u64 size = whole_pages(event);
+	u64 page = recording_page_bytes(&model->recording);
+	u64 size = whole_pages(event, page);
 
 	if (event->arg.map.error)
 		return;
 	if (event->type == MT_MREMAP && !(event->arg.map.flags & MT_MREMAP_DONTUNMAP))
-		unmap(&call, event->arg.map.old, page_round_up(event->arg.map.old_size));
+		unmap(&call, event->arg.map.old, round_up(event->arg.map.old_size, page));
 
 	if (event->type == MT_BRK)
-		move_break(&call, page_round_up(event->arg.map.old), page_round_up(address));
+		move_break(&call, round_up(event->arg.map.old, page), round_up(address, page));
 	else if (event->type == MT_MUNMAP && !size && event->arg.map.flags & MT_MAP_SEGMENT)
 		detach_segment(&call, address);
 	else if (event->type == MT_MUNMAP)

@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "model/recording.h"
 
+#include <elf.h>
 #include <math.h>
 
 #define MAX_NOTICES 100
@@ -15,6 +16,8 @@ void recording_start(struct recording *recording, const struct mt_event *event)
 	recording->sample_bytes = event->arg.trace.sample_bytes;
 	recording->idle_time = event->arg.trace.idle_time;
 	recording->kernel_sample_bytes = event->arg.trace.kernel_sample_bytes;
+	recording->machine = event->arg.trace.machine ?: EM_X86_64;
+	recording->page_bytes = trace_page_bytes(&event->arg);
 	recording->host = printable(event->text[MT_TEXT_TRACE_HOST]);
 	recording->kernel = printable(event->text[MT_TEXT_TRACE_KERNEL]);
 	recording->command = printable(event->text[MT_TEXT_TRACE_COMMAND]);
@@ -63,6 +66,13 @@ void recording_free(struct recording *recording)
 	free(recording->host);
 	free(recording->kernel);
 	free(recording->command);
+}
+
+const char *recording_cpu(const struct recording *recording)
+{
+	if (recording->machine == EM_X86_64)
+		return "x86_64";
+	return recording->machine == EM_AARCH64 ? "aarch64" : "unknown";
 }
 
 bool recording_is_complete(const struct recording *recording)

@@ -16,6 +16,8 @@ struct recording {
 	u64 wall_time; /* at the start */
 	u64 flags, cpu_period, fault_period, sample_bytes, idle_time;
 	u64 kernel_sample_bytes; /* 0 unless the kernel's memory was recorded */
+	u64 machine; /* ELF's number for its CPU */
+	u64 page_bytes;
 	char *host, *kernel, *command;
 	u64 lost[MT_NR_LOSSES];
 	VEC(struct notice) notices;
@@ -26,6 +28,8 @@ void recording_add_notice(struct recording *recording, const struct mt_event *ev
 void recording_add_losses(struct recording *recording, const struct mt_event *event);
 void recording_free(struct recording *recording);
 
+/* As uname names it. */
+const char *recording_cpu(const struct recording *recording);
 /* False if anything was lost that totals depend on. */
 bool recording_is_complete(const struct recording *recording);
 /* How many blocks of @size one recorded block stands for. */
@@ -39,6 +43,16 @@ static inline bool recording_has_heap(const struct recording *recording)
 static inline bool recording_finds_lost(const struct recording *recording)
 {
 	return recording->flags & MT_TRACE_FINDS_LOST;
+}
+
+static inline u64 recording_page_bytes(const struct recording *recording)
+{
+	return recording->page_bytes ?: MT_SMALLEST_PAGE;
+}
+
+static inline u64 bytes_a_fault_sample(const struct recording *recording)
+{
+	return recording->fault_period * recording_page_bytes(recording);
 }
 
 /* Of a job: whether any of its traces was recorded with --no-events. */

@@ -11,6 +11,7 @@
 
 /* A page with no more live bytes than this is sparse. */
 #define SPARSE_BYTES (PAGE_BYTES / 4)
+#define HUGE_PAGE_PAGES (PAGE_BYTES / sizeof(u64))
 #define FRAMES_PER_IDLE_WORD 64
 /* For /proc/PID/clear_refs. */
 #define CLEAR_SOFT_DIRTY "4"
@@ -24,7 +25,7 @@
 
 struct chunk {
 	u8 states[CHUNK_PAGES];
-	u16 live[CHUNK_PAGES]; /* bytes */
+	u32 live[CHUNK_PAGES]; /* bytes */
 	u64 used_at[]; /* only when idle pages are tracked: the last scan that found it used */
 };
 
@@ -112,25 +113,28 @@ static bool frame_was_used(struct page_scan *scan, u64 frame)
 	return !(word->idle & bit);
 }
 
-static bool is_huge(const u64 *entries)
+/* Whether the chunk's frames follow each other, as all or part of a huge page does. */
+static bool is_huge(const u64 *entries, u64 index)
 {
 	u64 first = entries[0] & PAGEMAP_FRAME;
 	u64 last = entries[CHUNK_PAGES - 1] & PAGEMAP_FRAME;
 
-	return entries[0] & PAGEMAP_PRESENT && first % CHUNK_PAGES == 0 &&
+	return entries[0] & PAGEMAP_PRESENT &&
+	       (first - index * CHUNK_PAGES) % HUGE_PAGE_PAGES == 0 &&
 	       last == first + CHUNK_PAGES - 1;
 }
 
-static bool page_was_used(struct page_scan *scan, const u64 *entries, size_t page)
+static bool page_was_used(struct page_scan *scan, const u64 *entries, u64 index, size_t page)
 {
 	if (scan->tools->idle_method == IDLE_SOFT_DIRTY)
 		return entries[page] & PAGEMAP_SOFT_DIRTY;
-	if (is_huge(entries))
-		page = 0;
+	if (is_huge(entries, index))
+		return frame_was_used(scan, entries[0] & PAGEMAP_FRAME & -HUGE_PAGE_PAGES);
 	return frame_was_used(scan, entries[page] & PAGEMAP_FRAME);
 }
 
-static void age_page(struct page_scan *scan, struct chunk *chunk, const u64 *entries, size_t page)
+static void age_page(struct page_scan *scan, struct chunk *chunk, const u64 *entries, u64 index,
+		     size_t page)
 {
 	u64 *used_at = &chunk->used_at[page];
 
@@ -138,7 +142,7 @@ static void age_page(struct page_scan *scan, struct chunk *chunk, const u64 *ent
 		*used_at = 0;
 		return;
 	}
-	if (page_was_used(scan, entries, page) || !*used_at)
+	if (page_was_used(scan, entries, index, page) || !*used_at)
 		*used_at = scan->now;
 	if (scan->now - *used_at >= scan->tools->idle_time)
 		chunk->states[page] |= PAGE_IDLE;
@@ -201,7 +205,7 @@ static struct chunk *read_chunk(struct page_scan *scan, u64 index)
 		chunk->states[page] = state_of(scan->tools, entries[page]);
 		chunk->live[page] = 0;
 		if (scan->tools->idle_method != IDLE_OFF)
-			age_page(scan, chunk, entries, page);
+			age_page(scan, chunk, entries, index, page);
 	}
 	return chunk;
 }

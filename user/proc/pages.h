@@ -5,7 +5,7 @@
 
 #include "proc/areas.h"
 
-/* The page map is read in chunks, each the size of a huge page. */
+/* The page map is read in chunks, none larger than a huge page. */
 #define CHUNK_PAGES 512
 #define CHUNK_BYTES (CHUNK_PAGES * PAGE_BYTES)
 

@@ -185,6 +185,8 @@ static void put_header(struct recorder *recorder)
 	event.arg.trace.sample_bytes = settings->engine.sample_bytes;
 	event.arg.trace.idle_time = settings->idle_time;
 	event.arg.trace.kernel_sample_bytes = recorder->engine->kernel_sample_bytes;
+	event.arg.trace.machine = MT_ELF_MACHINE;
+	event.arg.trace.page_bytes = PAGE_BYTES;
 	event.text[MT_TEXT_TRACE_HOST] = text_of(system.nodename);
 	event.text[MT_TEXT_TRACE_KERNEL] = text_of(system.release);
 	event.text[MT_TEXT_TRACE_COMMAND] = clipped(settings->command_line);

@@ -80,7 +80,7 @@ struct binary *binary_create_vdso(void)
 	struct elf_file file;
 
 	elf_file_open_vdso(&file);
-	return binary_create("[vdso]", file);
+	return binary_create(VDSO_PATH, file);
 }
 
 void binary_free(struct binary *binary)

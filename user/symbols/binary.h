@@ -44,6 +44,7 @@ struct binary {
 /* Takes over @file, which may be empty: then nothing is known of the binary but its path. */
 struct binary *binary_create(const char *path, struct elf_file file);
 /* This kernel's, which every 64-bit process shares. */
+#define VDSO_PATH "[vdso]"
 struct binary *binary_create_vdso(void);
 void binary_free(struct binary *binary);
 

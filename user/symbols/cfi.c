@@ -157,14 +157,9 @@ void unwind_table_compile(struct unwind_table *table, struct binary *binary)
 
 void unwind_table_simplify(struct unwind_table *simple, const struct unwind_table *table)
 {
-	vec_for_each(row, &table->rows) {
-		struct mt_rule rule = row->rule;
-
-		if (mt_has_formula(rule))
-			rule = (struct mt_rule){ .kind = MT_RULE_UNSUPPORTED };
-		rule.pushes = (struct mt_pushes){};
-		vec_push(&simple->rows, (struct mt_row){ row->file_offset, rule });
-	}
+	vec_for_each(row, &table->rows)
+		vec_push(&simple->rows,
+			 (struct mt_row){ row->file_offset, mt_simplified(row->rule) });
 }
 
 void unwind_table_free(struct unwind_table *table)

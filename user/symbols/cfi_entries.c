@@ -171,12 +171,39 @@ static void add_section(fde_list *fdes, struct elf_file *file, const char *name)
 			add_fde(fdes, &section, &entry.fde);
 }
 
+static void add_plt(fde_list *fdes, const struct elf_file *file, const char *name)
+{
+	GElf_Shdr header = {};
+
+	gelf_getshdr(elf_file_section(file, name), &header);
+	if (plt_instructions.at && header.sh_addr + header.sh_size > header.sh_addr)
+		vec_add(fdes)->program =
+			(struct cfi_program){ .initial = plt_instructions,
+					      .start = header.sh_addr,
+					      .end = header.sh_addr + header.sh_size };
+}
+
+static void add_signal_return(fde_list *fdes, const struct binary *vdso)
+{
+	vec_for_each(segment, &vdso->code) {
+		struct extent code = find_signal_return(binary_code(vdso, segment->address));
+
+		if (code.end)
+			vec_push(fdes,
+				 (struct fde){ { .start = code.start, .end = code.end }, true });
+	}
+}
+
 fde_list list_fdes(struct binary *binary)
 {
 	fde_list fdes = {};
 
 	add_section(&fdes, &binary->file, ".eh_frame");
 	add_section(&fdes, binary_dwarf_file(binary), ".debug_frame");
+	add_plt(&fdes, &binary->file, ".plt");
+	add_plt(&fdes, &binary->file, ".iplt");
+	if (!strcmp(binary->path, VDSO_PATH))
+		add_signal_return(&fdes, binary);
 	vec_sort_by(&fdes, program.start);
 	return fdes;
 }

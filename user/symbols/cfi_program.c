@@ -186,7 +186,7 @@ static u64 run_extended_instruction(struct interpreter *interpreter, u8 opcode)
 	case DW_CFA_nop:
 		break;
 	default:
-		if (run_cfa_instruction(interpreter, opcode))
+		if (is_ignored_cfi_opcode(opcode) || run_cfa_instruction(interpreter, opcode))
 			break;
 		number = read_uleb128(code);
 		run_register_instruction(interpreter, opcode, number);

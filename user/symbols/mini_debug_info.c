@@ -21,7 +21,7 @@ static void *decompress_xz(const Elf_Data *packed, size_t *size)
 	u8 *bytes = NULL;
 
 	while (status == LZMA_OK && !stream.avail_out && capacity < MAX_MINI_BYTES) {
-		capacity = max(2 * capacity, USUAL_XZ_RATIO * packed->d_size + PAGE_BYTES);
+		capacity = max(2 * capacity, USUAL_XZ_RATIO * packed->d_size + BUFSIZ);
 		capacity = min(capacity, MAX_MINI_BYTES);
 		bytes = must(realloc(bytes, capacity));
 		stream.next_out = bytes + stream.total_out;

@@ -2,7 +2,8 @@
 /*
  * The shared memory between fxtread and its agent. It is made of segments, which
  * need no descriptor and go away with their last user. For a preloaded agent they
- * are System V's. Otherwise they are parts of one file, and an id is a first page.
+ * are System V's. Otherwise they are parts of one file, and an id is an offset there
+ * in units of MT_LARGEST_PAGE.
  *
  * Every process attaches the first, which has struct mt_channel and a few rings.
  * The reader adds a segment for each further ring that is asked for, and others
@@ -50,7 +51,7 @@
 /* Pids and tids have 22 bits. Above those, the reader's number for their namespace; 0 for its own. */
 #define MT_ID_BITS 22
 
-#define mt_page_aligned __attribute__((aligned(4096)))
+#define mt_page_aligned __attribute__((aligned(MT_SMALLEST_PAGE)))
 /* CPUs fetch cache lines in pairs. */
 #define mt_line_aligned __attribute__((aligned(128)))
 

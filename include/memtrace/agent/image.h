@@ -71,12 +71,13 @@ struct mt_settings {
 	struct mt_identity identity;
 	bool is_active;
 	bool records_all; /* so that no head may pass over a free */
+	bool has_sve;
 };
 
 /* What the image's entry point leads to. Each word is an address. */
 struct mt_image {
 	__u64 settings;
-	__u64 process; /* a page that fork must leave zeroed, and that begins with the pid */
+	__u64 process; /* MT_LARGEST_PAGE bytes that fork must leave zeroed. The pid is first */
 	__u64 start_program; /* returns to the program's own entry point */
 	struct mt_head {
 		__u64 start, entry, end;

@@ -9,7 +9,6 @@
 
 #include <memtrace/device.h>
 
-#define MT_JUMP_BYTES 5
 #define MT_MAX_DISPLACED_BYTES 20
 #define MT_MAX_COPY_CODE_BYTES 48
 #define MT_MAX_FIXUPS 5
@@ -18,26 +17,12 @@ struct mt_displaced {
 	__u8 original[MT_MAX_DISPLACED_BYTES];
 	/* It does the same and jumps back. As it stands, it would run at the function's address. */
 	__u8 code[MT_MAX_COPY_CODE_BYTES];
-	__u8 fixups[MT_MAX_FIXUPS]; /* where that has 32-bit distances */
+	__u8 fixups[MT_MAX_FIXUPS]; /* where that depends on its own address */
 	__u8 moved_to[MT_JUMP_BYTES]; /* where in that each later instruction begins; else 0 */
 	__u8 original_bytes, code_bytes, nr_fixups;
 };
 
-/* Put the copy at @to, which is @distance before the function. Returns false if that is too far. */
-static inline bool mt_place_copy(__u8 *to, const struct mt_displaced *displaced, __s64 distance)
-{
-	unsigned int i;
-	__s32 field;
-
-	memcpy(to, displaced->code, displaced->code_bytes);
-	for (i = 0; i < displaced->nr_fixups; i++) {
-		memcpy(&field, to + displaced->fixups[i], sizeof(field));
-		if (__builtin_add_overflow(field, distance, &field))
-			return false;
-		memcpy(to + displaced->fixups[i], &field, sizeof(field));
-	}
-	return true;
-}
+#include MT_ARCH_JUMPS
 
 struct mt_patch {
 	struct mt_probe probe;

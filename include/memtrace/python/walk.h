@@ -58,11 +58,12 @@ mt_inline __u64 mt_python_top_frame(const struct mt_python_ops *ops,
 mt_inline bool mt_python_is_thread(const struct mt_python_ops *ops,
 				   const struct mt_python_walk *walk, __u64 thread, __u64 id)
 {
-	return mt_python_field(ops, walk, thread + walk->layout->thread_id) == id &&
-	       mt_python_top_frame(ops, walk, thread);
+	__u64 own_id = mt_python_field(ops, walk, thread + walk->layout->thread_id);
+
+	return id - own_id < MT_THREAD_ID_REACH && mt_python_top_frame(ops, walk, thread);
 }
 
-/* The state of the thread whose pthread_self() is @id, or 0. */
+/* The state of the thread whose thread pointer is @id, or 0. */
 mt_inline __u64 mt_python_find_thread(const struct mt_python_ops *ops,
 				      const struct mt_python_walk *walk, __u64 id)
 {

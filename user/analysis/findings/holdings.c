@@ -74,7 +74,7 @@ static void add_site(struct inquiry *inquiry, struct holding *holding, u32 index
 	} else {
 		/* Addresses cost nothing, so mappings count only as far as they were touched. */
 		holding->amounts[AT_PEAK] += site->touched_at_peak;
-		bytes = site->touched_at_peak ?: site->mapped / PAGE_BYTES;
+		bytes = site->touched_at_peak ?: site->mapped / MT_SMALLEST_PAGE;
 	}
 	holding->touched[AT_PEAK] += site->touched_at_peak;
 	holding->allocated += site->allocated;

@@ -122,8 +122,7 @@ static void blame_page_faults(const struct inquiry *inquiry, struct finding *fin
 	}
 	map_free(&faults);
 	finding->series = SERIES_FAULTED;
-	if (most * model->recording.fault_period * PAGE_BYTES <
-	    finding->bytes / LARGE_SHARE_DIVISOR)
+	if (most * bytes_a_fault_sample(&model->recording) < finding->bytes / LARGE_SHARE_DIVISOR)
 		finding->stack = 0;
 }
 

@@ -135,7 +135,7 @@ static u64 collected_bytes(const struct model *model, const struct site *site, f
 		return 0;
 	if (!touches_collected_heap(frames))
 		return mapped;
-	return mapped + site->faults * model->recording.fault_period * PAGE_BYTES;
+	return mapped + site->faults * bytes_a_fault_sample(&model->recording);
 }
 
 void blame_collected_heap(const struct inquiry *inquiry, struct finding *finding)

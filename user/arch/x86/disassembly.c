@@ -10,6 +10,8 @@
 #define CALL_NEAR_BYTES 5
 #define CALL_GOT_BYTES 6
 
+const u8 breakpoint[] = { 0xcc }; /* int3 */
+
 /* The function that a "jmp *slot(%rip)" or such a call goes to. */
 static const char *got_import(const struct code_source *source, const struct decoder *decoder)
 {
@@ -43,13 +45,6 @@ static bool jumps_within(const struct decoder *decoder, struct extent extent)
 
 	return !is_in_group(decoder, CS_GRP_CALL) && operand->type == X86_OP_IMM &&
 	       (u64)operand->imm >= extent.start && (u64)operand->imm < extent.end;
-}
-
-static void note_inner_jump(struct function_summary *summary, u64 target)
-{
-	vec_push(&summary->inner_targets, target);
-	if (target > summary->start)
-		summary->first_inner_target = min(summary->first_inner_target, target);
 }
 
 static void note_transfer(struct function_summary *summary, const struct code_source *source,
@@ -176,14 +171,6 @@ void summarize_function(const struct code_source *source, struct extent extent,
 	}
 	summary->is_whole = extent.end && decoder.address == extent.end;
 	decoder_close(&decoder);
-}
-
-void function_summary_free(struct function_summary *summary)
-{
-	vec_free(&summary->returns);
-	vec_free(&summary->transfers);
-	vec_free(&summary->inner_targets);
-	vec_free(&summary->constants);
 }
 
 /* Instructions cannot be read backwards, so each of the two lengths is tried. */

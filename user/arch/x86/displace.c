@@ -166,19 +166,3 @@ size_t landing_pad_bytes(struct machine_code code)
 		return 0;
 	return sizeof(endbr64);
 }
-
-void make_jump(u8 bytes[MT_JUMP_BYTES], u64 site, u64 target)
-{
-	s32 distance = (s32)(target - site - MT_JUMP_BYTES);
-
-	bytes[0] = OP_JMP_NEAR;
-	memcpy(bytes + 1, &distance, sizeof(distance));
-}
-
-u64 jump_target(const u8 bytes[MT_JUMP_BYTES], u64 site)
-{
-	s32 distance;
-
-	memcpy(&distance, bytes + 1, sizeof(distance));
-	return bytes[0] == OP_JMP_NEAR ? site + MT_JUMP_BYTES + distance : 0;
-}

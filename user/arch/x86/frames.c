@@ -25,6 +25,20 @@ struct cfa {
 	bool is_indirect;
 };
 
+/* The linker describes its own PLT. */
+const struct byte_reader plt_instructions;
+
+bool is_ignored_cfi_opcode(u8 opcode __attribute__((unused)))
+{
+	return false;
+}
+
+/* The C library's has call frame information. */
+struct extent find_signal_return(struct machine_code vdso __attribute__((unused)))
+{
+	return (struct extent){};
+}
+
 enum frame_register frame_register_of(u64 number)
 {
 	switch (number) {

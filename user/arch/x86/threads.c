@@ -3,20 +3,36 @@
 
 #include <errno.h>
 #include <linux/audit.h>
+#include <sys/ptrace.h>
 #include <sys/syscall.h>
 #include <sys/ucontext.h>
+#include <sys/uio.h>
 
-#define SYSCALL_BYTES 2
-#define NOT_IN_A_CALL (~0ULL)
 #define USER_CODE_SEGMENT 0x33
 #define FPU_STATE_ALIGNMENT 64
 /* Between a frame's registers and that state lie the signal mask and the siginfo. */
 #define FPU_STATE_REACH 1024
 
-/* What the kernel has in rax for a call that a signal or a stop has interrupted. */
-enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK = 516 };
-
 const u32 audit_architecture = AUDIT_ARCH_X86_64;
+
+const bool needs_earlier_call;
+
+int registers_read(u32 tid, const char *earlier_call __attribute__((unused)),
+		   thread_registers *registers)
+{
+	struct iovec room = { registers, sizeof(*registers) };
+
+	if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room))
+		return errno;
+	return room.iov_len == sizeof(*registers) ? 0 : EINVAL;
+}
+
+int registers_write(u32 tid, const thread_registers *registers)
+{
+	struct iovec given = { (void *)registers, sizeof(*registers) };
+
+	return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &given) ? errno : 0;
+}
 
 u64 registers_pc(const thread_registers *registers)
 {
@@ -60,7 +76,7 @@ u64 program_tls_address(u64 thread_pointer, const GElf_Phdr *segment)
 /* glibc's has its own address on both sides of that of its table of thread-local data. */
 bool is_thread_header(const u64 words[THREAD_HEADER_WORDS], u64 address)
 {
-	return words[0] == address && words[1] && words[1] != address && words[2] == address;
+	return words[1] == address && words[2] && words[2] != address && words[3] == address;
 }
 
 void registers_set_pc(thread_registers *registers, u64 pc)
@@ -117,95 +133,20 @@ bool is_call_to_restart(const thread_registers *registers)
 	return is_in_system_call(registers) && call_result(registers) == -ERESTARTNOHAND;
 }
 
+bool outlasts_handler(const thread_registers *registers __attribute__((unused)))
+{
+	return false;
+}
+
+bool calls_clear_vectors(void)
+{
+	return false;
+}
+
 void divert_to_function(thread_registers *registers, u64 function)
 {
 	registers->rip = function;
 	registers->rsp -= sizeof(u64);
-}
-
-_Static_assert(offsetof(struct loan_frame, received) == 16 &&
-		       offsetof(struct loan_frame, signal_mask) == 32 &&
-		       offsetof(struct loan_frame, registers) == 120,
-	       "the assembly has these offsets");
-
-/* clang-format off */
-__asm__(".pushsection .rodata\n"
-	".globl loan_code_start, loan_code_return, loan_code_end\n"
-	"loan_code_start:\n"
-	"	syscall\n"
-	"	mov %eax, (%rbx)\n"
-	"loan_code_return:\n"
-	"	.irp descriptor, 16, 20, 24\n"
-	"	mov \\descriptor(%rsp), %edi\n"
-	"	mov $3, %eax\n" /* close */
-	"	syscall\n"
-	"	.endr\n"
-	"	mov $2, %edi\n" /* SIG_SETMASK */
-	"	lea 32(%rsp), %rsi\n"
-	"	xor %edx, %edx\n"
-	"	lea 8(%rdx), %r10d\n"
-	"	lea 14(%rdx), %eax\n" /* rt_sigprocmask */
-	"	syscall\n"
-	"	add $120, %rsp\n"
-	"	.irp register, rax, rbx, rcx, rdx, rsi, rdi, r8, r9, r10, r11\n"
-	"	pop %\\register\n"
-	"	.endr\n"
-	"	popfq\n"
-	"	ret $128\n" /* over the red zone */
-	"loan_code_end:\n"
-	".popsection\n");
-/* clang-format on */
-
-extern const u8 loan_code_start[], loan_code_return[], loan_code_end[];
-
-struct machine_code loan_code(void)
-{
-	return (struct machine_code){ loan_code_return - loan_code_start, loan_code_start,
-				      loan_code_end - loan_code_start };
-}
-
-/* As the kernel would leave them, were the thread to go on with no signal. */
-static thread_registers after_restart(const thread_registers *stopped)
-{
-	thread_registers registers = *stopped;
-	long error = is_in_system_call(stopped) ? -call_result(stopped) : 0;
-
-	if (error == ERESTART_RESTARTBLOCK)
-		registers.rax = SYS_restart_syscall;
-	else if (error >= ERESTARTSYS && error <= ERESTARTNOHAND)
-		registers.rax = registers.orig_rax;
-	else
-		return registers;
-	registers.rip -= SYSCALL_BYTES;
-	return registers;
-}
-
-u64 loan_frame_init(struct loan_frame *frame, const thread_registers *registers)
-{
-	thread_registers r = after_restart(registers);
-
-	*frame = (struct loan_frame){
-		.received = { -1, -1 },
-		.socket = -1,
-		.registers = { r.rax, r.rbx, r.rcx, r.rdx, r.rsi, r.rdi, r.r8, r.r9, r.r10, r.r11,
-			       r.eflags, r.rip },
-	};
-	return r.rsp - RED_ZONE_BYTES - sizeof(*frame);
-}
-
-void prepare_call(thread_registers *registers, const struct loan_call *call)
-{
-	registers->rip = call->code;
-	registers->rsp = call->frame;
-	registers->rbx = call->result;
-	registers->orig_rax = NOT_IN_A_CALL;
-	registers->rax = call->number;
-	registers->rdi = call->args[0];
-	registers->rsi = call->args[1];
-	registers->rdx = call->args[2];
-	registers->r10 = call->args[3];
-	registers->r8 = call->args[4];
-	registers->r9 = call->args[5];
 }
 
 long call_result(const thread_registers *registers)

@@ -30,7 +30,9 @@ static enum frame_kind kind_of_function(const char *name)
 	static const char *const hooks[] = {
 		"stack_trace_save", "save_stack_trace", "traceiter_", "trace_", "pre_handler_kretprobe",
 		"aggr_pre_handler", "kprobe_", "ftrace_", "opt_pre_handler", "optimized_callback",
-		"do_int3", "exc_int3", "asm_exc_int3", "int3", NULL,
+		"do_int3", "exc_int3", "asm_exc_int3", "int3", "call_break_hook", "brk_handler",
+		"do_debug_exception", "el1_dbg", "el1_brk64", "do_el1_brk64", "el1h_64_sync", "el1_sync",
+		NULL,
 	};
 	static const char *const debuggers[] = {
 		"create_object", "kmemleak_", "stack_depot_", "debug_object", NULL,

@@ -20,14 +20,15 @@ static void check_kernel(struct doctor *doctor)
 {
 	const char *release = doctor->system.release;
 	const char *oldest = is_enterprise(release) ? OLDEST_ENTERPRISE_KERNEL : OLDEST_KERNEL;
+	static const char *const cpus[] = { "x86_64", "aarch64", NULL };
 	enum verdict verdict = FINE;
 
-	if (strcmp(doctor->system.machine, "x86_64") != 0)
+	if (!starts_with_any(doctor->system.machine, cpus))
 		verdict = FAULT;
 	else if (!doctor->loaded && strverscmp(release, oldest) < 0)
 		verdict = NOTE;
 	tell(doctor, verdict, format("Linux %s on %s", release, doctor->system.machine),
-	     "The module needs x86-64, and Linux 4.19 or RHEL 8.1; its build says if a vendor has backported enough.");
+	     "The module needs x86-64 or arm64, and Linux 4.19 or RHEL 8.1; its build says if a vendor has backported enough.");
 }
 
 /* It may be compressed. Returns text to free, or NULL. */

@@ -108,14 +108,6 @@ static void add_ring(struct channel *channel, struct engine *engine, char *area)
 	__atomic_store_n(&channel->shared->nr_rings, number + 1, __ATOMIC_RELEASE);
 }
 
-static u64 own_namespace(const char *path)
-{
-	struct stat status = {};
-
-	stat(path, &status);
-	return status.st_ino;
-}
-
 void channel_connect(struct channel *channel, struct engine *engine)
 {
 	struct mt_channel *shared = channel->shared;
@@ -123,8 +115,8 @@ void channel_connect(struct channel *channel, struct engine *engine)
 
 	shared->magic = MT_CHANNEL_MAGIC;
 	shared->sample_bytes = engine->settings->sample_bytes;
-	shared->pid_namespace = own_namespace("/proc/self/ns/pid");
-	shared->time_namespace = own_namespace("/proc/self/ns/time");
+	shared->pid_namespace = namespace_of(getpid(), "pid");
+	shared->time_namespace = namespace_of(getpid(), "time");
 	shared->address_space = channel->address_space;
 	shared->has_raised_limit = channel->limit == LIMIT_RAISED;
 	engine->address_space = channel->address_space;
@@ -254,10 +246,11 @@ bool channel_has_writers(const struct channel *channel)
 /* The whole pages between two offsets in an area. */
 static void give_back(char *area, size_t from, size_t to)
 {
-	from = page_round_up(from);
-	to -= to % PAGE_BYTES;
-	if (from < to)
-		madvise(area + from, to - from, MADV_REMOVE);
+	uintptr_t start = page_round_up((uintptr_t)area + from);
+	uintptr_t end = ((uintptr_t)area + to) & -PAGE_BYTES;
+
+	if (start < end)
+		madvise((void *)start, end - start, MADV_REMOVE);
 }
 
 /*

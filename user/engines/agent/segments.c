@@ -3,6 +3,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <memtrace/arch/cpu.h>
 #include <sys/mman.h>
 #include <sys/shm.h>
 #include <unistd.h>
@@ -37,13 +38,13 @@ static void *extend_file(struct segments *segments, size_t size, int *id)
 
 	pthread_mutex_lock(&segments->lock);
 	offset = (off_t)segments->file_size;
-	if (!ftruncate(segments->file, (off_t)(offset + page_round_up(size))))
+	if (!ftruncate(segments->file, (off_t)(offset + round_up(size, MT_LARGEST_PAGE))))
 		address = mmap(NULL, size, PROT_READ | PROT_WRITE, MAP_SHARED, segments->file,
 			       offset);
 	if (address != MAP_FAILED)
-		segments->file_size += page_round_up(size);
+		segments->file_size += round_up(size, MT_LARGEST_PAGE);
 	pthread_mutex_unlock(&segments->lock);
-	*id = (int)(offset / PAGE_BYTES);
+	*id = (int)(offset / MT_LARGEST_PAGE);
 	if (address == MAP_FAILED)
 		return NULL;
 	madvise(address, size, MADV_DONTFORK);

@@ -44,7 +44,7 @@ static u64 find_clock(void)
 
 	binary_read_symbols(vdso);
 	vec_for_each(symbol, &vdso->symbols)
-		if (!strcmp(symbol->name, "__vdso_clock_gettime"))
+		if (!strcmp(symbol->name, MT_VDSO_CLOCK))
 			binary_offset(vdso, symbol->address, &offset);
 	binary_free(vdso);
 	return offset;

@@ -7,7 +7,7 @@
 
 #include <memtrace/agent/image.h>
 
-#define AREA_BYTES (4 * PAGE_BYTES)
+#define AREA_BYTES (MT_LARGEST_PAGE > 16384 ? MT_LARGEST_PAGE : 16384)
 
 /* The file has the ELF image, and then zeros: for an area of trampolines, and for the variables. */
 struct image {

@@ -129,7 +129,7 @@ static int map_segments(const struct image *image, struct loan *loan, u64 base)
 int implant_load(const struct image *image, struct loan *loan, struct placed_image *placed)
 {
 	struct loan_mapping whole = { 0, image->size, PROT_NONE, MAP_PRIVATE, LENT_IMAGE };
-	struct loan_mapping page = { 0, PAGE_BYTES, PROT_READ | PROT_WRITE,
+	struct loan_mapping page = { 0, MT_LARGEST_PAGE, PROT_READ | PROT_WRITE,
 				     MAP_PRIVATE | MAP_FIXED | MAP_ANONYMOUS };
 	u64 base = placed->base ?: loan_map(loan, &whole);
 
@@ -138,7 +138,7 @@ int implant_load(const struct image *image, struct loan *loan, struct placed_ima
 	*placed = image_place(base);
 	page.address = placed->index.process;
 	if (!loan_map(loan, &page) ||
-	    LOAN_CALL(loan, SYS_madvise, page.address, PAGE_BYTES, WIPE_ON_FORK))
+	    LOAN_CALL(loan, SYS_madvise, page.address, page.size, WIPE_ON_FORK))
 		return refuse(loan->tracee, "this kernel is older than Linux 4.14");
 	return poke(loan->tracee, placed->address, placed->bytes, placed->size);
 }
@@ -199,6 +199,7 @@ int implant_connect(const struct image *image, struct loan *loan, size_t channel
 	/* After mlockall(), it would count against the program's limit. */
 	LOAN_CALL(loan, SYS_munlock, settings->channel, channel_bytes);
 	read_auxiliary_vector(tid, settings);
+	settings->has_sve = calls_clear_vectors();
 	vec_for_each(line, &tracee->maps.lines)
 		if (image->clock_offset && !strcmp(line->path, "[vdso]"))
 			settings->read_clock = line->start + image->clock_offset;

@@ -1,6 +1,5 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/inline/jumps.h"
-#include "arch/displace.h"
 #include "engines/implementations.h"
 #include "engines/inline/spare_code.h"
 #include "engines/inline/stacks.h"
@@ -16,7 +15,7 @@ static u64 target_at(const struct tracee *tracee, u64 site)
 	u8 bytes[MT_JUMP_BYTES];
 	u64 target;
 
-	target = peek(tracee, site, bytes, sizeof(bytes)) ? jump_target(bytes, site) : 0;
+	target = peek(tracee, site, bytes, sizeof(bytes)) ? mt_jump_target(bytes, site) : 0;
 	line = maps_find(&tracee->maps, target);
 	return line && is_image_path(line->path) ? target : 0;
 }
@@ -24,7 +23,7 @@ static u64 target_at(const struct tracee *tracee, u64 site)
 static bool is_as_in_file(const struct tracee *tracee, const struct jump *jump)
 {
 	const struct mt_displaced *displaced = &jump->planned->displaced;
-	size_t first = target_at(tracee, jump->hook.site) ? MT_JUMP_BYTES : 0;
+	size_t first = target_at(tracee, jump->hook.site) ? mt_jump_bytes(displaced->original) : 0;
 	u8 bytes[MT_MAX_DISPLACED_BYTES];
 
 	return peek(tracee, jump->hook.site, bytes, displaced->original_bytes) &&
@@ -39,7 +38,7 @@ static struct jump jump_for(const struct planned_hook *planned, const struct mt_
 
 	hook->probe = planned->probe;
 	hook->site = planned->probe.file_offset - code->offset + code->start;
-	hook->after_site = hook->site + 1;
+	hook->after_site = hook->site + MT_NOP_BYTES;
 	hook->code_start = code->start;
 	hook->code_end = code->end;
 	hook->errno_location =
@@ -106,8 +105,8 @@ static u64 build(struct mt_trampoline *trampoline, u64 address, const struct jum
 	trampoline->hook.copy = text + head_size;
 	memcpy(trampoline->text, &placed->bytes[head->start - placed->address], head_size);
 	if (!is_within_reach(address, jump->hook.site) ||
-	    !mt_place_copy(trampoline->text + head_size, &jump->planned->displaced,
-			   (s64)(jump->hook.site - trampoline->hook.copy)))
+	    !mt_place_copy(trampoline->text + head_size, &jump->planned->displaced, jump->hook.site,
+			   trampoline->hook.copy))
 		return 0;
 	return text + head->entry - head->start;
 }
@@ -176,9 +175,33 @@ int jumps_prepare(struct jumps *jumps, struct loan *loan, const struct placed_im
 	return 0;
 }
 
-/* The same instruction in a copy, if a jump is about to cover the one at @pc. Otherwise 0. */
+static bool is_in_place(const struct tracee *tracee, const struct placed_trampoline *trampoline)
+{
+	u64 site = trampoline->content.hook.site;
+
+	return site && target_at(tracee, site) - trampoline->address < sizeof(trampoline->content);
+}
+
+/* A thread that has run only the landing pad of a jump has run nothing that the jump covers. */
+static u64 site_of_begun_jump(const struct jumps *jumps, u64 pc)
+{
+	vec_for_each(each, &jumps->trampolines) {
+		const struct mt_hook *hook = &each->content.hook;
+
+		if (pc > hook->site && pc < hook->site + mt_jump_bytes(hook->original) &&
+		    is_in_place(jumps->tracee, each))
+			return hook->site;
+	}
+	return 0;
+}
+
+/* Where to go on if the bytes at @pc may be about to change: as a rule, in a copy. Otherwise 0. */
 static u64 moved_pc(const struct jumps *jumps, u64 pc)
 {
+	u64 site = site_of_begun_jump(jumps, pc);
+
+	if (site)
+		return site;
 	vec_for_each(jump, &jumps->wanted) {
 		u64 offset = pc - jump->hook.site;
 
@@ -219,13 +242,6 @@ static bool is_wanted(const struct jumps *jumps, u64 site)
 	return false;
 }
 
-static bool is_in_place(const struct tracee *tracee, const struct placed_trampoline *trampoline)
-{
-	u64 site = trampoline->content.hook.site;
-
-	return site && target_at(tracee, site) - trampoline->address < sizeof(trampoline->content);
-}
-
 /* Those for unwinders stay while an exception could meet a frame of ours. */
 static int remove_unwanted(struct jumps *jumps, const struct stack_survey *survey)
 {
@@ -236,7 +252,8 @@ static int remove_unwanted(struct jumps *jumps, const struct stack_survey *surve
 			continue;
 		if (is_for_unwinders(hook->kind) && (survey->is_busy || survey->is_calling))
 			jumps->has_kept_some = true;
-		else if (poke(jumps->tracee, hook->site, hook->original, sizeof(hook->original)))
+		else if (poke(jumps->tracee, hook->site, hook->original,
+			      mt_jump_bytes(hook->original)))
 			return -1;
 	}
 	return 0;
@@ -249,8 +266,9 @@ static int write_wanted(struct jumps *jumps)
 	vec_for_each(jump, &jumps->wanted) {
 		if (target_at(jumps->tracee, jump->hook.site) == jump->target)
 			continue;
-		make_jump(bytes, jump->hook.site, jump->target);
-		if (poke(jumps->tracee, jump->hook.site, bytes, sizeof(bytes)))
+		memcpy(bytes, jump->hook.original, sizeof(bytes));
+		mt_make_jump(bytes, jump->hook.site, jump->target);
+		if (poke(jumps->tracee, jump->hook.site, bytes, mt_jump_bytes(bytes)))
 			return -1;
 		jumps->nr_written++;
 	}

@@ -52,20 +52,28 @@ static int abort_sequence(struct tracee *tracee, struct tracee_thread *thread)
 
 static int put_frame(struct loan *loan)
 {
-	struct loan_frame frame;
+	struct tracee_thread *thread = loan->thread;
+	struct loan_frame *frame = &loan->first_frame;
 	const struct mt_maps_line *stack;
+	size_t size;
 
-	if (abort_sequence(loan->tracee, loan->thread))
+	if (abort_sequence(loan->tracee, thread))
 		return -1;
-	loan->frame = loan_frame_init(&frame, &loan->thread->registers);
-	stack = maps_find(&loan->tracee->maps, loan->frame);
+	size = loan_frame_init(frame, thread->tid, &thread->registers);
+	if (!size)
+		return postpone(loan->tracee,
+				"the vector registers of its thread %u cannot be saved",
+				thread->tid);
+	loan->frame = registers_sp(&thread->registers) - MT_RED_ZONE_BYTES - size;
+	stack = maps_find(&loan->tracee->maps, mt_untagged(loan->frame));
 	if (stack && !stack->writable)
 		return postpone(loan->tracee, "its thread %u has no room on its stack",
-				loan->thread->tid);
-	frame.signal_mask = ~0ULL;
-	frame.message.msg_control = (void *)FRAME_FIELD(loan, control);
-	frame.message.msg_controllen = CMSG_SPACE(sizeof(frame.received));
-	return poke(loan->tracee, loan->frame, &frame, sizeof(frame));
+				thread->tid);
+	loan->nr_below_stack = peek(loan->tracee, loan->frame, loan->below_stack, size) ? size : 0;
+	frame->signal_mask = ~0ULL;
+	frame->message.msg_control = (void *)FRAME_FIELD(loan, control);
+	frame->message.msg_controllen = CMSG_SPACE(sizeof(frame->received));
+	return poke(loan->tracee, loan->frame, frame, size);
 }
 
 /* Only the signals that cannot be blocked can come once the others are, and they have no handlers. */
@@ -95,11 +103,17 @@ static enum stop_kind run_code(struct loan *loan, const struct loan_call *call,
 	return step_calls(loan, nr_calls, signal);
 }
 
+/* A fiber's small stack may have another's memory just below it. */
 static int give_back(struct loan *loan, int signal)
 {
-	if (set_registers(loan->tracee, loan->thread->tid, &loan->thread->registers))
+	struct tracee *tracee = loan->tracee;
+
+	if (loan_frame_restore(&loan->first_frame, loan->thread->tid))
+		return postpone(tracee, "its thread %u has ended", loan->thread->tid);
+	if (set_registers(tracee, loan->thread->tid, &loan->thread->registers))
 		return -1;
-	return settle_thread(loan->tracee, loan->thread, signal);
+	poke(tracee, loan->frame, loan->below_stack, loan->nr_below_stack);
+	return settle_thread(tracee, loan->thread, signal);
 }
 
 /*

@@ -19,6 +19,9 @@ struct loan {
 	struct tracee_thread *thread;
 	u64 code, frame; /* their addresses */
 	u8 covered[128]; /* by the code */
+	struct loan_frame first_frame; /* before any call */
+	u8 below_stack[sizeof(struct loan_frame)]; /* what that has covered */
+	size_t nr_below_stack;
 	bool has_blocked_signals;
 	bool has_files;
 	s32 received[NR_LENT_FILES];

@@ -4,7 +4,6 @@
 #include "engines/inline/rights.h"
 #include "proc/procfs.h"
 
-#include <asm/prctl.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <linux/filter.h>
@@ -65,7 +64,7 @@ static const struct known_call {
 	CALL(sched_yield),
 	CALL(clock_gettime, CLOCK_MONOTONIC),
 	CALL(prctl, PR_GET_NAME),
-	CALL(arch_prctl, ARCH_GET_FS),
+	CPU_CALLS,
 };
 
 /* The agent makes these only when the program makes another. */

@@ -1,7 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "engines/inline/spare_code.h"
 
-#define REACH (1ULL << 30)
 /* The usual vm.mmap_min_addr. */
 #define LOWEST_ADDRESS (64ULL << 10)
 /* A stack needs the room below it. */
@@ -58,7 +57,7 @@ u64 find_spare_code(const struct tracee *tracee, size_t size)
 
 bool is_within_reach(u64 a, u64 b)
 {
-	return distance(a, b) < REACH;
+	return distance(a, b) < MT_JUMP_REACH;
 }
 
 /* At the top of a hole, as the kernel would choose, since a heap may be growing into its bottom. */

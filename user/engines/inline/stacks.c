@@ -13,11 +13,11 @@
 static u64 survey_stack(const struct tracee *tracee, u64 sp, u64 *words,
 			struct stack_survey *survey)
 {
-	const struct mt_maps_line *stack = maps_find(&tracee->maps, sp);
+	const struct mt_maps_line *stack = maps_find(&tracee->maps, mt_untagged(sp));
 	u64 start = sp & ~(sizeof(u64) - 1), other_sp = 0;
-	size_t i, size = stack ? min(stack->end - start, MOST_STACK_BYTES) : 0;
+	size_t i, size = stack ? min(stack->end - mt_untagged(start), MOST_STACK_BYTES) : 0;
 	/* A guard region ends the read, and the stack, within the mapping. */
-	ssize_t got = pread(tracee->memory, words, size, (off_t)start);
+	ssize_t got = pread(tracee->memory, words, size, (off_t)mt_untagged(start));
 	size_t count = got > 0 ? got / sizeof(u64) : 0;
 	struct interruption found;
 

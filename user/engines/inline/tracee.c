@@ -6,12 +6,11 @@
 #include "engines/inline/ticks.h"
 #include "proc/procfs.h"
 
-#include <elf.h>
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
-#include <sys/uio.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -113,20 +112,24 @@ enum stop_kind step_thread(struct tracee *tracee, u32 tid, int *signal)
 	return kind == STOP_GONE ? note_end(tracee) : kind;
 }
 
+static int read_registers(struct tracee *tracee, u32 tid, const char *earlier_call,
+			  thread_registers *registers)
+{
+	int error = registers_read(tid, earlier_call, registers);
+
+	if (error == EINVAL)
+		return refuse(tracee, "it is a 32-bit program");
+	return error ? note_end(tracee) : 0;
+}
+
 int get_registers(struct tracee *tracee, u32 tid, thread_registers *registers)
 {
-	struct iovec room = { registers, sizeof(*registers) };
-
-	if (ptrace(PTRACE_GETREGSET, tid, NT_PRSTATUS, &room))
-		return note_end(tracee);
-	return room.iov_len == sizeof(*registers) ? 0 : refuse(tracee, "it is a 32-bit program");
+	return read_registers(tracee, tid, NULL, registers);
 }
 
 int set_registers(struct tracee *tracee, u32 tid, const thread_registers *registers)
 {
-	struct iovec given = { (void *)registers, sizeof(*registers) };
-
-	return ptrace(PTRACE_SETREGSET, tid, NT_PRSTATUS, &given) ? note_end(tracee) : 0;
+	return registers_write(tid, registers) ? note_end(tracee) : 0;
 }
 
 /* The kernel sets up a signal's handler, and then stops the thread before that runs. */
@@ -151,7 +154,7 @@ static int await_plain_stop(struct tracee *tracee, struct tracee_thread *thread)
 			break;
 		go_to_plain_stop(thread->tid, signal);
 	}
-	if (get_registers(tracee, thread->tid, &thread->registers))
+	if (read_registers(tracee, thread->tid, thread->earlier_call, &thread->registers))
 		return -1;
 	if (needs_restart_call(&thread->registers) && !allows_restart_call(tracee, thread))
 		restart_call_anew(&thread->registers);
@@ -160,12 +163,36 @@ static int await_plain_stop(struct tracee *tracee, struct tracee_thread *thread)
 	return set_registers(tracee, thread->tid, &thread->registers);
 }
 
+static u64 signal_set(const char *status, const char *name)
+{
+	return strtoull(find_field(status, name) ?: "", NULL, 16);
+}
+
+static bool is_caught(u32 tid, int signal)
+{
+	autofree char *status = read_proc(tid, "status") ?: zalloc(1);
+
+	return signal_set(status, "SigCgt") >> (signal - 1) & 1;
+}
+
+static bool interrupt_call(struct tracee_thread *thread)
+{
+	end_call(&thread->registers, -EINTR);
+	return !registers_write(thread->tid, &thread->registers);
+}
+
 int settle_thread(struct tracee *tracee, struct tracee_thread *thread, int signal)
 {
+	thread_registers before = thread->registers;
 	int result;
 
+	if (signal && outlasts_handler(&before) && is_caught(thread->tid, signal))
+		interrupt_call(thread);
 	go_to_plain_stop(thread->tid, signal);
 	result = await_plain_stop(tracee, thread);
+	/* They no longer show who has rewound the call. */
+	if (outlasts_handler(&before) && registers_pc(&before) == registers_pc(&thread->registers))
+		thread->registers = before;
 	return result > 0 ? note_end(tracee) : result;
 }
 
@@ -173,13 +200,16 @@ static struct tracee_thread describe_thread(u32 tid)
 {
 	autofree char *status = read_proc(tid, "status") ?: zalloc(1);
 	const char *features = find_field(status, "x86_Thread_features");
-
-	return (struct tracee_thread){
+	autofree char *call = needs_earlier_call ? read_proc(tid, "syscall") : NULL;
+	struct tracee_thread thread = {
 		.tid = tid,
 		.seccomp_mode = text_field(status, "Seccomp"),
 		.nr_filters = text_field(status, "Seccomp_filters"),
 		.has_shadow_stack = features && !strncmp(features, "\tshstk", strlen("\tshstk")),
 	};
+
+	snprintf(thread.earlier_call, sizeof(thread.earlier_call), "%s", call ?: "");
+	return thread;
 }
 
 /* Adds those that are not @seen to @seized. They are described first, while they still run. */
@@ -296,14 +326,34 @@ int stop_after_exec(struct tracee *tracee, u32 tid, bool (*is_off)(void *), void
 	return settle_thread(tracee, tracee->threads.at, 0) ?: open_memory(tracee);
 }
 
+static bool has_handler_to_run(u32 tid)
+{
+	autofree char *status = read_proc(tid, "status") ?: zalloc(1);
+	u64 pending = signal_set(status, "SigPnd") | signal_set(status, "ShdPnd");
+
+	return pending & signal_set(status, "SigCgt") & ~signal_set(status, "SigBlk");
+}
+
+/* The step takes the signal off the queue, so that it ends no other thread's call too. */
+void let_signals_end_calls(struct tracee *tracee)
+{
+	vec_for_each(thread, &tracee->threads) {
+		int signal = 0;
+
+		if (outlasts_handler(&thread->registers) && has_handler_to_run(thread->tid) &&
+		    interrupt_call(thread) && !request(PTRACE_SYSCALL, thread->tid, 0))
+			try_wait(thread->tid, &signal);
+	}
+}
+
 bool peek(const struct tracee *tracee, u64 address, void *bytes, size_t size)
 {
-	return pread(tracee->memory, bytes, size, (off_t)address) == (ssize_t)size;
+	return pread(tracee->memory, bytes, size, (off_t)mt_untagged(address)) == (ssize_t)size;
 }
 
 int poke(struct tracee *tracee, u64 address, const void *bytes, size_t size)
 {
-	if (pwrite(tracee->memory, bytes, size, (off_t)address) == (ssize_t)size)
+	if (pwrite(tracee->memory, bytes, size, (off_t)mt_untagged(address)) == (ssize_t)size)
 		return 0;
 	if (has_ended(tracee->threads.at->tid))
 		return note_end(tracee);

@@ -18,6 +18,7 @@ struct tracee_thread {
 	thread_registers registers; /* as it is to go on with them */
 	u32 seccomp_mode, nr_filters;
 	bool has_shadow_stack;
+	char earlier_call[192]; /* for registers_read() */
 };
 
 struct tracee {
@@ -71,7 +72,8 @@ int settle_thread(struct tracee *tracee, struct tracee_thread *thread, int signa
 int get_registers(struct tracee *tracee, u32 tid, thread_registers *registers);
 int set_registers(struct tracee *tracee, u32 tid, const thread_registers *registers);
 
-/* It notes no obstacle. */
+/* These two note no obstacle. The first is a visit's last step, for the signals that came during it. */
+void let_signals_end_calls(struct tracee *tracee);
 bool peek(const struct tracee *tracee, u64 address, void *bytes, size_t size);
 /* Code can be written too. */
 int poke(struct tracee *tracee, u64 address, const void *bytes, size_t size);

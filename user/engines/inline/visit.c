@@ -31,6 +31,7 @@ static void *run(void *context)
 	/* If this thread had to wait its turn among busy ones, so would those that it has stopped. */
 	sched_setscheduler(0, SCHED_FIFO, &(struct sched_param){ .sched_priority = 1 });
 	visit->result = visit->run(visit);
+	let_signals_end_calls(&visit->tracee);
 	return NULL;
 }
 

@@ -68,6 +68,8 @@ static bool has_user_shadow_stacks(void)
  */
 enum return_hazard return_probe_hazard(void)
 {
+	if (!MT_CALL_BYTES)
+		return HAZARD_LINK_REGISTER;
 	if (call_fails_with(ENOSYS))
 		return has_user_shadow_stacks() ? HAZARD_SHADOW_STACK : HAZARD_NONE;
 	return call_fails_with(FILTERED) ? HAZARD_SECCOMP : HAZARD_NONE;

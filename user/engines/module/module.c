@@ -161,10 +161,11 @@ static void module_resume(struct engine *engine, u64 time)
 	ioctl(module_of(engine)->device, MT_IOC_RESUME, &time);
 }
 
-static bool module_unbreak(struct engine *engine, u32 pid, u64 address, u8 original)
+static bool module_unbreak(struct engine *engine, u32 pid, u64 address, const u8 *original)
 {
-	struct mt_unbreak request = { .address = address, .pid = (s32)pid, .original = original };
+	struct mt_unbreak request = { .address = address, .pid = (s32)pid };
 
+	memcpy(&request.instruction, original, sizeof(breakpoint));
 	return !ioctl(module_of(engine)->device, MT_IOC_UNBREAK, &request);
 }
 

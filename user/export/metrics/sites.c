@@ -124,7 +124,7 @@ static u32 most_faulting_line(struct tally *tally, const struct process *process
 		}
 	}
 	map_free(&faults);
-	if (most * model->recording.fault_period * PAGE_BYTES < SMALLEST_SERIES)
+	if (most * bytes_a_fault_sample(&model->recording) < SMALLEST_SERIES)
 		return NO_LINE;
 	return most_faulting;
 }

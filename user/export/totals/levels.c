@@ -35,7 +35,7 @@ static void note_site(struct totals_writer *writer, struct changes *changes,
 		      const struct level_change *change)
 {
 	const struct site_key *key = &writer->model->sites.at[change->index].key;
-	u64 bytes_a_fault = max(writer->model->recording.fault_period * PAGE_BYTES, 1);
+	u64 bytes_a_fault = max(bytes_a_fault_sample(&writer->model->recording), 1);
 	struct placed_change placed = {
 		.process = key->process,
 		.change = { .stack = key->stack, .pool = key->pool, .amount = change->amount },

@@ -8,7 +8,7 @@ static bool has_header(const struct member *member)
 	return member->header.trace.wall_time != 0;
 }
 
-/* The option that gives the same figures another meaning in the two, or NULL. */
+/* What gives the same figures another meaning in the two, or NULL. */
 static const char *differing_option(const union mt_args *a, const union mt_args *b)
 {
 	if ((a->trace.flags ^ b->trace.flags) & MT_TRACE_HEAP)
@@ -19,6 +19,8 @@ static const char *differing_option(const union mt_args *a, const union mt_args 
 		return "--kernel";
 	if (a->trace.cpu_period != b->trace.cpu_period)
 		return "--frequency";
+	if (trace_page_bytes(a) != trace_page_bytes(b))
+		return "the size of their machines' pages";
 	return a->trace.fault_period != b->trace.fault_period ? "--fault-period" : NULL;
 }
 

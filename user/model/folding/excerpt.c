@@ -83,7 +83,7 @@ u32 excerpt_add_marker(struct catalog_excerpt *excerpt, const char *name)
 	struct source_line line = { .function = add_copy(excerpt, &function, no_id) };
 	u32 frame;
 
-	object.arg.object.size = PAGE_BYTES;
+	object.arg.object.size = MT_SMALLEST_PAGE;
 	location.arg.location.object = add_copy(excerpt, &object, no_id);
 	location.text[MT_TEXT_LOCATION_LINES] = (struct mt_text){ &line, sizeof(line) };
 	frame = add_copy(excerpt, &location, no_id);

@@ -64,7 +64,7 @@ static enum progress read_until(struct attempt *attempt, u64 deadline)
 
 static struct stack_copy copy_stack(const struct image *image, const struct paused_thread *thread)
 {
-	u64 sp = registers_sp(&thread->registers) & -sizeof(u64);
+	u64 sp = mt_untagged(registers_sp(&thread->registers)) & -sizeof(u64);
 	const struct area *area = area_at(&image->areas, sp);
 	struct stack_copy stack = {};
 	struct iovec local, remote;
@@ -72,7 +72,7 @@ static struct stack_copy copy_stack(const struct image *image, const struct paus
 
 	if (!area)
 		return stack;
-	stack.address = max(less(sp, RED_ZONE_BYTES), area->line.start);
+	stack.address = max(less(sp, MT_RED_ZONE_BYTES), area->line.start);
 	end = min(area->line.end, sp + MOST_STACK_BYTES);
 	local.iov_len = end - stack.address;
 	local.iov_base = vec_extend(&stack.words, local.iov_len / sizeof(u64));

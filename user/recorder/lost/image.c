@@ -8,9 +8,10 @@
 #include <unistd.h>
 
 /* As many as stay in the CPU's cache between the copy and the search. */
-#define PAGES_AT_ONCE 64
+#define PAGES_AT_ONCE ((256 << 10) / PAGE_BYTES)
 #define ENTRIES_AT_ONCE 4096
 #define PAGE_WORDS (PAGE_BYTES / sizeof(u64))
+#define MOST_PAGE_WORDS (MT_LARGEST_PAGE / sizeof(u64))
 /* Of shared pages that are not in the page tables. To read one brings it in, or even creates it. */
 #define MOST_ABSENT_IN_AREA (1 << 20)
 #define MOST_ABSENT (4 << 20)
@@ -182,11 +183,12 @@ static size_t keep_pointers(struct image *image, const u64 *words)
 {
 	const u64 lowest = image->lowest, span = image->span, *filter = image->filter;
 	const bool keeps_sizes = image->keeps_sizes;
-	u64 kept[BITMAP_WORDS + PAGE_WORDS];
+	const size_t nr_words = PAGE_WORDS;
+	u64 kept[MOST_PAGE_WORDS / BITMAP_BITS + MOST_PAGE_WORDS];
 	size_t i, count = BITMAP_WORDS;
 
 	memset(kept, 0, BITMAP_WORDS * sizeof(u64));
-	for (i = 0; i < PAGE_WORDS; i++) {
+	for (i = 0; i < nr_words; i++) {
 		u64 value = words[i] & POINTER_MASK;
 
 		if (value - lowest <= span && passes_filter(filter, value))
@@ -208,7 +210,8 @@ static size_t keep_pointers(struct image *image, const u64 *words)
 static size_t read_forbidden_page(struct image *image, struct pause *pause, u64 address)
 {
 	int memory = open_proc(image->tid, "mem", O_RDONLY);
-	bool is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) == PAGE_BYTES;
+	bool is_read = pread(memory, image->buffer, PAGE_BYTES, (off_t)address) ==
+		       (ssize_t)PAGE_BYTES;
 
 	if (memory >= 0)
 		close(memory);

@@ -8,7 +8,7 @@
 
 #include "engines/write_watch.h"
 
-/* Some programs keep a tag in the bits above these. */
+/* Some programs, and MTE, keep a tag in the bits above these. */
 #define POINTER_MASK ((1ULL << 48) - 1)
 /* On a kept word that is no pointer, but may be the size in the header of one of glibc's chunks. */
 #define SIZE_MARK (1ULL << 63)

@@ -5,7 +5,7 @@
 
 #define MOST_FRAMES 1024
 /* The C library's descriptor of a thread is smaller than this, and lies at the top of its stack. */
-#define DESCRIPTOR_BYTES PAGE_BYTES
+#define DESCRIPTOR_BYTES 4096
 
 struct unwound_stack {
 	const struct paused_thread *thread;
@@ -168,12 +168,14 @@ static bool is_its_own_stack(const struct image *image, const struct area *area,
 static void set_stack(struct search *search, const struct unwound_stack *stack, u64 lowest_live)
 {
 	const struct image *image = &search->copy->image;
-	const struct area *area = area_at(&image->areas, registers_sp(&stack->thread->registers));
+	const struct area *area =
+		area_at(&image->areas, mt_untagged(registers_sp(&stack->thread->registers)));
 	u64 top = registers_thread_pointer(&stack->thread->registers);
 
 	if (area && starts_with(area->line.path, "[stack]"))
 		top = area->line.end;
-	else if (!area || top < lowest_live || !is_its_own_stack(image, area, top))
+	else if (!area || top < lowest_live ||
+		 !is_its_own_stack(image, area, top - DESCRIPTOR_BELOW))
 		return;
 	set_region(search, (struct region){ area->line.start, top, REGION_WHOLE,
 					    nameless_root(search, MT_HOLDER_THREADS) });
@@ -185,7 +187,8 @@ static void set_stack(struct search *search, const struct unwound_stack *stack, 
 /* A static program's first thread has all this in the heap. */
 static void set_thread_locals(struct search *search, u64 pointer)
 {
-	struct region region = { pointer, pointer + DESCRIPTOR_BYTES, REGION_WHOLE,
+	struct region region = { pointer - DESCRIPTOR_BELOW,
+				 pointer - DESCRIPTOR_BELOW + DESCRIPTOR_BYTES, REGION_WHOLE,
 				 nameless_root(search, MT_HOLDER_THREADS) };
 	const struct area *area = area_at(&search->copy->image.areas, pointer);
 	GElf_Phdr segment;
@@ -193,6 +196,7 @@ static void set_thread_locals(struct search *search, u64 pointer)
 
 	if (!area)
 		return;
+	region.start = max(region.start, area->line.start);
 	region.end = min(region.end, area->line.end);
 	set_region(search, region);
 	region.kind = REGION_THREAD_LOCAL;
@@ -227,12 +231,13 @@ static void add_thread(struct search *search, const struct paused_thread *thread
 	for (i = stack.frames.count; i > first; i--)
 		seed_frame(search, &stack, &stack.frames.at[i - 1]);
 	seed_innermost(search, &stack, innermost);
-	set_stack(search, &stack, less(innermost->registers[DWARF_SP], first ? 0 : RED_ZONE_BYTES));
+	set_stack(search, &stack,
+		  less(innermost->registers[DWARF_SP], first ? 0 : MT_RED_ZONE_BYTES));
 	set_thread_locals(search, registers_thread_pointer(&thread->registers));
 	vec_free(&stack.frames);
 }
 
-/* The address of the first in @area, or 0. */
+/* An address near the start of the first in @area, or 0. */
 static u64 find_descriptor(const struct image *image, const struct area *area)
 {
 	struct image_cursor cursor = image_cursor_at(image, area->line.start);
@@ -243,15 +248,23 @@ static u64 find_descriptor(const struct image *image, const struct area *area)
 		if (cursor.value != cursor.address)
 			continue;
 		for (i = 0; i < ARRAY_SIZE(words); i++)
-			words[i] = image_word(image, cursor.address + i * sizeof(u64));
+			words[i] = image_word(image, cursor.address - WORD + i * WORD);
 		if (is_thread_header(words, cursor.address))
 			return cursor.address;
 	}
 	return 0;
 }
 
+static bool has_live_thread(const struct process_copy *copy, u64 descriptor)
+{
+	vec_for_each(thread, &copy->threads)
+		if (registers_thread_pointer(&thread->registers) - descriptor <= DESCRIPTOR_BELOW)
+			return true;
+	return false;
+}
+
 /* glibc keeps the stacks of ended threads for new ones. The descriptor still has their results. */
-static void skip_if_ended(struct search *search, const struct area *area, const struct map *live)
+static void skip_if_ended(struct search *search, const struct area *area)
 {
 	const struct image *image = &search->copy->image;
 	u64 descriptor;
@@ -259,21 +272,18 @@ static void skip_if_ended(struct search *search, const struct area *area, const 
 	if (area_has_file(area) || !area_has_guard(&image->areas, area))
 		return;
 	descriptor = find_descriptor(image, area);
-	if (descriptor && !map_get(live, descriptor) && is_its_own_stack(image, area, descriptor))
+	if (descriptor && !has_live_thread(search->copy, descriptor) &&
+	    is_its_own_stack(image, area, descriptor))
 		set_region(search, (struct region){ area->line.start, descriptor, REGION_SKIPPED });
 }
 
 void add_threads(struct search *search)
 {
 	const struct process_copy *copy = search->copy;
-	struct map live = {}; /* a set of thread pointers */
 	size_t i;
 
-	vec_for_each(thread, &copy->threads)
-		map_set(&live, registers_thread_pointer(&thread->registers), true);
 	vec_for_each(area, &copy->image.areas.list)
-		skip_if_ended(search, area, &live);
+		skip_if_ended(search, area);
 	for (i = 0; i < copy->threads.count; i++)
 		add_thread(search, &copy->threads.at[i], &copy->stacks.at[i]);
-	map_free(&live);
 }

@@ -42,6 +42,8 @@ static void fill_recording(const struct report *report, json_object *object)
 	add_text(object, "command", recording->command);
 	add_text(object, "host", recording->host);
 	add_text(object, "kernel", recording->kernel);
+	add_text(object, "cpu", recording_cpu(recording));
+	add_number(object, "page_bytes", recording_page_bytes(recording));
 	add_number(object, "unix_time_ms", recording->wall_time / MILLISECOND);
 	add_time(report, object, "duration_ns", recording->ended);
 	add_flag(object, "heap", recording_has_heap(recording));

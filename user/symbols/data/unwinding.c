@@ -17,6 +17,12 @@ static Dwarf_Frame *find_rules(const struct live_frame *frame)
 	return dwarf_cfi_addrframe(binary->frame_rules, frame->address, &rules) ? NULL : rules;
 }
 
+/* Where calls push the return address, no register can have it unchanged. */
+static bool is_undefined(const struct live_frame *frame, const Dwarf_Op *ops)
+{
+	return ops || MT_CALL_BYTES || !frame->has_all_registers;
+}
+
 static enum unwound restore(const struct evaluation *evaluation, Dwarf_Frame *rules,
 			    unsigned int number, u64 *value)
 {
@@ -27,7 +33,9 @@ static enum unwound restore(const struct evaluation *evaluation, Dwarf_Frame *ru
 	if (dwarf_frame_register(rules, (int)number, room, &ops, &count))
 		return UNWOUND_NOTHING;
 	if (!count)
-		return number == DWARF_PC ? UNWOUND_OUTERMOST : UNWOUND_CALLER;
+		return number == DWARF_RETURN_ADDRESS && is_undefined(evaluation->frame, ops) ?
+			       UNWOUND_OUTERMOST :
+			       UNWOUND_CALLER;
 	place = evaluate(evaluation, ops, count);
 	*value = place.kind == PLACE_MEMORY ? stack_copy_word(evaluation->stack, place.word) :
 					      place.word;
@@ -56,8 +64,9 @@ enum unwound unwind_frame(const struct stack_copy *stack, struct live_frame *fra
 	*caller = (struct live_frame){};
 	memcpy(caller->registers, frame->registers, sizeof(caller->registers));
 	dwarf_frame_info(rules, NULL, NULL, &caller->has_all_registers);
-	for (number = 0; number < NR_DWARF_REGISTERS && result == UNWOUND_CALLER; number++)
+	for (number = 0; number <= DWARF_RETURN_ADDRESS && result == UNWOUND_CALLER; number++)
 		result = restore(&evaluation, rules, number, &caller->registers[number]);
 	caller->registers[DWARF_SP] = frame->end;
+	caller->registers[DWARF_PC] = mt_unsigned(caller->registers[DWARF_RETURN_ADDRESS]);
 	return result;
 }

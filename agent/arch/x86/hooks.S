@@ -1,12 +1,7 @@
 /* SPDX-License-Identifier: GPL-2.0-or-later OR MIT */
 /* The machine code between the program and the agent. */
-#include "layout.h"
-
-.macro label name
-	.globl \name
-	.hidden \name
-\name:
-.endm
+#include "../../inline/layout.h"
+#include "../heads.inc"
 
 /*
  * A head calls this. It returns with the zero flag set if the function has yet to run. It builds
@@ -94,25 +89,12 @@ label start_program
 	pop %rdx
 	ret
 
-/* The reader copies a head, with the addresses in it, and puts the displaced instructions at its end. */
 	.data
-
-.macro begin name, function
-	.balign 8
-	label \name\()_start
-.L\name:
-	.quad \function
-.endm
 
 .macro call_agent name
 	call *.L\name(%rip)
 	jz .L\name\()_copy
 	ret
-.endm
-
-.macro finish name
-.L\name\()_copy:
-	label \name\()_end
 .endm
 
 begin plain, enter_hook
