@@ -13,6 +13,8 @@ keyring=/usr/share/keyrings/debian-archive-keyring.gpg
 PATH=$PATH:/usr/sbin:/sbin
 # The exit status of a tool that cannot run here.
 readonly SKIPPED=77
+# By Debian's name.
+native_cpu=$(uname -m | sed 's/x86_64/amd64/; s/aarch64/arm64/')
 
 say() {
 	echo "tools/${0##*/}: $*" >&2
@@ -53,6 +55,19 @@ quietly() {
 	return 1
 }
 
+# Print words quoted for a POSIX shell, which printf %q does not do.
+quote() {
+	local word
+	for word; do
+		printf "'%s' " "${word//\'/\'\\\'\'}"
+	done
+}
+
+# Print a digest of standard input, so that a cache entry's name can follow its recipe.
+short_hash() {
+	sha256sum | cut -c 1-12
+}
+
 # cached ENTRY FILL [ARG...]: print the entry's directory. If it is missing, run
 # FILL in an empty directory and rename that, so an entry that exists is whole.
 # Never call it in a condition: there, bash ignores the failures inside FILL.
@@ -85,6 +100,15 @@ conda_create() {
 	quietly micromamba create -y -r "$PWD/mamba" -p "$PWD/env" --relocate-prefix "${PWD%.partial}/env" \
 		--override-channels -c conda-forge "$@"
 	rm -rf mamba
+}
+
+# Print the CPU of a kernel of tools/kernel.
+cpu_of() {
+	if [[ $1 == arm64 || $1 == arm64-* ]]; then echo arm64; else echo "$native_cpu"; fi
+}
+
+is_foreign() {
+	[[ $(cpu_of "$1") != "$native_cpu" ]]
 }
 
 # Print where the module is built for a kernel of tools/kernel.
@@ -125,25 +149,29 @@ mirror() {
 private() {
 	"$1" -o Dir::Etc::SourceList="$PWD/apt/sources.list" -o Dir::Etc::SourceParts=- \
 		-o Dir::State::Lists="$PWD/apt/lists" -o Dir::State::Status=/dev/null \
+		-o APT::Architecture="$(<apt/cpu)" -o APT::Architectures="$(<apt/cpu)" \
 		-o Dir::Cache="$PWD/apt" -o Acquire::Languages=none -o Acquire::Retries=3 "${@:2}"
 }
 
+# use_suites CPU SUITE...
 use_suites() {
 	local suite address
-	mkdir -p apt/lists/partial
-	for suite; do
+	mkdir -p apt/{lists,archives}/partial
+	echo "$1" >apt/cpu
+	for suite in "${@:2}"; do
 		address=$(mirror "$suite")
-		echo "deb [arch=amd64 signed-by=$keyring] $address $suite main"
+		echo "deb [arch=$1 signed-by=$keyring] $address $suite main"
 	done >apt/sources.list
 	quietly private apt-get update --error-on=any
 }
 
-# Unpack packages into ./root.
+# Unpack these packages into ./root, and any that have been downloaded already.
 unpack() {
 	local deb
-	quietly private apt-get download "$@"
+	(($# == 0)) || quietly private apt-get download "$@"
+	mkdir -p root
 	for deb in *.deb; do
-		dpkg -x "$deb" root
+		dpkg-deb --fsys-tarfile "$deb" | tar -x --keep-directory-symlink -C root
 	done
 	rm -r apt ./*.deb
 }

@@ -4,7 +4,7 @@
 # shellcheck disable=SC2154 # tools/vm sets $run, $kernel and $timeout
 
 fill_boot_chain() {
-	use_suites bookworm bookworm-security
+	use_suites amd64 bookworm bookworm-security
 	unpack ovmf shim-signed shim-helpers-amd64-signed grub-efi-amd64-signed
 }
 
