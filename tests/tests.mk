@@ -3,14 +3,16 @@
 
 include tests/workloads/workloads.mk
 
-.PHONY: test test-basic test-kernels test-programs lint
+.PHONY: test test-basic test-kernels test-programs workloads lint
+
+workloads: $(workloads)
 
 test-programs: build/fxtread build/sanitized/fxtread build/unit/unit $(workloads) $(addprefix build/python/,3.8 3.14 peers)
 
 # Without micromamba there is none, and the tests that need it say so.
 build/python/%:
 	@mkdir -p $(@D)
-	$(call quiet,PYTHON) prefix=$$(tools/python $*) && ln -sfn "$$prefix" $@ || [ $$? = 77 ]
+	$(call quiet,PYTHON) prefix=$$(tools/python $* $(if $(CROSS_COMPILE),arm64)) && ln -sfn "$$prefix" $@ || [ $$? = 77 ]
 
 # The reader under ASan and UBSan, from the objects of tests/unit/unit.mk. The runtimes are linked
 # statically: the shared ASan refuses to start behind an LD_PRELOAD, and the shared UBSan ignores log_path.

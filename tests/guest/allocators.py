@@ -55,7 +55,7 @@ def an_allocator_that_no_symbol_lookup_reaches(run):
 
 
 @engines("""
-    here=$PROJECT/build/workloads
+    here=$WORKLOADS
     case $EACH in
     ifunc) record -- entries-shaped plain ;;
     wrapper) LD_PRELOAD=$here/libcounting_malloc.so record -- entries plain ;;
@@ -85,7 +85,7 @@ def malloc_debugging_goes_on_working(run):
 
 @engines("record -- entries-toy moved_call >expected")
 def a_call_that_returns_in_another_thread(run):
-    if run.kernel == "host":
+    if not run.has_module:
         check_ledger(run)
     else:
         equal(lost_heap_calls(run), 1, "lost calls")
@@ -141,9 +141,9 @@ def rust(run):
 @engines("record -- cgo large >expected")
 def go_with_cgo(run):
     # Go does not exit through libc, so its pages get no last reading.
-    unseen_exit = ["no last reading"] if run.kernel == "host" else []
+    unseen_exit = ["no last reading"] if not run.has_module else []
     found = check_ledger(run, may_say=["Go's own heap", "that Go manages", "were last read", *unseen_exit])
-    if run.kernel != "host":
+    if run.has_module:
         assert found.says("Go's own heap shows only as mappings"), found.comments
 
 
@@ -163,7 +163,7 @@ def control_flow(run):
 def malloc_on_a_higher_stack_from_within_malloc(run):
     """The kernel drops the first call's return probe, which would kill the program. The call is counted as lost."""
     found = profile(run)
-    if run.kernel == "host":
+    if not run.has_module:
         check_ledger(run, found)
         lost = 0
     else:

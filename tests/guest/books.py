@@ -22,7 +22,7 @@ def each_part(run):
     for name in "shared", "mappings", "lazy_free", "static":
         near(process["resident"][name], fact(run, name), 0.05, name)
     assert process["charged"]["page_tables"]
-    assert run.kernel != "host" or process["resident"]["tracer"]
+    assert run.has_module or process["resident"]["tracer"]
 
 
 @engines("""

@@ -60,7 +60,7 @@ def max_size_is_a_promise(run):
 @host("record -- loads gigabytes 4000 >expected")
 def untouched_addresses(run):
     found = check_ledger(run, may_say=["divided among them"])
-    equal(found.flat("touched_mapped_space")["site_reservation"], 4000 * 4 * KIB)
+    equal(found.flat("touched_mapped_space")["site_reservation"], 4000 * run.page)
 
 
 @host('record --to pprof -- loads "$EACH" 100 >expected', each=["stopped", "killed"])
@@ -245,11 +245,12 @@ def kernel_memory_follows_the_online_cpus(run):
     await grep -qx 0 /sys/module/memtrace/refcnt
 """)
 def a_debugger_outlasts_the_recording(run):
-    assert re.search(r"malloc>:\s+0xcc", run.text("gdb.out")), run.text("gdb.out")
+    assert re.search(r"malloc>:\s+0x(cc|a0)", run.text("gdb.out")), run.text("gdb.out")
     assert expectations(run)["site_churn", "alloc_objects"]
 
 
 @guest("""
+    only_on x86_64 "arm64 gets no return probes where the returns can be found"
     [[ $(uname -r) == [45].* || $(uname -r) == 6.1.* ]] || skip "this kernel's return probes keep shadow stacks"
     record_to plain.fxt -- miscounts interrupted >plain
     sed '/^flags/s/$/ user_shstk/' /proc/cpuinfo >cpuinfo

@@ -14,7 +14,7 @@ UNPRIVILEGED = """
 USE_LIBRARY = """
     use_library() { ln -sf "$(dirname "$(command -v chain)")/$1" libchain.so; export LD_LIBRARY_PATH=$PWD; }
 """
-PAGE = 4096
+ONLY_ON_X86 = 'only_on x86_64 "only there does hand-written code keep its frame in odd places"; '
 
 
 @engines(UNPRIVILEGED + """
@@ -93,7 +93,7 @@ def stacks_up_to_main(found, kind, through):
     return {tuple(sample.functions[:sample.functions.index("main")]) for sample in samples}
 
 
-@engines("record -- assembly calls")
+@engines(ONLY_ON_X86 + "record -- assembly calls")
 def calls_from_assembly(run):
     equal(stacks_up_to_main(profile(run), "alloc_objects", "run_calls"),
           {(callee, f"call_with_{place}", "run_calls")
@@ -101,7 +101,7 @@ def calls_from_assembly(run):
 
 
 # With the heap, a process waits for its rows. Without, the reader walks copies of its first stacks.
-@guest("""
+@guest(ONLY_ON_X86 + """
     record_to rows.fxt --fault-period 1 -- assembly faults
     record_to copies.fxt --fault-period 1 --no-heap -- assembly faults
 """)
@@ -118,5 +118,5 @@ def faults_in_openssl(run):
     total = sum(sample.values["page_faults"] for sample in inside)
     whole = sum(sample.values["page_faults"] for sample in inside if "main" in sample.functions)
     # Three hashes read a mebibyte each, and two ciphers read one and write one.
-    assert total >= 0.9 * 7 * MIB / PAGE, total
+    assert total >= 0.9 * 7 * MIB / run.page, total
     assert whole >= 0.95 * total, (whole, total)

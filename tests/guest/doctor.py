@@ -87,7 +87,7 @@ POLICY = """
     start_reader trace -p $program
     touch go
     wait $program $reader
-    ln -s "$PROJECT/build/workloads/libchain-malloc.so" libchain.so
+    ln -s "$WORKLOADS/libchain-malloc.so" libchain.so
     LD_LIBRARY_PATH=$PWD record_to moved.fxt -- moved_code mmap late
 
     rmmod memtrace

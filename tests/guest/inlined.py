@@ -12,7 +12,6 @@ MODULE = """
         trap 'insmod "$MEMTRACE_KO"' EXIT
     fi
 """
-PAGE = 4096
 BOTH_WAYS = ["beside_module", "alone"]
 
 
@@ -30,7 +29,7 @@ def an_oom_kill_and_samples(run):
     assert found.is_complete(), found.comments
     equal(records(run, name="exit")[-1]["args"].get("oom_killed", 0), 1)
     # It counts a block before it allocates it.
-    assert found.total("page_faults") >= (count - 1) * MIB // PAGE
+    assert found.total("page_faults") >= (count - 1) * MIB // run.page
     assert found.under("site_grow", "mmap_space") >= (count - 1) * MIB
     for sample in found.having("mmap_space"):
         assert not any("memtrace" in frame.mapping.rpartition("/")[2] for frame in sample.frames), sample

@@ -177,7 +177,7 @@ def what_a_suppressed_block_reaches_is_not_lost(run):
     sqlite3) set -- sqlite3 :memory: 'CREATE TABLE t AS SELECT value, hex(value) FROM generate_series(1, 3000)' \\
         .mode\\ box 'SELECT * FROM t ORDER BY 2' ;;
     esac
-    planted=$PROJECT/build/workloads/libforgetful.so
+    planted=$WORKLOADS/libforgetful.so
     record --find-lost -- env LD_PRELOAD="$planted" "$@" >traced
     LD_PRELOAD="$(gcc -print-file-name=liblsan.so) $planted" LSAN_OPTIONS=exitcode=0 "$@" >sanitized 2>leaks
     cmp traced sanitized

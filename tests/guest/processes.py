@@ -60,7 +60,7 @@ def a_binary_is_rewritten_in_place(run):
 
 @guest("""
     mkdir -p lower/{lib,lib64} upper work root
-    cp -L /lib/ld-musl-x86_64.so.1 lower/lib
+    cp -L "/lib/ld-musl-$HOSTTYPE.so.1" lower/lib
     cp "$(command -v known_totals-musl)" lower/program
     record -- unshare -pmf sh -c \\
         'mount -t overlay -o lowerdir=lower,upperdir=upper,workdir=work overlay root && exec chroot root /program' \\
@@ -104,6 +104,7 @@ def the_vdso(run):
 
 
 @guest("""
+    only_on x86_64 "the tests have no compiler for 32-bit Arm"
     status=0
     families-32 leaf >/dev/null || status=$?
     ((status != 126)) || skip "this kernel runs no 32-bit programs"
@@ -153,7 +154,7 @@ def idle_bytes(run):
     found = check_ledger(run, may_say=["not written", "may be too low"])
     equal(found.says("not written"), "page_idle" not in run.text("features"))
     near(found.flat("idle_space")["site_cold"], 6 * MIB, 0.01)
-    assert found.flat("idle_space")["site_hot"] <= 4096
+    assert found.flat("idle_space")["site_hot"] <= run.page
     # From v54, Perfetto's UI shows only the stacks that have a count.
     [[[shown]]] = perfetto(run, "trace.fxt", "select sum(size) from heap_profile_allocation "
                                              "where heap_name = 'libc.malloc.idle' and count > 0")
@@ -191,7 +192,7 @@ def a_parallel_build(run):
     if [[ $EACH == python ]]; then
         echo /usr/bin/python3 -S -B -c 'x=[str(i)for(i)in(range(30000))]'
     else
-        echo "$(g++ -print-prog-name=cc1plus)" -quiet -imultiarch x86_64-linux-gnu source.cc -o /dev/null
+        echo "$(g++ -print-prog-name=cc1plus)" -quiet -imultiarch "$HOSTTYPE-linux-gnu" source.cc -o /dev/null
     fi >words
     read -ra words <words
     env -i PYTHONMALLOC=malloc PYTHONHASHSEED=0 "$(command -v fxtread)" record --engine "$ENGINE" \\

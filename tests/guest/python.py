@@ -98,7 +98,7 @@ def mappings_and_samples(run):
             [sample for sample in found.samples if innermost_line(sample) == line_of("python/samples.py", marker)
              and python_frames(sample)[0][0] == "work"] for marker in ("# maps", "# touches", "# computes"))
         between(sum(sample.values["mmap_space"] for sample in maps), 8 * MIB, 8.5 * MIB, "mapped bytes")
-        near(sum(sample.values["page_faults"] for sample in touches), 2048, 0.02, "page faults")
+        near(sum(sample.values["page_faults"] for sample in touches), 8 * MIB / run.page, 0.02, "page faults")
         near(sum(sample.values["cpu"] for sample in computes), found.under("work", "cpu"), 0.5, "CPU time")
         assert found.under("work", "cpu") > 0.5e9
 
@@ -264,7 +264,7 @@ def another_layout_gives_no_lines(run):
 
 @host("""
     for _ in $(seq 10); do
-        record --ring-size 64K -- /usr/bin/python3 "$SCRIPTS/daemons.py" "$PROJECT/build/workloads/libchurning.so"
+        record --ring-size 64K -- /usr/bin/python3 "$SCRIPTS/daemons.py" "$WORKLOADS/libchurning.so"
     done
 """)
 def daemon_threads_outlive_their_frames(run):

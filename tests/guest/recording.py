@@ -94,7 +94,7 @@ def converts_without_the_binaries(run):
     [(function, _)] = profile(run, "stripped.fxt").flat("peak_space").most_common(1)
     offset = re.fullmatch(r"stripped\+(0x[0-9a-f]+)", function)
     assert offset, function
-    names = run.command("addr2line", "-fie", ROOT / "build/workloads/known_totals", offset[1]).stdout
+    names = run.command("addr2line", "-fie", run.build / "workloads/known_totals", offset[1]).stdout
     contains(names.splitlines(), "site_peak")
 
 

@@ -6,6 +6,7 @@ from harness.readers import report
 
 
 @engines("""
+    only_on x86_64 "that release had no other CPU"
     cat >annotated.c <<'END'
     #include <memtrace/annotate.h>
     static char arena[4096];
@@ -31,6 +32,7 @@ def an_annotated_program(run):
 
 
 @guest("""
+    only_on x86_64 "that release had no other CPU"
     limited_cgroup released 100M
     /usr/bin/python3 - "$cgroup" >seen <<'END'
     import fcntl, mmap, os, struct, subprocess, sys

@@ -44,7 +44,7 @@ RESTARTED_SERVICE = """
     printf '[Service]\\nType=oneshot\\nExecStart=%s fork\\nStandardOutput=append:%s\\n' \\
         "$(command -v families)" "$PWD/expected" >/etc/systemd/system/shop.service
     # A service waits under a second for its probes, which is too little to fetch the C library over 9p.
-    cat /lib/x86_64-linux-gnu/libc.so.6 "$(command -v fxtread)" >/dev/null
+    cat /lib/"$HOSTTYPE"-linux-gnu/libc.so.6 "$(command -v fxtread)" >/dev/null
     start_reader trace --unit shop
     for _ in 1 2 3; do systemctl restart shop; done
     families leaf >/dev/null

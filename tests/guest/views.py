@@ -25,7 +25,7 @@ def a_slow_leak_is_named_first(run):
     not_on_debug
     server leak 1000 &
     record -p $! -d 1
-    fxtread record -o misuse.fxt -- env "LD_PRELOAD=$PROJECT/build/workloads/libtoy_malloc.so" server misuse
+    fxtread record -o misuse.fxt -- env "LD_PRELOAD=$WORKLOADS/libtoy_malloc.so" server misuse
     fxtread record -o runtime.fxt -- sh -c 'exec stacks' >expected
     fxtread record -o churn.fxt -- churn 1 100 >/dev/null
 """)

@@ -87,6 +87,18 @@ class Run:
     each: object
     reader: pathlib.Path = READER
     engine: str = "uprobe"
+    has_module: bool = False
+    # Where the programs that the script ran were built. `reader` is always one for the host.
+    build: pathlib.Path = ROOT / "build"
+
+    @property
+    def page(self):
+        """Bytes, on the script's machine."""
+        return int(self.text("status").split()[2])
+
+    @property
+    def is_foreign(self):
+        return self.build != ROOT / "build"
 
     def __truediv__(self, name):
         return self.directory / name

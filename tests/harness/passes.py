@@ -2,6 +2,7 @@
 """A pass is some of the tests, run on one machine with one build of the reader."""
 
 import dataclasses
+import platform
 import re
 import subprocess
 
@@ -58,6 +59,9 @@ COVERED_ELSEWHERE = (
 # make test fetches only the oldest and the newest Python, so none of its passes has these.
 OTHER_PYTHONS = r"python\.\w+\.3\.(9|1[0-3])"
 
+# tools/python has these interpreters only for x86-64.
+ONLY_NATIVE = r"python\.(\w+\.3\.8|bytes_by_line)"
+
 # The debug kernel is several times slower.
 DEBUG_TESTS = (
     r"recording\.known_totals$",
@@ -92,6 +96,14 @@ BASIC_TESTS = (
 )
 OWN_SUITE = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"], cwd=ROOT, text=True).strip()
 
+# Those of the host's tests that run the agent. An arm64 guest has them, without the module.
+AGENT_TESTS = (r"(allocators|arm64|books|bounds|code|faults|formats|inline|lost|preload|processes|python|recording)\.",)
+NO_MODULE = "--no-module"
+# With pointer authentication, BTI and SVE. The architecture's own signatures take long to emulate.
+NEWEST_ARM = ("--cpu-model", "max,pauth-impdef=on,sve256=on,sme=off")
+IS_NEWEST_ARM = "grep -qw paca /proc/cpuinfo; grep -qw bti /proc/cpuinfo; grep -qw sve /proc/cpuinfo"
+HAS_16K_PAGES = "((PAGE == 16384))"
+
 IS_SANITIZED = 'nm "$(command -v fxtread)" >symbols; grep -q __asan_report symbols; grep -q __ubsan_handle symbols'
 
 
@@ -112,11 +124,32 @@ class Pass:
     def in_guest(self):
         return self.kernel != "host"
 
+    @property
+    def has_module(self):
+        return self.in_guest and NO_MODULE not in self.vm_options
+
+    @property
+    def is_foreign(self):
+        return self.kernel.startswith("arm64") and platform.machine() != "aarch64"
+
+    @property
+    def build(self):
+        return ROOT / ("build/arm64/build" if self.is_foreign else "build")
+
+    @property
+    def recorder(self):
+        """The reader that the scripts run. The host's own then reads another CPU's traces."""
+        return self.build / "fxtread" if self.is_foreign else self.reader
+
     def choose(self, pattern):
         """This pass's tests that also match the user's pattern."""
-        possible = [case for case in ALL if case.in_guest == self.in_guest]
+        possible = [case for case in ALL if case.in_guest == self.has_module]
         if self in DEFAULT:
             possible = [case for case in possible if not re.match(OTHER_PYTHONS, case.name)]
+        if not self.kernel.startswith("arm64"):
+            possible = [case for case in possible if not case.name.startswith("arm64.")]
+        if self.is_foreign:
+            possible = [case for case in possible if not re.match(ONLY_NATIVE, case.name)]
         for wanted in self.tests:
             assert any(re.match(wanted, case.name) for case in possible), f"{self.name} has no test {wanted}"
         chosen = [case for case in possible
@@ -157,5 +190,11 @@ ON_REQUEST = [
     Pass("6.12", "6.12"),
     Pass("backport", "backport"),
     Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),
+    Pass("arm64", "arm64"),
+    Pass("arm64-agent", "arm64", AGENT_TESTS, vm_options=(NO_MODULE,)),
+    Pass("arm64-6.12", "arm64-6.12", vm_options=NEWEST_ARM, premise=IS_NEWEST_ARM),
+    Pass("arm64-6.12-agent", "arm64-6.12", AGENT_TESTS, vm_options=(NO_MODULE, *NEWEST_ARM), premise=IS_NEWEST_ARM),
+    Pass("arm64-16k", "arm64-16k", premise=HAS_16K_PAGES),
+    Pass("arm64-16k-agent", "arm64-16k", AGENT_TESTS, vm_options=(NO_MODULE,), premise=HAS_16K_PAGES),
 ]
 BY_NAME = {each.name: each for each in DEFAULT + ON_REQUEST}

@@ -19,6 +19,11 @@ not_on_debug() {
 		skip "it would take minutes on the debug kernel, where other tests cover what the module does"
 }
 
+# only_on MACHINE REASON
+only_on() {
+	[[ $HOSTTYPE == "$1" ]] || skip "$2"
+}
+
 # record_to FILE OPTION...
 record_to() {
 	fxtread record --engine "${ENGINE:?}" -o "$@"
@@ -42,7 +47,7 @@ SCRIPTS=${PROJECT-}/tests/workloads/python
 
 # python_of NAME: print the path of Debian's interpreter, or of one that tools/python has fetched.
 python_of() {
-	local path=$PROJECT/build/python/$1/bin/python
+	local path=$BUILD/python/$1/bin/python
 	[[ $1 != debian ]] || path=/usr/bin/python3
 	echo "$path"
 }

@@ -46,7 +46,7 @@ class Profile:
         text = run.command("go", "tool", "pprof", f"-symbolize={symbolize}", "-raw", *files).stdout
         header, samples, locations, mappings = HEADING.split(text)
         self.said = COMMENT.findall(header)
-        if run.kernel == "host":
+        if not run.has_module:
             self.said = [text for text in self.said if not text.startswith("without the module")]
         # On a busy machine, any process may tire of waiting for that. says() still finds it.
         self.comments = [text for text in self.said if "take a last look" not in text]

@@ -104,7 +104,7 @@ def prepare(case, test_pass):
 
 def check(case, run):
     """Returns the seconds that the script took. Raises Skip, or whatever makes the test fail."""
-    status, seconds = map(int, run.text("status").split())
+    status, seconds, _ = map(int, run.text("status").split())
     reports = run.text("sanitizer-reports")
     assert not reports, f"a sanitizer reported:\n{reports[:DETAIL_LIMIT - LOG_LIMIT]}"
     if status == SKIPPED:
@@ -116,7 +116,8 @@ def check(case, run):
 
 def judge(case, test_pass, tally):
     name = f"{case.name} ({test_pass.name})"
-    run = Run(directory_of(case, test_pass), test_pass.kernel, case.each, test_pass.reader, case.engine)
+    run = Run(directory_of(case, test_pass), test_pass.kernel, case.each, test_pass.reader, case.engine,
+              test_pass.has_module, test_pass.build)
     if not (run / "status").exists():
         tally.add("FAIL", name, "it did not run")
         return
@@ -134,7 +135,7 @@ def run_on_host(test_pass, cases, endurance, tally):
     settings = download_settings() | (ENDURANCE_SETTINGS if endurance else {})
     for case in cases:
         directory = prepare(case, test_pass)
-        subprocess.run([HARNESS / "run-scripts", test_pass.reader, directory], check=True,
+        subprocess.run([HARNESS / "run-scripts", test_pass.reader, test_pass.build, directory], check=True,
                        env=clean_environment(directory) | settings)
         judge(case, test_pass, tally)
 
@@ -144,8 +145,8 @@ def run_in_guest(test_pass, cases, boot, settings, tally):
     directories = [prepare(case, test_pass) for case in cases]
     assignments = [f"{name}={value}" for name, value in (clean_environment("/tmp") | settings).items()]
     done = capture([ROOT / "tools/vm", "-k", test_pass.kernel, "--timeout", str(GUEST_SECONDS),
-                    *test_pass.vm_options, "--append", boot,
-                    "env", *assignments, HARNESS / "run-scripts", test_pass.reader, *directories],
+                    *test_pass.vm_options, "--append", boot, "env", *assignments,
+                    HARNESS / "run-scripts", test_pass.recorder, test_pass.build, *directories],
                    tool_environment())
     # First, because a guest's death is the cause of the failures that follow.
     place = f"{test_pass.name} {boot}".rstrip()

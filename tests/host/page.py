@@ -436,7 +436,7 @@ def other_traces(run):
         sleep 1; kill $!; wait $!' >/dev/null
     record_to refused.fxt -- batch refused
     record_to misuse.fxt -- sh -c 'LD_PRELOAD=$LD_PRELOAD:$0 exec server misuse' \\
-        "$PROJECT/build/workloads/libtoy_malloc.so"
+        "$WORKLOADS/libtoy_malloc.so"
 """)
 def a_finding_opens_its_own_measure(run):
     with Page() as page:

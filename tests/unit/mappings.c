@@ -9,8 +9,11 @@
 #define NR_PIDS 2
 #define NR_STACKS 4
 #define NR_PAGES 96
-#define LONGEST (12 * PAGE_BYTES)
-#define HIGHEST (NR_PAGES * PAGE_BYTES - LONGEST)
+#define LONGEST (12 * page_bytes)
+#define HIGHEST (NR_PAGES * page_bytes - LONGEST)
+
+/* The trace's, whatever this machine's are. */
+static u64 page_bytes;
 
 struct space {
 	u32 stack_of[NR_PAGES]; /* 0 if it is not mapped */
@@ -22,10 +25,10 @@ struct space {
 static void set_pages(struct space *space, u64 start, u64 size, u32 stack)
 {
 	for (u64 page = 0; page < NR_PAGES; page++) {
-		if (page * PAGE_BYTES < start || page * PAGE_BYTES >= start + size)
+		if (page * page_bytes < start || page * page_bytes >= start + size)
 			continue;
 		space->stack_of[page] = stack;
-		space->ever_mapped[stack] += PAGE_BYTES;
+		space->ever_mapped[stack] += page_bytes;
 	}
 }
 
@@ -48,7 +51,7 @@ static void apply(struct space *space, const struct mt_event *event)
 
 static u64 random_page(void)
 {
-	return random_below(HIGHEST / PAGE_BYTES) * PAGE_BYTES;
+	return random_below(HIGHEST / page_bytes) * page_bytes;
 }
 
 /* Calls land anywhere, so they overlay, split and miss earlier mappings. */
@@ -78,13 +81,13 @@ static u64 mapped_by(const struct space *space, u32 stack)
 	u64 bytes = 0;
 
 	for (u64 page = 0; page < NR_PAGES; page++)
-		bytes += space->stack_of[page] == stack ? PAGE_BYTES : 0;
+		bytes += space->stack_of[page] == stack ? page_bytes : 0;
 	return bytes;
 }
 
 static u64 mapped_in(const struct space *space)
 {
-	return NR_PAGES * PAGE_BYTES - mapped_by(space, 0);
+	return NR_PAGES * page_bytes - mapped_by(space, 0);
 }
 
 static void expect_sites(const struct model *model, const struct space *spaces)
@@ -101,12 +104,14 @@ static void expect_sites(const struct model *model, const struct space *spaces)
 	}
 }
 
-TEST_EACH(mappings_agree_with_a_page_table, 4)
+TEST_EACH(mappings_agree_with_a_page_table, 2 * NR_PAGE_SIZES)
 {
 	struct model *model = model_create();
 	struct space spaces[NR_PIDS] = {};
 
 	seed_random(run);
+	page_bytes = 1 << page_shifts[run % NR_PAGE_SIZES];
+	sink_put(&model->sink, &(struct mt_event){ MT_TRACE, .arg.trace.page_bytes = page_bytes });
 	for (u64 id = 1; id <= NR_STACKS; id++)
 		sink_put(&model->sink, &(struct mt_event){ MT_STACK, .arg.frames.id = id });
 	for (int step = 0; step < 2000; step++) {

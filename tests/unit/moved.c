@@ -11,7 +11,7 @@ enum { ANONYMOUS, LIBRARY, OTHER };
 
 /* clang-format off */
 #define AREA(first, last, page, file, executable) \
-	{ BASE + (first) * PAGE_BYTES, BASE + ((last) + 1) * PAGE_BYTES, (page) * PAGE_BYTES, file, executable }
+	{ first, (last) + 1, page, file, executable }
 #define DATA(...) AREA(__VA_ARGS__, false)
 #define CODE(...) AREA(__VA_ARGS__, true)
 
@@ -37,19 +37,35 @@ static const struct layout {
 };
 /* clang-format on */
 
-TEST(a_copy_is_known_by_its_neighbours)
+/* The layouts count pages. */
+static struct mt_area in_bytes(struct mt_area area, u64 page)
 {
+	if (!area.end)
+		return area;
+	area.start = BASE + area.start * page;
+	area.end = BASE + area.end * page;
+	area.offset *= page;
+	return area;
+}
+
+TEST_EACH(a_copy_is_known_by_its_neighbours, NR_PAGE_SIZES)
+{
+	const u64 page = 1 << page_shifts[run];
+
 	for (size_t i = 0; i < ARRAY_SIZE(layouts); i++) {
 		const struct layout *layout = &layouts[i];
+		struct mt_area before = in_bytes(layout->before, page);
+		struct mt_area copy = in_bytes(layout->copy, page);
+		struct mt_area after = in_bytes(layout->after, page);
 		u64 offset = 0;
 		const struct mt_area *origin =
-			mt_find_origin(&layout->before, &layout->copy, &layout->after, &offset);
+			mt_find_origin(&before, &copy, &after, page, &offset);
 
 		if (layout->page == NO_COPY)
 			expect_that(!origin, "%s: taken for a copy", layout->name);
 		else
 			expect_that(origin && origin->file == LIBRARY &&
-					    offset == layout->page * PAGE_BYTES,
+					    offset == layout->page * page,
 				    "%s: wrong origin", layout->name);
 	}
 }

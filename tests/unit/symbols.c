@@ -8,10 +8,14 @@
 #include <elfutils/libdw.h>
 #include <gnu/libc-version.h>
 
-#define LIBC "/lib/x86_64-linux-gnu/libc.so.6"
-#define LIBCRYPTO "/lib/x86_64-linux-gnu/libcrypto.so"
-#define DWARF_SP 7
-#define DWARF_BP 6
+#ifdef __x86_64__
+#define LIBRARIES "/lib/x86_64-linux-gnu/"
+enum { DWARF_BP = 6, DWARF_SP };
+#else
+#define LIBRARIES "/lib/aarch64-linux-gnu/"
+enum { DWARF_BP = 29, DWARF_SP = 31 };
+#endif
+#define LIBC LIBRARIES "libc.so.6"
 
 struct opened {
 	struct binary *binary;
@@ -69,6 +73,7 @@ TEST(rows_agree_with_libdw)
 	close_binary(&libc);
 }
 
+#ifdef __x86_64__
 /* As dwarf_frame_cfa() gives "*(register + offset) + added". */
 static bool is_indirect_cfa(const Dwarf_Op *cfa, size_t count)
 {
@@ -92,7 +97,7 @@ static bool expect_formula(struct mt_rule rule, const Dwarf_Op *cfa, size_t coun
 
 TEST(openssls_rows_are_all_followed)
 {
-	struct opened crypto = open_binary(LIBCRYPTO);
+	struct opened crypto = open_binary(LIBRARIES "libcrypto.so");
 	Dwarf_CFI *cfi = dwarf_getcfi_elf(crypto.binary->file.elf);
 
 	vec_for_each(row, &crypto.table.rows) {
@@ -110,6 +115,7 @@ TEST(openssls_rows_are_all_followed)
 	dwarf_cfi_end(cfi);
 	close_binary(&crypto);
 }
+#endif
 
 static void compare_rule(void *context, u64 address, struct mt_rule derived)
 {
@@ -135,6 +141,7 @@ TEST(derived_rules_agree_with_the_compilers)
 	close_binary(&libc);
 }
 
+#ifdef __x86_64__
 /* Past the test that begins glibc's free(), and past the endbr64 of -fcf-protection. */
 TEST_EACH(probes_stand_on_emulated_instructions, 2)
 {
@@ -165,3 +172,4 @@ TEST_EACH(probes_stand_on_emulated_instructions, 2)
 	probe_plan_free(&plan);
 	close_binary(&opened);
 }
+#endif

@@ -43,6 +43,10 @@ void add_test(const TTest *test, int runs);
 		expect_that(strstr(text_, part_), "no [%.900s] in [%.900s]", part_, text_); \
 	} while (0)
 
+/* Of arm64's three. A test may set page_shift, as it has a process of its own. */
+#define NR_PAGE_SIZES 3
+static const unsigned int page_shifts[NR_PAGE_SIZES] = { 12, 14, 16 };
+
 /* What has gone to standard error since the last call. Valid until more does. */
 const char *said(void);
 

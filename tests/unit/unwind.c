@@ -1,8 +1,9 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
-/* The stack walker, on stacks that are laid out as the x86-64 ABI says. */
+/* The stack walker. */
 #include "unit.h"
 
 #include <memtrace/unwind.h>
+#include <signal.h>
 #include <ucontext.h>
 
 #define STACK_WORDS 512
@@ -63,108 +64,22 @@ static enum mt_walk_end walk(struct machine *machine)
 #define AT(address, ...) \
 	.cursor = { .ip = (address), .sp = SLOT(0), .interrupted = true, __VA_ARGS__ }
 #define RULE(name, bytes, ...) { .kind = MT_RULE_##name, .offset = (bytes), __VA_ARGS__ }
-#define FORMULA(name, ...) { .kind = MT_RULE_##name, .formula = { __VA_ARGS__ } }
 #define SP(...) RULE(SP, __VA_ARGS__)
-#define FRAME_POINTER RULE(BP, 16, .bp = -2)
 #define OUTERMOST RULE(OUTERMOST, 0)
-#define SAVED(reg) ((offsetof(ucontext_t, uc_mcontext.gregs) / 8) + (reg))
+/* clang-format on */
 
-static const struct scene {
+struct scene {
 	const char *name;
 	struct machine machine;
 	enum mt_walk_end end;
 	u64 frames[NR_FUNCTIONS + 1];
-} scenes[] = {
-	{ "stack pointer",
-	  { { SP(8), SP(24), [START] = OUTERMOST },
-	    { RETURN_TO(MIDDLE), [3] = RETURN_TO(START) }, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "frame pointer, kept in its register by the leaf",
-	  { { SP(8), FRAME_POINTER, FRAME_POINTER, OUTERMOST },
-	    { RETURN_TO(MIDDLE), [5] = SLOT(9), RETURN_TO(OUTER), [10] = RETURN_TO(START) },
-	    AT(IN(LEAF), .bp = { SLOT(5) }) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
-	{ "bx, saved by the leaf",
-	  { { SP(16, .bx = -2), RULE(BX, 32), [START] = OUTERMOST },
-	    { SLOT(6), RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF), .bx = { 1 }) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "realigned",
-	  { { RULE(REALIGNED, -8), FRAME_POINTER, [START] = OUTERMOST },
-	    { [3] = SLOT(9), SLOT(12), [8] = RETURN_TO(MIDDLE), [13] = RETURN_TO(START) },
-	    AT(IN(LEAF), .bp = { SLOT(4) }) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "a scratch register, which the helper that it calls leaves alone",
-	  { { SP(8), FORMULA(REGISTER, 8, MT_R11, MT_SP), [START] = OUTERMOST },
-	    { RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)),
-	    .others[MT_R11] = { SLOT(9) } },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "r13, which the leaf pushed after bp and r15",
-	  { { SP(32, .pushes = { .mask = 0xa, .skipped = 1, .r15_first = true }),
-	      FORMULA(REGISTER, 8, MT_R13, MT_SP), [START] = OUTERMOST },
-	    { SLOT(9), [3] = RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "r13, which the leaf pushed after r12",
-	  { { SP(24, .pushes = { .mask = 0x3 }), FORMULA(REGISTER, 8, MT_R13, MT_SP),
-	      [START] = OUTERMOST },
-	    { SLOT(9), [2] = RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "r13, which the leaf saved in no known place",
-	  { { SP(8, .pushes = { .r15_first = true }), FORMULA(REGISTER, 8, MT_R13, MT_SP),
-	      [START] = OUTERMOST },
-	    { RETURN_TO(MIDDLE), [9] = RETURN_TO(START) }, AT(IN(LEAF)),
-	    .others[MT_R13] = { SLOT(9) } },
-	  MT_WALK_CUT, { IN(LEAF), IN(MIDDLE) } },
-	{ "*(sp + 8 * r9 + 8) + 8",
-	  { { FORMULA(INDIRECT, 8, MT_SP, MT_R9, 1), [START] = OUTERMOST },
-	    { [4] = SLOT(9), [9] = RETURN_TO(START) }, AT(IN(LEAF)), .others[MT_R9] = { 3 } },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(START) } },
-	{ "a scratch register, in a signal's context",
-	  { { SP(8), RULE(SIGNAL, 0), FORMULA(REGISTER, 8, MT_AX, MT_R10), OUTERMOST },
-	    { RETURN_TO(MIDDLE), [1 + SAVED(REG_RIP)] = IN(OUTER), [1 + SAVED(REG_RSP)] = SLOT(200),
-	      [1 + SAVED(REG_RAX)] = SLOT(203), [1 + SAVED(REG_R10)] = 2, [205] = RETURN_TO(START) },
-	    AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
-	{ "PLT, before its push",
-	  { { RULE(PLT, 11), [START] = OUTERMOST }, { RETURN_TO(START) }, AT(IN(LEAF) + 6) },
-	  MT_WALK_WHOLE, { IN(LEAF) + 6, IN(START) } },
-	{ "PLT, after its push",
-	  { { RULE(PLT, 11), [START] = OUTERMOST }, { 3, RETURN_TO(START) },
-	    AT(IN(LEAF) + 11) },
-	  MT_WALK_WHOLE, { IN(LEAF) + 11, IN(START) } },
-	{ "signal, whose context has an exact address and the registers",
-	  { { SP(8), RULE(SIGNAL, 0), FRAME_POINTER, OUTERMOST },
-	    { RETURN_TO(MIDDLE), [1 + SAVED(REG_RIP)] = IN(OUTER), [1 + SAVED(REG_RSP)] = SLOT(200),
-	      [1 + SAVED(REG_RBP)] = SLOT(204), [205] = RETURN_TO(START) }, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
-	{ "signal, on an alternate stack above the thread's",
-	  { { SP(800), RULE(SIGNAL, 0), RULE(BX, 8), OUTERMOST },
-	    { [4] = RETURN_TO(START), [99] = RETURN_TO(MIDDLE), [100 + SAVED(REG_RIP)] = IN(OUTER),
-	      [100 + SAVED(REG_RSP)] = SLOT(2), [100 + SAVED(REG_RBX)] = SLOT(4) }, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(OUTER), IN(START) } },
-	{ "no rules, and a chain of frame pointers that ends in zero",
-	  { {}, { [2] = SLOT(6), RETURN_TO(MIDDLE), [7] = RETURN_TO(START) },
-	    AT(IN(LEAF), .bp = { SLOT(2) }) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(MIDDLE), IN(START) } },
-	{ "a return address of zero", { { SP(8) }, {}, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF) } },
-	{ "a call that ends its function",
-	  { { SP(8), OUTERMOST }, { CODE + 0x100 * OUTER }, AT(IN(LEAF)) },
-	  MT_WALK_WHOLE, { IN(LEAF), CODE + 0x100 * OUTER - 1 } },
-	{ "a return probe",
-	  { { SP(16), [START] = OUTERMOST }, { 0, TRAMPOLINE }, AT(IN(LEAF)),
-	    SLOT(1), RETURN_TO(START) },
-	  MT_WALK_WHOLE, { IN(LEAF), IN(START) } },
-	{ "an unsupported rule",
-	  { { SP(8), RULE(UNSUPPORTED, 0) }, { RETURN_TO(MIDDLE) }, AT(IN(LEAF)) },
-	  MT_WALK_CUT, { IN(LEAF), IN(MIDDLE) } },
-	{ "a return to data", { { SP(8) }, { 42 }, AT(IN(LEAF)) }, MT_WALK_CUT, { IN(LEAF) } },
-	{ "a frame beyond the stack",
-	  { { SP(8 * STACK_WORDS + 8) }, {}, AT(IN(LEAF)) }, MT_WALK_CUT, { IN(LEAF) } },
-	{ "a frame pointer that points to itself",
-	  { {}, { SLOT(0), RETURN_TO(MIDDLE) }, AT(IN(LEAF), .bp = { SLOT(0) }) },
-	  MT_WALK_CUT, { IN(LEAF), IN(MIDDLE) } },
 };
-/* clang-format on */
+
+#ifdef __x86_64__
+#include "x86/scenes.h"
+#else
+#include "arm64/scenes.h"
+#endif
 
 static void expect_scene(const struct scene *scene, struct machine *machine)
 {
@@ -201,7 +116,7 @@ TEST(a_suspended_walk_goes_on_to_the_same_end)
 TEST(only_a_stack_beyond_the_limit_is_cut)
 {
 	for (int depth = MT_MAX_FRAMES - 1; depth <= MT_MAX_FRAMES + 1; depth++) {
-		struct machine machine = { { SP(8), [START] = OUTERMOST }, AT(IN(LEAF)) };
+		struct machine machine = { { ONE_WORD, [START] = OUTERMOST }, AT(IN(LEAF)) };
 
 		for (int i = 0; i < depth - 2; i++)
 			machine.stack[i] = RETURN_TO(LEAF);
@@ -215,8 +130,8 @@ TEST(a_signal_frame_that_returns_to_itself_is_cut)
 {
 	struct machine machine = { { RULE(SIGNAL, 0) }, AT(IN(LEAF)) };
 
-	machine.stack[SAVED(REG_RIP)] = IN(LEAF);
-	machine.stack[SAVED(REG_RSP)] = SLOT(0);
+	machine.stack[SAVED_PC] = IN(LEAF);
+	machine.stack[SAVED_SP] = SLOT(0);
 	expect_equal(walk(&machine), MT_WALK_CUT);
 }
 
@@ -229,15 +144,14 @@ static u64 plausible_word(void)
 
 static struct mt_rule random_rule(void)
 {
-	s32 offset = random_below(8) ? 8 * random_below(8) : random_word();
+	u64 bits = random_word();
+	struct mt_rule rule;
 
-	return (struct mt_rule){
-		.offset = offset,
-		.kind = random_below(MT_RULE_NOT_CODE),
-		.bp = random_word(),
-		.bx = random_word(),
-		.pushes = { random_word(), random_word(), random_word() },
-	};
+	memcpy(&rule, &bits, sizeof(rule));
+	rule.kind = random_below(MT_RULE_NOT_CODE);
+	if (random_below(8))
+		rule.offset = 8 * random_below(8);
+	return rule;
 }
 
 TEST(garbage_gives_only_frames_in_code)

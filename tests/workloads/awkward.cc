@@ -3,15 +3,19 @@
  * Programs that are hard to attach to. Each mode creates "ready", and does its booked work once
  * "go" exists. The functions in assembly are pools, whose first argument is a size.
  */
+#include "arch/cpu.h"
 #include "ledger.h"
 
 #include <atomic>
+#include <cerrno>
 #include <csignal>
 #include <cstddef>
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <poll.h>
+#include <sys/epoll.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -45,51 +49,7 @@ __asm__(".macro function name\n"
 	"	.size \\name, . - \\name\n"
 	".endm\n"
 	".text\n"
-	"function pool_faults\n"
-	"	nop\n"
-	"	mov (%rsi), %eax\n"
-	"	mov %rsi, %rax\n"
-	"end pool_faults\n"
-	"function pool_scans\n"
-	"	push %rsi\n"
-	"	rep lodsb\n"
-	"	pop %rax\n"
-	"	nop\n"
-	"end pool_scans\n"
-	"function pool_loops\n"
-	"	nop\n"
-	"1:	dec %edi\n"
-	"	jnz 1b\n"
-	"	mov %rsi, %rax\n"
-	"end pool_loops\n"
-	"function pool_lands\n"
-	"	endbr64\n"
-	"	cmpb $0, pool_lands(%rip)\n"
-	"	mov %rsi, %rax\n"
-	"end pool_lands\n"
-	"function count_changed_registers\n"
-	"	push %rbx\n"
-	"	.cfi_def_cfa_offset 16\n"
-	"	.irp register, rcx, rdx, r8, r9, r10, r11\n"
-	"	mov %rdi, %\\register\n"
-	"	.endr\n"
-	"	.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-	"	movq %rdi, %xmm\\number\n"
-	"	.endr\n"
-	"	call pool_lands\n"
-	"	sub %rsi, %rax\n"
-	"	.irp register, rcx, rdx, r8, r9, r10, r11\n"
-	"	xor %rdi, %\\register\n"
-	"	or %\\register, %rax\n"
-	"	.endr\n"
-	"	.irp number, 0, 1, 2, 3, 4, 5, 6, 7, 8, 9, 10, 11, 12, 13, 14, 15\n"
-	"	movq %xmm\\number, %rcx\n"
-	"	xor %rdi, %rcx\n"
-	"	or %rcx, %rax\n"
-	"	.endr\n"
-	"	pop %rbx\n"
-	"	.cfi_def_cfa_offset 8\n"
-	"end count_changed_registers\n");
+	AWKWARD_POOLS);
 /* clang-format on */
 
 static char blocks[NR_CALLS][BLOCK_BYTES];
@@ -133,7 +93,7 @@ static std::atomic<bool> stops_scanning;
 
 static void *scan(void *)
 {
-	char *bytes = (char *)PRIVATE_MAPPING(SCANNED_BYTES, PROT_READ);
+	char *bytes = (char *)PRIVATE_MAPPING(SCANNED_BYTES + 1, PROT_READ);
 
 	while (!stops_scanning)
 		CHECK(pool_scans(0, bytes, 0, SCANNED_BYTES) == bytes);
@@ -351,14 +311,44 @@ static void family(void)
 static void unseen_exec(void)
 {
 	const char *const words[] = { "awkward", "slow", nullptr };
-	long result = SYS_execve;
 
 	rendezvous("ready", "go");
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"("/proc/self/exe"), "S"(words), "d"(environ)
-			 : "rcx", "r11", "memory");
+	bare_execve("/proc/self/exe", (char **)words, environ);
 	CHECK(false);
+}
+
+static bool is_under_ptrace(pid_t pid)
+{
+	char path[64], text[MAX_LINE_BYTES] = "";
+	int fd;
+
+	snprintf(path, sizeof(path), "/proc/%d/stat", pid);
+	fd = open(path, O_RDONLY);
+	CHECK(read(fd, text, sizeof(text) - 1) > 0 && !close(fd));
+	return strstr(text, ") t ");
+}
+
+/* A child signals it while the attach has it stopped, or failing that, afterwards. */
+static void signal_in_stop(bool uses_epoll)
+{
+	const int timeout_ms = 60000;
+	struct epoll_event event;
+
+	signal(SIGUSR1, [](int) {});
+	if (!fork()) {
+		sleep_ms(200);
+		create_file("ready");
+		while (!is_under_ptrace(getppid()) && !file_exists("go"))
+			continue;
+		_exit(kill(getppid(), SIGUSR1));
+	}
+	if (uses_epoll)
+		CHECK(epoll_wait(epoll_create1(0), &event, 1, timeout_ms) == -1 && errno == EINTR);
+	else
+		CHECK(poll(nullptr, 0, timeout_ms) == -1 && errno == EINTR);
+	while (!file_exists("go"))
+		sleep_ms(10);
+	site_keeps();
 }
 
 static void slow(void)
@@ -386,6 +376,8 @@ int main(int argc, char **argv)
 		{ "family", family },
 		{ "late_allocator", site_late_allocator },
 		{ "unseen_exec", unseen_exec },
+		{ "signal_in_epoll", [] { signal_in_stop(true); } },
+		{ "signal_in_poll", [] { signal_in_stop(false); } },
 		{ "slow", slow },
 		{},
 	};

@@ -68,7 +68,7 @@ static SITE void site_tbb(void)
 
 static SITE void site_strings(void)
 {
-	char buffer[PAGE];
+	char buffer[4 * KIB];
 
 	CALL("mi_free", ALLOCATED(CALL("mi_strdup", "four"), 5));
 	FREED(5);

@@ -219,12 +219,12 @@ static void tails(void)
 
 static struct mt_rule noisy_rule(void)
 {
-	return (struct mt_rule){
-		.offset = (s32)noise(),
-		.kind = random() % MT_RULE_NOT_CODE,
-		.bp = (__s8)random(),
-		.bx = (__s8)random(),
-	};
+	u64 bits = noise();
+	struct mt_rule rule;
+
+	memcpy(&rule, &bits, sizeof(rule));
+	rule.kind = random() % MT_RULE_NOT_CODE;
+	return rule;
 }
 
 static void rows(void)

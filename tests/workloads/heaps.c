@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* usage: heaps MODE: single processes whose heaps are hard to get right. */
+#include "arch/cpu.h"
 #include "ledger.h"
 
 #include <dlfcn.h>
@@ -209,15 +210,12 @@ static void write_perf_map(void *code, size_t size)
 
 static SITE void run_jit(void)
 {
-	/* push %rbp; mov %rsp, %rbp; call *%rdi; pop %rbp; ret */
-	static const unsigned char code[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd7, 0x5d, 0xc3 };
 	void *page = PRIVATE_MAPPING(PAGE, READ_WRITE);
-	void (*generated)(void (*callee)(void)) = page;
+	void (*generated)(long unused, void (*callee)(void)) = write_caller(page);
 
-	memcpy(page, code, sizeof(code));
 	CHECK(!mprotect(page, PAGE, PROT_READ | PROT_EXEC));
-	write_perf_map(page, sizeof(code));
-	generated(site_from_jit);
+	write_perf_map(page, sizeof(caller_code));
+	generated(0, site_from_jit);
 	use(NULL);
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* usage: miscounts MODE: calls that a reader could easily count wrongly, or miss. */
+#include "arch/cpu.h"
 #include "ledger.h"
 
 #include <dlfcn.h>
@@ -83,11 +84,10 @@ static void requests(void)
 /* One caller and one address, so the stack's addresses are the same for each name. */
 static SITE void run_generated(void *code, const char *name, long size)
 {
-	/* push %rbp; mov %rsp,%rbp; call *%rsi; pop %rbp; ret */
-	static const unsigned char body[] = { 0x55, 0x48, 0x89, 0xe5, 0xff, 0xd6, 0x5d, 0xc3 };
-	void *(*function)(long, void *) = memcpy(code, body, sizeof(body));
+	void *(*function)(long, void *) = write_caller(code);
 	char path[64], line[64];
-	int length = snprintf(line, sizeof(line), "%lx %zx %s\n", (long)code, sizeof(body), name);
+	int length =
+		snprintf(line, sizeof(line), "%lx %zx %s\n", (long)code, sizeof(caller_code), name);
 	int fd;
 
 	snprintf(path, sizeof(path), "/tmp/perf-%d.map", getpid());
@@ -107,17 +107,6 @@ static void reused_code(void)
 		run_generated(code, names[i], 1000 << i);
 		rendezvous(names[i], i ? "seen_new" : "seen_old");
 	}
-}
-
-static long bare_execve(const char *path, char **words, char **environment)
-{
-	long result = SYS_execve;
-
-	__asm__ volatile("syscall"
-			 : "+a"(result)
-			 : "D"(path), "S"(words), "d"(environment)
-			 : "rcx", "r11", "memory");
-	return result;
 }
 
 /* The child gets no environment. $HOW says which way it takes. */
@@ -182,7 +171,7 @@ static void **locked_page;
 static void look_for_return_address(int number __attribute__((unused)),
 				    siginfo_t *info __attribute__((unused)), void *context)
 {
-	const unsigned long *stack = (void *)((ucontext_t *)context)->uc_mcontext.gregs[REG_RSP];
+	const unsigned long *stack = interrupted_sp(context);
 	int is_there = 0;
 
 	for (int i = 0; i < FRAME_WORDS; i++)

@@ -3,6 +3,7 @@
  * A block behind each kind of root, and a lost one beside each thing that is no root. "usual" has
  * what Valgrind sees likewise, and "rare" has pointers that it does not, or that it cannot run.
  */
+#include "arch/cpu.h"
 #include "ledger.h"
 
 #include <malloc.h>
@@ -156,14 +157,7 @@ static SITE void *lost_with_a_thread(void *unused)
 /* Once the slot is cleared, only a register has the pointer. */
 static SITE void wait_with_register(void *volatile *slot)
 {
-	__asm__ volatile("mov (%0), %%r13\n"
-			 "movq $0, (%0)\n"
-			 "1: mov %1, %%eax\n"
-			 "syscall\n"
-			 "jmp 1b"
-			 :
-			 : "b"(slot), "i"(SYS_pause)
-			 : "rax", "rcx", "r11", "r13", "memory");
+	WAIT_WITH_REGISTER(slot);
 }
 
 static SITE void *keep_in_thread(void *slot)
@@ -268,14 +262,7 @@ static SITE void *held_by_a_vector(void)
 
 static SITE void *wait_with_vector(void *slot)
 {
-	__asm__ volatile("movq (%0), %%xmm9\n"
-			 "movq $0, (%0)\n"
-			 "1: mov %1, %%eax\n"
-			 "syscall\n"
-			 "jmp 1b"
-			 :
-			 : "b"(slot), "i"(SYS_pause)
-			 : "rax", "rcx", "r11", "xmm9", "memory");
+	WAIT_WITH_VECTOR(slot);
 	return NULL;
 }
 

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* usage: storms forks|mmaps|new-code|garbage|grow: loads that a kernel hook must survive. */
+#include "arch/cpu.h"
 #include "ledger.h"
 
 #include <sys/wait.h>
@@ -125,18 +126,7 @@ static SITE void site_garbage(void)
 
 /* Call @function on @stack, with @frame as the frame pointer. It has no unwind information. */
 void call_on(void (*function)(void), void *stack, unsigned long frame);
-__asm__(".text\n"
-	"call_on:\n"
-	"	push %rbx\n"
-	"	push %rbp\n"
-	"	mov %rsp, %rbx\n"
-	"	mov %rsi, %rsp\n"
-	"	mov %rdx, %rbp\n"
-	"	call *%rdi\n"
-	"	mov %rbx, %rsp\n"
-	"	pop %rbp\n"
-	"	pop %rbx\n"
-	"	ret\n");
+__asm__(".text\ncall_on:\n" CALL_ON);
 
 /* Something that a stack walker might take for a frame pointer or a return address. */
 static unsigned long garbage_word(const unsigned long *words)

@@ -13,7 +13,7 @@
 #define KIB (1L << 10)
 #define MIB (1L << 20)
 #define GIB (1L << 30)
-#define PAGE (4 * KIB)
+#define PAGE ((long)getpagesize())
 #define MAX_THREADS 64
 #define EXIT_CHECK_FAILED 99
 

@@ -1,10 +1,10 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
-# The programs that the tests trace. Each source in this folder is one; parts/, jobs/, python/ and driver/ have the rest.
+# The programs that the tests trace. Each source in this folder is one; arch/, parts/, jobs/, python/ and driver/ have the rest.
 
 from := tests/workloads
 to := build/workloads
 comma := ,
-workload_headers := $(wildcard $(from)/*.h include/memtrace/*.h include/memtrace/*/*.h)
+workload_headers := $(wildcard $(foreach folder,$(from) include/memtrace,$(folder)/*.h $(folder)/*/*.h $(folder)/*/*/*.h))
 workloads := $(addprefix $(to)/,$(basename $(notdir $(wildcard $(from)/*.c $(from)/*.cc))))
 
 # As distributions build: optimized, and without frame pointers.
@@ -12,6 +12,12 @@ workload_flags := -O2 -g -fomit-frame-pointer -D_GNU_SOURCE -pthread -Iinclude \
 	-Wall -Wextra $(werror) -Wno-missing-field-initializers
 beside := -L$(to) -Wl,-rpath,'$$ORIGIN'
 private_jemalloc := -DPRIVATE_JEMALLOC $(to)/libshop.a -Wl,--exclude-libs,ALL -lm
+# Landing pads, and on arm64 signed return addresses. Debian 12's start files have none, and would turn BTI off.
+guarded_x86 := -fcf-protection
+guarded_arm64 := -mbranch-protection=standard -mno-outline-atomics -nostartfiles
+# The largest on which the tests run.
+page := $(if $(filter x86,$(cpu)),4096,16384)
+other_syntax_x86 := -masm=intel
 compiler = $(if $(filter %.cc,$<),$(CXX) -std=c++17,$(CC))
 
 define build_workload
@@ -46,16 +52,15 @@ $(eval $(call variant,known_totals-hasty,known_totals.c,$$(beside) -Wl$(comma)--
 $(eval $(call variant,operators-static,operators.cc,-static-libstdc++ -l:libtcmalloc_minimal.a -rdynamic))
 $(eval $(call variant,operators-linked,operators.cc,-ltcmalloc_minimal -Wl$(comma)-z$(comma)now))
 $(eval $(call variant,libcxx_plugin.so,parts/cxx_plugin.cc,-shared -fPIC))
-$(eval $(call variant,arena-c++,arena.c,-masm=intel -no-pie -ffunction-sections -Wl$(comma)--gc-sections))
+$(eval $(call variant,arena-c++,arena.c,$(other_syntax_$(cpu)) -no-pie -ffunction-sections -Wl$(comma)--gc-sections))
 $(eval $(call variant,server-rebuilt,server.c,-O0))
 $(eval $(call variant,families-static,families.c,-static))
 $(eval $(call variant,durable-static,durable.c,-static))
 $(eval $(call variant,libmortal.so,parts/mortal.c,-shared -fPIC))
 $(eval $(call variant,callocs-glibc,callocs.c,))
-$(eval $(call variant,families-32,families.c,-m32))
 $(eval $(call variant,namesake-second.o,namesake.c,-DSECOND -c))
-$(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection))
-$(eval $(call variant,libplain_toy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin -fcf-protection -DPLAIN_RETURN))
+$(eval $(call variant,libtoy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin $(guarded_$(cpu))))
+$(eval $(call variant,libplain_toy_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin $(guarded_$(cpu)) -DPLAIN_RETURN))
 $(eval $(call variant,libshaped_malloc.so,parts/shaped_malloc.c,-shared -fPIC -fno-builtin))
 $(eval $(call variant,libcounting_malloc.so,parts/counting_malloc.c,-shared -fPIC))
 $(eval $(call variant,entries-shaped,entries.c,$$(beside) -lshaped_malloc))
@@ -71,8 +76,8 @@ $(eval $(call variant,keeper-jemalloc,parts/keeper.c,-DPROGRAM $$(private_jemall
 $(eval $(call variant,libfirst_plugin.so,parts/plugin.c,-shared -fPIC))
 $(eval $(call variant,libsecond_plugin.so,parts/plugin.c,-shared -fPIC -DNAME=second_plugin -DFRAME=40))
 $(eval $(call variant,chain,parts/chain.c,))
-$(eval $(call variant,libchain.so,parts/chain.c,-shared -fPIC -falign-functions=4096))
-$(eval $(call variant,libchain-joined.so,parts/chain.c,-shared -fPIC -falign-functions=4096 -z noseparate-code))
+$(eval $(call variant,libchain.so,parts/chain.c,-shared -fPIC -falign-functions=$(page)))
+$(eval $(call variant,libchain-joined.so,parts/chain.c,-shared -fPIC -falign-functions=$(page) -z noseparate-code))
 $(eval $(call variant,libchain-malloc.so,parts/chain.c,-shared -fPIC -fno-builtin $(from)/parts/toy_malloc.c))
 $(eval $(call variant,libchain-huge.so,parts/chain.c,-shared -fPIC -z max-page-size=0x200000))
 $(eval $(call variant,libshop.so.1.2.3,parts/shop.c,-shared -fPIC -Wl$(comma)-soname$(comma)libshop.so.1))
@@ -88,6 +93,17 @@ $(eval $(call variant,roots-static,roots.c,-static))
 $(eval $(call variant,roots-jemalloc,roots.c,-ljemalloc))
 $(eval $(call variant,roots-tcmalloc,roots.c,-ltcmalloc_minimal))
 $(eval $(call variant,roots-mimalloc,roots.c,-lmimalloc))
+
+ifeq ($(cpu),x86)
+# Only gcc-multilib would put a link to these headers in /usr/include.
+$(eval $(call variant,families-32,families.c,-m32 -idirafter /usr/include/x86_64-linux-gnu))
+$(eval $(call variant,assembly,arch/x86/assembly.c,))
+else
+$(eval $(call variant,known_totals-signed,known_totals.c,-mbranch-protection=pac-ret+leaf+b-key))
+$(eval $(call variant,libguarded_malloc.so,parts/toy_malloc.c,-shared -fPIC -fno-builtin $(guarded_arm64) -DPLAIN_RETURN \
+	$(foreach name,malloc calloc realloc free,-D$(name)=mi_$(name))))
+$(eval $(call variant,features,arch/arm64/features.c,$$(beside)))
+endif
 
 $(to)/libshop.so.1: $(to)/libshop.so.1.2.3
 	@ln -sf $(<F) $@
@@ -117,8 +133,8 @@ jemalloc = $(shell $(CC) -print-file-name=libjemalloc_pic.a)
 # Debian's jemalloc, with each public name under the prefix shop_.
 $(to)/libshop.a:
 	@mkdir -p $(@D)
-	@nm -g --defined-only $(jemalloc) 2>/dev/null | awk 'NF == 3 && $$3 !~ /^(je_|DW)/ { print $$3, "shop_" $$3 }' | sort -u >$@.names
-	$(call quiet,OBJCOPY) objcopy -g --redefine-syms $@.names $(jemalloc) $@
+	@$(CROSS_COMPILE)nm -g --defined-only $(jemalloc) 2>/dev/null | awk 'NF == 3 && $$3 !~ /^(je_|DW)/ { print $$3, "shop_" $$3 }' | sort -u >$@.names
+	$(call quiet,OBJCOPY) $(CROSS_COMPILE)objcopy -g --redefine-syms $@.names $(jemalloc) $@
 
 workloads += $(to)/boxes $(to)/cgo
 
@@ -127,14 +143,19 @@ $(to)/boxes: $(from)/parts/boxes.rs
 	$(call quiet,RUSTC) MAKEFLAGS= rustc -O -g $(if $(werror),-D warnings) -o $@ $<
 
 $(to)/cgo: $(from)/parts/cgo.go
-	$(call quiet,GO) GOCACHE=$(CURDIR)/build/go-cache go build -o $@ $<
+	$(call quiet,GO) CC=$(firstword $(CC)) GOCACHE=$(CURDIR)/build/go-cache go build -o $@ $<
 
 # Jobs whose findings are known, in each language, with and without optimization.
 $(eval $(call variant,batch,jobs/batch.c,))
-$(eval $(call variant,ranks,jobs/ranks.c,-lmpi))
 $(eval $(call variant,containers-O0,jobs/containers.cc,-O0))
 $(eval $(call variant,containers-O2,jobs/containers.cc,))
-workloads += $(foreach level,0 2,$(to)/collections-O$(level) $(to)/mesh-O$(level))
+workloads += $(to)/collections-O0 $(to)/collections-O2
+
+# tools/arm64 has neither MPI nor Fortran.
+ifndef CROSS_COMPILE
+$(eval $(call variant,ranks,jobs/ranks.c,-lmpi))
+workloads += $(to)/mesh-O0 $(to)/mesh-O2
+endif
 
 $(to)/collections-O%: $(from)/jobs/collections.rs
 	@mkdir -p $(@D)

@@ -1,5 +1,6 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A plug-in that allocates with the C library, or with a hidden jemalloc under a prefix of its own. */
+#include "../arch/cpu.h"
 #include "../workload.h"
 
 #ifdef PRIVATE_JEMALLOC
@@ -11,7 +12,8 @@ void shop_dallocx(void *block, int flags);
 
 /* It begins as a function does that the agent has patched. */
 #ifdef JUMPING_MALLOC
-__asm__(".pushsection .text; .globl malloc; .type malloc, @function; malloc: jmp __libc_malloc@PLT; .popsection");
+__asm__(".pushsection .text; .globl malloc; .type malloc, @function\n"
+	"malloc: " JUMP_TO(__libc_malloc) "; .popsection");
 #endif
 
 #ifdef NEEDS_WRAPPER

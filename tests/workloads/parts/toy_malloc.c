@@ -1,5 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* An allocator that runs the program's code in mid-call. It never reuses memory. */
+#include "../arch/cpu.h"
+
 #include <stdlib.h>
 #include <string.h>
 
@@ -31,7 +33,7 @@ void *malloc(size_t size)
 	void (*hook)(void) = toy_hook;
 
 	/* So that any compiler begins this with a push, which a probe can move to. */
-	__asm__ volatile("" ::: "rbx");
+	__asm__ volatile("" ::: CALLEE_SAVED);
 	toy_hook = NULL;
 	if (hook)
 		hook();

@@ -17,7 +17,7 @@ MOST_STEPS = 450
 
 pid, rounds, share_killed = int(sys.argv[1]), int(sys.argv[2]), float(sys.argv[3])
 chance = random.Random(rounds)
-mortal = os.path.join(os.environ["PROJECT"], "build/workloads/libmortal.so")
+mortal = os.path.join(os.environ["WORKLOADS"], "libmortal.so")
 
 
 def start(last_step=0):

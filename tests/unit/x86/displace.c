@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A displaced entry is run from elsewhere, and the CPU must give what it gives for the original. */
 #include "arch/displace.h"
-#include "unit.h"
+#include "../unit.h"
 
 #include <sys/mman.h>
 
@@ -40,11 +40,6 @@ static const struct code immovable[] = {
 };
 /* clang-format on */
 
-static void place_copy(u8 *page, const struct mt_displaced *displaced)
-{
-	mt_place_copy(page + COPY_AT, displaced, -COPY_AT);
-}
-
 static long call(const u8 *code, long argument)
 {
 	return ((long (*)(long))code)(argument);
@@ -62,7 +57,7 @@ TEST_EACH(a_displaced_entry_does_the_same, ARRAY_SIZE(movable))
 	for_nine = call(page, 9);
 	expect(displace_entry((struct machine_code){ 0x1000, page, movable[run].size },
 			      &displaced));
-	place_copy(page, &displaced);
+	expect(mt_place_copy(page + COPY_AT, &displaced, (u64)page, (u64)page + COPY_AT));
 	/* Breakpoints, so that the copy cannot lean on the bytes that the jump takes. */
 	memset(page, 0xcc, MT_JUMP_BYTES);
 	expect_equal(call(page + COPY_AT, 0), for_zero);

@@ -5,7 +5,7 @@
  * Functions that align rsp and keep their frame's address elsewhere, as hand-written
  * cryptography does. Each takes one argument: a function to call, or a page to write to.
  */
-#include "workload.h"
+#include "../../workload.h"
 
 /* DW_CFA_def_cfa_expression: *(rsp + 16) + 8, *(rsp - 8) + 8, and *(rsp + 8 + 8 * r9) + 8. */
 #define CFA_ON_STACK ".cfi_escape 0x0f, 5, 0x77, 16, 0x06, 0x23, 8\n"
