@@ -4,7 +4,7 @@
 import json
 import re
 
-from harness.cases import contains, equal, host
+from harness.cases import ROOT, contains, equal, host
 from harness.readers import check_ledger, expectations, profile, report
 
 
@@ -33,8 +33,25 @@ def install(run):
     equal((run.text("warnings"), run.text("completed"), run.text("left")), ("", "--max-peak\n", ""))
 
 
+@host()
+def the_installed_source_is_whole(run):
+    """For every CPU and configuration, which a build against one kernel would not show."""
+    run.command("make", "-s", "-C", ROOT, "install-module-source", f"DESTDIR={run.directory}", "PREFIX=")
+    [top] = (run / "src").iterdir()
+    objects = run.command("make", "-s", "-f", top / "Kbuild", "--eval", "list: ; @echo $(memtrace-y)").stdout.split()
+    contains(objects, "kmod/device/device.o")
+    missing = [name for name in objects if not (top / name).with_suffix(".c").exists()]
+    for path in top.rglob("*.[ch]"):
+        # A header of ours in angle brackets may be the value of a macro.
+        names = re.findall(r'(?:#\s*include "|<(?=memtrace/))([^">]+)', path.read_text())
+        folders = path.parent, top / "kmod", top / "include"
+        missing += [name for name in names if not any((folder / name).exists() for folder in folders)]
+    equal(sorted(set(missing)), [], "what is missing")
+
+
 @host("""
     make -s -C "$PROJECT" deb static
+    dpkg --print-architecture >architecture
     for package in "$PROJECT"/build/deb/*.deb; do
         dpkg-deb -I "$package"
         dpkg-deb -x "$package" root
@@ -53,7 +70,7 @@ def deb_and_static(run):
     check_ledger(run)
     check_ledger(run, profile(run, "static.fxt"))
     assert re.search(r"Package: fxtread\n(.*\n)*? Depends: .*libdw1", run.text("control"))
-    contains(run.text("control"), "Package: memtrace-dkms", "postinst")
+    contains(run.text("control"), "Package: memtrace-dkms", "postinst", "Architecture: " + run.text("architecture"))
     contains(run.text("dynamic"), "no dynamic section")
     by_default = report(run, "static.fxt")["totals"]["suppressed_space"]
     equal(json.loads(run.text("suppressed.json"))["totals"]["suppressed_space"] - by_default,

@@ -4,7 +4,8 @@
 PREFIX ?= /usr/local
 version := $(shell sed -n 's/^\#define MT_RELEASE "\(.*\)"/\1/p' include/memtrace/device.h)
 root = $(DESTDIR)$(PREFIX)
-module_sources := Kbuild kmod/compiler $(wildcard kmod/*.h kmod/*/*.[ch] include/memtrace/*.h)
+# At any depth, and for every CPU, since one package serves them all.
+module_sources = Kbuild kmod/compiler $(shell find kmod include/memtrace -name '*.[chS]')
 
 .PHONY: install install-reader install-module-source uninstall deb rpm static
 
