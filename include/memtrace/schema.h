@@ -215,6 +215,13 @@ enum mt_use {
 	MT_NR_USES,
 };
 
+/* Values of oom.evidence. Without the module, oom.rss is the last reading. */
+enum mt_evidence {
+	MT_KILL_SEEN, /* by the module */
+	MT_KILL_COUNTED, /* by its cgroup, as the process died of SIGKILL */
+	MT_KILL_PROBABLE, /* its signal was not seen, or only the machine has counted a kill */
+};
+
 /* Values of owner.kind. */
 enum mt_owner_kind {
 	MT_OWNER_PROCESS,
@@ -283,7 +290,7 @@ union mt_args {
 		__u64 peak_rss;
 	} exec;
 	struct {
-		__u64 status, peak_rss, oom_killed;
+		__u64 status, peak_rss, oom_killed, oom_ruled_out;
 	} exit;
 	struct mt_code {
 		__u64 address, size, offset, object, image, copied;
@@ -348,6 +355,7 @@ union mt_args {
 	} managed;
 	struct {
 		__u64 limit, rss, holder, held_use, held_bytes, held_count, has_uid, uid;
+		__u64 evidence, reader_bytes;
 	} oom;
 	struct {
 		__u64 uid;
@@ -537,7 +545,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 			    MT_TEXTS("name"),
 			    .always = MT_BIT(fork.parent) },
 	[MT_EXEC]	= { .name = "exec", MT_ARGS("peak_rss"), MT_TEXTS("name", "path") },
-	[MT_EXIT]	= { .name = "exit", MT_ARGS("status", "peak_rss", "oom_killed"),
+	[MT_EXIT]	= { .name = "exit",
+			    MT_ARGS("status", "peak_rss", "oom_killed", "oom_ruled_out"),
 			    .always = MT_BIT(exit.status) },
 	[MT_ATTACH]	= { .name = "attach", MT_ARGS("parent"), MT_TEXTS("name"),
 			    .always = MT_BIT(fork.parent) },
@@ -548,7 +557,7 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_LOST]	= { .name = "lost", MT_ARGS("heap", "mapping", "samples", "other", "holds") },
 	[MT_OOM]	= { .name = "oom_kill",
 			    MT_ARGS("limit", "rss", "holder", "held_use", "held_bytes", "held_count",
-				    "has_uid", "uid"),
+				    "has_uid", "uid", "evidence", "reader_bytes"),
 			    MT_TEXTS("name", "cgroup"),
 			    .always = MT_BIT(oom.rss) },
 	[MT_RELEASING]	= { .name = "releasing", MT_HEAP_CALL,

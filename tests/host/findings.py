@@ -85,7 +85,8 @@ def each_kind_of_finding(run):
     equal(place_of(refused), batch("the refused line"))
     killed = first("killed.fxt")
     equal((killed["kind"], killed["frame"]["function"]), ("signal", "site_surge"))
-    contains(killed["next"], "dmesg")
+    # Which of them depends on what else this machine has killed meanwhile.
+    assert "no OOM kill" in killed["next"] or "dmesg" in killed["next"], killed
     equal(kinds(run, "cut.fxt")[-1], "unknown")
     contains(first_screen(run, "cut.fxt"), "Cannot tell", "Next: ")
 

@@ -10,6 +10,7 @@
 /* A quarter of a process's growth is a large share, and a twentieth makes a stack worth naming. */
 #define LARGE_SHARE_DIVISOR 4
 #define NOTABLE_SHARE_DIVISOR 20
+#define READERS_SHARE_DIVISOR 10
 
 /* The two moments that are compared, and how sites are added up for it. */
 struct period {
@@ -267,7 +268,12 @@ void oom_cause_free(struct oom_cause *cause)
 	vec_free(&cause->processes);
 }
 
-static bool has_oom_kill(const struct model *model, const struct process *process)
+bool reader_took_much(const struct oom_kill *kill)
+{
+	return kill->limit && kill->reader_bytes > kill->limit / READERS_SHARE_DIVISOR;
+}
+
+bool has_oom_kill(const struct model *model, const struct process *process)
 {
 	vec_for_each(kill, &model->oom_kills)
 		if (kill->pid == process->pid && kill->time >= process->started)

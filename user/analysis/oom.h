@@ -26,6 +26,9 @@ struct oom_cause find_oom_cause(const struct history *history, const struct oom_
 				const u32 *stand_ins);
 void oom_cause_free(struct oom_cause *cause);
 
+/* Whether the reader that recorded @kill held enough of its limit to matter. */
+bool reader_took_much(const struct oom_kill *kill);
+bool has_oom_kill(const struct model *model, const struct process *process);
 /* Whether a signal killed it, other than the OOM killer's and those that ask a program to stop. */
 bool died_of_signal(const struct model *model, const struct process *process);
 

@@ -73,7 +73,7 @@ static const char *engine_name(const struct options *options, bool steers_probes
 	if (options->engine || options->device || !options->command || steers_probes ||
 	    module_is_usable())
 		return options->engine;
-	say("%s, so recording with --engine preload, which sees no page faults or OOM kills",
+	say("%s, so recording with --engine preload, which sees no page faults",
 	    why_not_the_module());
 	return "preload";
 }

@@ -76,6 +76,7 @@ struct engine {
 	VEC(struct engine_ring) rings; /* then the drain thread's, and wait() may add to them */
 	const char *limitation; /* a notice for the start of the trace, or NULL */
 	u64 address_space; /* that it takes in a small process, and adds to the limit on that */
+	bool misses_kills; /* it writes no record of an OOM kill */
 	bool has_coarse_times; /* as MT_TRACE_COARSE means it */
 	bool writes_exec_before_code; /* otherwise code.image tells one program from the next */
 	bool hooks_functions; /* so that its frames stand for none of the program's */

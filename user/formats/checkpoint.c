@@ -8,6 +8,7 @@ enum { STATE_RUNNING, STATE_EXITED, STATE_REPLACED };
 #define FLAG_OOM_KILLED (1U << 0)
 #define FLAG_OLDER_BLOCKS (1U << 1)
 #define FLAG_SCANNED (1U << 2)
+#define FLAG_OOM_RULED_OUT (1U << 3)
 
 /* A count that is NaN, negative or impossibly large would spoil every sum that it is added to. */
 static void sanitize_count(double *count)
@@ -113,6 +114,8 @@ static u64 process_flags(const struct saved_process *process)
 
 	if (process->oom_killed)
 		flags |= FLAG_OOM_KILLED;
+	if (process->oom_ruled_out)
+		flags |= FLAG_OOM_RULED_OUT;
 	if (process->has_older_blocks)
 		flags |= FLAG_OLDER_BLOCKS;
 	if (process->was_scanned)
@@ -148,6 +151,7 @@ struct saved_process saved_process_decode(const struct mt_event *event)
 		.was_replaced = state == STATE_REPLACED,
 		.status = event->arg.saved_process.status,
 		.oom_killed = flags & FLAG_OOM_KILLED,
+		.oom_ruled_out = flags & FLAG_OOM_RULED_OUT,
 		.has_older_blocks = flags & FLAG_OLDER_BLOCKS,
 		.was_scanned = flags & FLAG_SCANNED,
 		.peak_rss = event->arg.saved_process.peak_rss,

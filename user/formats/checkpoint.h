@@ -66,7 +66,7 @@ struct saved_process {
 	bool has_ended;
 	bool was_replaced; /* it ended by an exec */
 	u32 status;
-	bool oom_killed, has_older_blocks, was_scanned;
+	bool oom_killed, oom_ruled_out, has_older_blocks, was_scanned;
 	u64 peak_rss, earlier_peak_rss, peak_heap;
 	u64 older_frees;
 	u64 count;

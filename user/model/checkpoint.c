@@ -58,6 +58,8 @@ static void put_oom_kill(struct writer *writer, const struct oom_kill *kill)
 	event.arg.oom.held_use = kill->holder.use;
 	event.arg.oom.held_bytes = kill->holder.bytes;
 	event.arg.oom.held_count = kill->holder.count;
+	event.arg.oom.evidence = kill->evidence;
+	event.arg.oom.reader_bytes = kill->reader_bytes;
 	event.text[MT_TEXT_NAME] = clipped(kill->name);
 	event.text[MT_TEXT_OOM_CGROUP] = clipped(kill->cgroup);
 	writer->pid = kill->pid;
@@ -436,6 +438,7 @@ static void put_saved_process(struct writer *writer, const struct process *proce
 		.was_replaced = process->state == PROCESS_REPLACED,
 		.status = process->status,
 		.oom_killed = process->oom_killed,
+		.oom_ruled_out = process->oom_ruled_out,
 		.has_older_blocks = process->has_older_blocks,
 		.was_scanned = process->was_scanned,
 		.peak_rss = process->peak_rss,

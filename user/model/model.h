@@ -61,6 +61,7 @@ struct process {
 	u64 started, ended;
 	u32 status; /* as from wait(), or MT_STATUS_UNKNOWN */
 	bool oom_killed;
+	bool oom_ruled_out; /* by its end, the machine had counted no OOM kill */
 	bool has_older_blocks; /* it was forked, or was running before its probes */
 	struct rss rss;
 	u64 peak_rss;
@@ -154,6 +155,8 @@ struct oom_kill {
 		enum mt_use use;
 		u64 bytes, count;
 	} holder;
+	enum mt_evidence evidence;
+	u64 reader_bytes; /* that the recording fxtread itself held in @cgroup */
 };
 
 /* Without its strings. */

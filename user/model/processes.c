@@ -195,6 +195,7 @@ static void apply_exit(struct model *model, struct process *process, const struc
 
 	process->status = was_replaced ? MT_STATUS_UNKNOWN : event->arg.exit.status;
 	process->oom_killed = event->arg.exit.oom_killed;
+	process->oom_ruled_out = event->arg.exit.oom_ruled_out;
 	take_peak_rss(process, event->arg.exit.peak_rss);
 	process_end(model, process, was_replaced ? PROCESS_REPLACED : PROCESS_EXITED, event->time);
 }

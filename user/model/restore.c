@@ -134,6 +134,7 @@ static void restore_process(struct model *model, const struct mt_event *event)
 	process->started = min(saved.started, event->time);
 	process->status = saved.status;
 	process->oom_killed = saved.oom_killed;
+	process->oom_ruled_out = saved.oom_ruled_out;
 	process->has_older_blocks = saved.has_older_blocks;
 	process->was_scanned = saved.was_scanned;
 	process->peak_rss = saved.peak_rss;

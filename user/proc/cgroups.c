@@ -31,14 +31,19 @@ static struct mt_group v2_usage(const char *path, const char *statistics)
 	};
 }
 
-/* v1 does not tell slab from the kernel's other memory, such as stacks and page tables. */
-static struct mt_group v1_usage(const char *path, const char *statistics)
+static u64 v1_limit(const char *path)
 {
 	u64 limit = read_number(path, "memory.limit_in_bytes");
 
+	return limit < V1_UNLIMITED ? limit : 0;
+}
+
+/* v1 does not tell slab from the kernel's other memory, such as stacks and page tables. */
+static struct mt_group v1_usage(const char *path, const char *statistics)
+{
 	return (struct mt_group){
 		.used = read_number(path, "memory.usage_in_bytes"),
-		.limit = limit < V1_UNLIMITED ? limit : 0,
+		.limit = v1_limit(path),
 		.anonymous = text_field(statistics, "total_rss"),
 		.file = text_field(statistics, "total_cache"),
 		.shared = text_field(statistics, "total_shmem"),
@@ -55,6 +60,39 @@ struct mt_group cgroup_usage(const char *path)
 	if (!statistics)
 		return (struct mt_group){};
 	return is_unified(memory) ? v2_usage(path, statistics) : v1_usage(path, statistics);
+}
+
+static char *read_oom_file(const char *path)
+{
+	const struct hierarchy *memory = memory_hierarchy();
+
+	if (!*path)
+		return read_text("/proc/vmstat");
+	if (!memory)
+		return NULL;
+	return hierarchy_read(memory, path,
+			      is_unified(memory) ? "memory.events" : "memory.oom_control");
+}
+
+bool read_oom_counts(const char *path, struct oom_counts *counts)
+{
+	autofree char *text = read_oom_file(path);
+
+	if (!text || !find_field(text, "oom_kill"))
+		return false;
+	*counts = (struct oom_counts){ .kills = text_field(text, "oom_kill") };
+	if (!*path)
+		return true;
+	if (is_unified(memory_hierarchy())) {
+		counts->hits = text_field(text, "oom");
+		counts->limit = read_number(path, "memory.max");
+	} else {
+		/* v1 counts a hit even if reclaim then makes room, and one with swap apart. */
+		counts->hits = read_number(path, "memory.failcnt") +
+			       read_number(path, "memory.memsw.failcnt");
+		counts->limit = v1_limit(path);
+	}
+	return true;
 }
 
 /* Where a thread is in each of these hierarchies, or NULL if the machine lacks that one. */

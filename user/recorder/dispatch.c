@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/dispatch.h"
 #include "recorder/failures.h"
+#include "recorder/own_share.h"
 
 #include <memtrace/calls.h>
 
@@ -98,6 +99,26 @@ static void attach_late(struct dispatcher *dispatcher, const struct process *pro
 	deliver(dispatcher, &event);
 }
 
+static void take_oom_kill(struct dispatcher *dispatcher, struct mt_event kill)
+{
+	kill.arg.oom.reader_bytes = own_share_of(kill.text[MT_TEXT_OOM_CGROUP]);
+	kernel_memory_tell(&dispatcher->kernel);
+	poller_look_at_kill(&dispatcher->poller, &kill);
+	deliver(dispatcher, &kill);
+}
+
+static void take_exit(struct dispatcher *dispatcher, const struct process *process,
+		      struct mt_event exit)
+{
+	struct mt_event kill;
+
+	if (oom_watch_judge(&dispatcher->poller.oom_watch, process, &exit, &kill))
+		take_oom_kill(dispatcher, kill);
+	poller_check_exit(&dispatcher->poller, process, &exit);
+	poller_forget(&dispatcher->poller, process);
+	deliver(dispatcher, &exit);
+}
+
 /* The poller's last readings must come before an event that ends what they are about. */
 mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_event *event)
 {
@@ -118,12 +139,14 @@ mt_out_of_line void take_rare(struct dispatcher *dispatcher, const struct mt_eve
 		kernel_memory_end_process(&dispatcher->kernel, event->pid);
 	}
 	if (event->type == MT_OOM) {
-		kernel_memory_tell(&dispatcher->kernel);
-		poller_look_at_kill(&dispatcher->poller, event);
+		take_oom_kill(dispatcher, *event);
+		return;
 	}
-	if (process && event->type == MT_EXIT)
-		poller_check_exit(&dispatcher->poller, process, event);
-	if (process && (event->type == MT_EXIT || event->type == MT_EXEC))
+	if (process && event->type == MT_EXIT) {
+		take_exit(dispatcher, process, *event);
+		return;
+	}
+	if (process && event->type == MT_EXEC)
 		poller_forget(&dispatcher->poller, process);
 	if (process && event->type == MT_CODE && is_ahead_of_probes(dispatcher, event))
 		attach_late(dispatcher, process, event->time);

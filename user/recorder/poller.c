@@ -30,6 +30,7 @@ void poller_free(struct poller *poller)
 		page_history_free(&polled->history.pages);
 	vec_free(&poller->processes);
 	census_taker_free(&poller->census);
+	oom_watch_free(&poller->oom_watch);
 	residency_free(&poller->residency);
 	map_for_each(entry, &poller->user_names)
 		free(entry->pointer);
@@ -90,6 +91,16 @@ static bool has_outgrown_books(const struct process *process)
 	       scanned + max(OUTGROWN_BYTES, scanned / OUTGROWN_DIVISOR);
 }
 
+static void look_at_identity(struct poller *poller, const struct process *process,
+			     const char *status)
+{
+	const char *old_cgroup = process->cgroup;
+
+	put_identity(&poller->stream, process, status, &poller->user_names);
+	if (process->cgroup != old_cgroup)
+		oom_watch_add(&poller->oom_watch, process->cgroup);
+}
+
 static void look_at(struct poller *poller, const struct process *process, enum look look,
 		    u64 held_until)
 {
@@ -100,7 +111,7 @@ static void look_at(struct poller *poller, const struct process *process, enum l
 	autofree char *status = live_status(process->pid, &tid);
 
 	if (status && (closely || identity_is_unsettled(&poller->stream, process)))
-		put_identity(&poller->stream, process, status, &poller->user_names);
+		look_at_identity(poller, process, status);
 	if (status && owns_memory)
 		put_rss(&poller->stream, process, status);
 	put_totals(poller, process);
@@ -316,6 +327,7 @@ void poller_tick(struct poller *poller)
 {
 	u64 began = monotonic_time();
 
+	oom_watch_tick(&poller->oom_watch);
 	if (began >= poller->scan_due || (poller->has_outgrown && began >= poller->scan_allowed)) {
 		if (began >= poller->sweep_due)
 			sweep_idle(poller);

@@ -6,6 +6,7 @@
 #include "model/fold.h"
 #include "recorder/activity.h"
 #include "recorder/census.h"
+#include "recorder/oom_watch.h"
 #include "recorder/residency.h"
 
 struct polled_process {
@@ -21,6 +22,7 @@ struct poller {
 	struct stream stream;
 	struct residency residency;
 	struct census_taker census;
+	struct oom_watch oom_watch;
 	bool scans_pages;
 	bool skips_idle; /* processes that have not run since the last look */
 	u64 rss_interval;

@@ -216,6 +216,8 @@ void recorder_start(struct recorder *recorder, struct sink *output)
 		kernel_memory_begin(&recorder->dispatcher.kernel);
 	if (engine->limitation)
 		give_notice(recorder, false, engine->limitation);
+	if (engine->misses_kills)
+		oom_watch_start(&recorder->dispatcher.poller.oom_watch, engine->settings->command);
 	if (engine->settings->command)
 		launch_go(&recorder->launch);
 	engine->ops->wake(engine);
@@ -271,19 +273,39 @@ static struct engine_progress progress_until(const struct recorder *recorder, u6
 }
 
 /* Only the command's own status can be known, because the reader is its parent. */
+static void put_missing_exit(struct recorder *recorder, u32 pid)
+{
+	struct mt_event event = { .type = MT_EXIT, .pid = pid, .tid = pid };
+	struct launch *launch = &recorder->launch;
+
+	event.arg.exit.status = MT_STATUS_UNKNOWN;
+	if (pid == (u32)launch->first_pid && launch_reap(launch, true))
+		event.arg.exit.status = launch->wait_status;
+	capture_take_event(&recorder->capture, &event);
+}
+
+static u64 size_of_process(struct model *model, u32 pid)
+{
+	const struct process *process = model_process(model, pid);
+
+	return process ? rss_and_swap(&process->rss) : 0;
+}
+
+static int compare_sizes(const void *left, const void *right, void *model)
+{
+	return compare(size_of_process(model, *(const u32 *)right),
+		       size_of_process(model, *(const u32 *)left));
+}
+
+/* Largest first, as the OOM killer chooses: a job's launcher may have killed the rest by now. */
 static void put_missing_exits(struct recorder *recorder, const struct engine_progress *progress)
 {
 	pid_list pids = recorder->engine->ops->find_vanished(recorder->engine, progress);
-	struct launch *launch = &recorder->launch;
 
-	vec_for_each(pid, &pids) {
-		struct mt_event event = { .type = MT_EXIT, .pid = *pid, .tid = *pid };
-
-		event.arg.exit.status = MT_STATUS_UNKNOWN;
-		if (*pid == (u32)launch->first_pid && launch_reap(launch, true))
-			event.arg.exit.status = launch->wait_status;
-		capture_take_event(&recorder->capture, &event);
-	}
+	if (pids.count)
+		qsort_r(pids.at, pids.count, sizeof(*pids.at), compare_sizes, recorder->model);
+	vec_for_each(pid, &pids)
+		put_missing_exit(recorder, *pid);
 	vec_free(&pids);
 }
 
@@ -380,6 +402,8 @@ bool recorder_step(struct recorder *recorder)
 
 	follow_signal(recorder);
 	bounds_fold(&recorder->bounds, &recorder->dispatcher.poller);
+	own_share_check(&recorder->own_share, &recorder->dispatcher.poller.stream,
+			recorder->bounds.own_at_look);
 	check_bounds(recorder);
 	if (recorder->is_cut_short)
 		return false;

@@ -13,6 +13,7 @@
 #include "recorder/bounds.h"
 #include "recorder/dispatch.h"
 #include "recorder/launch.h"
+#include "recorder/own_share.h"
 
 struct recorder_settings {
 	const struct engine_ops *engine_ops;
@@ -37,6 +38,7 @@ struct recorder {
 	struct sink records; /* the engine's way into that */
 	struct dispatcher dispatcher;
 	struct bounds bounds;
+	struct own_share own_share;
 
 	u64 started; /* by the rings' clock */
 	u64 deadline; /* by the reader's; 0 for none */

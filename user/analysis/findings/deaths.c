@@ -73,7 +73,8 @@ static bool may_have_been_killed(const struct inquiry *inquiry, const struct pro
 {
 	return process == inquiry->groups.at[0].members.at[0] && process->state == PROCESS_EXITED &&
 	       process->status == MT_STATUS_UNKNOWN && process_peak(process) >= NOTABLE_BYTES &&
-	       !(inquiry->model->recording.flags & MT_TRACE_ARTIFACT);
+	       !(inquiry->model->recording.flags & MT_TRACE_ARTIFACT) &&
+	       !has_oom_kill(inquiry->model, process);
 }
 
 /* The largest of them. */

@@ -43,6 +43,7 @@ int agent_open(struct engine *engine)
 			vec_push(&engine->rings, *ring);
 	} else {
 		engine->limitation = agent->limitation;
+		engine->misses_kills = true;
 		engine->writes_exec_before_code = true;
 	}
 	agent->most_rings = engine->rings.count + MT_CHANNEL_RINGS;

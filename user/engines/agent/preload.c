@@ -9,7 +9,7 @@ static struct engine *preload_create(const struct engine_settings *settings)
 
 	agent_init(agent, &preload_engine, settings);
 	agent->limitation =
-		"without the module, mappings that the C library makes for itself, page faults, CPU samples and OOM kills were not recorded";
+		"without the module, mappings that the C library makes for itself, page faults and CPU samples were not recorded";
 	agent->execs.escape_text =
 		"the preload library, so its heap is missing: it is static or setuid, LD_PRELOAD was cleared or replaced, or it failed to start";
 	if (channel_create_for_preload(&agent->channel, settings) ||

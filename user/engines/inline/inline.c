@@ -22,7 +22,7 @@ static struct engine *inline_create(const struct engine_settings *settings)
 	}
 	agent_init(agent, &inline_engine, settings);
 	agent->limitation =
-		"without the module, mappings and brief programs that go past the C library, page faults, CPU samples and OOM kills were not recorded";
+		"without the module, mappings and brief programs that go past the C library, page faults and CPU samples were not recorded";
 	agent->execs.escape_text =
 		"the agent, so its heap is missing: it is setuid, it ended before it could be attached to, or the reader was behind";
 	agent->engine.needs_files = true;

@@ -279,8 +279,8 @@ struct groups {
 static u32 join_group(struct groups *groups, struct process *process)
 {
 	autofree char *labels = label_key(process);
-	autofree char *end =
-		format("%d %x %d %s", process->state, process->status, process->oom_killed, labels);
+	autofree char *end = format("%d %x %d %d %s", process->state, process->status,
+				    process->oom_killed, process->oom_ruled_out, labels);
 	autofree char *key = format("%s %s", end, process->name);
 	bool is_other = groups->takers.count >= groups->max_names &&
 			!intern_find(&groups->keys, key, strlen(key));

@@ -27,6 +27,8 @@ struct oom_kill oom_kill_of(const struct mt_event *event)
 	const __typeof__(event->arg.oom) *oom = &event->arg.oom;
 	struct oom_kill kill = { event->time, oom->rss, oom->limit, event->pid };
 
+	kill.evidence = min(oom->evidence, MT_KILL_PROBABLE);
+	kill.reader_bytes = min(oom->reader_bytes, MAX_ADDRESS);
 	if (oom->held_use >= MT_NR_USES)
 		return kill;
 	kill.holder.pid = oom->holder;

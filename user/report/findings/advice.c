@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* What to run next, where a finding cannot name a line or be sure of it. */
 #include "analysis/frames.h"
+#include "analysis/oom.h"
 #include "report/finding_text.h"
 
 #include <libgen.h>
@@ -146,18 +147,36 @@ static char *advice_for_obstacle(const struct model *model, const struct finding
 	return NULL;
 }
 
+/* The reader's tables have an entry for each live block that is recorded. */
+static char *advice_for_kill(const struct model *model, const struct finding *finding)
+{
+	const struct recording *recording = &model->recording;
+	char *advice = finding->obstacle == IN_PART ? NULL : advice_for_obstacle(model, finding);
+	bool can_sample = recording_has_heap(recording) && !recording->sample_bytes;
+
+	if (advice || !reader_took_much(finding->kill))
+		return advice;
+	return format("to leave the job more of its limit, %srecord from outside its cgroup",
+		      can_sample ? "add --sample-bytes 512K, or " : "");
+}
+
+static char *advice_for_signal(const struct process *process)
+{
+	if (process->status != MT_STATUS_UNKNOWN && WTERMSIG(process->status) != SIGKILL)
+		return NULL;
+	if (process->oom_ruled_out)
+		return format(
+			"the kernel counted no OOM kill, so see what else ended it: a scheduler's limits, systemd-oomd, earlyoom or a user");
+	return format("see whether it was for memory: sudo dmesg | grep -i 'killed process'");
+}
+
 char *finding_advice(const struct model *model, const struct finding *finding)
 {
 	switch (finding->kind) {
 	case FOUND_OOM_KILL:
-		return finding->obstacle == IN_PART ? NULL : advice_for_obstacle(model, finding);
+		return advice_for_kill(model, finding);
 	case FOUND_SIGNAL:
-		/* Without the module, a kill for memory looks like any other. */
-		if (finding->process->status != MT_STATUS_UNKNOWN &&
-		    WTERMSIG(finding->process->status) != SIGKILL)
-			return NULL;
-		return format(
-			"see whether it was for memory: sudo dmesg | grep -i 'killed process'");
+		return advice_for_signal(finding->process);
 	case FOUND_GROWTH:
 		if (!finding->is_doubtful)
 			return NULL;

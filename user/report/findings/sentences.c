@@ -1,6 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* A sentence for each kind of finding. */
 #include "analysis/frames.h"
+#include "analysis/oom.h"
 #include "report/findings/phrases.h"
 #include "report/report.h"
 #include "report/use_text.h"
@@ -61,6 +62,20 @@ static void tell_holder(const struct sentence *sentence, const struct oom_kill *
 	add(sentence, " had %s in %s", size_of(kill->holder.bytes), use_text(kill->holder.use));
 }
 
+/* Without the module, a process that dies at once may have had no reading. */
+static void tell_fate_of_victim(const struct sentence *sentence, const struct oom_kill *kill)
+{
+	add(sentence, " was %sOOM-killed", kill->evidence == MT_KILL_PROBABLE ? "probably " : "");
+	if (kill->evidence == MT_KILL_SEEN) {
+		add(sentence, " holding %s", size_of(kill->rss));
+		return;
+	}
+	if (kill->limit)
+		add(sentence, " at a limit of %s", size_of(kill->limit));
+	if (kill->rss)
+		add(sentence, ", holding %s when last read", size_of(kill->rss));
+}
+
 static void tell_oom_kill(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
@@ -69,11 +84,14 @@ static void tell_oom_kill(const struct sentence *sentence)
 
 	add(sentence, "%s", has_culprit ? "; then " : "");
 	phrase_process_by_pid(sentence, kill->pid, kill->time, kill->name);
-	add(sentence, " was OOM-killed holding %s", size_of(kill->rss));
+	tell_fate_of_victim(sentence, kill);
 	if (!has_culprit)
 		phrase_share_at_line(sentence);
 	if (finding->obstacle != IN_USE && kill->holder.bytes > kill->rss)
 		tell_holder(sentence, kill);
+	if (reader_took_much(kill))
+		add(sentence, "; fxtread itself held %s of the %s", size_of(kill->reader_bytes),
+		    size_of(kill->limit));
 	if (finding->count > 1)
 		add(sentence, "; the last of %llu kills", finding->count);
 }

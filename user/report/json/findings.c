@@ -86,6 +86,12 @@ static void fill_grown_processes(const struct report *report, json_object *list,
 
 void fill_oom_kills(const struct report *report, json_object *list)
 {
+	static const char *const evidences[] = {
+		[MT_KILL_SEEN] = "seen",
+		[MT_KILL_COUNTED] = "counted",
+		[MT_KILL_PROBABLE] = "probable",
+	};
+
 	vec_for_each(kill, &report->model->oom_kills) {
 		struct oom_cause cause = find_oom_cause(report->history, kill, NULL);
 		json_object *object = add_object(list, NULL);
@@ -97,6 +103,8 @@ void fill_oom_kills(const struct report *report, json_object *list)
 		add_number(object, "swap", cause.victim_swap);
 		add_text(object, "cgroup", kill->cgroup);
 		add_number(object, "limit", kill->limit);
+		add_text(object, "evidence", evidences[kill->evidence]);
+		add_number(object, "reader_bytes", kill->reader_bytes);
 		add_number(object, "shared_grew", cause.shared_grew);
 		add_number(object, "slab_grew", cause.slab_grew);
 		add_culprit(object, &cause.culprit);

@@ -85,20 +85,42 @@ static void print_cause(const struct report *report, const struct oom_kill *kill
 		fputs("  No traced process grew.\n", out);
 }
 
+static void print_limit(FILE *out, const struct oom_kill *kill)
+{
+	if (*kill->cgroup)
+		fprintf(out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
+			size_text(kill->limit).text);
+	else if (kill->evidence == MT_KILL_SEEN)
+		fputs("  The whole machine ran out of memory.\n", out);
+	else
+		fputs("  The whole machine ran out of memory, or a cgroup that could not be read.\n",
+		      out);
+}
+
+static void print_evidence(FILE *out, const struct oom_kill *kill)
+{
+	if (kill->evidence == MT_KILL_COUNTED)
+		fputs("  The victim died of SIGKILL as its cgroup counted an OOM kill.\n", out);
+	else if (kill->evidence == MT_KILL_PROBABLE)
+		fputs("  The process ended as the kernel counted an OOM kill; only the module or dmesg can name the victim.\n",
+		      out);
+}
+
 static void print_oom_kill(const struct report *report, const struct oom_kill *kill)
 {
 	struct oom_cause cause = find_oom_cause(report->history, kill, NULL);
 	autofree char *swap = format(" and %s in swap", size_text(cause.victim_swap).text);
 
-	print_heading(report, "OOM kill at %s: %s (pid %u), with %s resident%s",
+	print_heading(report, "%s at %s: %s (pid %u), with %s resident%s",
+		      kill->evidence == MT_KILL_PROBABLE ? "Probable OOM kill" : "OOM kill",
 		      moment_text(report->model, kill->time).text, kill->name,
 		      own_pid_of(report->model, kill->pid), size_text(kill->rss).text,
 		      cause.victim_swap ? swap : "");
-	if (*kill->cgroup)
-		fprintf(report->out, "  The cgroup %s reached its limit of %s.\n", kill->cgroup,
-			size_text(kill->limit).text);
-	else
-		fputs("  The whole machine ran out of memory.\n", report->out);
+	print_limit(report->out, kill);
+	if (reader_took_much(kill))
+		fprintf(report->out, "  fxtread ran in it, and held %s of that.\n",
+			size_text(kill->reader_bytes).text);
+	print_evidence(report->out, kill);
 	print_cause(report, kill, cause);
 	oom_cause_free(&cause);
 }

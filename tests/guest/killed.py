@@ -1,0 +1,115 @@
+# SPDX-License-Identifier: GPL-2.0-or-later
+"""docs/killed.md: what a job's own user can learn of its kill, and the advice that follows one."""
+
+import re
+import textwrap
+
+from guest.cgroups import SPARE_GUEST, v1_guest
+from harness.cases import KIB, MIB, contains, equal, guest, near
+from harness.readers import line_of, report
+
+JOBS = textwrap.dedent("""
+    not_on_debug
+    chmod 777 .
+    # The module's device is root's, so this user records without it.
+    as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+    # member DIRECTORY COMMAND...
+    member() {
+        echo 0 >"$1/cgroup.procs"
+        exec "${@:2}"
+    }
+""")
+
+
+def jobs(script, define=guest, **options):
+    return define(JOBS + textwrap.dedent(script), **options)
+
+
+def only_kill(run, trace, limit):
+    """The kill, and its finding."""
+    found = report(run, trace)
+    [kill] = found["oom_kills"]
+    equal((kill["cgroup"], kill["limit"]), (run.text("limited").strip(), limit))
+    [finding] = [each for each in found["findings"] if each["kind"] in ("oom_kill", "signal")]
+    return kill, finding
+
+
+# The limit is the job's and the processes are in a step below it, as under Slurm.
+@jobs("""
+    limited_cgroup job 60M
+    echo "${cgroup#/sys/fs/cgroup}" >limited
+    echo +memory >"$cgroup/cgroup.subtree_control"
+    mkdir "$cgroup/step"
+    echo 1G >"$cgroup/step/memory.max"
+    job() { (member "$cgroup/step" "${as_user[@]}" fxtread record "$@"); }
+    expect_status 137 job -o command.fxt -- server hoard 100
+    expect_status 3 job -o child.fxt --no-events -- sh -c 'server hoard 100; exit 3'
+    expect_status 137 job -o signal.fxt --no-events -- sh -c 'kill -KILL $$'
+    cp "$cgroup/memory.events" .
+""")
+def a_user_learns_of_an_oom_kill(run):
+    contains(run.text("memory.events"), "oom_kill 2\n")
+    for trace in "command.fxt", "child.fxt":
+        kill, finding = only_kill(run, trace, 60 * MIB)
+        equal((kill["name"], kill["evidence"]), ("server", "counted"))
+        equal(finding["frame"]["line"], line_of("server.c", "the hoarding line"))
+        contains(finding["text"], "was OOM-killed at a limit of 60.0 MiB")
+    found = report(run, "signal.fxt")
+    equal((found["oom_kills"], found["findings"][0]["kind"]), ([], "signal"))
+    contains(found["findings"][0]["next"], "no OOM kill")
+
+
+# The cgroup goes with its last process, as a systemd scope does.
+@jobs("""
+    limited_cgroup scope 30M
+    echo "${cgroup#/sys/fs/cgroup}" >limited
+    (member "$cgroup" "${as_user[@]}" server surge 60) &
+    victim=$!
+    await test -e ready
+    "${as_user[@]}" fxtread record --engine inline -o trace.fxt -p $victim 2>trace.err &
+    reader=$!
+    await grep -q 'recording;' trace.err
+    await sh -c 'fxtread dump trace.fxt | grep identity >/dev/null'
+    kill -STOP $reader
+    touch go
+    expect_status 137 wait $victim
+    await rmdir "$cgroup"
+    kill -CONT $reader
+    wait $reader
+""")
+def the_cgroup_is_gone(run):
+    kill, finding = only_kill(run, "trace.fxt", 30 * MIB)
+    contains(finding["text"], "was probably OOM-killed")
+    equal((kill["evidence"], kill["reader_bytes"]), ("probable", 0))
+
+
+@jobs("""
+    memory_hierarchy
+    mkdir -p $top/memory/job/step
+    echo /job >limited
+    echo 60M >$top/memory/job/memory.limit_in_bytes
+    job() { (member $top/memory/job/step "${as_user[@]}" fxtread record "$@"); }
+    expect_status 137 job -o trace.fxt -- server hoard 100
+""", v1_guest, boot=SPARE_GUEST)
+def under_cgroup_v1(run):
+    equal(only_kill(run, "trace.fxt", 60 * MIB)[0]["evidence"], "counted")
+
+
+# The reader has an entry for each small block. Under the lower limit, it may end the recording early.
+@jobs("""
+    limited_cgroup shared 120M
+    echo "${cgroup#/sys/fs/cgroup}" >limited
+    job() { (member "$cgroup" "${as_user[@]}" fxtread record --no-events "$@"); }
+    blocks='push @kept, q(x) x 20 for 1 .. 200_000; sleep 1'
+    expect_status 137 job -o trace.fxt -- perl -e "$blocks;"'
+        system(q(grep RssAnon /proc/) . getppid() . q(/status >held));
+        push @kept, q(x) x 1e6 while 1'
+    echo $(($(awk '{ print $2 }' held) * 3))K >"$cgroup/memory.max"
+    job -o survivor.fxt -- perl -e "$blocks" || true
+""")
+def the_reader_owns_up_to_its_share(run):
+    kill, finding = only_kill(run, "trace.fxt", 120 * MIB)
+    near(kill["reader_bytes"], int(run.text("held").split()[1]) * KIB, 0.25, "the reader's bytes")
+    assert re.search(r"fxtread itself held [\d.]+ MiB of the 120 MiB", finding["text"]), finding
+    contains(finding["next"], "--sample-bytes", "outside")
+    contains(str(report(run, "survivor.fxt")["caveats"]), "fxtread itself took over a quarter")
