@@ -35,10 +35,7 @@ static struct mt_text after_prefix(struct mt_text name, const char *prefix)
 
 static bool has_ending(struct mt_text name, const char *ending)
 {
-	size_t size = strlen(ending);
-
-	return name.size > size &&
-	       !memcmp((const char *)name.data + name.size - size, ending, size);
+	return name.size > strlen(ending) && text_ends_with(name, ending);
 }
 
 static bool is_made_of(struct mt_text text, const char *characters)

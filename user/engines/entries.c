@@ -24,11 +24,7 @@ struct entry *entry_at(const struct entries *entries, u64 address)
 
 bool name_ends_with(const char *name, const char *suffix)
 {
-	size_t name_length = strcspn(name, "@");
-	size_t suffix_length = strlen(suffix);
-
-	return name_length >= suffix_length &&
-	       !strncmp(name + name_length - suffix_length, suffix, suffix_length);
+	return text_ends_with((struct mt_text){ name, strcspn(name, "@") }, suffix);
 }
 
 void summarize(const struct entries *entries, u64 address, struct function_summary *summary)

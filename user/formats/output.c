@@ -240,13 +240,6 @@ void output_prefer_speed(struct output *output)
 				       QUICK_ZSTD_LEVEL);
 }
 
-static bool has_zstd_suffix(const char *path)
-{
-	const char *suffix = path ? strrchr(path, '.') : NULL;
-
-	return suffix && !strcmp(suffix, ".zst");
-}
-
 static void free_target(struct output_target *target)
 {
 	if (target->gzip)
@@ -284,7 +277,7 @@ int output_open(struct output *output, const char *path, unsigned int flags)
 		make_private(target->fd);
 	if (flags & OUTPUT_GZIP)
 		start_gzip(target);
-	else if (flags & OUTPUT_ZSTD || has_zstd_suffix(path))
+	else if (flags & OUTPUT_ZSTD || ends_with(path, ".zst"))
 		start_zstd(target, flags);
 	output->target = target;
 	return 0;
