@@ -322,7 +322,7 @@ union mt_args {
 		__u64 sum;
 	} checksum;
 	struct {
-		__u64 incomplete, unless_unpacked;
+		__u64 incomplete, unless_unpacked, unless_recording;
 	} notice;
 	struct {
 		__u64 id, start, size, offset;
@@ -580,7 +580,8 @@ static const struct mt_layout mt_layouts[MT_NR_TYPES] = {
 	[MT_END]	= { .name = "end", .form = MT_BLOB },
 	[MT_CHECKSUM]	= { .name = "checksum", .form = MT_BLOB, MT_ARGS("sum"),
 			    .pointers = MT_BIT(checksum.sum) },
-	[MT_NOTICE]	= { .name = "notice", MT_ARGS("incomplete", "unless_unpacked"),
+	[MT_NOTICE]	= { .name = "notice",
+			    MT_ARGS("incomplete", "unless_unpacked", "unless_recording"),
 			    MT_TEXTS("text") },
 	[MT_OBJECT]	= { .name = "object", .form = MT_BLOB,
 			    MT_ARGS("id", "start", "size", "offset"),

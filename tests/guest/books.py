@@ -117,7 +117,7 @@ def an_empty_arena_is_known_among_its_neighbours(run):
 
 @engines("record -- charges own_allocator")
 def an_unknown_allocator_makes_the_trace_incomplete(run):
-    contains(profile(run).comments[0], "incomplete", "region_alloc", "--allocator")
+    contains(profile(run).comments[0], "incomplete", "region_alloc", "--allocator", "--engine inline")
     run.fxtread("check", "trace.fxt", "--max-leaked", "1M", status=1)
 
 

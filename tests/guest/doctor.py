@@ -109,7 +109,8 @@ POLICY = """
     expect_status 1 fxtread doctor >disabled
 """, boot="security=selinux")
 def a_locked_down_machine(run):
-    contains(run.text("no-ptrace"), "ok    ptrace_scope is 3", "inline engine failed", "until the next boot")
+    contains(run.text("no-ptrace"), "note  ptrace_scope is 3, which forbids", "--find-lost")
+    contains(run.text("no-ptrace"), "inline engine failed", "until the next boot")
     check_ledger(run, may_say=["before the recording"])
     assert not profile(run, "moved.fxt").says("may die")
     contains(run.text("denied"), "FAIL  SELinux has stood in the way", "module_load", "chcon -t modules_object_t")

@@ -5,7 +5,7 @@ import re
 import textwrap
 
 from guest.cgroups import SPARE_GUEST, v1_guest
-from harness.cases import KIB, MIB, contains, equal, guest, near
+from harness.cases import KIB, MIB, contains, equal, guest, host, near
 from harness.readers import line_of, report
 
 JOBS = textwrap.dedent("""
@@ -113,3 +113,38 @@ def the_reader_owns_up_to_its_share(run):
     assert re.search(r"fxtread itself held [\d.]+ MiB of the 120 MiB", finding["text"]), finding
     contains(finding["next"], "--sample-bytes", "outside")
     contains(str(report(run, "survivor.fxt")["caveats"]), "fxtread itself took over a quarter")
+
+
+# The newest snapshot is that of the kill, which is from before the victim's exit.
+@jobs("""
+    limited_cgroup slurm max
+    echo +memory >"$cgroup/cgroup.subtree_control"
+    mkdir "$cgroup/job_42"
+    echo 20M >"$cgroup/job_42/memory.max"
+    mkdir -m 700 snapshots.fxt
+    start_reader snapshots -F 0 --every 600
+    job() { (member "$cgroup/job_42" "$@"); }
+    expect_status 137 job server hoard 100
+    await compgen -G 'snapshots.fxt/memtrace-*' >/dev/null
+    fxtread report snapshots.fxt --job 42 >text
+    expect_status 1 "${as_user[@]}" fxtread report snapshots.fxt 2>refusal
+    stop_reader
+""")
+def advice_on_a_machines_snapshots(run):
+    contains(run.text("text"), "was OOM-killed", "-- COMMAND")
+    assert " -p " not in run.text("text"), run.text("text")
+    contains(run.text("refusal"), "Permission denied", "sudo")
+
+
+@host("""
+    touch go
+    fxtread record --engine preload "$EACH" -o trace.fxt -- server surge 20 &
+    has_the_block() { fxtread convert trace.fxt --to folded | grep site_surge >/dev/null; }
+    await has_the_block
+    fxtread report trace.fxt >text
+    kill $!
+    expect_status 143 wait $!
+""", each=["--max-size=10M", "--no-events"])
+def a_file_that_is_being_recorded(run):
+    contains(run.text("text"), "the trace is complete", "still going on")
+    assert "record again" not in run.text("text"), run.text("text")

@@ -29,6 +29,13 @@ void oom_cause_free(struct oom_cause *cause);
 /* Whether the reader that recorded @kill held enough of its limit to matter. */
 bool reader_took_much(const struct oom_kill *kill);
 bool has_oom_kill(const struct model *model, const struct process *process);
+
+/* The snapshot of an OOM kill is taken before the victim's exit, and so has it as running. */
+static inline bool lives_on(const struct model *model, const struct process *process)
+{
+	return process && process->state == PROCESS_RUNNING && !has_oom_kill(model, process);
+}
+
 /* Whether a signal killed it, other than the OOM killer's and those that ask a program to stop. */
 bool died_of_signal(const struct model *model, const struct process *process);
 

@@ -4,8 +4,10 @@
 #include "cli/members/directory.h"
 #include "cli/source.h"
 #include "formats/claim.h"
+#include "formats/trace.h"
 
 #include <sys/stat.h>
+#include <unistd.h>
 
 #define ENOUGH_SNAPSHOTS 5
 
@@ -14,7 +16,11 @@ static path_list snapshots_in(const char *directory)
 {
 	path_list snapshots = list_snapshots(directory);
 
-	if (!snapshots.count)
+	if (snapshots.count)
+		return snapshots;
+	if (access(directory, R_OK))
+		fail_to_open(directory);
+	else
 		say("%s is a directory with no snapshot (%s) that can be read; name a trace file",
 		    directory, SNAPSHOT_PATTERN);
 	return snapshots;
@@ -118,8 +124,7 @@ static int read_traces(const struct options *options, const word_list *given, st
 	if (!has_directory(given) || !(model->recording.flags & MT_TRACE_INTERIM))
 		return 0;
 	if (is_recording)
-		return put_notice(sink, model->recording.ended, false,
-				  "the recording is still going on");
+		return put_notice(sink, model->recording.ended, false, STILL_RECORDING);
 	return put_notice(
 		sink, model->recording.ended, true,
 		"the recording left no final snapshot, so all that followed this one is missing: the disk was full, or fxtread was killed");

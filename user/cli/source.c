@@ -2,6 +2,7 @@
 #include "cli/source.h"
 #include "cli/members/filter.h"
 #include "cli/selection.h"
+#include "formats/claim.h"
 #include "formats/job.h"
 #include "formats/memtrack.h"
 #include "formats/trace.h"
@@ -45,6 +46,17 @@ static int read_inputs(struct source *source, struct input *inputs, struct sink 
 	return is_artifact(inputs) ? memtrack_read(inputs, sink) : trace_read(inputs, sink);
 }
 
+/* The claim is asked for first: a recording that ends meanwhile has written its end. */
+static int open_trace(struct input *input, const char *path)
+{
+	bool is_being_recorded = output_is_claimed(path);
+
+	if (input_open(input, path))
+		return -1;
+	input->is_being_recorded = is_being_recorded;
+	return 0;
+}
+
 int read_as_it_is(struct source *source, struct sink *sink)
 {
 	size_t opened, count = source->paths.count;
@@ -53,7 +65,7 @@ int read_as_it_is(struct source *source, struct sink *sink)
 
 	raise_file_limit();
 	for (opened = 0; opened < count; opened++)
-		if (input_open(&inputs[opened], source->paths.at[opened]))
+		if (open_trace(&inputs[opened], source->paths.at[opened]))
 			break;
 	if (opened == count)
 		result = read_inputs(source, inputs, sink);

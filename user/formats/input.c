@@ -259,13 +259,21 @@ int input_open_fd(struct input *input, int fd, const char *name)
 	return 0;
 }
 
+int fail_to_open(const char *path)
+{
+	bool needs_root = errno == EACCES && geteuid();
+
+	return fail("cannot open %s: %s%s", path, strerror(errno),
+		    needs_root ? "; run fxtread with sudo" : "");
+}
+
 int input_open(struct input *input, const char *path)
 {
 	bool piped = !strcmp(path, "-");
 	int fd = piped ? fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0) : open(path, O_RDONLY | O_CLOEXEC);
 
 	if (fd < 0)
-		return fail("cannot open %s: %s", path, strerror(errno));
+		return fail_to_open(path);
 	return input_open_fd(input, fd, piped ? "standard input" : path);
 }
 

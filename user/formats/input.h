@@ -16,9 +16,12 @@ struct input {
 	bool compressed;
 	bool cut; /* it ended within a compressed frame */
 	bool follow; /* at the end of the file, wait for more */
+	bool is_being_recorded; /* so it lacks its end for a good reason */
 	struct input_source *source;
 };
 
+/* By errno: "cannot open @path", and the cure if that is for lack of rights. Returns -1. */
+int fail_to_open(const char *path);
 /* "-" is standard input. */
 int input_open(struct input *input, const char *path);
 /* Takes over @fd. */

@@ -7,6 +7,8 @@
 #include "formats/input.h"
 #include "formats/output.h"
 
+#define STILL_RECORDING "the recording is still going on"
+
 /* Send a whole file to @sink. A file that is cut short ends with a notice; damage fails. */
 int trace_read(struct input *input, struct sink *sink);
 

@@ -283,6 +283,15 @@ static void add_to_sum(struct trace_reader *reader, const struct fxt_record *rec
 	checksum_add(&reader->sum, record->words, record->words + record->count);
 }
 
+/* A trace without events says that it is cut short, until its last replacement. */
+static int put_unpacked(struct trace_reader *reader, const struct mt_event *event)
+{
+	if (event->type == MT_NOTICE && event->arg.notice.unless_recording &&
+	    reader->input->is_being_recorded)
+		return put_notice(reader->sink, event->time, false, STILL_RECORDING);
+	return sink_put(reader->sink, event);
+}
+
 /* The packed records have been summed, so those within them are not. */
 static int take_unpacked(struct trace_reader *reader, u64 offset)
 {
@@ -293,7 +302,7 @@ static int take_unpacked(struct trace_reader *reader, u64 offset)
 
 		if (problem)
 			return fxt_damaged(reader->input, offset, problem);
-		if (sink_put(reader->sink, &event))
+		if (put_unpacked(reader, &event))
 			return -1;
 		if (reader->is_stepped)
 			break;
@@ -477,6 +486,8 @@ static int put_cut_notice(struct trace_reader *reader, u64 offset)
 	autofree char *text =
 		format("the trace is cut short at offset %llu, and was read up to there", offset);
 
+	if (reader->input->is_being_recorded)
+		return put_notice(reader->sink, reader->time, false, STILL_RECORDING);
 	return put_notice(reader->sink, reader->time, true, text);
 }
 

@@ -2,6 +2,7 @@
 /* Ranking the findings, choosing those that fit, and closing the list. */
 #include "analysis/findings/internal.h"
 #include "analysis/frames.h"
+#include "analysis/oom.h"
 
 /* So many of each kind are chosen before size alone decides, so that a slow leak is not crowded out. */
 #define SURE_OF_EACH_KIND 2
@@ -166,7 +167,7 @@ static bool find_doubt(const struct inquiry *inquiry, struct finding *finding)
 	else
 		return false;
 	/* What grew in a process that has ended shows as its peak or its leak. */
-	return finding->obstacle != TOO_SHORT || process->state == PROCESS_RUNNING;
+	return finding->obstacle != TOO_SHORT || lives_on(model, process);
 }
 
 /* Then its largest process is not worth a recording of the heap. */

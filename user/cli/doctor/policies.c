@@ -133,15 +133,22 @@ static void check_selinux(struct doctor *doctor)
 		     NULL);
 }
 
-/* Other tracers stop at this setting, so people look to it first. */
+/* The uprobe and preload engines do without ptrace, so this is never a fault. */
 static void check_ptrace_scope(struct doctor *doctor)
 {
 	autofree char *scope = read_text("/proc/sys/kernel/yama/ptrace_scope");
+	const char *obstacle = yamas_obstacle(false);
+	const char *effect = "allows the ptrace that --engine inline and --find-lost need";
 
-	if (scope)
-		tell(doctor, FINE,
-		     format("ptrace_scope is %c; no engine needs ptrace, not even for -p", *scope),
-		     NULL);
+	if (!scope)
+		return;
+	if (yamas_obstacle(true))
+		effect = "forbids the ptrace that --engine inline and --find-lost need";
+	else if (obstacle)
+		effect =
+			"lets --engine inline and --find-lost start a command, but not attach to a process";
+	tell(doctor, obstacle ? NOTE : FINE, format("ptrace_scope is %c, which %s", *scope, effect),
+	     obstacle);
 }
 
 static void check_privilege(struct doctor *doctor)

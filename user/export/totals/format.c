@@ -58,8 +58,12 @@ static int put_cut_notice(const struct recording *recording, struct sink *sink)
 	autofree char *text = format(
 		"the trace is cut short %s after its start: fxtread was killed, or is still recording",
 		duration_text(time_since_start(recording, recording->ended)).text);
+	struct mt_event notice = { .type = MT_NOTICE, .time = recording->ended };
 
-	return put_notice(sink, recording->ended, true, text);
+	notice.arg.notice.incomplete = true;
+	notice.arg.notice.unless_recording = true;
+	notice.text[MT_TEXT_NOTICE] = text_of(text);
+	return sink_put(sink, &notice);
 }
 
 static int write_trace(const struct totals *totals, struct output *output, bool is_final)

@@ -183,7 +183,7 @@ static void judge_large(const struct scan *scan, const struct mapper *mapper,
 		     name);
 	else if (function && !has_pools)
 		tell(scan, true,
-		     "much of %s's memory was mapped by %s in %s, which looks like an allocator that is not traced; name its functions with --engine uprobe --allocator 'ALLOC(size); FREE(ptr)'",
+		     "much of %s's memory was mapped by %s in %s, which looks like an allocator that is not traced; name its functions with --allocator 'ALLOC(size); FREE(ptr)', under --engine inline or uprobe",
 		     name, function, frames->at[0].object->path);
 }
 
@@ -311,6 +311,6 @@ void look_for_untraced(struct scan *scan, struct scan_history *history, bool is_
 		     scan->process->name);
 	if (is_sure(&history->overfull_scans, holds_unseen_blocks(scan), is_settled))
 		tell(scan, true,
-		     "%s's allocator holds far more than the recorded calls asked for, so some of its entry points are not traced; name them with --engine uprobe --allocator",
+		     "%s's allocator holds far more than the recorded calls asked for, so some of its entry points are not traced; name them with --allocator, under --engine inline or uprobe",
 		     scan->process->name);
 }

@@ -11,9 +11,10 @@
 #define RECORD "sudo fxtread record -o out.fxt"
 
 /* A running process can be attached to. Any other has to be started again. */
-static char *record_again(const struct process *process, const char *duration)
+static char *record_again(const struct model *model, const struct process *process,
+			  const char *duration)
 {
-	if (process && process->state == PROCESS_RUNNING)
+	if (lives_on(model, process))
 		return format(RECORD " -p %u -d %s", shown_pid(process), duration);
 	return format("fxtread record -o out.fxt -- COMMAND");
 }
@@ -51,12 +52,14 @@ static char *advice_for_files(const struct owner *owner)
 	return format("sudo du -axh %s | sort -h | tail", word);
 }
 
-static char *advice_for_shared(const struct owner *owner)
+static char *advice_for_shared(const struct owner *owner, bool has_ended)
 {
 	if (!owner)
 		return format("df -h -t tmpfs; ipcs -m");
 	if (owner->kind == MT_OWNER_FILES)
 		return advice_for_files(owner);
+	if (owner->kind == MT_OWNER_DELETED && has_ended)
+		return NULL;
 	if (owner->kind == MT_OWNER_DELETED)
 		return format("sudo ls -l /proc/%u/fd /proc/%u/map_files | grep deleted",
 			      owner->pid, owner->pid);
@@ -72,7 +75,8 @@ static char *advice_for_culprit(const struct model *model, const struct finding 
 	case MT_USE_SWAP:
 		return NULL; /* the closing finding has it */
 	case MT_USE_SHARED:
-		return advice_for_shared(finding->culprit.owner);
+		return advice_for_shared(finding->culprit.owner,
+					 process && !lives_on(model, process));
 	case MT_USE_LOCKED:
 		return format(
 			"grep ramfs /proc/mounts; grep VmLck /proc/*/status | sort -nk2 | tail");
@@ -85,7 +89,7 @@ static char *advice_for_culprit(const struct model *model, const struct finding 
 	}
 	if (model->recording.kernel_sample_bytes)
 		return NULL;
-	if (process && process->state == PROCESS_RUNNING)
+	if (lives_on(model, process))
 		return format("for the line, while it grows: " RECORD
 			      " --kernel --no-heap -p %u -d 60",
 			      shown_pid(process));
@@ -140,9 +144,9 @@ static char *advice_for_obstacle(const struct model *model, const struct finding
 	case TRACE_INCOMPLETE:
 		return format("follow the first line that begins \"incomplete\", and record again");
 	case HEAP_UNRECORDED:
-		return record_again(finding->process, "60");
+		return record_again(model, finding->process, "60");
 	case TOO_SHORT:
-		return record_again(finding->process, "10m");
+		return record_again(model, finding->process, "10m");
 	}
 	return NULL;
 }

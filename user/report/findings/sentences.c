@@ -173,7 +173,7 @@ static void tell_keeper(const struct sentence *sentence)
 static void tell_growth(const struct sentence *sentence)
 {
 	const struct finding *finding = sentence->finding;
-	bool is_running = finding->process->state == PROCESS_RUNNING;
+	bool is_running = lives_on(sentence->model, finding->process);
 	bool is_kept = finding->live >= finding->bytes / 2;
 
 	phrase_process(sentence, finding->process);
@@ -203,7 +203,7 @@ static void tell_live(const struct sentence *sentence)
 		add(sentence, " leaked ");
 	else
 		add(sentence,
-		    finding->process->state == PROCESS_RUNNING ? " holds " : " ended with ");
+		    lives_on(sentence->model, finding->process) ? " holds " : " ended with ");
 	phrase_bytes(sentence);
 	phrase_blocks(sentence);
 	phrase_line(sentence);
