@@ -148,3 +148,26 @@ def advice_on_a_machines_snapshots(run):
 def a_file_that_is_being_recorded(run):
     contains(run.text("text"), "the trace is complete", "still going on")
     assert "record again" not in run.text("text"), run.text("text")
+
+
+# By the last census, the file's cgroup has no process.
+@jobs("""
+    limited_cgroup filler 40M
+    mkdir shm
+    mount -t tmpfs tmpfs shm
+    trap 'umount shm' EXIT
+    start_reader trace --cgroup "$cgroup"
+    job() { (member "$cgroup" "$@"); }
+    expect_status 137 job sh -c 'sleep 0.3; exec dd if=/dev/zero of=shm/scratch bs=1M count=100'
+    await sh -c "fxtread dump trace.fxt | grep 'exit.*oom_killed=1' >/dev/null"
+    stop_reader
+    stat -c %s shm/scratch >size
+""")
+def a_job_fills_a_tmpfs(run):
+    found = report(run)
+    [finding] = [each for each in found["findings"] if each["culprit"] and each["culprit"]["part"] == "shared"]
+    equal(finding["kind"], "oom_kill")
+    [books] = found["books"]
+    for owner in finding["culprit"], books["last"]["owners"][0]:
+        contains(owner["name"], "shm/scratch")
+        near(owner["bytes"], run.number("size"), 0.02)

@@ -60,6 +60,19 @@ static bool is_told(const struct inquiry *inquiry, const struct finding *fresh)
 	return false;
 }
 
+/* One census may fail to find the owners that another has named, which must not read as a denial. */
+static bool has_named_owners(const struct inquiry *inquiry, const struct culprit *culprit)
+{
+	u64 named = 0;
+
+	if (culprit->owner)
+		return false;
+	vec_for_each(finding, &inquiry->findings)
+		if (finding->culprit.owner && finding->culprit.use == culprit->use)
+			named += finding->culprit.bytes;
+	return less(culprit->census->uses[culprit->use], named) < culprit->bytes / 2;
+}
+
 static void add_culprits(struct inquiry *inquiry, const struct census *first,
 			 const struct census *census)
 {
@@ -73,7 +86,8 @@ static void add_culprits(struct inquiry *inquiry, const struct census *first,
 		struct finding finding = { .kind = FOUND_NO_SITE };
 
 		blame_culprit(inquiry, &finding, *culprit);
-		if (!is_told(inquiry, &finding) && !has_kernel_lines(inquiry, culprit))
+		if (!is_told(inquiry, &finding) && !has_kernel_lines(inquiry, culprit) &&
+		    !has_named_owners(inquiry, culprit))
 			vec_push(&inquiry->findings, finding);
 	}
 	vec_free(&culprits);

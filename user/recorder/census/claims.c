@@ -213,15 +213,25 @@ static void keep_largest(owner_list *owners)
 	owners->count = kept;
 }
 
+/* Also of processes that have ended, since the cgroup goes on paying for the files that they left. */
+static void find_users(struct tally *tally)
+{
+	vec_for_each(entry, &tally->survey->stream->model->processes) {
+		const struct process *process = *entry;
+
+		if (*process->user && is_member(tally->survey, process, tally->census->cgroup))
+			map_set(&tally->uids, process->uid, true);
+	}
+}
+
 void list_owners(struct survey *survey, struct census *census)
 {
 	struct tally tally = { .survey = survey, .census = census };
 
 	tally.unheld = less(census->uses[MT_USE_SHARED],
 			    claimed_in(survey, census->cgroup, MT_USE_SHARED));
-	vec_for_each(resident, survey->residents)
-		if (*census->cgroup && is_member(survey, resident->process, census->cgroup))
-			map_set(&tally.uids, resident->process->uid, true);
+	if (*census->cgroup && tally.unheld)
+		find_users(&tally);
 	vec_for_each(claim, &survey->claims) {
 		if (!counts_in(&tally, claim))
 			continue;
