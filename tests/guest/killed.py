@@ -171,3 +171,19 @@ def a_job_fills_a_tmpfs(run):
     for owner in finding["culprit"], books["last"]["owners"][0]:
         contains(owner["name"], "shm/scratch")
         near(owner["bytes"], run.number("size"), 0.02)
+
+
+@host("""
+    server surge 20 &
+    await test -e ready
+    expect_status 1 fxtread record -o 'my trace.fxt' -p $! -d 0.2 2>refusal
+    command=$(sed -n 's/^fxtread: without the module, run: //p' refusal)
+    [[ $command != sudo* ]] || skip "Yama does not let this user attach"
+    eval "$command"
+    echo $! >pid
+    kill $!
+""", engine="inline")
+def the_way_to_attach_without_the_module(run):
+    pid = run.number("pid")
+    contains(run.text("refusal"), f"run: fxtread record --engine inline -o 'my trace.fxt' -p {pid} -d 0.2\n")
+    equal([process["pid"] for process in report(run, "my trace.fxt")["processes"]], [pid])

@@ -173,3 +173,38 @@ int settings_from_options(struct recorder_settings *settings, const struct optio
 		return EXIT_FAILED;
 	return EXIT_DONE;
 }
+
+/* A command falls back to the preload engine by itself. */
+static bool inline_could_serve(const struct options *options)
+{
+	return !options->engine && !options->device && !options->command &&
+	       count_targets(options) && !options->no_heap && !options->kernel &&
+	       options->max_overhead == UNSET;
+}
+
+/* The first two words are the program and its command. */
+static void suggest_inline(const struct options *options)
+{
+	bool needs_sudo = geteuid() ? yamas_obstacle(false) : getenv("SUDO_UID");
+	autofree char *line = NULL;
+	size_t size, i;
+	FILE *out = must(open_memstream(&line, &size));
+
+	for (i = 0; options->words[i]; i++) {
+		autofree char *word = shell_word(options->words[i], "ARGUMENT");
+
+		fprintf(out, " %s%s", word, i == 1 ? " --engine inline" : "");
+	}
+	fclose(out);
+	say("without the module, run:%s%s", needs_sudo ? " sudo" : "", line);
+}
+
+int prepare_or_advise(struct recorder *recorder, const struct recorder_settings *settings,
+		      const struct options *options, struct model *model)
+{
+	if (!recorder_prepare(recorder, settings, model))
+		return 0;
+	if (inline_could_serve(options) && !module_is_usable())
+		suggest_inline(options);
+	return -1;
+}

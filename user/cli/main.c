@@ -92,6 +92,7 @@ static int run_command(int argc, char **argv)
 	static struct options options;
 	int id = RECORD;
 
+	options.words = argv;
 	options.command_line = join_words(argv);
 	/* A device in place of the command's name is record's operand. */
 	if (!names_device(argv[1])) {

@@ -25,7 +25,8 @@ static inline u64 given_or(u64 value, u64 otherwise)
 struct options {
 	word_list operands;
 	char **command; /* after "--" */
-	char *command_line; /* all of fxtread's own */
+	char **words; /* all of fxtread's own */
+	char *command_line; /* the same, joined */
 
 	const char *device, *output, *format, *user, *cgroup, *unit, *engine;
 	const char *html, *by, *sample_type, *baseline, *job;

@@ -193,7 +193,7 @@ int run_record(struct options *options)
 		return EXIT_FAILED;
 	settings.may_doze = may_doze(options, &settings.engine);
 	settings.keeps_every_process = export.format->needs_every_process;
-	if (recorder_prepare(&recorder, &settings, export.model))
+	if (prepare_or_advise(&recorder, &settings, options, export.model))
 		return EXIT_FAILED;
 	if (has_file && claim_name(&export, options, recorder.launch.pid))
 		return EXIT_FAILED;

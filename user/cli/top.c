@@ -74,7 +74,7 @@ int run_top(struct options *options)
 	}
 	if (on_screen && options->command)
 		aside = set_output_aside(&settings.redirection);
-	if (recorder_prepare(&recorder, &settings, model_create()))
+	if (prepare_or_advise(&recorder, &settings, options, model_create()))
 		return EXIT_FAILED;
 
 	top = top_create(recorder.model, on_screen, given_or(options->top, TEXT_TOP));
