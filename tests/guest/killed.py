@@ -97,6 +97,8 @@ def under_cgroup_v1(run):
 
 # The reader has an entry for each small block. Under the lower limit, it may end the recording early.
 @jobs("""
+    # Were its code charged to the cgroup, the kernel might page that in and out for long before a kill.
+    cat "$(command -v perl)" >/dev/null
     limited_cgroup shared 120M
     echo "${cgroup#/sys/fs/cgroup}" >limited
     job() { (member "$cgroup" "${as_user[@]}" fxtread record --no-events "$@"); }

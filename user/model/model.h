@@ -282,6 +282,9 @@ mt_inline void model_prefetch(const struct model *model, const struct mt_event *
 /* How many recorded blocks of each size are live, or were when their process ended. To free. */
 struct map count_live_sizes(const struct model *model);
 
+/* Whether much of a reader's @bytes is its entries for live blocks, which --sample-bytes would spare. */
+bool sampling_would_spare(const struct model *model, u64 bytes);
+
 /* Put a free if it finds its block. Otherwise return false, for the caller to put it or not. */
 bool model_put_known_free(struct model *model, const struct mt_event *event);
 /* Whether a free would find its block. */

@@ -146,3 +146,15 @@ void sites_apply_paged(struct model *model, const struct mt_event *event)
 		add_paged(model, site_for(model, key), entry->swapped, entry->touched_mapped);
 	}
 }
+
+bool sampling_would_spare(const struct model *model, u64 bytes)
+{
+	double blocks = 0;
+
+	if (model->recording.sample_bytes)
+		return false;
+	vec_for_each(site, &model->sites)
+		blocks += site->live_objects;
+	/* The tables have about as many free slots as full ones. */
+	return 2 * blocks * sizeof(struct block) > (double)bytes / 4;
+}

@@ -45,7 +45,7 @@ static bool tell_if_large(const struct stream *stream, const char *cgroup, u64 o
 	text = format(
 		"fxtread itself took over a quarter of the %s that it shared with the job in the cgroup %s; %srecord from outside that",
 		size_text(limit).text, cgroup,
-		stream->model->recording.sample_bytes ? "" : "add --sample-bytes 512K, or ");
+		sampling_would_spare(stream->model, own) ? "add --sample-bytes 512K, or " : "");
 	put_notice(stream->sink, *stream->now, false, text);
 	return true;
 }

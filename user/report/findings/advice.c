@@ -151,12 +151,10 @@ static char *advice_for_obstacle(const struct model *model, const struct finding
 	return NULL;
 }
 
-/* The reader's tables have an entry for each live block that is recorded. */
 static char *advice_for_kill(const struct model *model, const struct finding *finding)
 {
-	const struct recording *recording = &model->recording;
 	char *advice = finding->obstacle == IN_PART ? NULL : advice_for_obstacle(model, finding);
-	bool can_sample = recording_has_heap(recording) && !recording->sample_bytes;
+	bool can_sample = sampling_would_spare(model, finding->kill->reader_bytes);
 
 	if (advice || !reader_took_much(finding->kill))
 		return advice;
