@@ -155,8 +155,11 @@ static void describe_kill(const cgroup_chain *chain, const struct process *victi
 /* Returns the one that has counted a new kill, which is then new to no other process; or NULL. */
 static const struct watched_cgroup *take_kill(const cgroup_chain *chain)
 {
-	const struct watched_cgroup *witness = chain->at[0];
+	const struct watched_cgroup *witness;
 
+	if (!chain->count)
+		return NULL;
+	witness = chain->at[0];
 	/* systemd removes a cgroup as soon as it is empty, which leaves the machine's count. */
 	if (witness->is_gone)
 		witness = chain->at[chain->count - 1];
