@@ -13,6 +13,9 @@ JOBS = textwrap.dedent("""
     chmod 777 .
     # The module's device is root's, so this user records without it.
     as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
+    needs_small_reader() {
+        ! nm "$(command -v fxtread)" | grep __asan_report >/dev/null || skip "the sanitized reader would be the victim"
+    }
     # member DIRECTORY COMMAND...
     member() {
         echo 0 >"$1/cgroup.procs"
@@ -36,6 +39,7 @@ def only_kill(run, trace, limit):
 
 # The limit is the job's and the processes are in a step below it, as under Slurm.
 @jobs("""
+    needs_small_reader
     limited_cgroup job 60M
     echo "${cgroup#/sys/fs/cgroup}" >limited
     echo +memory >"$cgroup/cgroup.subtree_control"
@@ -84,6 +88,7 @@ def the_cgroup_is_gone(run):
 
 
 @jobs("""
+    needs_small_reader
     memory_hierarchy
     mkdir -p $top/memory/job/step
     echo /job >limited
@@ -97,6 +102,7 @@ def under_cgroup_v1(run):
 
 # The reader has an entry for each small block. Under the lower limit, it may end the recording early.
 @jobs("""
+    needs_small_reader
     # Were its code charged to the cgroup, the kernel might page that in and out for long before a kill.
     cat "$(command -v perl)" >/dev/null
     limited_cgroup shared 120M
