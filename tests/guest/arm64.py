@@ -1,8 +1,8 @@
 # SPDX-License-Identifier: GPL-2.0-or-later
 """What only arm64 has: tagged pointers, signed return addresses, landing pads and SVE."""
 
-from harness.cases import contains, engines, equal, host
-from harness.readers import check_ledger, fact, report
+from harness.cases import ROOT, contains, engines, equal, guest, host
+from harness.readers import check_ledger, fact, profile, report
 
 # need FEATURE, as /proc/cpuinfo names it.
 NEED = 'need() { grep -qw "$1" /proc/cpuinfo || skip "this CPU has no $1"; }; '
@@ -34,6 +34,13 @@ def landing_pads_stay_enforced(run):
 @engines(NEED + "need sve; record --allocator 'pool_leaf(size)' -- features vectors >expected", preloads=False)
 def a_pool_keeps_the_vector_registers(run):
     check_ledger(run)
+
+
+@guest('fxtread convert "$PROJECT/tests/traces/schema-1.fxt.zst" --to fxt -o trace.fxt')
+def a_trace_of_the_other_cpu_opens(run):
+    check_ledger(run, profile(run), ROOT / "tests/traces/expected", may_say=["or a fork"])
+    recording = report(run)["recording"]
+    equal((recording["cpu"], recording["page_bytes"]), ("x86_64", 4096))
 
 
 @host('cd "$BUILD/.."; CK_TIMEOUT_MULTIPLIER=20 "$BUILD/unit/unit" >"$OLDPWD/results"')

@@ -137,6 +137,7 @@ def cpus_go_and_come(run):
 
 @guest("""
     switch=/proc/sys/debug/kprobes-optimization
+    [[ -f $switch ]] || skip "this kernel's kprobes are always breakpoints"
     trap 'echo 1 >$switch' EXIT
     echo 0 >$switch
     record -- known_totals >expected

@@ -98,6 +98,8 @@ OWN_SUITE = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"],
 
 # Those of the host's tests that run the agent. An arm64 guest has them, without the module.
 AGENT_TESTS = (r"(allocators|arm64|books|bounds|code|faults|formats|inline|lost|preload|processes|python|recording)\.",)
+# The ledger under each engine. tests/tests.mk lists their workloads.
+LEDGER_TESTS = (r"recording\.known_totals$", r"allocators\.known_totals\.glibc\.", r"arm64\.")
 NO_MODULE = "--no-module"
 # With pointer authentication, BTI and SVE. The architecture's own signatures take long to emulate.
 NEWEST_ARM = ("--cpu-model", "max,pauth-impdef=on,sve256=on,sme=off")
@@ -178,6 +180,7 @@ DEFAULT = [
     Pass("smap-short", "6.12", MODULE_TESTS, vm_options=("--cpu-model", "max", "--append", "mitigations=auto pti=on"),
          premise="grep -qw smap /proc/cpuinfo"),
     Pass("5.10-short", "5.10", MODULE_TESTS, premise="[[ $(uname -r) == 5.10.* ]]"),
+    Pass("arm64-short", "arm64-16k", LEDGER_TESTS, vm_options=NEWEST_ARM, premise=f"{IS_NEWEST_ARM}; {HAS_16K_PAGES}"),
 ]
 ON_REQUEST = [
     Pass("basic-host", "host", BASIC_TESTS),
