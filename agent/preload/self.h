@@ -3,7 +3,9 @@
 #ifndef AGENT_PRELOAD_SELF_H
 #define AGENT_PRELOAD_SELF_H
 
-extern __thread struct thread self __attribute__((tls_model("initial-exec")));
+extern __thread struct thread own_thread __attribute__((tls_model("initial-exec")));
+
+#define self THREAD_LOCAL(own_thread)
 
 /* Arguments are passed in registers, so a function ignores those that it does not have. */
 mt_inline void *invoke(void *function, const __u64 *args)

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-__thread struct thread self;
+__attribute__((used)) __thread struct thread own_thread;
 
 static bool tells_of_exit;
 

@@ -134,6 +134,16 @@ static inline __u64 thread_pointer(void)
 	return pointer;
 }
 
+/* The compiler would keep the thread pointer in a register across a call. */
+#define THREAD_LOCAL(variable)                                         \
+	(*({                                                           \
+		__u64 offset_;                                         \
+		__asm__("adrp %0, :gottprel:" #variable "\n"           \
+			"ldr %0, [%0, :gottprel_lo12:" #variable "]"   \
+			: "=r"(offset_));                              \
+		(__typeof__(&(variable)))(thread_pointer() + offset_); \
+	}))
+
 static inline bool is_thread_pointer_set(void)
 {
 	return thread_pointer();

@@ -121,6 +121,9 @@ static inline __u64 thread_pointer(void)
 	return pointer;
 }
 
+/* A variable of the thread that is running now: a call may return in another, if it yields a fiber. */
+#define THREAD_LOCAL(variable) (variable)
+
 static inline bool is_thread_pointer_set(void)
 {
 	__u64 base = 0;
