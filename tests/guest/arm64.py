@@ -43,6 +43,11 @@ def a_trace_of_the_other_cpu_opens(run):
     equal((recording["cpu"], recording["page_bytes"]), ("x86_64", 4096))
 
 
-@host('cd "$BUILD/.."; CK_TIMEOUT_MULTIPLIER=20 "$BUILD/unit/unit" >"$OLDPWD/results"')
+@host("""
+    # gcc 12's LeakSanitizer takes seconds at each exit on arm64.
+    ASAN_OPTIONS+=:detect_leaks=0
+    cd "$BUILD/.."
+    "$BUILD/unit/unit" >"$OLDPWD/results"
+""")
 def the_unit_tests(run):
     contains(run.text("results"), "a_displaced_entry_does_the_same")

@@ -16,9 +16,12 @@ WITH_DRIVER = textwrap.dedent("""
         sh -c "echo $1 $2 >/sys/module/leaky_driver/parameters/leak"
     }
 """)
-# By the marker of each line. Each is 1,000 samples or so, which puts 10% at over four standard errors.
-LEAKS = {"start": 1000 * 4 * KIB, "small": 8000 * 600, "large": 40 * 100000, "cache": 10000 * 400,
-         "pages": 500 * 8 * KIB, "vmalloc": 25 * 160 * KIB, "timer": 1000 * 4 * KIB}
+
+
+def leaks_of(run):
+    """By the marker of each line. Each is 1,000 samples or more, which puts 10% at over four standard errors."""
+    return {"start": 1000 * run.page, "small": 8000 * 600, "large": 40 * 100000, "cache": 10000 * 400,
+            "pages": 500 * 2 * run.page, "vmalloc": 25 * 40 * run.page, "timer": 1000 * run.page}
 
 
 def held_under(found, function, kind="kernel_space"):
@@ -49,11 +52,11 @@ def a_driver_leaks_in_every_way(run):
     found = report(run)
     assert found["complete"], found["caveats"]
     lines = {place_of(finding): finding for finding in found["findings"] if finding["kind"] == "kernel"}
-    for way, leaked in LEAKS.items():
+    for way, leaked in leaks_of(run).items():
         near(lines[place_in(DRIVER, f"the {way} line")]["bytes"], leaked, 0.1, way)
     contains(lines[place_in(DRIVER, "the small line")]["text"], "in the module leaky_driver")
     pprof = profile(run)
-    near(held_under(pprof, "leak_small"), LEAKS["small"], 0.1)
+    near(held_under(pprof, "leak_small"), leaks_of(run)["small"], 0.1)
     # The kernel frees its records of vmalloc's areas later, in batches.
     between(held_under(pprof, "free_in_every_way"), 0, 400 * KIB, "what was freed")
     assert not any("[kernel] memtrace" in mapping[0] for mapping in pprof.mappings.values())
@@ -70,8 +73,8 @@ def a_driver_leaks_in_every_way(run):
 def a_driver_leaks_in_interrupts(run):
     """Neither the count nor the stack depends on the code that was interrupted. No page escapes sampling."""
     pprof = profile(run)
-    equal(held_under(pprof, "leak_in_timer"), 1000 * 4 * KIB, "the timer's blocks")
-    equal(held_under(pprof, "leak_in_interrupt"), 100 * 4 * KIB, "the interrupt's blocks")
+    equal(held_under(pprof, "leak_in_timer"), 1000 * run.page, "the timer's blocks")
+    equal(held_under(pprof, "leak_in_interrupt"), 100 * run.page, "the interrupt's blocks")
     for sample in pprof.samples:
         if {"leak_in_timer", "leak_in_interrupt"} & set(sample.functions):
             assert "set_leak" not in sample.functions, sample.functions

@@ -98,12 +98,17 @@ OWN_SUITE = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"],
 
 # Those of the host's tests that run the agent. An arm64 guest has them, without the module.
 AGENT_TESTS = (r"(allocators|arm64|books|bounds|code|faults|formats|inline|lost|preload|processes|python|recording)\.",)
+# Those of them that depend most on the kernel.
+AGENT_KERNEL_TESTS = (r"(inline|processes|recording)\.", r"arm64\.(?!the_unit)", r"allocators\.(known_totals|control_flow)",
+                      r"python\.(lines|damaged_frames)", r"lost\.each_kind_of_root")
 # The ledger under each engine. tests/tests.mk lists their workloads.
 LEDGER_TESTS = (r"recording\.known_totals$", r"allocators\.known_totals\.glibc\.", r"arm64\.")
 NO_MODULE = "--no-module"
 # With pointer authentication, BTI and SVE. The architecture's own signatures take long to emulate.
 NEWEST_ARM = ("--cpu-model", "max,pauth-impdef=on,sve256=on,sme=off")
 IS_NEWEST_ARM = "grep -qw paca /proc/cpuinfo; grep -qw bti /proc/cpuinfo; grep -qw sve /proc/cpuinfo"
+# The tests' huge pages are of 2 MiB, where this kernel's default is 32.
+SMALL_HUGE_PAGES = ("--append", "default_hugepagesz=2M")
 HAS_16K_PAGES = "((PAGE == 16384))"
 
 IS_SANITIZED = 'nm "$(command -v fxtread)" >symbols; grep -q __asan_report symbols; grep -q __ubsan_handle symbols'
@@ -194,10 +199,11 @@ ON_REQUEST = [
     Pass("backport", "backport"),
     Pass("sanitized", "6.1", reader=SANITIZED_READER, premise=IS_SANITIZED),
     Pass("arm64", "arm64"),
-    Pass("arm64-agent", "arm64", AGENT_TESTS, vm_options=(NO_MODULE,)),
+    Pass("arm64-agent", "arm64", AGENT_KERNEL_TESTS, vm_options=(NO_MODULE,)),
     Pass("arm64-6.12", "arm64-6.12", vm_options=NEWEST_ARM, premise=IS_NEWEST_ARM),
     Pass("arm64-6.12-agent", "arm64-6.12", AGENT_TESTS, vm_options=(NO_MODULE, *NEWEST_ARM), premise=IS_NEWEST_ARM),
-    Pass("arm64-16k", "arm64-16k", premise=HAS_16K_PAGES),
-    Pass("arm64-16k-agent", "arm64-16k", AGENT_TESTS, vm_options=(NO_MODULE,), premise=HAS_16K_PAGES),
+    Pass("arm64-16k", "arm64-16k", vm_options=SMALL_HUGE_PAGES, premise=HAS_16K_PAGES),
+    Pass("arm64-16k-agent", "arm64-16k", AGENT_KERNEL_TESTS + (r"(books|bounds|lost|preload)\.",),
+         vm_options=(NO_MODULE,), premise=HAS_16K_PAGES),
 ]
 BY_NAME = {each.name: each for each in DEFAULT + ON_REQUEST}
