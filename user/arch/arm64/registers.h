@@ -19,6 +19,7 @@ typedef struct {
 } thread_registers;
 
 #define DESCRIPTOR_BELOW 0x800
+#define CONTROL_BLOCK_BYTES 16
 
 #define CPU_CALLS CALL(rt_sigreturn)
 

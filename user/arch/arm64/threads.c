@@ -20,8 +20,6 @@
 #define CALL_TEXT_BYTES 256
 #define CALL_EPOLL_PWAIT2 441 /* which older headers lack */
 #define STACK_ALIGNMENT 16
-/* The thread pointer is the address of these, and the program's own variables follow. */
-#define CONTROL_BLOCK_BYTES 16
 /* The first record after a signal frame's registers: FPSIMD_MAGIC, and its size. */
 #define FIRST_RECORD 0x0000021046508001ULL
 

@@ -17,6 +17,8 @@ enum { ERESTARTSYS = 512, ERESTARTNOINTR, ERESTARTNOHAND, ERESTART_RESTARTBLOCK 
 
 /* The C library's descriptor of a thread begins no further than this below the thread pointer. */
 #define DESCRIPTOR_BELOW 0
+/* Between the thread pointer and any thread-local data that lies above it. */
+#define CONTROL_BLOCK_BYTES 0
 
 /* For seccomp.c: the system calls that the agent or a loan makes only on this CPU. */
 #define CPU_CALLS CALL(arch_prctl, ARCH_GET_FS)

@@ -237,15 +237,15 @@ static void add_thread(struct search *search, const struct paused_thread *thread
 	vec_free(&stack.frames);
 }
 
-/* An address near the start of the first in @area, or 0. */
-static u64 find_descriptor(const struct image *image, const struct area *area)
+/* An address near the start of the first in this range, or 0. */
+static u64 find_descriptor(const struct image *image, u64 start, u64 end)
 {
-	struct image_cursor cursor = image_cursor_at(image, area->line.start);
+	struct image_cursor cursor = image_cursor_at(image, start);
 	u64 words[THREAD_HEADER_WORDS];
 	size_t i;
 
-	while (image_next(image, &cursor) && cursor.address < area->line.end) {
-		if (cursor.value != cursor.address)
+	while (image_next(image, &cursor) && cursor.address < end) {
+		if (cursor.value != cursor.address || cursor.address < start)
 			continue;
 		for (i = 0; i < ARRAY_SIZE(words); i++)
 			words[i] = image_word(image, cursor.address - WORD + i * WORD);
@@ -263,6 +263,26 @@ static bool has_live_thread(const struct process_copy *copy, u64 descriptor)
 	return false;
 }
 
+/*
+ * Where thread-local data follows the descriptor, a live thread shows at what distance. The stack's
+ * mapping may have merged with the next one, so only the rest of that page is known to be its own.
+ */
+static void skip_locals_above(struct search *search, u64 descriptor)
+{
+	vec_for_each(thread, &search->copy->threads) {
+		u64 pointer = registers_thread_pointer(&thread->registers);
+		u64 own =
+			find_descriptor(&search->copy->image, pointer - DESCRIPTOR_BELOW, pointer);
+		u64 start = descriptor + (pointer - own) + CONTROL_BLOCK_BYTES;
+
+		if (!own)
+			continue;
+		set_region(search,
+			   (struct region){ start, round_up(start, PAGE_BYTES), REGION_SKIPPED });
+		return;
+	}
+}
+
 /* glibc keeps the stacks of ended threads for new ones. The descriptor still has their results. */
 static void skip_if_ended(struct search *search, const struct area *area)
 {
@@ -271,10 +291,12 @@ static void skip_if_ended(struct search *search, const struct area *area)
 
 	if (area_has_file(area) || !area_has_guard(&image->areas, area))
 		return;
-	descriptor = find_descriptor(image, area);
-	if (descriptor && !has_live_thread(search->copy, descriptor) &&
-	    is_its_own_stack(image, area, descriptor))
-		set_region(search, (struct region){ area->line.start, descriptor, REGION_SKIPPED });
+	descriptor = find_descriptor(image, area->line.start, area->line.end);
+	if (!descriptor || has_live_thread(search->copy, descriptor) ||
+	    !is_its_own_stack(image, area, descriptor))
+		return;
+	set_region(search, (struct region){ area->line.start, descriptor, REGION_SKIPPED });
+	skip_locals_above(search, descriptor);
 }
 
 void add_threads(struct search *search)
