@@ -149,7 +149,7 @@ def touched_bytes(run):
     between(check_ledger(run).flat("touched_space")["site_sparse"], 10 * MIB, 14 * MIB)
 
 
-@guest("ls /sys/kernel/mm >features; record --idle 2 -- heaps idle >expected")
+@guest("need_idle_pages; ls /sys/kernel/mm >features; record --idle 2 -- heaps idle >expected")
 def idle_bytes(run):
     found = check_ledger(run, may_say=["not written", "may be too low"])
     equal(found.says("not written"), "page_idle" not in run.text("features"))
@@ -207,6 +207,7 @@ def agrees_with_valgrind(run):
 
 
 @guest("""
+    need_idle_pages
     sleep 1000 &
     start_reader trace -p $! --idle 1
     sleep 1
@@ -221,6 +222,7 @@ def a_gap_between_readings_is_told(run):
 
 
 @guest("""
+    need_idle_pages
     [[ ! -d /sys/kernel/mm/page_idle ]] || skip "this kernel tracks idle pages itself"
     record --idle 1 -- server creep 3 >expected
 """)

@@ -124,7 +124,9 @@ $(to)/known_totals-hasty: $(to)/libhasty.so
 $(to)/entries-toy: $(to)/libplain_toy_malloc.so
 $(to)/entries-shaped: $(to)/libshaped_malloc.so
 $(to)/libkeeper-jemalloc.so $(to)/libkeeper-needy.so $(to)/keeper-jemalloc: $(to)/libshop.a
-$(to)/heaps $(to)/entries: private extra = $(beside)
+$(to)/entries: private extra = $(beside)
+# On arm64, only a frame record leads on from generated code's caller.
+$(to)/heaps: private extra = $(beside) $(if $(filter arm64,$(cpu)),-fno-omit-frame-pointer)
 $(to)/faulty_reader: user/base/decode.c
 $(to)/faulty_reader: private extra = -Iuser user/base/decode.c
 
