@@ -99,8 +99,8 @@ OWN_SUITE = subprocess.check_output(["bash", "-c", ". tools/lib.sh; own_suite"],
 # Those of the host's tests that run the agent. An arm64 guest has them, without the module.
 AGENT_TESTS = (r"(allocators|arm64|books|bounds|code|faults|formats|inline|lost|preload|processes|python|recording)\.",)
 # Those of them that depend most on the kernel.
-AGENT_KERNEL_TESTS = (r"(inline|processes|recording)\.", r"arm64\.(?!the_unit)", r"allocators\.(known_totals|control_flow)",
-                      r"python\.(lines|damaged_frames)", r"lost\.each_kind_of_root")
+AGENT_KERNEL_TESTS = (r"(inline|processes|recording)\.", r"arm64\.(?!the_unit)", r"lost\.each_kind_of_root",
+                      r"allocators\.(known_totals|control_flow)", r"python\.(lines|damaged_frames)")
 # The ledger under each engine. tests/tests.mk lists their workloads.
 LEDGER_TESTS = (r"recording\.known_totals$", r"allocators\.known_totals\.glibc\.", r"arm64\.")
 NO_MODULE = "--no-module"

@@ -39,9 +39,10 @@ static void follow_push(struct mt_rule *rule, const cs_x86_op *operand)
 
 static void follow_pop(struct mt_rule *rule, const cs_x86_op *operand)
 {
+	int popped = top_slot(rule);
 	__s8 *slot = slot_field(rule, operand);
 
-	if (slot && *slot == top_slot(rule))
+	if (slot && *slot == popped)
 		*slot = 0;
 	rule->offset -= SLOT_BYTES;
 }
