@@ -43,6 +43,16 @@ def a_released_trace_opens_whole(run):
 
 
 @host()
+def a_released_trace_of_arm64_opens_whole(run):
+    trace = TRACES / "schema-1-arm64.fxt.zst"
+    check_ledger(run, profile(run, trace), TRACES / "arm64.expected")
+    recording = report(run, trace)["recording"]
+    equal((recording["cpu"], recording["page_bytes"]), ("aarch64", 16384))
+    for command in COMMANDS:
+        run.fxtread(*command, trace)
+
+
+@host()
 def a_released_trace_of_a_machine_opens_whole(run):
     """It is from --kernel, in a guest where "hoards pipes 20" ran."""
     trace = TRACES / "schema-1-machine.fxt.zst"
