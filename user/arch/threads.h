@@ -9,6 +9,7 @@
 #include <sys/user.h>
 
 #define NR_CALL_ARGS 6
+#define CALL_EPOLL_PWAIT2 441 /* which older headers lack */
 
 #ifdef __x86_64__
 #include "arch/x86/registers.h"

@@ -18,7 +18,6 @@
 #define NUMBER_REGISTER 8
 #define NO_CALL (-1)
 #define CALL_TEXT_BYTES 256
-#define CALL_EPOLL_PWAIT2 441 /* which older headers lack */
 #define STACK_ALIGNMENT 16
 /* The first record after a signal frame's registers: FPSIMD_MAGIC, and its size. */
 #define FIRST_RECORD 0x0000021046508001ULL

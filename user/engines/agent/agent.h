@@ -29,6 +29,23 @@ static inline struct agent *agent_of(struct engine *engine)
 	return container_of(engine, struct agent, engine);
 }
 
+/* The body of filter(). It is inline so that @admit is a direct call. */
+mt_inline size_t keep_admitted(struct agent *agent, struct mt_event *events, size_t count,
+			       bool (*admit)(struct agent *, struct mt_event *, u64 *),
+			       u64 *nr_refused)
+{
+	size_t i, kept = 0;
+
+	for (i = 0; i < count; i++) {
+		if (!admit(agent, &events[i], nr_refused))
+			continue;
+		if (unlikely(kept != i))
+			events[kept] = events[i];
+		kept++;
+	}
+	return kept;
+}
+
 /* The caller then creates the channel. */
 void agent_init(struct agent *agent, const struct engine_ops *ops,
 		const struct engine_settings *settings);

@@ -54,16 +54,7 @@ static void preload_close(struct engine *engine, bool command_is_running)
 static size_t preload_filter(struct engine *engine, struct mt_event *events, size_t count,
 			     u64 *nr_refused)
 {
-	size_t i, kept = 0;
-
-	for (i = 0; i < count; i++) {
-		if (!agent_admit(agent_of(engine), &events[i], nr_refused))
-			continue;
-		if (unlikely(kept != i))
-			events[kept] = events[i];
-		kept++;
-	}
-	return kept;
+	return keep_admitted(agent_of(engine), events, count, agent_admit, nr_refused);
 }
 
 /* A System V segment's id stands in the place of its inode. */

@@ -171,9 +171,9 @@ static void overrule_earlier_exec(const struct inliner *inliner, struct mt_event
 	exec->arg = (union mt_args){ .fork.parent = status_field(exec->pid, "PPid") };
 }
 
-static bool admit(struct inliner *inliner, struct mt_event *event, u64 *nr_refused)
+mt_inline bool admit(struct agent *agent, struct mt_event *event, u64 *nr_refused)
 {
-	struct agent *agent = &inliner->agent;
+	struct inliner *inliner = inliner_of(&agent->engine);
 
 	if (unlikely(is_tagged(event->pid))) {
 		translate_ids(&agent->channel.namespaces, event);
@@ -194,18 +194,8 @@ static bool admit(struct inliner *inliner, struct mt_event *event, u64 *nr_refus
 static size_t inline_filter(struct engine *engine, struct mt_event *events, size_t count,
 			    u64 *nr_refused)
 {
-	struct inliner *inliner = inliner_of(engine);
-	size_t i, kept = 0;
-
-	await_launch(inliner);
-	for (i = 0; i < count; i++) {
-		if (!admit(inliner, &events[i], nr_refused))
-			continue;
-		if (unlikely(kept != i))
-			events[kept] = events[i];
-		kept++;
-	}
-	return kept;
+	await_launch(inliner_of(engine));
+	return keep_admitted(agent_of(engine), events, count, admit, nr_refused);
 }
 
 /* Only root could open the image through a process. */

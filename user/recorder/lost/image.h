@@ -12,6 +12,11 @@
 #define POINTER_MASK ((1ULL << 48) - 1)
 /* On a kept word that is no pointer, but may be the size in the header of one of glibc's chunks. */
 #define SIZE_MARK (1ULL << 63)
+/* That size is the word before the block, and has flags in its low bits. */
+#define CHUNK_FLAGS 15
+#define PREVIOUS_IN_USE 1
+#define CHUNK_IS_MAPPED 2
+#define IN_THREAD_ARENA 4
 #define BITMAP_BITS 64
 #define BITMAP_WORDS (PAGE_BYTES / sizeof(u64) / BITMAP_BITS)
 
