@@ -46,6 +46,7 @@ def lines(run):
     order = [next(i for i, frame in enumerate(sorting.frames) if part in frame.function + frame.mapping)
              for part in ("libffi", "allocate", "compare", "qsort", "sort_natively", "__libc_start_main")]
     equal(order, sorted(order), f"the order in {sorting.functions}")
+    assert "[truncated]" not in sorting.functions, sorting.functions
     [native] = [sample for sample in found.samples if sample.values["inuse_space"] == 7 * BLOCK + 7]
     equal(python_frames(native), (), "a native thread's Python frames")
 

@@ -5,6 +5,8 @@
 
 /* The most functions whose rules come from disassembly. It bounds the time that a process is held. */
 #define MAX_DERIVED 20000
+/* A program's first code makes its one call within this many bytes. */
+#define ENTRY_BYTES 64
 
 struct compiler {
 	struct unwind_table *table;
@@ -13,6 +15,7 @@ struct compiler {
 	u64 end_offset; /* of the last function, which the next must not overlap */
 	size_t next_symbol;
 	size_t derivations_left;
+	u64 entry; /* a program's, until rows have passed it; or 0 */
 };
 
 /* A row replaces one at the same offset, and is left out if its rule is that of the row before. */
@@ -47,6 +50,20 @@ static bool begin_function(struct compiler *compiler, u64 start, u64 end)
 static void end_function(struct compiler *compiler, u64 end)
 {
 	add_row(compiler, end, (struct mt_rule){ .kind = MT_RULE_GUESS });
+}
+
+/* Older start files, such as conda's for arm64, do not say that theirs is the outermost frame. */
+static void compile_entry_before(struct compiler *compiler, u64 limit)
+{
+	u64 start = compiler->entry, end = min(limit, start + ENTRY_BYTES);
+
+	if (!start || start >= limit)
+		return;
+	compiler->entry = 0;
+	if (!begin_function(compiler, start, end))
+		return;
+	add_row(compiler, start, (struct mt_rule){ .kind = MT_RULE_OUTERMOST });
+	end_function(compiler, end);
 }
 
 static void compile_fde(struct compiler *compiler, const struct fde *fde)
@@ -125,9 +142,18 @@ static void compile_symbols_before(struct compiler *compiler, u64 limit)
 
 		if (symbol->address >= limit)
 			break;
-		if (symbol->address + symbol->size <= limit)
+		compile_entry_before(compiler, symbol->address);
+		if (symbol->address + symbol->size <= limit && symbol->address != compiler->entry)
 			compile_symbol(compiler, symbol);
 	}
+	compile_entry_before(compiler, limit);
+}
+
+static u64 entry_of(const struct binary *binary)
+{
+	GElf_Ehdr header;
+
+	return binary->is_program && gelf_getehdr(binary->file.elf, &header) ? header.e_entry : 0;
 }
 
 void unwind_table_compile(struct unwind_table *table, struct binary *binary)
@@ -142,8 +168,10 @@ void unwind_table_compile(struct unwind_table *table, struct binary *binary)
 	if (!binary->is_native)
 		return;
 	/* Go always keeps a frame pointer, which the walker follows where it has no rule. */
-	if (elf_file_section(&binary->file, ".go.buildinfo"))
+	if (binary->is_go)
 		compiler.derivations_left = 0;
+	else
+		compiler.entry = entry_of(binary);
 	binary_read_symbols(binary);
 
 	fdes = list_fdes(binary);

@@ -58,7 +58,21 @@ static int bp_slot_of(struct register_rule saved, s64 link)
 	return (int)slot;
 }
 
-/* A frame with SVE's registers has a size that depends on the CPU, and a frame record. */
+/*
+ * Whether only its frame record leads on. A frame with SVE's registers has a size that depends on
+ * the CPU, and libffi keeps a record in its caller's frame.
+ */
+static bool needs_record(const struct cfi_row *row)
+{
+	struct register_rule caller = row->registers[FRAME_RETURN_ADDRESS];
+	struct register_rule bp = row->registers[FRAME_POINTER];
+
+	if (caller.kind == SAVED_ELSEWHERE)
+		return bp.kind == SAVED_ELSEWHERE;
+	return row->cfa_register == MT_BP && !row->cfa_offset && bp.kind == SAVED_AT_CFA &&
+	       !bp.offset && caller.kind == SAVED_AT_CFA && caller.offset == MT_WORD_BYTES;
+}
+
 struct mt_rule walker_rule_of(const struct cfi_row *row)
 {
 	struct register_rule caller = row->registers[FRAME_RETURN_ADDRESS];
@@ -72,7 +86,7 @@ struct mt_rule walker_rule_of(const struct cfi_row *row)
 
 	if (caller.kind == SAVED_NOWHERE)
 		return (struct mt_rule){ .kind = MT_RULE_OUTERMOST };
-	if (caller.kind == SAVED_ELSEWHERE && row->registers[FRAME_POINTER].kind == SAVED_ELSEWHERE)
+	if (needs_record(row))
 		return (struct mt_rule){ .kind = MT_RULE_GUESS };
 	if (row->cfa_expression.at || (row->cfa_register != MT_SP && row->cfa_register != MT_BP))
 		return unsupported;
