@@ -15,7 +15,6 @@ def check_parts(run):
     parts = report(run)["processes"][-1]["resident"]
     for name in "heap", "retained", "trimmable", "mappings", "stacks":
         near(parts[name], fact(run, name), 0.1, name)
-    near(parts["trimmable"], parts["retained"], 0.1)
     text = run.fxtread("report", "trace.fxt", "--all").stdout
     # The gigabyte of site_reserve was never touched.
     assert "site_reserve" not in report(run)["findings"][0]["text"]

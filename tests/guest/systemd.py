@@ -13,7 +13,7 @@ V2 = "systemd.unified_cgroup_hierarchy=1 mem=500M"
 SHIPPED_UNIT = """
     not_on_debug
     rmmod memtrace
-    for directory in /usr/local/bin /var/lib; do mount -t tmpfs tmpfs $directory; done
+    for directory in /usr/local/bin /var/lib; do mount -m -t tmpfs tmpfs $directory; done
     cp "$(command -v fxtread)" /usr/local/bin
     mkdir /run/modprobe.d
     echo "install memtrace insmod $MEMTRACE_KO" >/run/modprobe.d/memtrace.conf

@@ -59,8 +59,8 @@ COVERED_ELSEWHERE = (
 # make test fetches only the oldest and the newest Python, so none of its passes has these.
 OTHER_PYTHONS = r"python\.\w+\.3\.(9|1[0-3])"
 
-# tools/python has these interpreters only for x86-64.
-ONLY_NATIVE = r"python\.(\w+\.3\.8|bytes_by_line)"
+# tools/python has these interpreters only for x86-64, and the host's Valgrind cannot run another CPU's compiler.
+ONLY_NATIVE = r"python\.(\w+\.3\.8|bytes_by_line)|processes\.agrees_with_valgrind\.cc1plus"
 
 # The debug kernel is several times slower.
 DEBUG_TESTS = (

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Calls that a stop would end early, with a part of their bytes transferred. */
-#include "engines/blocked_calls.h"
 #include "base/text.h"
+#include "engines/blocked_calls.h"
 #include "proc/procfs.h"
 
 #include <limits.h>

@@ -1,7 +1,7 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 /* Making an image: listing a process's pages, and keeping the pointers in them. */
-#include "recorder/lost/image.h"
 #include "proc/procfs.h"
+#include "recorder/lost/image.h"
 
 #include <errno.h>
 #include <fcntl.h>
