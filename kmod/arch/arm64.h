@@ -60,6 +60,47 @@ static inline bool arch_return_address(const struct pt_regs *regs, u64 *word)
 /* Anywhere in its own frame, or in that of a signal which came before it had one. */
 #define ARCH_RETURN_REACH SZ_16K
 
+#ifdef CONFIG_ARM64_PTR_AUTH
+/* Key A is the kernel's own while it runs. It never uses key B, so that one's registers are lent. */
+static inline u64 sign_with_key(u64 address, u64 sp, const struct ptrauth_key *key)
+{
+	struct ptrauth_key saved;
+	unsigned long flags;
+
+	local_irq_save(flags);
+	saved.lo = read_sysreg_s(SYS_APIBKEYLO_EL1);
+	saved.hi = read_sysreg_s(SYS_APIBKEYHI_EL1);
+	write_sysreg_s(key->lo, SYS_APIBKEYLO_EL1);
+	write_sysreg_s(key->hi, SYS_APIBKEYHI_EL1);
+	isb();
+	/* The hint is pacib1716. */
+	asm volatile("mov x17, %0; mov x16, %1; hint #10; mov %0, x17"
+		     : "+r"(address)
+		     : "r"(sp)
+		     : "x16", "x17");
+	write_sysreg_s(saved.lo, SYS_APIBKEYLO_EL1);
+	write_sysreg_s(saved.hi, SYS_APIBKEYHI_EL1);
+	isb();
+	local_irq_restore(flags);
+	return address;
+}
+#endif
+
+static inline u64 arch_signed_like(u64 address, u64 word, u64 sp)
+{
+	u64 plain = mt_unsigned(word);
+
+#ifdef CONFIG_ARM64_PTR_AUTH
+	if (word != plain && system_supports_address_auth()) {
+		if (sign_with_key(plain, sp, &current->thread.keys_user.apia) == word)
+			return sign_with_key(address, sp, &current->thread.keys_user.apia);
+		if (sign_with_key(plain, sp, &current->thread.keys_user.apib) == word)
+			return sign_with_key(address, sp, &current->thread.keys_user.apib);
+	}
+#endif
+	return word == plain ? address : 0;
+}
+
 #define ARCH_TRAP_ADVANCE 0
 
 static inline bool arch_can_unbreak(const struct mt_unbreak *request)

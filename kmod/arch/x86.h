@@ -72,6 +72,12 @@ static inline bool arch_return_address(const struct pt_regs *regs, u64 *word)
 /* How far below a call's own slot, if it has one, it may keep its return address. */
 #define ARCH_RETURN_REACH 0
 
+/* @address, signed as a call at @sp has signed @word. Returns 0 if @word is another call's. */
+static inline u64 arch_signed_like(u64 address, u64 word, u64 sp)
+{
+	return address;
+}
+
 #define ARCH_BREAKPOINT 0xcc
 /* A breakpoint's trap leaves ip this far past it. */
 #define ARCH_TRAP_ADVANCE 1

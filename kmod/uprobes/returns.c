@@ -62,15 +62,24 @@ bool mt_can_still_return(struct mt_tracer *tracer, const struct mt_return *call,
 }
 
 /* A copy that an earlier call has left is replaced too, since nothing tells the two apart. */
-static bool replace_trampolines(struct slots slots, u64 address)
+static bool replace_trampoline(u64 slot, u64 word, const struct mt_return *call)
+{
+	u64 plain = mt_unsigned(word), address;
+
+	if (!mt_looks_like_trampoline(plain) || plain == call->address || !mt_is_trampoline(plain))
+		return false;
+	address = arch_signed_like(call->address, word, call->sp);
+	return address && !put_user(address, (u64 __user *)slot);
+}
+
+static bool replace_trampolines(struct slots slots, const struct mt_return *call)
 {
 	bool has_replaced = false;
 	u64 slot, word;
 
 	for (slot = slots.high; slot >= slots.low && mt_read_slot(slot, &word);
 	     slot -= sizeof(word))
-		if (mt_looks_like_trampoline(word) && word != address && mt_is_trampoline(word))
-			has_replaced |= !put_user(address, (u64 __user *)slot);
+		has_replaced |= replace_trampoline(slot, word, call);
 	return has_replaced;
 }
 
@@ -78,10 +87,10 @@ bool mt_restore_return_address(const struct mt_return *call, u64 sp_now)
 {
 	u64 top = current->sas_ss_sp + current->sas_ss_size;
 	struct slots handlers = { round_down(top, sizeof(u64)) - sizeof(u64), sp_now };
-	bool has_restored = replace_trampolines(slots_of(call->sp), call->address);
+	bool has_restored = replace_trampolines(slots_of(call->sp), call);
 
 	/* A link register that is yet to be saved is in the signal's frame. */
 	if (!MT_CALL_BYTES && is_on_left_stack(call->sp, sp_now))
-		has_restored |= replace_trampolines(handlers, call->address);
+		has_restored |= replace_trampolines(handlers, call);
 	return has_restored;
 }
