@@ -27,6 +27,7 @@ memtrace-features := \
 	$(call have,GUP_WITH_TASK,get_user_pages_remote.struct task_struct,linux/mm.h) \
 	$(call have,UPROBE_NOSYNC,uprobe_unregister_nosync,linux/uprobes.h) \
 	$(call have,UPROBE_FILTER_CTX,uprobe_filter_ctx,linux/uprobes.h) \
+	$(call have,PREEMPTIBLE_BREAKPOINT,do_el0_brk64,asm/exception.h) \
 	$(call have,PIPE_OCCUPANCY,pipe_occupancy,linux/pipe_fs_i.h) \
 	$(call have,STACK_TRACE_SAVE,stack_trace_save,linux/stacktrace.h) \
 	$(call have,KMALLOC_NODE_POINT,kmalloc_node,trace/events/kmem.h) \

@@ -348,6 +348,19 @@ static inline void uprobe_unregister_sync(void)
 }
 #endif
 
+/*
+ * Wait until each breakpoint that has been hit is known to the uprobes code. The trap runs with
+ * interrupts off until then, except on arm64 from 6.17 and in late 6.12, where it can even be
+ * preempted.
+ */
+static inline void compat_await_breakpoint_traps(void)
+{
+	kick_all_cpus_sync();
+#ifdef HAVE_PREEMPTIBLE_BREAKPOINT
+	synchronize_rcu_tasks();
+#endif
+}
+
 /* 6.12: the filter lost its middle parameter. */
 #ifdef HAVE_UPROBE_FILTER_CTX
 #define COMPAT_FILTER_PARAMS(consumer, mm) \

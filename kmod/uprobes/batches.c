@@ -60,13 +60,31 @@ static int register_batches(struct list_head *batches)
 	return 0;
 }
 
+static void anchor_and_unregister(struct mt_batch *batch)
+{
+	batch->is_anchored = batch->nr_registered &&
+			     !mt_uprobe_register_idle(&batch->anchor, batch->object->inode,
+						      batch->probes[0].spec.file_offset);
+	for (; batch->nr_registered; batch->nr_registered--)
+		mt_uprobe_unregister(&batch->probes[batch->nr_registered - 1]);
+}
+
+/*
+ * Once a process's files have no uprobe, the kernel may forget that it had any, and then gives
+ * SIGTRAP to a thread that has only just hit a breakpoint. Where a TLB flush interrupts no other
+ * CPU, as on arm64, nothing waits for such a thread. So each file keeps an anchor until we have.
+ */
 static int unregister_batches(struct list_head *batches)
 {
 	struct mt_batch *batch;
 
 	list_for_each_entry(batch, batches, node)
-		for (; batch->nr_registered; batch->nr_registered--)
-			mt_uprobe_unregister(&batch->probes[batch->nr_registered - 1]);
+		anchor_and_unregister(batch);
+	compat_await_breakpoint_traps();
+	list_for_each_entry(batch, batches, node)
+		if (batch->is_anchored)
+			compat_uprobe_unregister(&batch->anchor, batch->object->inode,
+						 batch->probes[0].spec.file_offset);
 	uprobe_unregister_sync();
 	return 0;
 }

@@ -38,16 +38,6 @@ static DEFINE_MUTEX(guards_lock); /* guards the next two */
 static LIST_HEAD(guards);
 static unsigned int nr_guards;
 
-static int on_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer, struct pt_regs *regs))
-{
-	return UPROBE_HANDLER_REMOVE;
-}
-
-static bool wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
-{
-	return false;
-}
-
 /* Needs RCU. */
 static bool has_debugger(struct task_struct *leader)
 {
@@ -133,12 +123,11 @@ static void add_probe(struct guard *guard, const struct mt_object *object, u64 o
 	struct idle_uprobe *probe = &guard->probes[guard->count];
 
 	*probe = (struct idle_uprobe){
-		.uprobe.consumer = { .handler = on_hit, .filter = wants_breakpoint },
 		.path = object->path,
 		.inode = object->inode,
 		.offset = offset,
 	};
-	if (compat_uprobe_register(&probe->uprobe, probe->inode, offset))
+	if (mt_uprobe_register_idle(&probe->uprobe, probe->inode, offset))
 		return;
 	path_get(&probe->path);
 	ihold(probe->inode);

@@ -167,10 +167,22 @@ void mt_uprobe_unregister(struct mt_uprobe *probe)
 }
 
 /* The kernel removes a breakpoint only if every handler says so, so this leaves it to on_hit(). */
-static int on_spreader_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer,
-						 struct pt_regs *regs))
+static int on_idle_hit(COMPAT_HANDLER_PARAMS(struct uprobe_consumer *consumer,
+					     struct pt_regs *regs))
 {
 	return UPROBE_HANDLER_REMOVE;
+}
+
+static bool wants_no_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
+{
+	return false;
+}
+
+int mt_uprobe_register_idle(struct compat_uprobe *idle, struct inode *inode, u64 offset)
+{
+	idle->consumer =
+		(struct uprobe_consumer){ .handler = on_idle_hit, .filter = wants_no_breakpoint };
+	return compat_uprobe_register(idle, inode, offset);
 }
 
 static bool spreader_wants_breakpoint(COMPAT_FILTER_PARAMS(consumer, mm))
@@ -189,7 +201,7 @@ int mt_uprobe_spread(struct mt_uprobe *probe)
 	int err;
 
 	probe->spreader.consumer = (struct uprobe_consumer){
-		.handler = on_spreader_hit,
+		.handler = on_idle_hit,
 		.filter = spreader_wants_breakpoint,
 	};
 	err = compat_uprobe_register(&probe->spreader, inode, probe->spec.file_offset);

@@ -67,10 +67,14 @@ struct mt_batch {
 	struct mt_object *object; /* keeps the inode and its mount alive */
 	unsigned int count, nr_registered;
 	bool live; /* with only some probes in place, a block's release could go unseen */
+	bool is_anchored;
+	struct compat_uprobe anchor; /* see unregister_batches() */
 	struct mt_uprobe probes[];
 };
 
 int mt_uprobe_register(struct mt_uprobe *probe);
+/* One that sets no breakpoint, and has the kernel remove any that nobody else wants. */
+int mt_uprobe_register_idle(struct compat_uprobe *idle, struct inode *inode, u64 offset);
 /* uprobe_unregister_sync() must follow these two. */
 void mt_uprobe_unregister(struct mt_uprobe *probe);
 int mt_uprobe_spread(struct mt_uprobe *probe);
