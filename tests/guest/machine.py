@@ -190,7 +190,8 @@ def a_victims_pages_and_user_are_as_at_the_kill(run):
     equal(owner_of(worst, "processes", "process", "tail")["user"], "nobody")
     machine = books_of(found)
     between(machine["worst"]["parts"]["rest"] - machine["first"]["parts"]["rest"], -8 * MIB, 8 * MIB, "the rest")
-    equal([finding["kind"] for finding in found["findings"]], ["oom_kill", "unknown"])
+    # On a slow machine, the victim lives for long enough to be seen growing.
+    equal([finding["kind"] for finding in found["findings"] if finding["kind"] != "growth"], ["oom_kill", "unknown"])
 
 
 @hoarding("""
