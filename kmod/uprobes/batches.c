@@ -60,13 +60,20 @@ static int register_batches(struct list_head *batches)
 	return 0;
 }
 
-static void anchor_and_unregister(struct mt_batch *batch)
+static void unregister_batch(struct mt_batch *batch)
 {
-	batch->is_anchored = batch->nr_registered &&
-			     !mt_uprobe_register_idle(&batch->anchor, batch->object->inode,
-						      batch->probes[0].spec.file_offset);
 	for (; batch->nr_registered; batch->nr_registered--)
 		mt_uprobe_unregister(&batch->probes[batch->nr_registered - 1]);
+}
+
+static int unregister_unmapped(struct list_head *batches)
+{
+	struct mt_batch *batch;
+
+	list_for_each_entry(batch, batches, node)
+		unregister_batch(batch);
+	uprobe_unregister_sync();
+	return 0;
 }
 
 /*
@@ -74,12 +81,16 @@ static void anchor_and_unregister(struct mt_batch *batch)
  * SIGTRAP to a thread that has only just hit a breakpoint. Where a TLB flush interrupts no other
  * CPU, as on arm64, nothing waits for such a thread. So each file keeps an anchor until we have.
  */
-static int unregister_batches(struct list_head *batches)
+static int unregister_running(struct list_head *batches)
 {
 	struct mt_batch *batch;
 
-	list_for_each_entry(batch, batches, node)
-		anchor_and_unregister(batch);
+	list_for_each_entry(batch, batches, node) {
+		batch->is_anchored = batch->nr_registered &&
+				     !mt_uprobe_register_idle(&batch->anchor, batch->object->inode,
+							      batch->probes[0].spec.file_offset);
+		unregister_batch(batch);
+	}
 	compat_await_breakpoint_traps();
 	list_for_each_entry(batch, batches, node)
 		if (batch->is_anchored)
@@ -89,7 +100,8 @@ static int unregister_batches(struct list_head *batches)
 	return 0;
 }
 
-static void remove_batches(struct mt_tracer *tracer, struct list_head *batches)
+static void remove_batches(struct mt_tracer *tracer, struct list_head *batches,
+			   int (*unregister)(struct list_head *batches))
 {
 	struct mt_batch *batch, *next;
 
@@ -99,7 +111,7 @@ static void remove_batches(struct mt_tracer *tracer, struct list_head *batches)
 		WRITE_ONCE(batch->live, false);
 		tracer->nr_probes -= batch->count;
 	}
-	run_unregistering(tracer, unregister_batches, batches);
+	run_unregistering(tracer, unregister, batches);
 	list_for_each_entry_safe(batch, next, batches, node)
 		kvfree(batch);
 	INIT_LIST_HEAD(batches);
@@ -113,7 +125,7 @@ void mt_batches_forget(struct mt_tracer *tracer, const struct mt_object *object)
 	list_for_each_entry_safe(batch, next, &tracer->batches, node)
 		if (batch->object == object)
 			list_move(&batch->node, &chosen);
-	remove_batches(tracer, &chosen);
+	remove_batches(tracer, &chosen, unregister_unmapped);
 }
 
 /* The kernel keeps one copy of a probed instruction for each inode and offset. */
@@ -125,14 +137,14 @@ static void remove_older_versions(struct mt_tracer *tracer, const struct mt_obje
 	list_for_each_entry_safe(batch, next, &tracer->batches, node)
 		if (batch->object != object && batch->object->inode == object->inode)
 			list_move(&batch->node, &chosen);
-	remove_batches(tracer, &chosen);
+	remove_batches(tracer, &chosen, unregister_running);
 }
 
 void mt_batches_stop(struct mt_tracer *tracer)
 {
 	WRITE_ONCE(tracer->probes_stopped, true);
 	mt_guard_debugged(tracer);
-	remove_batches(tracer, &tracer->batches);
+	remove_batches(tracer, &tracer->batches, unregister_running);
 }
 
 static bool has_valid_arguments(const struct mt_probe *spec)
@@ -231,7 +243,7 @@ int mt_batch_add(struct mt_tracer *tracer, const struct mt_probes *request)
 	if (!err)
 		err = run_in_worker(register_batches, &added);
 	if (err) {
-		remove_batches(tracer, &added);
+		remove_batches(tracer, &added, unregister_running);
 		return err;
 	}
 	list_splice(&added, &tracer->batches);
