@@ -136,7 +136,8 @@ enum mt_probe_action {
 	(1U << 4) /* it returns the block, or NULL where that would have to move */
 /* With MT_PROBE_RETURN: it is a jump to a function that returns its first argument, as memset() does. */
 #define MT_PROBE_RETURNS_ARG (1U << 5)
-#define MT_PROBE_FLAGS ((MT_PROBE_RETURNS_ARG << 1) - 1)
+#define MT_PROBE_SIGNS_RETURN (1U << 6) /* it signs its return address, as arm64 can */
+#define MT_PROBE_FLAGS ((MT_PROBE_SIGNS_RETURN << 1) - 1)
 
 #define MT_MAX_PROBE_ARG 6
 

@@ -86,12 +86,13 @@ static inline u64 sign_with_key(u64 address, u64 sp, const struct ptrauth_key *k
 }
 #endif
 
-static inline u64 arch_signed_like(u64 address, u64 word, u64 sp)
+/* A signature may have as few as 3 bits, and so may well be zero. */
+static inline u64 arch_signed_like(u64 address, u64 word, u64 sp, bool is_signed)
 {
 	u64 plain = mt_unsigned(word);
 
 #ifdef CONFIG_ARM64_PTR_AUTH
-	if (word != plain && system_supports_address_auth()) {
+	if ((is_signed || word != plain) && system_supports_address_auth()) {
 		if (sign_with_key(plain, sp, &current->thread.keys_user.apia) == word)
 			return sign_with_key(address, sp, &current->thread.keys_user.apia);
 		if (sign_with_key(plain, sp, &current->thread.keys_user.apib) == word)

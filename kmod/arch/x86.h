@@ -73,7 +73,7 @@ static inline bool arch_return_address(const struct pt_regs *regs, u64 *word)
 #define ARCH_RETURN_REACH 0
 
 /* @address, signed as a call at @sp has signed @word. Returns 0 if @word is another call's. */
-static inline u64 arch_signed_like(u64 address, u64 word, u64 sp)
+static inline u64 arch_signed_like(u64 address, u64 word, u64 sp, bool is_signed)
 {
 	return address;
 }

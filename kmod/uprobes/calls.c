@@ -46,7 +46,8 @@ static bool has_return_probe(const struct mt_probe *probe)
 static struct mt_return return_of(const struct mt_pending_call *pending)
 {
 	return (struct mt_return){ pending->sp, pending->return_address,
-				   MT_CALL_BYTES || has_return_probe(&pending->probe) };
+				   MT_CALL_BYTES || has_return_probe(&pending->probe),
+				   pending->probe.flags & MT_PROBE_SIGNS_RETURN };
 }
 
 static bool can_still_return(struct mt_tracer *tracer, const struct mt_pending_call *pending,
@@ -238,6 +239,8 @@ static void merge_tail_call(struct mt_pending_call *outer, const struct mt_probe
 {
 	if (has_return_probe(probe))
 		outer->probe.flags &= ~MT_PROBE_OWN_RETURNS;
+	outer->probe.flags &= ~MT_PROBE_SIGNS_RETURN;
+	outer->probe.flags |= probe->flags & MT_PROBE_SIGNS_RETURN;
 }
 
 /*

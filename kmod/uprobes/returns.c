@@ -68,7 +68,7 @@ static bool replace_trampoline(u64 slot, u64 word, const struct mt_return *call)
 
 	if (!mt_looks_like_trampoline(plain) || plain == call->address || !mt_is_trampoline(plain))
 		return false;
-	address = arch_signed_like(call->address, word, call->sp);
+	address = arch_signed_like(call->address, word, call->sp, call->is_signed);
 	return address && !put_user(address, (u64 __user *)slot);
 }
 

@@ -15,6 +15,7 @@ void mt_annotate(struct mt_tracer *tracer, enum mt_type type, struct pt_regs *re
 struct mt_return {
 	u64 sp, address;
 	bool is_probed; /* a trampoline may stand in for the address */
+	bool is_signed; /* unless it has jumped to a function that does otherwise */
 };
 
 static inline bool mt_read_slot(u64 slot, u64 *word)
@@ -68,7 +69,7 @@ struct mt_batch {
 	unsigned int count, nr_registered;
 	bool live; /* with only some probes in place, a block's release could go unseen */
 	bool is_anchored;
-	struct compat_uprobe anchor; /* see unregister_batches() */
+	struct compat_uprobe anchor; /* see unregister_running() */
 	struct mt_uprobe probes[];
 };
 

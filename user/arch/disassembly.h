@@ -33,6 +33,7 @@ struct function_summary {
 	bool has_computed_jump, has_computed_call;
 	bool has_computed_exit; /* such a jump that is known to go through no table */
 	bool has_effects; /* it stores, or changes its first argument or the stack pointer */
+	bool signs_return;
 	u64 first_inner_target; /* the lowest address after its entry that it jumps to */
 };
 

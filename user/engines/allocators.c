@@ -240,6 +240,8 @@ static void plan_entry(struct planner *planner, struct entry *entry)
 		plan_reentries(planner, entry);
 	if (is_leaf(&planner->entries, entry, "malloc"))
 		entry->probe.flags |= MT_PROBE_LEAF;
+	if (entry->summary.signs_return)
+		entry->probe.flags |= MT_PROBE_SIGNS_RETURN;
 	add_probe(planner, entry->probe, entry->site);
 }
 

@@ -145,6 +145,12 @@ static void note_constant(struct summarizer *summarizer, struct instruction inst
 		vec_push(&summarizer->summary->constants, page + constant_added(instruction));
 }
 
+/* paciasp or pacibsp. */
+static bool signs_return(struct instruction instruction)
+{
+	return matches(instruction, 0xffffffbf, 0xd503233f);
+}
+
 /* Uprobes refuse retaa and retab. */
 static void note_instruction(struct summarizer *summarizer, size_t index)
 {
@@ -164,6 +170,7 @@ static void note_instruction(struct summarizer *summarizer, size_t index)
 	} else if (!changes_only(instruction, 1)) {
 		summary->has_effects = true;
 	}
+	summary->signs_return |= signs_return(instruction);
 	note_constant(summarizer, instruction);
 	follow_registers(&summarizer->known, instruction);
 }
