@@ -9,7 +9,7 @@
 #ifndef MEMTRACE_MOVED_H
 #define MEMTRACE_MOVED_H
 
-#include <memtrace/types.h>
+#include <memtrace/arch/cpu.h>
 
 /* A mapping. Zeroed stands for none. */
 struct mt_area {
@@ -31,6 +31,15 @@ static inline bool mt_is_rest_of_code(const struct mt_area *area, const struct m
 		return false;
 	return area->end == copy->start ||
 	       (area->start == copy->end && area->offset >= copy->end - copy->start);
+}
+
+/* The kernel leaves unmapped the gap between the loader's segments, and hands it out like any other. */
+static inline bool mt_may_lie_in_gap(const struct mt_area *before, const struct mt_area *copy,
+				     const struct mt_area *after)
+{
+	if (copy->end - copy->start >= 2 * MT_LARGEST_PAGE)
+		return false;
+	return after->file != before->file || mt_area_bias(after) != mt_area_bias(before);
 }
 
 /* For a copy of a whole segment, between two others of the same file. */
@@ -67,7 +76,7 @@ static inline const struct mt_area *mt_find_origin(const struct mt_area *before,
 	if (copy->file && (copy->file == before->file || copy->file == after->file))
 		return NULL;
 	*offset = copy->start + mt_area_bias(before);
-	if (mt_is_rest_of_code(before, copy))
+	if (mt_is_rest_of_code(before, copy) && !mt_may_lie_in_gap(before, copy, after))
 		return before;
 	*offset = copy->start + mt_area_bias(after);
 	if (mt_is_rest_of_code(after, copy))

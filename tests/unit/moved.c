@@ -24,13 +24,17 @@ static const struct layout {
 	{ "lld", DATA(0, 1, 0, LIBRARY), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 8, LIBRARY), 1 },
 	{ "gold", DATA(0, 1, 7, OTHER), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 7, LIBRARY), 0 },
 	{ "the end of the code",
-	  CODE(2, 3, 1, LIBRARY), CODE(4, 9, 0, OTHER), DATA(10, 11, 8, LIBRARY), 3 },
+	  CODE(2, 3, 1, LIBRARY), CODE(4, 49, 0, OTHER), DATA(50, 51, 48, LIBRARY), 3 },
 	{ "the start of the code",
 	  DATA(0, 1, 0, LIBRARY), CODE(2, 7, 0, ANONYMOUS), CODE(8, 9, 7, LIBRARY), 1 },
 	{ "a JIT between two libraries",
 	  DATA(0, 1, 7, OTHER), CODE(2, 9, 0, ANONYMOUS), CODE(10, 11, 0, LIBRARY), NO_COPY },
 	{ "a JIT between two views of one file",
 	  DATA(0, 1, 0, LIBRARY), CODE(2, 9, 0, ANONYMOUS), DATA(10, 11, 0, LIBRARY), NO_COPY },
+#ifdef __aarch64__
+	{ "a JIT between the loader's segments",
+	  CODE(0, 38, 0, LIBRARY), CODE(39, 39, 0, ANONYMOUS), DATA(62, 65, 46, LIBRARY), NO_COPY },
+#endif
 	{ "a JIT alone", {}, CODE(2, 9, 0, ANONYMOUS), {}, NO_COPY },
 	{ "a deleted library's own code",
 	  DATA(0, 1, 0, LIBRARY), CODE(2, 9, 2, LIBRARY), DATA(10, 11, 10, LIBRARY), NO_COPY },
