@@ -4,8 +4,6 @@
 
 #include <linux/mman.h>
 
-/* Unless a mapping's flags choose another size. */
-
 struct mapping_call {
 	struct model *model;
 	struct process *space;
@@ -109,7 +107,7 @@ static void detach_segment(struct mapping_call *call, u64 address)
 		unmap(call, address, segment->end - address);
 }
 
-/* The usual huge page takes the place of a page of page table entries. */
+/* An older trace may name no size. The usual huge page takes the place of a page of table entries. */
 static u64 whole_pages(const struct mt_event *event, u64 page)
 {
 	const struct mt_map_call *call = &event->arg.map;

@@ -186,6 +186,13 @@ char *path_of_descriptor(int fd)
 	return path_of_link(link);
 }
 
+u64 default_huge_page_bytes(void)
+{
+	autofree char *info = read_text("/proc/meminfo");
+
+	return info ? kilobyte_field(info, "Hugepagesize") : 0;
+}
+
 struct mt_group machine_usage(void)
 {
 	autofree char *info = read_text("/proc/meminfo");

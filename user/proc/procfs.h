@@ -44,5 +44,7 @@ char *path_of_descriptor(int fd);
 int copy_descriptor(u32 pid, int fd);
 /* All zero if it cannot be read. */
 struct mt_group machine_usage(void);
+/* 0 on a kernel without hugetlb pages. */
+u64 default_huge_page_bytes(void);
 
 #endif

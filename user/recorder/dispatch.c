@@ -1,8 +1,10 @@
 // SPDX-License-Identifier: GPL-2.0-or-later
 #include "recorder/dispatch.h"
+#include "proc/procfs.h"
 #include "recorder/failures.h"
 #include "recorder/own_share.h"
 
+#include <linux/mman.h>
 #include <memtrace/calls.h>
 
 static struct dispatcher *dispatcher_of(struct consumer *consumer)
@@ -178,12 +180,25 @@ mt_inline void take_heap_call(struct dispatcher *dispatcher, struct mt_event *ev
 	count_event(dispatcher, event);
 }
 
+/* The default size is set at boot, and whoever reads the trace cannot know it. */
+static void name_huge_page_size(struct mt_map_call *call)
+{
+	u64 bytes;
+
+	if (!(call->flags & MAP_HUGETLB) || call->flags >> MAP_HUGE_SHIFT & MAP_HUGE_MASK)
+		return;
+	bytes = default_huge_page_bytes();
+	if (bytes)
+		call->flags |= (u64)__builtin_ctzll(bytes) << MAP_HUGE_SHIFT;
+}
+
 /* A mapping call, a sample or an annotation. */
-mt_out_of_line void take_other_with_stack(struct dispatcher *dispatcher,
-					  const struct mt_event *event)
+mt_out_of_line void take_other_with_stack(struct dispatcher *dispatcher, struct mt_event *event)
 {
 	if (is_stray(dispatcher, event))
 		return;
+	if (event->type == MT_MMAP)
+		name_huge_page_size(&event->arg.map);
 	deliver(dispatcher, event);
 	if (is_mapping_call(event->type) && event->arg.map.error)
 		put_failed_mapping(&dispatcher->poller.stream, event);
