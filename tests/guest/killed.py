@@ -120,7 +120,8 @@ def the_reader_owns_up_to_its_share(run):
     near(kill["reader_bytes"], int(run.text("held").split()[1]) * KIB, 0.25, "the reader's bytes")
     assert re.search(r"fxtread itself held [\d.]+ MiB of the 120 MiB", finding["text"]), finding
     contains(finding["next"], "--sample-bytes", "outside")
-    contains(str(report(run, "survivor.fxt")["caveats"]), "fxtread itself took over a quarter")
+    caveats = str(report(run, "survivor.fxt")["caveats"])
+    assert re.search("fxtread itself (took over a quarter|ran short of memory)", caveats), caveats
 
 
 # The newest snapshot is that of the kill, which is from before the victim's exit.

@@ -11,6 +11,8 @@ from harness.readers import fact, first_screen, report
 HOARDING = textwrap.dedent("""
     not_on_debug
     trap 'touch stop; rm -f /dev/shm/hoard.*; ipcrm --all=shm' EXIT
+    # With larger pages, the huge page of zeros that an earlier test has left would count as a driver's.
+    ((PAGE == 4096)) || echo 2 >/proc/sys/vm/drop_caches
 
     # hoard WAY MEBIBYTES [WRAPPER...]: in the background, as a program named for the way.
     hoard() {

@@ -146,7 +146,8 @@ def symbols_from_elsewhere(run):
 @engines("record -- heaps sparse >expected")
 def touched_bytes(run):
     # A huge page at either end may add to the 10 MiB.
-    between(check_ledger(run).flat("touched_space")["site_sparse"], 10 * MIB, 14 * MIB)
+    huge_page = run.page // 8 * run.page
+    between(check_ledger(run).flat("touched_space")["site_sparse"], 10 * MIB, 10 * MIB + 2 * huge_page)
 
 
 @guest("need_idle_pages; ls /sys/kernel/mm >features; record --idle 2 -- heaps idle >expected")
