@@ -160,7 +160,8 @@ def run_in_guests(test_pass, cases, endurance, tally):
     settings = {}
     if test_pass.kernel == "debug":
         settings |= DEBUG_SETTINGS
-    if endurance:
+    # The inline engine's thousand rounds would take an hour in each emulated guest.
+    if endurance and test_pass.has_module:
         settings |= ENDURANCE_SETTINGS
     if any("LEAKY_DRIVER" in case.script for case in cases):
         done = capture([ROOT / "tools/kernel", "driver", test_pass.kernel], tool_environment())
