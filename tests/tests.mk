@@ -3,7 +3,7 @@
 
 include tests/workloads/workloads.mk
 
-.PHONY: test test-basic test-kernels test-programs workloads ledger-programs arm64-programs lint
+.PHONY: test test-basic test-kernels test-programs workloads ledger-programs arm64-programs lint run-linters
 
 workloads: $(workloads)
 
@@ -56,6 +56,10 @@ test-kernels:
 	@tools/arm64 make arm64-programs
 	@tests/run --endurance --passes '$(or $(PASSES),$(all_passes))' '$(TESTS)'
 
+# The flags say which libraries there are, so a second make works them out once those are installed.
 lint:
 	@tools/setup test lint
+	@$(MAKE) run-linters
+
+run-linters:
 	@tools/lint $(base_flags) -Itests
