@@ -155,13 +155,13 @@ def random_graphs(run):
     record_to totals.fxt --find-lost --no-events -- holders family
     record_to snapshots --find-lost --every 1h -- holders family
     keep_newest snapshots snapshot.fxt.zst
-    gcc -print-file-name=liblsan.so >lsan
 """)
 def what_a_suppressed_block_reaches_is_not_lost(run):
+    sanitizer = run.command("gcc", "-print-file-name=liblsan.so").stdout.strip()
     for pattern in "nothing", "lose_parent", "lose_stranger", "lose_child", "lose_deep":
         (run / "one.supp").write_text(f"leak:{pattern}\n")
         log = run.command(ROOT / "build/workloads/holders", "family", env={
-            "LD_PRELOAD": run.text("lsan").strip(),
+            "LD_PRELOAD": sanitizer,
             "LSAN_OPTIONS": "suppressions=one.supp:exitcode=0:use_stacks=0:use_registers=0"}).stderr
         wanted = sizes_in(log, r"leak of (\d+) byte")
         for trace in "trace.fxt", "totals.fxt", "snapshot.fxt.zst":

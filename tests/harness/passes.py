@@ -60,9 +60,10 @@ COVERED_ELSEWHERE = (
 OTHER_PYTHONS = r"python\.\w+\.3\.(9|1[0-3])"
 
 # tools/python has these interpreters only for x86-64, and the host's Valgrind cannot run another CPU's compiler.
-# The last three need a reader that keeps pace with the clock, and an emulated one says that it has not.
+# The others need a reader that keeps pace with the clock, and an emulated one says that it has not.
 ONLY_NATIVE = (r"python\.(\w+\.3\.8|bytes_by_line)|processes\.agrees_with_valgrind\.cc1plus"
-               r"|bounds\.(ended_threads_are_folded\.rolling|max_size_is_a_promise\.mappings|untouched_addresses)")
+               r"|bounds\.(ended_threads_are_folded\.rolling|max_size_is_a_promise\.mappings|untouched_addresses)"
+               r"|lost\.(workers_that_exit|a_scan_changes_no_blocked)")
 
 # The debug kernel is several times slower.
 DEBUG_TESTS = (
