@@ -38,6 +38,11 @@ static bool is_deleted(const char *path)
 	       !strcmp(path + length - strlen(DELETED_MARK), DELETED_MARK);
 }
 
+static bool is_memory_file(const char *path)
+{
+	return !strncmp(path, "/" MT_MEMORY_FILE, strlen("/" MT_MEMORY_FILE));
+}
+
 static __u64 key_of(const struct mapping *mapping)
 {
 	static struct stat status;
@@ -108,14 +113,15 @@ static bool is_anonymous_code(const struct mapping *mapping)
 /* Returns the mapping of the file that the current one's code is from, and sets its @offset. */
 static const struct mapping *find_origin(__u64 *offset)
 {
-	const struct mapping *current = &window.current;
+	const struct mapping *current = &window.current, *origin;
 	const struct mt_area *found = NULL;
 
 	if (is_anonymous_code(current) || is_deleted(current->path))
 		found = mt_find_origin(&window.before.area, &current->area, &window.after.area,
 				       page_bytes(), offset);
-	if (found)
-		return found == &window.before.area ? &window.before : &window.after;
+	origin = found == &window.before.area ? &window.before : &window.after;
+	if (found && !is_memory_file(origin->path))
+		return origin;
 	*offset = current->area.offset;
 	return current;
 }

@@ -11,6 +11,12 @@
 
 #include <memtrace/arch/cpu.h>
 
+/*
+ * How the name of a file in memory begins. Such a file is no origin: it is a JIT's or the inline
+ * agent's, whose mappings lie anywhere, and so beside any generated code.
+ */
+#define MT_MEMORY_FILE "memfd:"
+
 /* A mapping. Zeroed stands for none. */
 struct mt_area {
 	__u64 start, end, offset;

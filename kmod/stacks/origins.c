@@ -34,6 +34,13 @@ static bool may_be_copy(struct vm_area_struct *vma)
 	return !file_inode(vma->vm_file)->i_nlink || is_vm_hugetlb_page(vma);
 }
 
+/* A file with no links cannot be renamed, so its name needs no lock. */
+static bool is_memory_file(const struct file *file)
+{
+	return !file_inode(file)->i_nlink &&
+	       strstarts(file->f_path.dentry->d_name.name, MT_MEMORY_FILE);
+}
+
 static struct vm_area_struct *vma_at(struct mm_struct *mm, unsigned long address)
 {
 	struct vm_area_struct *vma = compat_find_vma(mm, address);
@@ -74,7 +81,7 @@ struct mt_origin mt_origin_of(struct vm_area_struct *vma)
 {
 	struct mt_area before, after, copy = area_of(vma);
 	struct mt_origin origin = { .vma = vma, .offset = copy.offset };
-	struct vm_area_struct *below, *above;
+	struct vm_area_struct *below, *above, *source;
 	const struct mt_area *found;
 	u64 offset;
 
@@ -87,8 +94,9 @@ struct mt_origin mt_origin_of(struct vm_area_struct *vma)
 	below = vma_before(vma->vm_mm, &copy, &after);
 	before = area_of(below);
 	found = mt_find_origin(&before, &copy, &after, PAGE_SIZE, &offset);
-	if (found) {
-		origin.vma = found == &before ? below : above;
+	source = found == &before ? below : above;
+	if (found && !is_memory_file(source->vm_file)) {
+		origin.vma = source;
 		origin.offset = offset + (vma->vm_start - copy.start);
 	}
 	return origin;

@@ -208,11 +208,25 @@ static void write_perf_map(void *code, size_t size)
 	print_fact("pid", getpid());
 }
 
+/* Like the inline agent's entries: executable, and from further into a file than a JIT's page is long. */
+static SITE void map_code_of_memory_file(void *address)
+{
+	int fd = memfd_create("neighbour", 0);
+
+	CHECK(fd >= 0 && !ftruncate(fd, 5 * PAGE));
+	CHECK(mmap(address, PAGE, PROT_READ | PROT_EXEC, MAP_PRIVATE | MAP_FIXED, fd, 4 * PAGE) ==
+	      address);
+	close(fd);
+}
+
 static SITE void run_jit(void)
 {
-	void *page = PRIVATE_MAPPING(PAGE, READ_WRITE);
-	void (*generated)(long unused, void (*callee)(void)) = write_caller(page);
+	char *page = PRIVATE_MAPPING(2 * PAGE, READ_WRITE);
+	void (*generated)(long unused, void (*callee)(void));
 
+	CHECK(page != MAP_FAILED);
+	generated = write_caller(page);
+	map_code_of_memory_file(page + PAGE);
 	CHECK(!mprotect(page, PAGE, PROT_READ | PROT_EXEC));
 	write_perf_map(page, sizeof(caller_code));
 	generated(0, site_from_jit);

@@ -5,10 +5,11 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <memtrace/moved.h>
 #include <unistd.h>
 
 #define CHANNEL_NAME "memtrace-channel"
-#define MEMORY_FILE "/memfd:"
+#define MEMORY_FILE "/" MT_MEMORY_FILE
 
 EMBED(own_image, "build/" MT_IMAGE_NAME ".so");
 
