@@ -6,6 +6,8 @@
 #define MOST_FRAMES 1024
 /* The C library's descriptor of a thread is smaller than this, and lies at the top of its stack. */
 #define DESCRIPTOR_BYTES 4096
+/* Of glibc's dynamic thread vector. */
+#define TLS_ENTRY_BYTES 16
 
 struct unwound_stack {
 	const struct paused_thread *thread;
@@ -264,8 +266,30 @@ static bool has_live_thread(const struct process_copy *copy, u64 descriptor)
 }
 
 /*
+ * The word at a thread pointer leads to a table of each object's thread-local block. Those in the
+ * stack's mapping lie at the same distance in every thread, and those from the heap do not.
+ */
+static u64 last_static_block(const struct search *search, u64 pointer, u64 live_pointer)
+{
+	const struct image *image = &search->copy->image;
+	u64 table = image_word(image, pointer), live_table = image_word(image, live_pointer);
+	u64 i, last = pointer;
+
+	for (i = 1; i <= search->loaded.count; i++) {
+		u64 block = image_word(image, table + i * TLS_ENTRY_BYTES);
+		u64 live_block = image_word(image, live_table + i * TLS_ENTRY_BYTES);
+
+		if (block - pointer == live_block - live_pointer &&
+		    area_at(&image->areas, block) == area_at(&image->areas, pointer))
+			last = max(last, block);
+	}
+	return last;
+}
+
+/*
  * Where thread-local data follows the descriptor, a live thread shows at what distance. The stack's
- * mapping may have merged with the next one, so only the rest of that page is known to be its own.
+ * mapping may have merged with the next one, so it is known to be its own only to the end of the
+ * page in which the last block begins.
  */
 static void skip_locals_above(struct search *search, u64 descriptor)
 {
@@ -273,12 +297,13 @@ static void skip_locals_above(struct search *search, u64 descriptor)
 		u64 pointer = registers_thread_pointer(&thread->registers);
 		u64 own =
 			find_descriptor(&search->copy->image, pointer - DESCRIPTOR_BELOW, pointer);
-		u64 start = descriptor + (pointer - own) + CONTROL_BLOCK_BYTES;
+		u64 ended = descriptor + (pointer - own), end;
 
 		if (!own)
 			continue;
+		end = round_up(last_static_block(search, ended, pointer) + 1, PAGE_BYTES);
 		set_region(search,
-			   (struct region){ start, round_up(start, PAGE_BYTES), REGION_SKIPPED });
+			   (struct region){ ended + CONTROL_BLOCK_BYTES, end, REGION_SKIPPED });
 		return;
 	}
 }
