@@ -179,7 +179,9 @@ def what_a_suppressed_block_reaches_is_not_lost(run):
     esac
     planted=$WORKLOADS/libforgetful.so
     record --find-lost -- env LD_PRELOAD="$planted" "$@" >traced
-    LD_PRELOAD="$(gcc -print-file-name=liblsan.so) $planted" LSAN_OPTIONS=exitcode=0 "$@" >sanitized 2>leaks
+    # Both return from main(). What LeakSanitizer finds left on the stack then depends on the CPU.
+    LSAN_OPTIONS=exitcode=0:use_stacks=0:use_registers=0 LD_PRELOAD="$(gcc -print-file-name=liblsan.so) $planted" \\
+        "$@" >sanitized 2>leaks
     cmp traced sanitized
 """, each=["jq", "sqlite3"], engine="inline")
 def a_planted_leak_is_leak_sanitizers(run):
