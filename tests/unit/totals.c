@@ -180,6 +180,52 @@ TEST(a_child_of_vfork_keeps_its_samples)
 	expect_round_trip(&recorded);
 }
 
+struct moment_watcher {
+	struct sink sink;
+	struct model *model;
+	s64 live; /* at the last moment */
+};
+
+static int watch_moments(struct sink *sink, const struct mt_event *event)
+{
+	struct moment_watcher *watcher = container_of(sink, struct moment_watcher, sink);
+
+	sink_put(&watcher->model->sink, event);
+	if (event->type != MT_MOMENT)
+		return 0;
+	watcher->live = 0;
+	vec_for_each(site, &watcher->model->sites)
+		watcher->live += site->key.tid == 400 ? site->live : 0;
+	return 0;
+}
+
+/* Perfetto would take the fall for frees, and the totals that follow it for more allocations. */
+TEST(a_moment_at_an_exit_shows_no_frees)
+{
+	static const struct mt_event events[] = {
+		{ MT_EXEC, 400, 400, 10 * MILLISECOND },
+		{ MT_MALLOC, 400, 400, 30 * MILLISECOND, .arg.heap = { 1, 0x9000, 70 } },
+		{ MT_EXIT, 400, 400, 50 * MILLISECOND },
+	};
+	struct moment_watcher watcher = { { watch_moments }, model_create() };
+	struct history recorded;
+	struct input input;
+	byte_list trace;
+
+	record_sample(&recorded);
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		feed(&recorded, &events[i]);
+	expect_equal(recorded.moments.at[recorded.moments.count - 1].time, 50 * MILLISECOND);
+	trace = write_packed(&recorded);
+	open_bytes(&input, trace.at, trace.count);
+	expect(!trace_read(&input, &watcher.sink));
+	expect_equal(watcher.live, 70);
+	input_close(&input);
+	model_free(watcher.model);
+	history_destroy(&recorded);
+	vec_free(&trace);
+}
+
 TEST(a_trace_without_events_that_is_cut_anywhere_is_incomplete)
 {
 	struct history recorded, restored;

@@ -3,8 +3,20 @@
 #include "export/totals/internal.h"
 #include "model/checkpoint.h"
 
-/* Steps that have the same time come in this order. */
-enum step_kind { STEP_BEGIN, STEP_LEVELS, STEP_KILL, STEP_MOMENT, STEP_TOGETHER, STEP_END };
+/*
+ * Steps that have the same time come in this order. A moment that an exit brought about follows
+ * that process's totals: before them, it would show the process freeing all that it had.
+ */
+enum step_kind {
+	STEP_BEGIN,
+	STEP_LEVELS_AT_KILL,
+	STEP_KILL,
+	STEP_MOMENT_AT_KILL,
+	STEP_TOGETHER,
+	STEP_END,
+	STEP_LEVELS,
+	STEP_MOMENT,
+};
 
 struct step {
 	u64 time;
@@ -47,8 +59,11 @@ static step_list list_steps(const struct history *history)
 		add_step(&steps, max(ended, process->started), STEP_END, i);
 	}
 	for (i = 0; i < history->moments.count; i++) {
-		add_step(&steps, history->moments.at[i].time, STEP_LEVELS, i);
-		add_step(&steps, history->moments.at[i].time, STEP_MOMENT, i);
+		const struct history_moment *moment = &history->moments.at[i];
+		bool at_kill = moment->is_oom_kill;
+
+		add_step(&steps, moment->time, at_kill ? STEP_LEVELS_AT_KILL : STEP_LEVELS, i);
+		add_step(&steps, moment->time, at_kill ? STEP_MOMENT_AT_KILL : STEP_MOMENT, i);
 	}
 	for (i = 0; i < model->oom_kills.count; i++)
 		add_step(&steps, model->oom_kills.at[i].time, STEP_KILL, i);
@@ -134,10 +149,12 @@ static int take_step(struct schedule *schedule, const struct step *step)
 	switch (step->kind) {
 	case STEP_BEGIN:
 		return begin_process(schedule, model->processes.at[step->index]);
+	case STEP_LEVELS_AT_KILL:
 	case STEP_LEVELS:
 		return write_levels(writer, &writer->history->moments.at[step->index]);
 	case STEP_KILL:
 		return checkpoint_put_kill(place_of(writer, 0), &model->oom_kills.at[step->index]);
+	case STEP_MOMENT_AT_KILL:
 	case STEP_MOMENT:
 		return put_moment(writer, &writer->history->moments.at[step->index]);
 	case STEP_TOGETHER:
