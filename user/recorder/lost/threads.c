@@ -186,6 +186,16 @@ static void set_stack(struct search *search, const struct unwound_stack *stack, 
 			   (struct region){ area->line.start, lowest_live, REGION_SKIPPED });
 }
 
+static bool find_tls_segment(const struct binary *binary, GElf_Phdr *segment)
+{
+	int i;
+
+	for (i = 0; gelf_getphdr(binary->file.elf, i, segment); i++)
+		if (segment->p_type == PT_TLS)
+			return true;
+	return false;
+}
+
 /* A static program's first thread has all this in the heap. */
 static void set_thread_locals(struct search *search, u64 pointer)
 {
@@ -194,7 +204,6 @@ static void set_thread_locals(struct search *search, u64 pointer)
 				 nameless_root(search, MT_HOLDER_THREADS) };
 	const struct area *area = area_at(&search->copy->image.areas, pointer);
 	GElf_Phdr segment;
-	int i;
 
 	if (!area)
 		return;
@@ -205,16 +214,13 @@ static void set_thread_locals(struct search *search, u64 pointer)
 	vec_for_each(loaded, &search->loaded) {
 		const struct binary *binary = loaded->object->binary;
 
-		for (i = 0; binary->is_program && gelf_getphdr(binary->file.elf, i, &segment);
-		     i++) {
-			if (segment.p_type != PT_TLS)
-				continue;
-			region.loaded = loaded;
-			region.base = program_tls_address(pointer, &segment);
-			region.start = region.base;
-			region.end = region.base + segment.p_memsz;
-			set_region(search, region);
-		}
+		if (!binary->is_program || !find_tls_segment(binary, &segment))
+			continue;
+		region.loaded = loaded;
+		region.base = program_tls_address(pointer, &segment);
+		region.start = region.base;
+		region.end = region.base + segment.p_memsz;
+		set_region(search, region);
 	}
 }
 
@@ -265,6 +271,22 @@ static bool has_live_thread(const struct process_copy *copy, u64 descriptor)
 	return false;
 }
 
+/* An object whose code is in several mappings is listed once for each, in a row. */
+static size_t count_tls_objects(const struct search *search)
+{
+	const struct binary *last = NULL;
+	GElf_Phdr segment;
+	size_t count = 0;
+
+	vec_for_each(loaded, &search->loaded) {
+		const struct binary *binary = loaded->object->binary;
+
+		count += binary != last && find_tls_segment(binary, &segment);
+		last = binary;
+	}
+	return count;
+}
+
 /*
  * The word at a thread pointer leads to a table of each object's thread-local block. Those in the
  * stack's mapping lie at the same distance in every thread, and those from the heap do not.
@@ -275,7 +297,7 @@ static u64 last_static_block(const struct search *search, u64 pointer, u64 live_
 	u64 table = image_word(image, pointer), live_table = image_word(image, live_pointer);
 	u64 i, last = pointer;
 
-	for (i = 1; i <= search->loaded.count; i++) {
+	for (i = count_tls_objects(search); i > 0; i--) {
 		u64 block = image_word(image, table + i * TLS_ENTRY_BYTES);
 		u64 live_block = image_word(image, live_table + i * TLS_ENTRY_BYTES);
 
