@@ -67,6 +67,12 @@ def no_system_call_is_interrupted(run):
     assert run.number("changed") and not run.number("restored")
 
 
+@inline("begin awkward crowded; attach; finish")
+def no_hole_among_the_libraries(run):
+    assert expectations(run)
+    check_ledger(run)
+
+
 @inline('begin awkward "signal_in_$EACH"; attach; finish', each=["epoll", "poll"])
 def a_signal_during_the_stop_ends_a_wait(run):
     check_ledger(run)

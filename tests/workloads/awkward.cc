@@ -281,6 +281,19 @@ static void plain(void)
 	site_keeps();
 }
 
+/* As the stacks and arenas of many threads may. The kernel fills the highest holes first. */
+static void crowd_the_libraries(void)
+{
+	void *floor = PRIVATE_MAPPING(2 * GIB, PROT_NONE), *page;
+
+	CHECK(floor != MAP_FAILED);
+	do {
+		page = PRIVATE_MAPPING(PAGE, PROT_NONE);
+		CHECK(page != MAP_FAILED);
+	} while (page > floor);
+	plain();
+}
+
 extern "C" SITE void site_late_allocator(void)
 {
 	void *library = dlopen("libmimalloc.so.2", RTLD_NOW);
@@ -361,6 +374,7 @@ int main(int argc, char **argv)
 {
 	static const struct mode modes[] = {
 		{ "plain", plain },
+		{ "crowded", crowd_the_libraries },
 		{ "signal_frame", site_signal_frame },
 		{ "thread_inside", site_thread_inside },
 		{ "branch_inside", branch_inside },

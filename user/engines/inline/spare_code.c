@@ -3,8 +3,9 @@
 
 /* The usual vm.mmap_min_addr. */
 #define LOWEST_ADDRESS (64ULL << 10)
-/* A stack needs the room below it. */
 #define STACK_NAME "[stack]"
+/* The kernel leaves at least 128 MiB below a stack. With less than this, it has grown far. */
+#define LEAST_STACK_GAP (64ULL << 20)
 
 /* The nearest mapping of the same file that begins with its header, or NULL. */
 static const struct mt_maps_line *find_header(const struct maps *maps,
@@ -60,19 +61,26 @@ bool is_within_reach(u64 a, u64 b)
 	return distance(a, b) < MT_JUMP_REACH;
 }
 
-/* At the top of a hole, as the kernel would choose, since a heap may be growing into its bottom. */
+/*
+ * At the top of a hole, as the kernel would choose, since a heap may be growing into its bottom.
+ * The stack grows into its own from the top. The bottom of that is the last resort, for when the
+ * stacks and arenas of threads have filled all that lies below the libraries.
+ */
 u64 find_hole(const struct maps *maps, u64 site, size_t size)
 {
-	u64 best = 0, start = LOWEST_ADDRESS;
+	u64 best = 0, last_resort = 0, start = LOWEST_ADDRESS;
 
 	vec_for_each(line, &maps->lines) {
 		u64 address = line->start - size;
-		bool fits = line->start >= start + size && strcmp(line->path, STACK_NAME) != 0;
 
-		if (fits && is_within_reach(address, site) &&
-		    (!best || distance(address, site) < distance(best, site)))
+		if (!strcmp(line->path, STACK_NAME)) {
+			if (line->start >= start + LEAST_STACK_GAP && is_within_reach(start, site))
+				last_resort = start;
+		} else if (line->start >= start + size && is_within_reach(address, site) &&
+			   (!best || distance(address, site) < distance(best, site))) {
 			best = address;
+		}
 		start = max(start, line->end);
 	}
-	return best;
+	return best ?: last_resort;
 }
