@@ -47,7 +47,7 @@ def a_trace_of_the_other_cpu_opens(run):
     # gcc 12's LeakSanitizer takes seconds at each exit on arm64.
     ASAN_OPTIONS+=:detect_leaks=0
     cd "$BUILD/.."
-    CK_TIMEOUT_MULTIPLIER=5 "$BUILD/unit/unit" >"$OLDPWD/results"
+    CK_TIMEOUT_MULTIPLIER=20 "$BUILD/unit/unit" >"$OLDPWD/results"
 """)
 def the_unit_tests(run):
     contains(run.text("results"), "a_displaced_entry_does_the_same")
