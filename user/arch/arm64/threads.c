@@ -2,10 +2,10 @@
 #include "arch/threads.h"
 
 #include <errno.h>
-#include <fcntl.h>
 #include <limits.h>
 #include <linux/audit.h>
 #include <linux/futex.h>
+#include <signal.h>
 #include <sys/auxv.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
@@ -17,7 +17,6 @@
 #define SVC_BYTES 4
 #define NUMBER_REGISTER 8
 #define NO_CALL (-1)
-#define CALL_TEXT_BYTES 256
 #define STACK_ALIGNMENT 16
 /* The first record after a signal frame's registers: FPSIMD_MAGIC, and its size. */
 #define FIRST_RECORD 0x0000021046508001ULL
@@ -66,18 +65,25 @@ static struct call parse_call(const char *text)
 	return call;
 }
 
-/* The result has taken the first argument's place. /proc has that, for a thread that is in a call. */
-static struct call read_last_call(u32 tid, int number)
+/*
+ * The result has taken the first argument's place. The kernel still has that, but tells it only at
+ * some stops, so this one is relabelled for a moment. It needs Linux 5.3. Setting the call's number
+ * would make /proc tell it too, but recent kernels then overwrite it with the result.
+ */
+static bool read_first_argument(u32 tid, u64 *argument)
 {
-	autofree char *path = format("/proc/%u/syscall", tid);
-	int fd = open(path, O_RDONLY | O_CLOEXEC);
-	char text[CALL_TEXT_BYTES] = "";
+	struct __ptrace_syscall_info call = {};
+	siginfo_t stop, relabelled;
 
-	if (fd >= 0 && set_call_number(tid, number) && read(fd, text, sizeof(text) - 1) < 0)
-		*text = '\0';
-	set_call_number(tid, NO_CALL);
-	close(fd);
-	return parse_call(text);
+	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop))
+		return false;
+	relabelled = stop;
+	relabelled.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << CHAR_BIT;
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &relabelled);
+	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+	ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
+	*argument = call.seccomp.args[0];
+	return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
 }
 
 static bool waits_on_epoll_set(u32 tid, const struct call *call)
@@ -91,14 +97,16 @@ static bool waits_on_epoll_set(u32 tid, const struct call *call)
 }
 
 /*
- * A handler's return leaves the same registers as a call that the stop has cut short, but /proc
- * then has rt_sigreturn()'s first argument. So the call must have been seen before, or make sense.
+ * A handler's return leaves the same registers as a call that the stop has cut short, but the first
+ * argument is then rt_sigreturn()'s. So the call must have been seen before, or make sense.
  */
 static void find_cut_call(u32 tid, const struct call *earlier, thread_registers *registers)
 {
-	struct call call = read_last_call(tid, (int)call_number(registers));
+	const struct user_regs_struct *user = &registers->user;
+	struct call call = { call_number(registers), .sp = user->sp, .pc = user->pc };
 
-	if (!call.pc ||
+	memcpy(call.args, user->regs, sizeof(call.args));
+	if (!read_first_argument(tid, &call.args[0]) ||
 	    (memcmp(&call, earlier, sizeof(call)) != 0 && !waits_on_epoll_set(tid, &call)))
 		return;
 	registers->call = CALL_CUT_SHORT;
