@@ -108,7 +108,10 @@ def an_inner_malloc_is_not_sampled_again(run):
     near(profile(run).total("alloc_space"), expectations(run)["site_callocs", "alloc_space"], 0.1)
 
 
-@host('ASAN_OPTIONS=detect_leaks=0 record -- "keeper-$EACH"', each=["address", "thread"])
+@host("""
+    [[ $EACH != thread ]] || ((PAGE == 4096)) || skip "gcc 12's ThreadSanitizer refuses this kernel's 47-bit addresses"
+    ASAN_OPTIONS=detect_leaks=0 record -- "keeper-$EACH"
+""", each=["address", "thread"])
 def a_program_with_a_sanitizer(run):
     equal(profile(run).flat("inuse_space")["plugin_keeps"], 20 * MIB)
 

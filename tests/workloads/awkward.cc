@@ -83,7 +83,8 @@ extern "C" SITE void site_signal_frame(void)
 	action.sa_handler = wait_in_handler;
 	action.sa_flags = SA_ONSTACK;
 	CHECK(!sigaltstack(&stack, nullptr) && !sigaction(SIGSEGV, &action, nullptr));
-	CHECK(pool_faults(1, guarded_page) == guarded_page);
+	/* On arm64 this call resumes at the jump, and so is recorded. */
+	CHECK(pool_faults(0, guarded_page) == guarded_page);
 	for (auto *block : blocks)
 		CHECK(pool_faults(BLOCK_BYTES, block) == block);
 	book_pool_calls(__func__);
@@ -234,7 +235,7 @@ static void start_as_root(void)
 {
 	CHECK(!setuid(0));
 	if (!fork()) {
-		execl("/bin/sh", "sh", "-c", "sleep 0.5; grep -c memtrace /proc/$$/maps >&2; true",
+		execl("/bin/sh", "sh", "-c", "sleep 3; grep -c memtrace /proc/$$/maps >&2; true",
 		      nullptr);
 		CHECK(false);
 	}

@@ -5,6 +5,8 @@
 #include <sys/syscall.h>
 #include <sys/types.h>
 
+#define PEEK_TEXT 1
+
 long syscall(long number, ...);
 long ptrace(int request, int pid, void *address, void *data);
 ssize_t pwrite(int fd, const void *bytes, size_t size, off_t offset);
@@ -19,6 +21,11 @@ static void take_step(void)
 
 long ptrace(int request, int pid, void *address, void *data)
 {
+	long word;
+
+	/* The C library returns this word, where the kernel stores it. */
+	if (request == PEEK_TEXT)
+		return syscall(SYS_ptrace, request, pid, address, &word) ?: word;
 	take_step();
 	return syscall(SYS_ptrace, request, pid, address, data);
 }
