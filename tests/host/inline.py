@@ -293,7 +293,10 @@ def an_exec_past_the_c_library(run):
 """)
 def a_setuid_program_keeps_its_rights(run):
     equal(run.text("user"), "nobody\n")
-    contains(profile(run).comments[0], "incomplete", "./id ran without the agent", "setuid")
+    # Which of two warnings it is depends on whether the reader has looked while the program ran.
+    warning = profile(run).comments[0]
+    contains(warning, "incomplete", "setuid")
+    assert "./id ran without the agent" in warning or "heap calls of id " in warning, warning
 
 
 @inline("""
