@@ -180,6 +180,23 @@ TEST(a_child_of_vfork_keeps_its_samples)
 	expect_round_trip(&recorded);
 }
 
+/* Without the module, a kill has the time of the victim's exit. */
+TEST(moments_at_the_time_of_a_kill_keep_their_order)
+{
+	static const struct mt_event events[] = {
+		{ MT_EXEC, 400, 400, 10 * MILLISECOND },
+		{ MT_MALLOC, 400, 400, 50 * MILLISECOND, .arg.heap = { 1, 0x9000, 70 } },
+		{ MT_OOM, 400, 400, 50 * MILLISECOND },
+		{ MT_EXIT, 400, 400, 50 * MILLISECOND },
+	};
+	struct history recorded;
+
+	record_sample(&recorded);
+	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
+		feed(&recorded, &events[i]);
+	expect_round_trip(&recorded);
+}
+
 struct moment_watcher {
 	struct sink sink;
 	struct model *model;

@@ -45,6 +45,14 @@ static void add_step(step_list *steps, u64 time, enum step_kind kind, size_t ind
 	vec_push(steps, (struct step){ .time = time, .kind = kind, .index = index });
 }
 
+static bool is_time_of_kill(const struct model *model, u64 time)
+{
+	vec_for_each(kill, &model->oom_kills)
+		if (kill->time == time)
+			return true;
+	return false;
+}
+
 static step_list list_steps(const struct history *history)
 {
 	const struct model *model = history->model;
@@ -60,7 +68,7 @@ static step_list list_steps(const struct history *history)
 	}
 	for (i = 0; i < history->moments.count; i++) {
 		const struct history_moment *moment = &history->moments.at[i];
-		bool at_kill = moment->is_oom_kill;
+		bool at_kill = is_time_of_kill(model, moment->time);
 
 		add_step(&steps, moment->time, at_kill ? STEP_LEVELS_AT_KILL : STEP_LEVELS, i);
 		add_step(&steps, moment->time, at_kill ? STEP_MOMENT_AT_KILL : STEP_MOMENT, i);
