@@ -14,6 +14,9 @@ HOARDING = textwrap.dedent("""
     # With larger pages, the huge page of zeros that an earlier test has left would count as a driver's.
     ((PAGE == 4096)) || echo 2 >/proc/sys/vm/drop_caches
 
+    # Growth counts from the first census, which a slow reader takes some time after it has started.
+    await_census() { await sh -c 'fxtread dump trace.fxt | grep name=.census >/dev/null'; }
+
     # hoard WAY MEBIBYTES [WRAPPER...]: in the background, as a program named for the way.
     hoard() {
         cp "$(command -v hoards)" "/tmp/$1-hog"
@@ -58,6 +61,7 @@ OWNERS = {
 
 @hoarding("""
     start_reader trace
+    await_census
     for way in pipes unix tcp named deleted memfd mapping orphan; do hoard $way 24; done
     hoard forked 48 setpriv --reuid nobody --inh-caps +dac_override --ambient-caps +dac_override
     cat /proc/meminfo >meminfo
@@ -89,6 +93,7 @@ def each_owner_is_named(run):
     # Each CPU adds its part to the kernel's counters only in batches, or when asked.
     echo 1 >/proc/sys/vm/stat_refresh
     start_reader trace
+    await_census
     hoard pipes 40
     for number in 1 2 3; do dd if=/dev/zero of="/tmp/scratch/part $number" bs=1M count=20 status=none; done
     echo 1 >/proc/sys/vm/stat_refresh
@@ -150,6 +155,7 @@ def a_cgroup_has_books_against_its_limit(run):
 
 @hoarding("""
     start_reader trace
+    await_census
     name=$'/dev/shm/a "b"\\e[31m\\n\\xff<i>'
     fill='mount -t tmpfs tmpfs /dev/shm; head -c 40M /dev/zero >"$1"; touch full; exec sleep 100'
     unshare --mount sh -c "$fill" - "$name" &
@@ -166,6 +172,7 @@ def a_private_tmpfs_is_found_and_its_names_stay_text(run):
     limited_cgroup quick 30M
     inside="echo 0 >$cgroup/cgroup.procs; exec hoards pipes 100"
     start_reader trace
+    await_census
     expect_status 137 sh -c "$inside"
     stop_reader
     expect_status 137 record_to command.fxt --no-heap -- sh -c "$inside"
@@ -181,6 +188,7 @@ def a_victim_that_fills_its_cgroup_between_two_readings(run):
 @hoarding("""
     limited_cgroup brief 100M
     start_reader trace
+    await_census
     expect_status 137 sh -c "echo 0 >$cgroup/cgroup.procs; exec setpriv --reuid nobody tail /dev/zero"
     stop_reader
     echo "${cgroup#/sys/fs/cgroup}" >cgroup
@@ -200,6 +208,7 @@ def a_victims_pages_and_user_are_as_at_the_kill(run):
     limited_cgroup crowd 200M
     inside() { echo 0 >"$cgroup/cgroup.procs" && exec "$@"; }
     start_reader trace
+    await_census
     inside server large 60 &
     victim=$!
     await test -e large
