@@ -47,7 +47,7 @@ COVERED_ELSEWHERE = (
     r"systemd\.",
     r"inlined\.rounds",
     r"allocators\.known_totals\.(?!glibc).*\.inline",
-    r"faults\.(a_reader_killed_while|reader_killed|reader_stopped|cpus_go|insmod|recordings_are|a_mount)",
+    r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
     r"services\.the_probes_come_out",
     r"bounds\.a_debugger",
     r"code\.a_moved_allocator",
