@@ -187,7 +187,7 @@ def a_process_that_gives_up_root(run):
 
 
 @host("""
-    nm "$(command -v fxtread)" | grep __asan_report >/dev/null && skip "AddressSanitizer cannot run under ulimit -v"
+    reader_is_sanitized && skip "AddressSanitizer cannot run under ulimit -v"
     (ulimit -Sv 150000; expect_status 1 record -- sh -c 'ulimit -Sv unlimited; exec loads blocks 4000000') >expected
 """)
 def the_reader_runs_out_of_addresses(run):

@@ -14,7 +14,7 @@ JOBS = textwrap.dedent("""
     # The module's device is root's, so this user records without it.
     as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
     needs_small_reader() {
-        ! nm "$(command -v fxtread)" | grep __asan_report >/dev/null || skip "the sanitized reader would be the victim"
+        ! reader_is_sanitized || skip "the sanitized reader would be the victim"
     }
     # member DIRECTORY COMMAND...
     member() {

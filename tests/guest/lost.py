@@ -13,7 +13,7 @@ ATTACHED = """
     not_on_debug
     size=$(awk '/MemAvailable/ { print ($2 > 12e6 ? 4096 : 96) }' /proc/meminfo)
     # Emulated, the sanitized reader may not copy that much within its pause.
-    ((size > 96)) || ! nm "$(command -v fxtread)" | grep __asan_report >/dev/null || size=32
+    ((size > 96)) || ! reader_is_sanitized || size=32
     holders service "$size" >expected &
     service=$!
     await test -L ready

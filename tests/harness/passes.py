@@ -27,12 +27,14 @@ MODULE_TESTS = (
     r"kernel_memory\.(a_driver_leaks|a_program_hoards\.unix)",
 )
 
+KERNEL_FAULT_TESTS = r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)"
+
 # Those that depend most on the kernel. The rest are mainly about the reader or an allocator.
 KERNEL_TESTS = MODULE_TESTS + (
     r"inlined\.(a_container|an_oom_kill)",
     r"machine\.each_owner",
     r"lost\.(each_kind_of_root$|a_service)",
-    r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
+    KERNEL_FAULT_TESTS,
     r"recording\.(samples|untraced_processes|whole_machine)",
     r"allocators\.(control_flow|malloc_on_a_higher_stack|known_totals\.glibc\.preload)",
     r"code\.a_moved_allocator",
@@ -47,7 +49,7 @@ COVERED_ELSEWHERE = (
     r"systemd\.",
     r"inlined\.rounds",
     r"allocators\.known_totals\.(?!glibc).*\.inline",
-    r"faults\.(?!a_module_of_another_release|allocations_fail_in_turn)",
+    KERNEL_FAULT_TESTS,
     r"services\.the_probes_come_out",
     r"bounds\.a_debugger",
     r"code\.a_moved_allocator",

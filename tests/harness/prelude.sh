@@ -24,6 +24,10 @@ only_on() {
 	[[ $HOSTTYPE == "$1" ]] || skip "$2"
 }
 
+reader_is_sanitized() {
+	nm "$(command -v fxtread)" | grep __asan_report >/dev/null
+}
+
 need_idle_pages() {
 	[[ -d /sys/kernel/mm/page_idle ]] || only_on x86_64 "this kernel has neither idle-page tracking nor soft-dirty bits"
 }

@@ -86,6 +86,14 @@ static void record_sample(struct history *history)
 		feed(history, &sample_events[i]);
 }
 
+static void record_after_sample(struct history *history, const struct mt_event *events,
+				size_t count)
+{
+	record_sample(history);
+	for (size_t i = 0; i < count; i++)
+		feed(history, &events[i]);
+}
+
 static void sum_levels(const struct history *history, enum series series, s64 sums[MAX_MOMENTS])
 {
 	size_t count = max(history->model->sites.count, history->model->processes.count);
@@ -174,9 +182,7 @@ TEST(a_child_of_vfork_keeps_its_samples)
 	};
 	struct history recorded;
 
-	record_sample(&recorded);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		feed(&recorded, &events[i]);
+	record_after_sample(&recorded, events, ARRAY_SIZE(events));
 	expect_round_trip(&recorded);
 }
 
@@ -191,9 +197,7 @@ TEST(moments_at_the_time_of_a_kill_keep_their_order)
 	};
 	struct history recorded;
 
-	record_sample(&recorded);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		feed(&recorded, &events[i]);
+	record_after_sample(&recorded, events, ARRAY_SIZE(events));
 	expect_round_trip(&recorded);
 }
 
@@ -229,9 +233,7 @@ TEST(a_moment_at_an_exit_shows_no_frees)
 	struct input input;
 	byte_list trace;
 
-	record_sample(&recorded);
-	for (size_t i = 0; i < ARRAY_SIZE(events); i++)
-		feed(&recorded, &events[i]);
+	record_after_sample(&recorded, events, ARRAY_SIZE(events));
 	expect_equal(recorded.moments.at[recorded.moments.count - 1].time, 50 * MILLISECOND);
 	trace = write_packed(&recorded);
 	open_bytes(&input, trace.at, trace.count);
