@@ -208,17 +208,22 @@ void stacks_rename(struct stack_resolver *resolver, struct stack_slot *slot, u32
 	*slot = (struct stack_slot){ remember(resolver, &stack), version };
 }
 
-/* Returns its id in the trace. */
+/*
+ * Returns its id in the trace. A sample in a trampoline has the call's stack but no allocator, so
+ * the call gets a definition of its own if the sample came first.
+ */
 static u32 define(struct stack_resolver *resolver, u32 known, const char *allocator)
 {
 	struct definer *definer = &resolver->maps.objects.definer;
 	struct mt_event event = { .type = MT_STACK, .time = *definer->now };
 	struct stack_ids *ids = &resolver->ids.at[known];
+	bool names_allocator = allocator && *allocator;
 	struct located_stack stack;
 
-	if (ids->as_it_is)
+	if (ids->as_it_is && (ids->names_allocator || !names_allocator))
 		return ids->as_it_is;
 	ids->as_it_is = ++resolver->nr_defined;
+	ids->names_allocator = names_allocator;
 	recall(resolver, known, &stack);
 	event.arg.frames.id = ids->as_it_is;
 	event.arg.frames.cut = stack.cut;

@@ -12,6 +12,7 @@ enum stack_use { FOR_CALL, FOR_SAMPLE, FOR_MAPPING, FOR_ARENA, NR_STACK_USES };
 /* A stack's ids in the trace. Each is 0 until an event has needed it. */
 struct stack_ids {
 	u32 as_it_is;
+	bool names_allocator; /* that definition does */
 	u32 by_use[NR_STACK_USES];
 };
 
