@@ -21,6 +21,16 @@
 /* The first record after a signal frame's registers: FPSIMD_MAGIC, and its size. */
 #define FIRST_RECORD 0x0000021046508001ULL
 
+/* PTRACE_GET_SYSCALL_INFO and its answer at a seccomp stop, which glibc lacks before 2.31. */
+#define GET_CALL_INFO 0x420e
+#define CALL_INFO_SECCOMP 3
+
+struct call_info {
+	u8 op;
+	u32 architecture;
+	u64 pc, sp, number, args[NR_CALL_ARGS];
+};
+
 const u32 audit_architecture = AUDIT_ARCH_AARCH64;
 const bool needs_earlier_call = true;
 
@@ -72,7 +82,7 @@ static struct call parse_call(const char *text)
  */
 static bool read_first_argument(u32 tid, u64 *argument)
 {
-	struct __ptrace_syscall_info call = {};
+	struct call_info call = {};
 	siginfo_t stop, relabelled;
 
 	if (ptrace(PTRACE_GETSIGINFO, tid, NULL, &stop))
@@ -80,10 +90,10 @@ static bool read_first_argument(u32 tid, u64 *argument)
 	relabelled = stop;
 	relabelled.si_code = SIGTRAP | PTRACE_EVENT_SECCOMP << CHAR_BIT;
 	ptrace(PTRACE_SETSIGINFO, tid, NULL, &relabelled);
-	ptrace(PTRACE_GET_SYSCALL_INFO, tid, sizeof(call), &call);
+	ptrace(GET_CALL_INFO, tid, sizeof(call), &call);
 	ptrace(PTRACE_SETSIGINFO, tid, NULL, &stop);
-	*argument = call.seccomp.args[0];
-	return call.op == PTRACE_SYSCALL_INFO_SECCOMP;
+	*argument = call.args[0];
+	return call.op == CALL_INFO_SECCOMP;
 }
 
 static bool waits_on_epoll_set(u32 tid, const struct call *call)
