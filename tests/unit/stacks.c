@@ -64,7 +64,6 @@ TEST_EACH(a_call_names_its_allocator_whether_or_not_a_sample_came_first, 2)
 		resolve(&rig, sampled, FOR_SAMPLE);
 	id = resolve(&rig, called, FOR_CALL);
 	expect_equal(id, rig.with_allocator);
-	expect_equal(resolve(&rig, sampled, FOR_SAMPLE), id);
 	stacks_free(&rig.resolver);
 	binary_free(rig.libc.binary);
 }

@@ -4,6 +4,7 @@
 /* The usual vm.mmap_min_addr. */
 #define LOWEST_ADDRESS (64ULL << 10)
 #define STACK_NAME "[stack]"
+#define HEAP_NAME "[heap]"
 /* The kernel leaves at least 128 MiB below a stack. With less than this, it has grown far. */
 #define LEAST_STACK_GAP (64ULL << 20)
 
@@ -64,23 +65,27 @@ bool is_within_reach(u64 a, u64 b)
 /*
  * At the top of a hole, as the kernel would choose, since a heap may be growing into its bottom.
  * The stack grows into its own from the top. The bottom of that is the last resort, for when the
- * stacks and arenas of threads have filled all that lies below the libraries.
+ * stacks and arenas of threads have filled all that lies below the libraries. Without ASLR, a static
+ * PIE's heap may be growing there.
  */
 u64 find_hole(const struct maps *maps, u64 site, size_t size)
 {
 	u64 best = 0, last_resort = 0, start = LOWEST_ADDRESS;
+	bool follows_heap = false;
 
 	vec_for_each(line, &maps->lines) {
 		u64 address = line->start - size;
 
 		if (!strcmp(line->path, STACK_NAME)) {
-			if (line->start >= start + LEAST_STACK_GAP && is_within_reach(start, site))
+			if (!follows_heap && line->start >= start + LEAST_STACK_GAP &&
+			    is_within_reach(start, site))
 				last_resort = start;
 		} else if (line->start >= start + size && is_within_reach(address, site) &&
 			   (!best || distance(address, site) < distance(best, site))) {
 			best = address;
 		}
 		start = max(start, line->end);
+		follows_heap = !strcmp(line->path, HEAP_NAME);
 	}
 	return best ?: last_resort;
 }
