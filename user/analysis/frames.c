@@ -180,7 +180,7 @@ static struct naming name_in_program(const frame_list *frames)
 	return (struct naming){ nearest_name(frames, index) };
 }
 
-static bool is_drivers_frame(const struct frame *frame)
+bool is_drivers_frame(const struct frame *frame)
 {
 	return kernel_module_of(frame->object) && strstr(frame->object->path, OUT_OF_TREE_MARK);
 }

@@ -16,6 +16,8 @@ bool is_runtime_object(const struct object *object);
 enum role frame_role(const struct frame *frame);
 /* Of the kernel or of a module. */
 bool is_kernel_frame(const struct frame *frame);
+/* Of a module that is out of tree. */
+bool is_drivers_frame(const struct frame *frame);
 /* NULL unless it is a module of the kernel. */
 const char *kernel_module_of(const struct object *object);
 bool is_own_line(const struct frame *frame);

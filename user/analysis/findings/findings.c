@@ -59,7 +59,7 @@ static bool has_own_line(const struct model *model, u32 stack)
 
 	list_frames(&model->catalog, stack, &frames);
 	frame = &frames.at[naming_frame(&frames)];
-	is_own = is_own_line(frame) || is_own_script(frame);
+	is_own = is_own_line(frame) || is_own_script(frame) || is_drivers_frame(frame);
 	vec_free(&frames);
 	return is_own;
 }
