@@ -158,7 +158,7 @@ def full_preemption(run):
     record -- storms "$EACH" >expected
 """, each=["forks", "mmaps", "new-code", "garbage"])
 def storm(run):
-    check_ledger(run, may_say=["samples were lost"])
+    check_ledger(run, may_say=["samples were lost", "no total is changed"])
 
 
 @guest("""

@@ -100,8 +100,10 @@ def mappings_and_samples(run):
              and python_frames(sample)[0][0] == "work"] for marker in ("# maps", "# touches", "# computes"))
         between(sum(sample.values["mmap_space"] for sample in maps), 8 * MIB, 8.5 * MIB, "mapped bytes")
         near(sum(sample.values["page_faults"] for sample in touches), 8 * MIB / run.page, 0.02, "page faults")
-        near(sum(sample.values["cpu"] for sample in computes), found.under("work", "cpu"), 0.5, "CPU time")
-        assert found.under("work", "cpu") > 0.5e9
+        # The faults take longer than the computing on the debug kernel.
+        rest = found.under("work", "cpu") - sum(sample.values["cpu"] for sample in touches)
+        near(sum(sample.values["cpu"] for sample in computes), rest, 0.5, "CPU time")
+        assert rest > 0.5e9
 
 
 @engines('record -- /usr/bin/python3 "$SCRIPTS/service.py" 150 >expected', beside_module=True)

@@ -16,7 +16,8 @@ from .cases import ROOT, SKIPPED, Run, Skip
 from .environment import clean_environment, download_settings, tool_environment
 
 HARNESS = ROOT / "tests/harness"
-GUEST_SECONDS = 5400
+# The whole debug pass takes nearly two hours beside another on two CPUs.
+GUEST_SECONDS = 4 * 3600
 # A test's time is shown if it is at least this.
 SLOW_SECONDS = 10
 # Characters to show of a failure, and of the script's log within that.
