@@ -4,8 +4,7 @@
 #define PROC_AREAS_H
 
 #include "base/map.h"
-
-#include <memtrace/maps.h>
+#include "proc/maps.h"
 
 /* glibc aligns its threads' arenas to this, and reserves this much for each. */
 #define GLIBC_ARENA_BYTES (64ULL << 20)

@@ -19,4 +19,15 @@ void maps_free(struct maps *maps);
 /* Returns NULL if @address is not mapped. */
 const struct mt_maps_line *maps_find(const struct maps *maps, u64 address);
 
+/* The one that brk() grows. */
+static inline bool is_brk_heap(const struct mt_maps_line *line)
+{
+	return !strcmp(line->path, "[heap]");
+}
+
+static inline bool is_main_stack(const struct mt_maps_line *line)
+{
+	return !strcmp(line->path, "[stack]");
+}
+
 #endif

@@ -3,8 +3,6 @@
 
 /* The usual vm.mmap_min_addr. */
 #define LOWEST_ADDRESS (64ULL << 10)
-#define STACK_NAME "[stack]"
-#define HEAP_NAME "[heap]"
 /* The kernel leaves at least 128 MiB below a stack. With less than this, it has grown far. */
 #define LEAST_STACK_GAP (64ULL << 20)
 
@@ -76,7 +74,7 @@ u64 find_hole(const struct maps *maps, u64 site, size_t size)
 	vec_for_each(line, &maps->lines) {
 		u64 address = line->start - size;
 
-		if (!strcmp(line->path, STACK_NAME)) {
+		if (is_main_stack(line)) {
 			if (!follows_heap && line->start >= start + LEAST_STACK_GAP &&
 			    is_within_reach(start, site))
 				last_resort = start;
@@ -85,7 +83,7 @@ u64 find_hole(const struct maps *maps, u64 site, size_t size)
 			best = address;
 		}
 		start = max(start, line->end);
-		follows_heap = !strcmp(line->path, HEAP_NAME);
+		follows_heap = is_brk_heap(line);
 	}
 	return best ?: last_resort;
 }

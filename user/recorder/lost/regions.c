@@ -55,7 +55,7 @@ static void add_area(struct search *search, const struct area *area)
 		return;
 	set_root(search, area->line.start, area->line.end, REGION_OPAQUE,
 		 is_older ? MT_HOLDER_OLDER : MT_HOLDER_MAPPINGS);
-	if (starts_with(area->line.path, "[heap]"))
+	if (is_brk_heap(&area->line))
 		set_heap(search, area->line.start, area->line.end);
 	else if (!area_has_file(area) && area_may_have_pointers(area))
 		add_thread_heaps(search, area);

@@ -174,7 +174,7 @@ static void set_stack(struct search *search, const struct unwound_stack *stack, 
 		area_at(&image->areas, mt_untagged(registers_sp(&stack->thread->registers)));
 	u64 top = registers_thread_pointer(&stack->thread->registers);
 
-	if (area && starts_with(area->line.path, "[stack]"))
+	if (area && is_main_stack(&area->line))
 		top = area->line.end;
 	else if (!area || top < lowest_live ||
 		 !is_its_own_stack(image, area, top - DESCRIPTOR_BELOW))

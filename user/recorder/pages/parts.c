@@ -88,7 +88,7 @@ u64 static_bytes(const struct scan *scan, const struct area *area)
 		return area_size(area);
 	if (!data)
 		return 0;
-	if (area_size(area) <= SMALL_BSS_BYTES && !starts_with(area->line.path, "[heap]"))
+	if (area_size(area) <= SMALL_BSS_BYTES && !is_brk_heap(&area->line))
 		return area_size(area);
 	return min(area_size(area), bss_bytes(scan, data));
 }
@@ -102,7 +102,7 @@ bool is_tracers(const struct scan *scan, const struct area *area)
 
 bool begins_arena(const struct area *area, u64 address)
 {
-	return starts_with(area->line.path, "[heap]") ||
+	return is_brk_heap(&area->line) ||
 	       (!area_has_file(area) && address % GLIBC_ARENA_BYTES == 0);
 }
 
@@ -116,7 +116,7 @@ static bool is_allocators_area(const struct scan *scan, const struct stretch *st
 
 	if (!begins_arena(stretch->area, stretch->start))
 		return false;
-	if (starts_with(stretch->area->line.path, "[heap]") || stretch->tally.live.resident)
+	if (is_brk_heap(&stretch->area->line) || stretch->tally.live.resident)
 		return true;
 	return is_reserved(above) && above->line.end - stretch->start >= GLIBC_ARENA_BYTES;
 }
@@ -136,7 +136,7 @@ static bool is_mostly_blocks(const struct page_tally *tally)
 
 static enum mt_part part_of_unrecorded(const struct scan *scan, const struct stretch *stretch)
 {
-	if (starts_with(stretch->area->line.path, "[stack]"))
+	if (is_main_stack(&stretch->area->line))
 		return MT_PART_STACKS;
 	if (scan->process->has_older_blocks)
 		return MT_PART_OLDER;
