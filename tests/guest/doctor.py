@@ -47,7 +47,10 @@ def an_ordinary_machine(run):
     [[ -f $switch ]] || skip "this kernel has no $switch"
     echo $switch >switch
     trap 'echo 1 >$switch' EXIT
-    echo 0 >$switch || skip "this kernel does not let $switch be turned off"
+    if ! echo 0 >$switch; then
+        [[ $EACH == ftrace ]]
+        skip "this kernel does not let $switch be turned off"
+    fi
     expect_status 1 record -- true 2>refusal
     expect_status 1 fxtread doctor >doctor
     fxtread record -o trace.fxt -- known_totals >expected

@@ -158,7 +158,9 @@ def full_preemption(run):
     record -- storms "$EACH" >expected
 """, each=["forks", "mmaps", "new-code", "garbage"])
 def storm(run):
-    check_ledger(run, may_say=["samples were lost", "no total is changed"])
+    # The debug kernel is slow enough for ended threads to be folded meanwhile.
+    folded = ["no total is changed"] if run.kernel == "debug" else []
+    check_ledger(run, may_say=["samples were lost", *folded])
 
 
 @guest("""
