@@ -14,7 +14,7 @@ UNPRIVILEGED = """
 USE_LIBRARY = """
     use_library() { ln -sf "$(dirname "$(command -v chain)")/$1" libchain.so; export LD_LIBRARY_PATH=$PWD; }
 """
-ONLY_ON_X86 = 'only_on x86_64 "only there does hand-written code keep its frame in odd places"; '
+ONLY_ON_X86 = 'only_on x86_64 "only x86-64 has hand-written code that keeps its frame in odd places"; '
 
 
 @engines(UNPRIVILEGED + """
