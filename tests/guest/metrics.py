@@ -7,6 +7,9 @@ from harness.cases import KIB, MIB, between, contains, equal, guest, near
 from harness.prometheus import metrics
 from harness.readers import line_of
 
+# A cgroup's usage has up to MEMCG_CHARGE_BATCH unused pages for each of the guest's two CPUs.
+PAGES_CHARGED_AHEAD = 2 * 64
+
 JOBS = """
     not_on_debug
     limited_cgroup slurm max
@@ -56,7 +59,8 @@ def a_machine_with_jobs(run):
     near(found.value("job_bytes", slurm_job="42"), 40 * MIB, 0.1)
 
     anonymous = int(re.search(r"(?m)^anon (\d+)", run.text("memory.stat"))[1])
-    near(found.value("cgroup_taken_bytes", slurm_job="42"), anonymous, 0.05)
+    between(found.value("cgroup_taken_bytes", slurm_job="42"), 0.95 * anonymous,
+            1.05 * anonymous + PAGES_CHARGED_AHEAD * run.page)
     equal(found.value("cgroup_limit_bytes", slurm_job="42"), 200 * MIB)
     equal(found.select("cgroup_limit_bytes", slurm_job="43"), [])
     equal(found.value("oom_kills_total"), 1)

@@ -53,7 +53,8 @@ def samples(run):
     equal(found.flat("page_faults").most_common(1)[0][0], "touch_pages")
     near(found.flat("page_faults")["touch_pages"], wanted["touch_pages", "page_faults"], 0.02)
     if run.kernel != "debug":
-        assert found.under("busy_loop", "cpu") > found.total("cpu") / 2
+        # Clearing pages of 16 KiB can take longer than the loop.
+        assert found.under("busy_loop", "cpu") > (found.total("cpu") - found.under("touch_pages", "cpu")) / 2
     # An emulator's timers run late when the host is busy.
     near(found.under("busy_loop", "cpu"), wanted["busy_loop", "cpu"], 0.6, "CPU time")
     start, end = fact(run, "area_start"), fact(run, "area_end")
