@@ -37,8 +37,9 @@ def what_counts_as_a_leak(run):
     sites = report(run, "misuse.fxt")["sites"]
     equal([top_function(site) for site in sites if site["double_frees"]], ["site_twice"])
     equal([top_function(site) for site in sites if site["invalid_frees"]], ["site_misuse"])
+    # A CPU sample in the function is a site too.
     equal([site["temporary_objects"] for site in report(run, "churn.fxt")["sites"]
-           if top_function(site) == "site_churn"], [100])
+           if site["alloc_objects"] and top_function(site) == "site_churn"], [100])
 
     # The ledger leaves out the five doubles of shop::Basket.
     own = expected_total(run, "inuse_space") + 5 * 8
