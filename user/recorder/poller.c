@@ -157,6 +157,7 @@ static void look_at_all(struct poller *poller, enum look look, struct intern *cg
 	size_t turn = 0;
 
 	poller->saw_none_alive = !poller->skips_idle;
+	poller->next_serial = poller->stream.model->nr_entries_made;
 	map_for_each(entry, &poller->stream.model->running) {
 		const struct process *process = entry->pointer;
 
@@ -168,6 +169,20 @@ static void look_at_all(struct poller *poller, enum look look, struct intern *cg
 	}
 	poller->census.doubts_shares = false;
 	poller->nr_rounds++;
+}
+
+/* A reader that is behind takes no looks, so the last may be from before a process joined. */
+bool poller_saw_none_alive(const struct poller *poller)
+{
+	if (!poller->saw_none_alive)
+		return false;
+	map_for_each(entry, &poller->stream.model->running) {
+		const struct process *process = entry->pointer;
+
+		if (process->serial >= poller->next_serial)
+			return false;
+	}
+	return true;
 }
 
 static void sweep_idle(struct poller *poller)

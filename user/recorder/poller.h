@@ -27,6 +27,7 @@ struct poller {
 	bool skips_idle; /* processes that have not run since the last look */
 	u64 rss_interval;
 	bool saw_none_alive; /* at the last look at all processes */
+	u64 next_serial; /* the model's, at that look */
 
 	u64 rss_due, scan_due;
 	u64 scan_allowed; /* before it is due, if a process has outgrown its books */
@@ -54,6 +55,8 @@ static inline void poller_follow(struct poller *poller, const struct process *pr
 void poller_begin(struct poller *poller);
 /* Do what is due. The model must have caught up with the processes. */
 void poller_tick(struct poller *poller);
+/* Whether the last look found every one of the model's running processes gone. */
+bool poller_saw_none_alive(const struct poller *poller);
 /* These two read all that there is to know. */
 void poller_look_at_held(struct poller *poller, const struct process *process, u64 held_until);
 void poller_look_at_all(struct poller *poller);

@@ -266,7 +266,7 @@ static struct engine_progress progress_until(const struct recorder *recorder, u6
 		.until = until,
 		.running = &model->running,
 		.saw_process = saw_process(recorder),
-		.none_alive = recorder->dispatcher.poller.saw_none_alive,
+		.none_alive = poller_saw_none_alive(&recorder->dispatcher.poller),
 		.cpu_time = recorder->dispatcher.nr_cpu_samples *
 			    recorder->settings->engine.cpu_period,
 	};
