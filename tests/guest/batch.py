@@ -137,6 +137,7 @@ def two_jobs_under_v2(run):
 
 @v1_guest(textwrap.dedent("""
     not_on_debug
+    needs_small_reader
     memory_hierarchy
     jobs=$top/memory/slurm/uid_7
     limit() { mkdir -p "$jobs/$1" && echo "$2" >"$jobs/$1/memory.limit_in_bytes"; }

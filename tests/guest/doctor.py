@@ -82,6 +82,7 @@ POLICY = """
     not_on_debug
     grep -q selinuxfs /proc/filesystems || skip "this kernel has no SELinux"
     [[ -f /sys/kernel/security/lockdown ]] || skip "this kernel has no lockdown levels"
+    no_leak_check
     echo 3 >/proc/sys/kernel/yama/ptrace_scope
     fxtread doctor >no-ptrace
     families later >expected &

@@ -107,6 +107,7 @@ def uprobes_and_jumps_keep_apart(run):
     not_on_debug
     scope=/proc/sys/kernel/yama/ptrace_scope
     [[ -f $scope ]] || skip "this kernel has no Yama"
+    no_leak_check
     usual=$(<$scope)
     trap 'echo $usual >$scope' EXIT
     chmod 777 .

@@ -13,9 +13,6 @@ JOBS = textwrap.dedent("""
     chmod 777 .
     # The module's device is root's, so this user records without it.
     as_user=(setpriv --reuid 65534 --regid 65534 --clear-groups)
-    needs_small_reader() {
-        ! reader_is_sanitized || skip "the sanitized reader would be the victim"
-    }
     # member DIRECTORY COMMAND...
     member() {
         echo 0 >"$1/cgroup.procs"

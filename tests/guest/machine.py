@@ -114,6 +114,7 @@ def the_report_opens_with_the_culprits(run):
 
 
 @hoarding("""
+    needs_small_reader
     # The victim is chosen by RSS, of which the culprit has next to none.
     server large 100 &
     victim=$!

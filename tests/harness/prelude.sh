@@ -28,6 +28,15 @@ reader_is_sanitized() {
 	nm "$(command -v fxtread)" | grep __asan_report >/dev/null
 }
 
+needs_small_reader() {
+	! reader_is_sanitized || skip "the sanitized reader would be the victim"
+}
+
+# For tests that forbid ptrace, which LeakSanitizer uses.
+no_leak_check() {
+	ASAN_OPTIONS+=:detect_leaks=0
+}
+
 need_idle_pages() {
 	[[ -d /sys/kernel/mm/page_idle ]] || only_on x86_64 "this kernel has neither idle-page tracking nor soft-dirty bits"
 }
