@@ -147,6 +147,7 @@ def a_service_is_followed(run):
 
 @guest("""
     not_on_debug
+    ! reader_is_sanitized || skip "the sanitized reader falls more than a second behind, and says so"
     workload="churn 2 70000; known_totals; arena; churn 1 10000"
     fxtread record -o whole.fxt -- sh -c "$workload" >whole
     record --max-size 1200K -- sh -c "$workload" >expected &
